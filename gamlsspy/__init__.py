@@ -1,0 +1,1 @@
+"""GAMLSS for Python."""
