@@ -1,0 +1,36 @@
+"""R formulas and users' frames to matrices.
+
+Text is parsed to a tree (`syntax`), whose right side expands to terms (`algebra`). Names are resolved (`names`) and
+evaluated by a small interpreter that never runs Python source. `build_frame` chooses the rows and learns a `Design`
+for each parameter, which can then be applied to new rows or saved as plain data.
+"""
+
+from .columns import as_frame
+from .design import Design, Matrices, Special, TermInfo
+from .editing import addable, droppable, formula_variables, term_labels, update_formula
+from .errors import ExtrapolationWarning, FormulaError, caller_scope
+from .frame import ModelFrame, build_frame
+from .response import Response
+from .rows import evaluate_expression
+from .text import explain_text
+
+__all__ = [
+    "Design",
+    "ExtrapolationWarning",
+    "FormulaError",
+    "Matrices",
+    "ModelFrame",
+    "Response",
+    "Special",
+    "TermInfo",
+    "addable",
+    "as_frame",
+    "build_frame",
+    "caller_scope",
+    "droppable",
+    "evaluate_expression",
+    "explain_text",
+    "formula_variables",
+    "term_labels",
+    "update_formula",
+]

@@ -1,0 +1,209 @@
+"""Users' frames, and their columns as numbers and factors."""
+
+import datetime
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .errors import brief
+from .syntax import quote
+from .values import Factor, as_factor, logical, numeric, parse_numbers, plain_level
+
+KINDS = ("number", "date", "logical", "text", "factor", "ordered")
+
+
+def _from_polars(series: Any) -> Any:
+    kind = type(series.dtype).__name__
+    if kind == "Enum":
+        return pd.Categorical(series.to_list(), categories=series.dtype.categories.to_list())
+    if kind in ("Int64", "UInt64") and series.null_count():
+        return pd.array(series.to_list(), dtype=kind)
+    values = series.to_numpy()
+    return pd.Series(
+        values if values.ndim == 1 else list(values), dtype=object if values.dtype == object else None, copy=False
+    )
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A DataFrame, dict of arrays, Polars frame, Arrow table or record array as a DataFrame, copying little."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    library = type(data).__module__.partition(".")[0]
+    if library == "polars" and hasattr(data, "lazy"):
+        frame = data.collect() if hasattr(data, "collect") else data
+        return pd.DataFrame({series.name: _from_polars(series) for series in frame.get_columns()}, copy=False)
+    if library == "pyarrow" and hasattr(data, "column_names"):
+        return data.to_pandas()
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    if not isinstance(data, Mapping):
+        raise ValueError(f"data must be a DataFrame, a dict of arrays or a Polars frame, not {type(data).__name__}")
+    try:
+        single = data and all(pd.api.types.is_scalar(value) for value in data.values())
+        return pd.DataFrame(dict(data), index=[0] if single else None, copy=False)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"data must hold one-dimensional columns of one length: {error}") from None
+
+
+def column_keys(frame: pd.DataFrame) -> dict[str, Any]:
+    """The frame's column labels, by their text."""
+    return {str(key): key for key in frame.columns.tolist()}
+
+
+def raw_array(series: pd.Series) -> Any:
+    """The NumPy or pandas array behind a Series."""
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+def fetch(frame: pd.DataFrame, key: Any) -> Any:
+    series = frame[key]
+    if isinstance(series, pd.DataFrame):
+        raise ValueError(f"the data have {series.shape[1]} columns named {key!r}")
+    return raw_array(series)
+
+
+def aligned(series: pd.Series, index: pd.Index, what: str) -> pd.Series:
+    """A Series in the order of the data's index, with missing values for labels that it lacks."""
+    if series.index.equals(index):
+        return series
+    if not series.index.is_unique or not index.isin(series.index).any():
+        raise ValueError(f"the index of {what} does not match that of the data; pass an array to match by position")
+    return series.reindex(index)
+
+
+def missing_in(raw: Any) -> np.ndarray | None:
+    """Which entries are missing, or None if none is."""
+    if isinstance(raw, np.ndarray) and raw.dtype.kind in "iub":
+        return None
+    if raw.dtype.kind == "f":
+        absent = np.isnan(raw if isinstance(raw, np.ndarray) else raw.to_numpy(dtype=float, na_value=np.nan))
+    else:
+        absent = np.asarray(pd.isna(raw))
+    return absent if absent.any() else None
+
+
+def days(dates: Any) -> np.ndarray:
+    """Days since 1970. Times that have a zone count in UTC."""
+    stamps = pd.DatetimeIndex(pd.to_datetime(dates, utc=True)).tz_localize(None).to_numpy()
+    return (stamps - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+
+
+def parse_dates(factor: Factor, layout: str = "ISO8601") -> np.ndarray:
+    factor = factor.used()
+    stamps = pd.to_datetime([str(level).strip() for level in factor.levels], format=layout, errors="coerce", utc=True)
+    if stamps.hasnans:
+        wrong = factor.levels[int(np.argmax(stamps.isna()))]
+        raise ValueError(
+            f"{brief(repr(wrong))} is not a date of the form {'2024-12-31' if layout == 'ISO8601' else layout}"
+        )
+    return factor.lookup(days(stamps))
+
+
+def _read_objects(raw: Any, name: str) -> tuple[Any, str]:
+    try:
+        codes, found = pd.factorize(raw)
+    except (TypeError, NotImplementedError):
+        raise ValueError(f"column {name} holds lists or other containers, not single values") from None
+    items = list(found.tolist())
+    types = set(map(type, items))
+    factor = Factor(codes, items, "text", name)
+
+    def all_are(*classes: Any) -> bool:
+        return all(issubclass(kind, classes) for kind in types)
+
+    if items and all_are(bool, np.bool_):
+        return replace(factor.recode([int(item) for item in items], [False, True]), kind="logical"), "logical"
+    if items and all_are(numbers.Integral) and codes.min() >= 0 and max(map(abs, items)) < 2**63:
+        return np.array(items, dtype=np.int64)[codes], "number"
+    if all_are(numbers.Real, Decimal, np.bool_):
+        return factor.lookup([float(item) for item in items]), "number"
+    if all_are(datetime.date, np.datetime64):
+        return factor.lookup(days(items)), "date"
+    if all_are(datetime.timedelta):
+        return factor.lookup(pd.to_timedelta(items) / pd.Timedelta(days=1)), "number"
+    return factor.relabel(items if types == {str} else [str(plain_level(item)) for item in items], sort=True), "text"
+
+
+def read(raw: Any, name: str) -> tuple[Any, str]:
+    """A column as a value of the interpreter, and its kind. Integers stay integers, so long IDs stay distinct."""
+    dtype = raw.dtype
+    if isinstance(raw, np.ndarray):
+        if dtype.kind in "fiu":
+            return (raw if dtype.isnative and dtype != np.float16 else raw.astype(float)), "number"
+        if dtype.kind == "b":
+            return logical(raw), "logical"
+    elif isinstance(dtype, pd.CategoricalDtype):
+        kind = "ordered" if dtype.ordered else "factor"
+        labels = [plain_level(level) for level in dtype.categories.tolist()]
+        return Factor(raw.codes, labels, kind, name).relabel(labels), kind
+    elif isinstance(dtype, pd.PeriodDtype):
+        return days(raw.to_timestamp()), "date"
+    elif isinstance(dtype, pd.SparseDtype):
+        return read(np.asarray(raw), name)
+    elif isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
+        return read(raw_array(raw.__arrow_array__().to_pandas()), name)
+    elif dtype.kind in "iu" and not raw.isna().any():
+        return raw.to_numpy(dtype=dtype.numpy_dtype), "number"
+    elif dtype.kind in "fiu":
+        return raw.to_numpy(dtype=float, na_value=np.nan), "number"
+    if dtype.kind == "M":
+        return days(raw), "date"
+    if dtype.kind == "m":
+        return np.asarray(pd.to_timedelta(raw) / pd.Timedelta(days=1), dtype=float), "number"
+    if dtype.kind == "c":
+        raise ValueError(f"column {name} holds complex numbers")
+    return _read_objects(raw, name)
+
+
+def _convert(value: Any, kind: str, name: str) -> Any:
+    """A column of new data as the kind that it had in training."""
+    if kind == "logical":
+        return replace(as_factor(value).onto([False, True]), levels=[False, True], kind=kind)
+    if kind not in ("number", "date"):
+        return replace(as_factor(value), kind=kind, name=name)
+    if not isinstance(value, Factor) or value.kind == "logical":
+        return numeric(value) if isinstance(value, Factor) else value
+    if kind == "date":
+        return parse_dates(value)
+    value = value.used()
+    if (
+        value.levels
+        and all(type(level) is int and abs(level) < 2**63 for level in value.levels)
+        and value.codes.min() >= 0
+    ):
+        return np.array(value.levels)[value.codes]
+    try:
+        return parse_numbers(value)
+    except ValueError:
+        return value  # Valid inside factor(); any numeric use names the offending text.
+
+
+class Table:
+    """Columns on one set of rows, each converted on first use."""
+
+    def __init__(self, arrays: dict[str, Any], index: pd.Index) -> None:
+        self.arrays = arrays
+        self.index = index
+        self.n = len(index)
+        self._read: dict[str, tuple[Any, str]] = {}
+
+    def read(self, name: str) -> tuple[Any, str]:
+        if name not in self._read:
+            self._read[name] = read(self.arrays[name], quote(name))
+        return self._read[name]
+
+    def read_as(self, name: str, kind: str) -> Any:
+        value, found = self.read(name)
+        return value if found == kind else _convert(value, kind, quote(name))
+
+    def row(self, mask: np.ndarray) -> str:
+        """The first marked row, for a message."""
+        first, others = int(np.argmax(mask)), int(mask.sum()) - 1
+        return f"row {brief(repr(self.index[first : first + 1].tolist()[0]))}" + (
+            f" and {others:,} more" if others else ""
+        )

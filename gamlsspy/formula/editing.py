@@ -1,0 +1,65 @@
+"""Questions about formulas, and changes to them, that need no data."""
+
+from collections.abc import Iterable
+
+from .algebra import Terms, expand, factors, label, substitute_dot
+from .names import mentions
+from .syntax import parse_expression, parse_formula
+
+
+def _terms(formula: str) -> Terms:
+    return expand(parse_formula(formula).right)
+
+
+def update_formula(old: str, new: str) -> str:
+    """R's ``update``: in ``new``, a ``.`` stands for the same side of ``old``.
+
+    >>> update_formula("y ~ a * b", "log(.) ~ . - a:b + x")
+    'log(y) ~ a + b + x'
+    """
+    before, after = parse_formula(old), parse_formula(new)
+    uses_old = any(node.is_dot for node in after.right.walk())
+    terms = expand(after.right, expand(before.right) if uses_old else None)
+    left = before.left
+    if after.left is not None and not after.left.is_dot:
+        left = after.left
+        if before.left is not None:
+            bare = before.left.kind not in ("chain", "unary")
+            left = parse_expression(substitute_dot(left, before.left.text if bare else f"({before.left.text})"))
+    # An interaction's label follows the order in which its variables first appear, which a second pass settles.
+    right = _terms(terms.text).text
+    return f"~ {right}" if left is None else f"{left.text} ~ {right}"
+
+
+def term_labels(formula: str) -> list[str]:
+    """The labels of the right side's terms, then of its offsets. The intercept is left out."""
+    return _terms(formula).labels
+
+
+def droppable(formula: str) -> list[str]:
+    """R's ``drop.scope``: the terms that no other term contains."""
+    terms = {factors(term): label(term) for term in _terms(formula).terms}
+    return [text for term, text in terms.items() if not any(term < other for other in terms)]
+
+
+def addable(formula: str, upper: str) -> list[str]:
+    """R's ``add.scope``: the terms of ``upper`` that are absent from ``formula`` and contain no other absent term.
+
+    A ``.`` in ``upper`` stands for the terms of ``formula``, as in ``~ .^2``.
+    """
+    current = _terms(formula)
+    present = set(map(factors, current.terms))
+    candidates = expand(parse_formula(upper).right, current).terms
+    absent = {factors(term): label(term) for term in candidates if factors(term) not in present}
+    return [text for term, text in absent.items() if not any(other < term for other in absent)]
+
+
+def formula_variables(formula: str, columns: Iterable[object]) -> list[str]:
+    """Those of ``columns`` that the formula uses, on either side, in order of appearance."""
+    names = dict.fromkeys(map(str, columns))
+    left, right = parse_formula(formula)
+    response = [] if left is None else [node.value for node, _ in mentions(left) if node.kind == "name"]
+    terms = expand(right, tuple(name for name in names if name not in response))
+    nodes = [*(node for term in terms.terms for node in term), *terms.offsets]
+    found = response + [part.value for node in nodes for part, _ in mentions(node) if part.kind == "name"]
+    return [name for name in dict.fromkeys(found) if name in names]

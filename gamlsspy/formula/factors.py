@@ -1,0 +1,243 @@
+"""Functions that make, change and unmake factors."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .calls import Call, builtin
+from .columns import parse_dates
+from .contrasts import Contrast, choose_contrast
+from .errors import MAX_COLUMNS, listing
+from .values import (
+    Factor,
+    as_factor,
+    as_list,
+    column,
+    constant,
+    constants,
+    flag,
+    is_missing,
+    is_rows,
+    level_text,
+    match,
+    numeric,
+    parse_numbers,
+    plain_level,
+    whole,
+)
+
+_MAX_LABEL = 10_000
+_TEXT_CHANGES: dict[str, Callable[[str], str]] = {
+    "as.character": str,
+    "tolower": str.lower,
+    "toupper": str.upper,
+    "trimws": str.strip,
+}
+
+
+def _levels(value: Any, what: str) -> list[Any]:
+    return [plain_level(item) for item in as_list(value, what) if not is_missing(item)]
+
+
+def _restrict(factor: Factor, levels: Any, strict: bool) -> Factor:
+    """The factor on the listed levels. Other values are an error if ``strict``, else missing."""
+    wanted = _levels(levels, "levels")
+    if len(set(wanted)) < len(wanted):
+        raise ValueError("a level is listed twice")
+    if strict:
+        return factor.onto(wanted)
+    positions = match(factor.levels, wanted)
+    if factor.levels and max(positions) < 0:
+        raise ValueError(f"no value is among the listed levels; the values are {listing(factor.levels)}")
+    return factor.recode(positions, wanted)
+
+
+@builtin("factor")
+def _factor(call: Call, x: Any, levels: Any = None, labels: Any = None, *, ordered: Any = None) -> Factor:
+    factor = as_factor(x).used()
+    is_ordered = factor.kind == "ordered" if ordered is None else flag(ordered, "ordered")
+    if levels is not None:
+        factor = _restrict(factor, levels, strict=not call.learning)
+    if labels is not None:
+        if levels is None:
+            factor = factor.onto(call.learn(lambda: factor.levels))
+        names = _levels(labels, "labels")
+        if len(names) == 1 < len(factor.levels):
+            call.reserve_constants(len(str(names[0])) * len(factor.levels))
+            names = [f"{names[0]}{i + 1}" for i in range(len(factor.levels))]
+        if len(names) != len(factor.levels):
+            raise ValueError(
+                f"there are {len(names)} labels for the {len(factor.levels)} levels {listing(factor.levels)}"
+            )
+        factor = factor.relabel(names)
+    return Factor(factor.codes, factor.levels, "ordered" if is_ordered else "factor", factor.name)
+
+
+@builtin("as.factor", "droplevels")
+def _as_factor(call: Call, x: Any) -> Factor:
+    keep = isinstance(x, Factor) and x.kind in ("factor", "ordered") and call.node.value == "as.factor"
+    return x if keep else _factor(call, x)
+
+
+@builtin("ordered", "as.ordered")
+def _ordered(call: Call, x: Any, levels: Any = None, labels: Any = None) -> Factor:
+    return _factor(call, x, levels, labels, ordered=True)
+
+
+@builtin("C")
+def _categorical(call: Call, data: Any, contrast: Any = None, levels: Any = None, *, base: Any = None) -> Factor:
+    factor = as_factor(data)
+    if levels is not None:
+        factor = _restrict(factor, levels, strict=True)
+    elif isinstance(data, np.ndarray) and data.dtype.kind == "f":
+        factor = replace(factor, levels=[float(level) for level in factor.levels])
+    chosen: Contrast | None = choose_contrast(contrast, base) if call.learning else None
+    return replace(factor, kind="ordered" if factor.kind == "ordered" else "factor", contrast=chosen)
+
+
+@builtin("relevel")
+def _relevel(call: Call, x: Any, ref: Any) -> Factor:
+    factor = as_factor(x)
+    if factor.kind == "ordered":
+        raise ValueError("an ordered factor has no reference level; use factor(x, ordered=FALSE) inside")
+    if not call.learning:
+        return replace(factor, kind="factor")
+    if isinstance(ref, str | bool) or not isinstance(x, Factor):
+        first = match(as_list(ref, "ref")[:1], factor.levels)[0]
+        if first < 0:
+            raise ValueError(f"{ref!r} is not a level; the levels are {listing(factor.levels)}")
+    else:
+        first = whole(ref, "ref, as a position (quote it to name a level),", 1, len(factor.levels)) - 1
+    order = [first, *(i for i in range(len(factor.levels)) if i != first)]
+    return replace(factor.recode(np.argsort(order), [factor.levels[i] for i in order]), kind="factor")
+
+
+@builtin("addNA")
+def _add_na(call: Call, x: Any) -> Factor:
+    factor = as_factor(x)
+    labels = [*factor.levels, "NA"]
+    codes = np.where(factor.codes < 0, len(factor.levels), factor.codes)
+    return Factor(codes, labels, "ordered" if factor.kind == "ordered" else "factor").relabel(labels)
+
+
+def _joined(parts: list[Factor], separator: Any) -> Factor:
+    """The combinations that occur, ordered with the first part varying slowest; their levels are lists of text."""
+    if not isinstance(separator, str):
+        raise ValueError("sep must be a string")
+    codes = np.zeros(len(parts[0].codes), dtype=np.int64)
+    levels: list[list[str]] = [[]]
+    length = 0
+    for part in parts:
+        texts = [level_text(level) for level in part.levels]
+        length += max(map(len, texts), default=0) + len(separator) + 1
+        if length > _MAX_LABEL:
+            raise ValueError(f"the labels would be over {_MAX_LABEL:,} characters long")
+        present = (codes >= 0) & (part.codes >= 0)
+        inverse, distinct = pd.factorize((codes * len(texts) + part.codes)[present], sort=True)
+        codes = np.full(len(codes), -1)
+        codes[present] = inverse
+        levels = [[*levels[key // len(texts)], texts[key % len(texts)]] for key in distinct.tolist()]
+    return Factor(codes, levels)
+
+
+@builtin("interaction")
+def interaction(call: Call, *values: Any, drop: Any = True, sep: Any = ".", lex_order: Any = False) -> Factor:
+    if not values:
+        raise ValueError("it needs at least one column")
+    step = 1 if flag(lex_order, "lex.order") else -1
+    factor = _joined([as_factor(value) for value in values[::step]], sep)
+    return factor.relabel([sep.join(level[::step]) for level in factor.levels])
+
+
+@builtin("paste", "paste0")
+def _paste(call: Call, *values: Any, sep: Any = " ") -> Factor:
+    sep = "" if call.node.value == "paste0" else sep
+    if not any(map(is_rows, values)) or any(isinstance(value, list) for value in values):
+        raise ValueError("it takes columns and single constants")
+    zeros = np.zeros(call.interpreter.table.n, dtype=int)
+    factor = _joined([as_factor(value) if is_rows(value) else Factor(zeros, [value]) for value in values], sep)
+    return factor.relabel([sep.join(level) for level in factor.levels], sort=True)
+
+
+@builtin(*_TEXT_CHANGES)
+def _as_character(call: Call, x: Any) -> Factor:
+    change = _TEXT_CHANGES[call.node.value]
+    factor = as_factor(x)
+    factor = factor.relabel([change(level_text(level)) for level in factor.levels], sort=True)
+    return Factor(factor.codes, factor.levels, "string", factor.name)
+
+
+@builtin("as.numeric", "as.double", "as.integer")
+def _as_numeric(call: Call, x: Any) -> Any:
+    if isinstance(x, Factor) and x.kind in ("factor", "ordered"):
+        levels = call.learn(lambda: x.levels)
+        return x.onto(levels).lookup(np.arange(1, len(levels) + 1))
+    values = parse_numbers(x) if isinstance(x, Factor) else numeric(x)
+    if call.node.value == "as.integer":
+        values = np.trunc(values)
+    return values if is_rows(x) else constant(values)
+
+
+@builtin("as.Date")
+def _as_date(call: Call, x: Any, format: Any = "ISO8601") -> Any:
+    if not isinstance(format, str):
+        raise ValueError("format must be a string")
+    if isinstance(x, Factor):
+        return np.floor(parse_dates(x, format))
+    if is_rows(x):
+        return np.floor(numeric(x))
+    items = as_list(x, "x")
+    result = constant(np.floor(parse_dates(Factor(np.arange(len(items)), items), format)))
+    return result if isinstance(x, list) else result[0]
+
+
+def _interval_labels(breaks: np.ndarray, right: bool, closed: bool, digits: int) -> list[str]:
+    for precision in range(digits, 18):
+        ends = [f"{value + 0.0:.{precision}g}".replace("inf", "Inf") for value in breaks]
+        if len(set(ends)) == len(ends):
+            break
+    labels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(ends)]
+    if closed:
+        end = 0 if right else -1
+        labels[end] = f"[{labels[end][1:-1]}]"
+    return labels
+
+
+@builtin("cut")
+def _cut(
+    call: Call,
+    x: Any,
+    breaks: Any,
+    labels: Any = None,
+    include_lowest: Any = False,
+    right: Any = True,
+    dig_lab: Any = 3,
+    ordered_result: Any = False,
+) -> Any:
+    values, edges = column(x), np.sort(constants(breaks, "breaks"))
+    right, closed = flag(right, "right"), flag(include_lowest, "include.lowest")
+    if len(edges) == 1:
+        count = whole(breaks, "the number of intervals", 2, MAX_COLUMNS)
+        low, high = call.learn(lambda: [float(extreme(call.known(values))) for extreme in (np.min, np.max)])
+        if not low < high:
+            raise ValueError("the values are all the same")
+        edges = np.linspace(low, high, count + 1)
+        edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
+    if not 2 <= len(edges) <= MAX_COLUMNS + 1 or (edges[1:] == edges[:-1]).any():
+        raise ValueError(f"breaks must be from 2 to {MAX_COLUMNS:,} distinct numbers")
+    codes = np.searchsorted(edges, values, side="left" if right else "right") - 1
+    if closed:
+        codes[values == edges[0 if right else -1]] = 0 if right else len(edges) - 2
+    codes[codes >= len(edges) - 1] = -1
+    if labels is False:
+        return np.where(codes < 0, np.nan, codes + 1.0)
+    if labels is None:
+        labels = _interval_labels(edges, right, closed, whole(dig_lab, "dig.lab", 1, 17))
+    names = _levels(labels, "labels")
+    if len(names) != len(edges) - 1:
+        raise ValueError(f"there are {len(names)} labels for {len(edges) - 1} intervals")
+    return Factor(codes, names, "ordered" if flag(ordered_result, "ordered_result") else "factor").relabel(names)

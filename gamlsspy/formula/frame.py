@@ -1,0 +1,266 @@
+"""All of a model's formulas and a user's frame, to matrices on one set of rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .algebra import expand, label, without_dot
+from .columns import Table, as_frame, missing_in
+from .design import Design, Matrices
+from .errors import brief, warn
+from .interpreter import Interpreter
+from .names import Source, Usage, mentions
+from .response import Response
+from .rows import read_weights, subset_positions
+from .syntax import Node, parse_formula, quote
+from .training import RightSide
+
+_MAX_PASSES = 3
+
+
+@dataclass(eq=False, repr=False)
+class ModelFrame:
+    """A model's response and designs on the rows that it uses.
+
+    Attributes
+    ----------
+    index : pandas.Index
+        The labels of the kept rows.
+    n_input, n_dropped : int
+        The rows given, and those dropped for missing values.
+    weights, y : ndarray or None
+    response : Response or None
+    designs : dict of Design
+        By parameter. Equal right sides share one design.
+    formulas : dict of str
+        The formulas with ``.`` written out.
+    scope : dict
+        The caller's constants and functions that the formulas use. `build_frame` on ``formulas``, ``data`` and
+        ``scope`` gives the same model again.
+    """
+
+    index: pd.Index
+    n_input: int
+    n_dropped: int
+    weights: np.ndarray | None
+    response: Response | None
+    y: np.ndarray | None
+    designs: dict[str, Design]
+    formulas: dict[str, str]
+    scope: dict[str, Any]
+    _positions: np.ndarray | None
+    _snapshot: dict[str, Any]
+    _matrices: dict[str, Matrices] = field(default_factory=dict)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """The positions of the kept rows in the input."""
+        return np.arange(self.n_input) if self._positions is None else self._positions
+
+    @cached_property
+    def data(self) -> pd.DataFrame:
+        """A private copy of the used columns on the kept rows."""
+        columns = {name: pd.Series(raw, dtype=raw.dtype, copy=False) for name, raw in self._snapshot.items()}
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(self.index)), copy=False)
+        frame.index = self.index
+        return frame
+
+    def take_matrices(self) -> dict[str, Matrices]:
+        """Hand over the training matrices, which are then the caller's to overwrite. A later call builds them anew."""
+        matrices, self._matrices = self._matrices, {}
+        if not matrices:
+            built = {design: design.evaluate(self.data) for design in dict.fromkeys(self.designs.values())}
+            matrices = {name: built[design] for name, design in self.designs.items()}
+        return matrices
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "data"} | {"_matrices": {}}
+
+
+def _left_side(formulas: Mapping[str, str], wanted: bool) -> Node | None:
+    parsed = {name: parse_formula(text) for name, text in formulas.items()}
+    if not parsed:
+        raise ValueError("there is no formula")
+    first = parsed.get("mu") or next(iter(parsed.values()))
+    if wanted and first.left is None:
+        raise first.right.error("the formula needs a response, as in y ~ x")
+    for name, (left, _) in parsed.items():
+        if left is not None and not wanted:
+            raise left.error("this formula takes no response; start it with ~")
+        if left is not None and first.left is not None and left.text != first.left.text:
+            raise left.error(
+                f"the formula for {name} has another response than {brief(first.left.text)}; start it with ~"
+            )
+    return first.left
+
+
+def _right_side(right: Node, left: Node | None, others: tuple[str, ...], source: Source) -> tuple[RightSide, Usage]:
+    """A right side, and the columns that it mentions only to remove them."""
+    has_dot = "." in right.text and any(node.is_dot for node in right.walk())
+    terms = expand(right, others if has_dot else None)
+    text = without_dot(right, others) if has_dot else right.text
+    if left is not None and left.text in terms.labels:
+        warn(f"the response {brief(left.text)} is also on the right side, where it is ignored")
+        terms = replace(terms, terms=tuple(term for term in terms.terms if label(term) != left.text))
+        text = f"{text} - {left.text}"
+    for node in (node for term in terms.terms for node in term if has_dot):
+        if node.kind == "name" and node.value.startswith("Unnamed: ") and node.end - node.start == 1:
+            raise node.error(f"'.' takes in the column {node.value!r}, which has no header; drop it or use index_col=")
+    removed = Usage()
+    for node in terms.removed:
+        special = node.kind == "call" and source.is_special(node.value)
+        if not special:
+            removed.columns |= source.resolve([node]).columns
+    return RightSide(f"~ {text}", terms, source), removed
+
+
+def _select(
+    source: Source, arrays: dict[str, Any], strict: set[str], positions: np.ndarray | None, weights: Any, missing: str
+) -> tuple[np.ndarray | None, int]:
+    """The positions of the rows that have a weight and every strict column, and how many lacked a column."""
+    index = source.frame.index
+
+    def chosen(values: np.ndarray) -> np.ndarray:
+        return values if positions is None else values[positions]
+
+    def place(mask: np.ndarray) -> str:
+        return Table({}, index if positions is None else index[positions]).row(mask)
+
+    if positions is not None and not len(positions):
+        raise ValueError("no rows are left: subset selects none")
+    if weights is not None and (zero := chosen(weights) == 0).any():
+        positions = np.flatnonzero(~zero) if positions is None else positions[~zero]
+        if not len(positions):
+            raise ValueError("no rows are left: every weight is zero")
+    incomplete, counts = None, {}
+    for name, raw in arrays.items():
+        if name in strict and (absent := missing_in(raw)) is not None and (absent := chosen(absent)).any():
+            if missing == "raise":
+                raise ValueError(f"column {quote(name)} is missing at {place(absent)}, and missing='raise'")
+            incomplete = absent if incomplete is None else incomplete | absent
+            counts[name] = int(absent.sum())
+    if incomplete is not None:
+        if incomplete.all():
+            worst = max(counts, key=counts.__getitem__)
+            where = f"column {quote(worst)} is missing in {counts[worst]:,} of {len(incomplete):,}"
+            raise ValueError(f"no rows are left after dropping missing values: {where}")
+        positions = np.flatnonzero(~incomplete) if positions is None else positions[~incomplete]
+    if weights is not None and (wrong := ~(np.isfinite(chosen(weights)) & (chosen(weights) > 0))).any():
+        raise ValueError(
+            f"weights must be finite and not negative, but are {chosen(weights)[wrong][0]} at {place(wrong)}"
+        )
+    return positions, 0 if incomplete is None else int(incomplete.sum())
+
+
+def build_frame(
+    formulas: Mapping[str, str],
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+    scope: Mapping[str, Any],
+    is_special: Callable[[str], bool],
+    categorical_response: bool = False,
+    response: bool = True,
+) -> ModelFrame:
+    """Evaluate all of a model's formulas on one set of rows.
+
+    Parameters
+    ----------
+    formulas : dict of str
+        ``"y ~ ..."`` for "mu", and right sides for the other parameters.
+    data : DataFrame, dict of arrays, Polars frame or record array
+    weights : str, array or Series, optional
+        A row of weight zero acts as an absent row.
+    subset : mask, index labels or str, optional
+    missing : {"drop", "raise"}
+    scope : mapping
+        Where names are looked up that are neither columns nor built in.
+    is_special : callable
+        Whether a function name makes a `Special` term.
+    categorical_response : bool
+        Whether the response may be text or a factor, which is then coded 0, 1, and so on.
+    response : bool
+        False if no formula has a left side.
+    """
+    if missing not in ("drop", "raise"):
+        raise ValueError(f"missing must be 'drop' or 'raise', not {missing!r}")
+    frame, left = as_frame(data), _left_side(formulas, response)
+    if not len(frame):
+        raise ValueError("the data have no rows")
+    source = Source(frame, scope, is_special)
+    outcome = source.resolve([] if left is None else [left])
+    passive = {weights} if isinstance(weights, str) else set()
+    others = tuple(name for name in source.keys if name not in outcome.columns and name not in passive)
+
+    rights = {name: parse_formula(text).right for name, text in formulas.items()}
+    distinct: dict[str, RightSide] = {}
+    for right in rights.values():
+        if right.text not in distinct:
+            distinct[right.text], removed = _right_side(right, left, others, source)
+            passive |= removed.columns.keys()
+    sides = list(distinct.values())
+    if stray := [name for name in source.vectors if name not in outcome.columns]:
+        for dot in (node for right in rights.values() for node, _ in mentions(right) if node.is_dot):
+            raise dot.error(f"with '.' in a formula, {quote(stray[0])} must be a column of the data")
+
+    usages = [outcome, *(side.usage for side in sides)]
+    wanted = passive.union(*(usage.columns for usage in usages))
+    all_weights = None if weights is None else read_weights(weights, source)
+    arrays = {name: source.fetch(name) for name in [*source.keys, *source.vectors] if name in wanted}
+    positions = None if subset is None else subset_positions(subset, frame, scope)
+    strict = set().union(*(usage.strict for usage in usages))
+    positions, n_dropped = _select(source, arrays, strict, positions, all_weights, missing)
+
+    # An expression can itself be missing, as cut() is beyond its breaks. Then all is learned again on fewer rows.
+    for attempt in range(1, _MAX_PASSES + 1):
+        snapshot = {name: raw.copy() if positions is None else raw[positions] for name, raw in arrays.items()}
+        table = Table(snapshot, frame.index.copy() if positions is None else frame.index[positions])
+        first = Interpreter(replace(outcome.recipe, kinds={}, state={}), table, learning=True)
+        value = None if left is None else first.rows(left)
+        interpreters = [first, *(side.evaluate(table) for side in sides)]
+        gaps = [
+            (each.missing_from, each.missing) for each in interpreters if each.missing_from and each.missing is not None
+        ]
+        if not gaps:
+            break
+        node, absent = gaps[0][0], np.logical_or.reduce([mask for _, mask in gaps])
+        if missing == "raise":
+            raise node.error(f"{brief(node.text)} is missing at {table.row(gaps[0][1])}, and missing='raise'")
+        if absent.all():
+            raise node.error(f"no rows are left after dropping those where {brief(node.text)} is missing")
+        if attempt == _MAX_PASSES:
+            raise node.error(
+                f"{brief(node.text)} leaves out rows however many are dropped; cut() may need include.lowest=TRUE"
+            )
+        positions = np.flatnonzero(~absent) if positions is None else positions[~absent]
+        n_dropped += int(absent.sum())
+
+    learned, y = (None, None) if left is None else Response.learn(left, first.recipe, value, categorical_response)
+    built = {text: side.finish() for text, side in distinct.items()}
+    designs = {name: built[right.text][0] for name, right in rights.items()}
+    texts = {name: design.formula for name, design in designs.items()}
+    if left is not None:
+        main = "mu" if "mu" in texts else next(iter(texts))
+        texts[main] = f"{left.text} {texts[main]}"
+    if all_weights is not None:
+        all_weights = all_weights.copy() if positions is None else all_weights[positions]
+    return ModelFrame(
+        index=table.index,
+        n_input=len(frame),
+        n_dropped=n_dropped,
+        weights=all_weights,
+        response=learned,
+        y=y,
+        designs=designs,
+        formulas=texts,
+        scope=source.used,
+        _positions=positions,
+        _snapshot=snapshot,
+        _matrices={name: built[right.text][1] for name, right in rights.items()},
+    )

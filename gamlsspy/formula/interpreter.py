@@ -1,0 +1,180 @@
+"""Evaluation of expressions. It reaches only the built-in functions and those that a recipe lists."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .arithmetic import CONSTANTS, binary, unary
+from .calls import FUNCTIONS, Call, canonical, invoke
+from .columns import Table, column_keys, fetch, missing_in
+from .contrasts import SCHEMES, Contrast, contrast_argument
+from .errors import FormulaError, brief
+from .foreign import call_foreign
+from .names import mentions, no_column
+from .recipe import Recipe
+from .syntax import Node
+from .values import Factor, is_rows
+
+
+class Interpreter:
+    """Evaluates on one table. While ``learning``, calls such as ``poly`` record their state in the recipe."""
+
+    def __init__(self, recipe: Recipe, table: Table, learning: bool) -> None:
+        self.recipe = recipe
+        self.table = table
+        self.learning = learning
+        self.missing: np.ndarray | None = None  # rows on which a variable is missing
+        self.missing_from: Node | None = None
+        self.invalid: Any = False  # rows on which the current variable left a function's domain
+        self.columns = 0
+        self.constants = 0
+
+    def variable(self, node: Node, finite: bool = True) -> Any:
+        """The value of a whole variable, whose missing rows are noted and whose undefined rows are an error."""
+        self.invalid = False
+        with np.errstate(all="ignore"):
+            value = self.evaluate(node)
+        if isinstance(value, Factor):
+            marked = np.where(value.codes < 0, np.nan, 0) if len(value.codes) and value.codes.min() < 0 else None
+        elif isinstance(value, np.ndarray) and value.dtype.kind == "f" and not np.isfinite(value).all():
+            marked = value if finite else np.where(np.isnan(value), np.nan, 0)
+        else:
+            marked = None
+        if marked is not None:
+            try:
+                self.refuse_invalid(marked, brief(node.text))
+            except ValueError as error:
+                raise node.error(str(error)) from None
+            absent: Any = np.isnan(marked).reshape(len(marked), -1).any(axis=1)
+            self.missing = absent if self.missing is None else self.missing | absent
+            self.missing_from = self.missing_from or node
+        return value
+
+    def rows(self, node: Node) -> Any:
+        """The value of a variable that must be per-row. A matrix of one column becomes a vector."""
+        value = self.variable(node)
+        if not is_rows(value):
+            raise node.error(f"{brief(node.text)} is a constant, not a value for each row")
+        if isinstance(value, np.ndarray) and value.ndim == 2 and value.shape[1] <= 1:
+            if not value.shape[1]:
+                raise node.error(f"{brief(node.text)} has no columns")
+            return value[:, 0]
+        return value
+
+    def refuse_invalid(self, values: np.ndarray, what: str) -> None:
+        """Raise for values that are infinite, or NaN for another reason than a missing input."""
+        values = values.reshape(len(values), -1)
+        wrong = np.isinf(values).any(axis=1) | (np.isnan(values).any(axis=1) & self.invalid)
+        if wrong.any():
+            raise ValueError(f"{what} is infinite or undefined at {self.table.row(wrong)}")
+
+    def evaluate(self, node: Node) -> Any:
+        if node.kind == "literal":
+            return node.value
+        if node.kind == "group":
+            return self.evaluate(node.args[0])
+        try:
+            return self._name(node) if node.kind == "name" else self._apply(node)
+        except FormulaError:
+            raise
+        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+            raise node.error(f"{brief(node.text)}: {error}") from error.__cause__
+
+    def _name(self, node: Node) -> Any:
+        name, recipe = node.value, self.recipe
+        if self.learning and name in self.table.arrays and name not in recipe.constants:
+            value, recipe.kinds[name] = self.table.read(name)
+            return value
+        if name in recipe.kinds:
+            return self.table.read_as(name, recipe.kinds[name])
+        if name in recipe.constants:
+            value = recipe.constants[name]
+            Call(self, node).reserve_constants(len(value) if isinstance(value, list) else 0)
+            return value
+        if name in recipe.objects:
+            return recipe.objects[name]
+        if canonical(name) in CONSTANTS:
+            return CONSTANTS[canonical(name)]
+        raise ValueError("there is no such column or constant")
+
+    def _contrast(self, node: Node) -> Any:
+        if not self.learning:
+            return None
+        if node.kind == "name" and canonical(node.value) in SCHEMES:
+            return Contrast(SCHEMES[canonical(node.value)])
+        return self.evaluate(node)
+
+    def _apply(self, node: Node) -> Any:
+        call = Call(self, node)
+        if node.kind == "chain":
+            value = self.evaluate(node.args[0])
+            for operator, operand in zip(node.value, node.args[1:]):
+                value = binary(call, operator, value, self.evaluate(operand))
+            return value
+        contrast = contrast_argument(node)
+        values = [self._contrast(arg) if arg is contrast else self.evaluate(arg) for arg in node.args]
+        if node.kind == "unary":
+            return unary(call, node.value, values[0])
+        if node.kind == "list":
+            if any(map(is_rows, values)):
+                raise ValueError("a list holds constants; join columns with cbind()")
+            return values
+        if canonical(node.value) in FUNCTIONS:
+            return invoke(FUNCTIONS[canonical(node.value)], call, values)
+        if node.value in self.recipe.functions:
+            return call_foreign(call, self.recipe.functions[node.value], values)
+        raise ValueError("there is no such function")
+
+
+def columns_of(nodes: Iterable[Node], recipe: Recipe) -> tuple[str, ...]:
+    """The data columns that expressions use."""
+    parts = (part for node in nodes for part, _ in mentions(node))
+    return tuple(dict.fromkeys(part.value for part in parts if part.kind == "name" and part.value in recipe.kinds))
+
+
+def complete_rows(nodes: list[Node], recipe: Recipe, frame: pd.DataFrame) -> tuple[Table, np.ndarray | None]:
+    """The columns of new data that the expressions need, on the rows that have them; and those rows, unless all."""
+    keys = column_keys(frame)
+    arrays: dict[str, Any] = {}
+    strict = set()
+    for node, role in (mention for root in nodes for mention in mentions(root)):
+        if node.kind == "name" and node.value in recipe.kinds:
+            if node.value not in keys:
+                raise node.error(no_column(node.value, frame))
+            if node.value not in arrays:
+                arrays[node.value] = fetch(frame, keys[node.value])
+            if role == "strict":
+                strict.add(node.value)
+    masks = [mask for name in strict if (mask := missing_in(arrays[name])) is not None]
+    if not masks:
+        return Table(arrays, frame.index), None
+    kept = np.flatnonzero(~np.logical_or.reduce(masks))
+    return Table({name: raw[kept] for name, raw in arrays.items()}, frame.index[kept]), kept
+
+
+def spread(value: Any, kept: np.ndarray | None, n: int) -> Any:
+    """Values on the kept rows, as values on all ``n`` rows with the others missing."""
+    if kept is None:
+        return value
+    if isinstance(value, Factor):
+        codes = np.full(n, -1)
+        codes[kept] = value.codes
+        return Factor(codes, value.levels, value.kind, value.name)
+    result = np.full((n, *value.shape[1:]), np.nan, order="F")
+    result[kept] = value
+    return result
+
+
+def rehearse(nodes: list[Node], recipe: Recipe) -> list[Any]:
+    """Evaluate loaded expressions on no rows, to find damage early. None stands for one that calls the user."""
+    interpreter = Interpreter(recipe, Table(dict.fromkeys(recipe.kinds, np.empty(0)), pd.RangeIndex(0)), False)
+    values = []
+    for node in nodes:
+        calls = [part for part, role in mentions(node) if part.kind == "call" and role != "contrast"]
+        own = [part for part in calls if canonical(part.value) not in FUNCTIONS]
+        if unknown := [part for part in own if part.value not in recipe.functions]:
+            raise unknown[0].error(f"there is no function {brief(unknown[0].value)}()")
+        values.append(None if own else interpreter.rows(node))
+    return values

@@ -1,0 +1,159 @@
+"""From terms and their variables to the columns of a matrix, in R's order and by R's coding rules."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import contrasts
+from .algebra import Term, factors, label
+from .errors import MAX_CELLS, MAX_COLUMNS, brief
+from .recipe import expect, expect_levels
+from .syntax import Node
+from .values import Factor, numeric
+
+
+@dataclass
+class Shape:
+    """What a variable was in training: ``width`` numeric columns, or a factor."""
+
+    width: int = 1
+    levels: list[Any] | None = None
+    contrast: dict[str, Any] | None = None
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Shape":
+        if not 1 <= expect(saved["width"], int) <= MAX_COLUMNS:
+            raise ValueError("a variable has an impossible width")
+        levels = None if saved["levels"] is None else expect_levels(saved["levels"])
+        return cls(saved["width"], levels, expect(saved["contrast"], dict | None))
+
+    def conform(self, node: Node, value: Any) -> Any:
+        """A value on new rows as the kind that it had in training: floats of this width, or any factor."""
+        try:
+            if self.levels is not None:
+                if not isinstance(value, Factor):
+                    raise ValueError("it was a factor in training, but is now numeric")
+                return value
+            values = numeric(value)
+            if values.shape[1:] != (() if self.width == 1 else (self.width,)):
+                raise ValueError(f"it had {self.width} columns in training, but now has the shape {values.shape}")
+            return values
+        except ValueError as error:
+            raise node.error(f"{brief(node.text)}: {error}") from None
+
+
+@dataclass
+class Block:
+    """The columns of one term. Each of its variables has a coding, which is None for numbers."""
+
+    term: Term
+    columns: slice
+    codings: list[np.ndarray | None]
+
+
+def _contrasted(terms: list[Term], shapes: dict[str, Shape], intercept: bool) -> Iterator[list[bool]]:
+    """For each variable of each term, whether it is a factor coded by contrasts.
+
+    Contrasts suffice where an earlier term covers the rest of the term; otherwise every level gets a column. With
+    no intercept, the first factor takes its place.
+    """
+    earlier = {frozenset[str]()}
+    for term in terms:
+        whole, choices = factors(term), []
+        for node in term:
+            if shapes[node.text].levels is None:
+                choices.append(False)
+                continue
+            rest = whole - {node.text}
+            choices.append(intercept and (rest in earlier or any(rest <= other for other in earlier)))
+            intercept = True
+        earlier.add(whole)
+        yield choices
+
+
+def _width(shape: Shape, contrasted: bool) -> int:
+    if shape.levels is None:
+        return shape.width
+    return contrasts.width(expect(shape.contrast, dict), shape.levels) if contrasted else len(shape.levels)
+
+
+def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n: int) -> list[list[bool]]:
+    total, plan = int(intercept), []
+    largest: tuple[int, Term] = (0, ())
+    for term, choices in zip(terms, _contrasted(terms, shapes, intercept)):
+        plan.append(choices)
+        count = math.prod(_width(shapes[node.text], choice) for node, choice in zip(term, choices))
+        if count < 1:
+            raise term[0].error(f"{brief(label(term))} has no columns")
+        total += count
+        if count > largest[0]:
+            largest = (count, term)
+        if total > MAX_COLUMNS or total * n > MAX_CELLS:
+            count, term = largest
+            node = max(term, key=lambda node: len(shapes[node.text].levels or ()))
+            levels = len(shapes[node.text].levels or ())
+            limit = f"{MAX_COLUMNS:,} columns" if total > MAX_COLUMNS else f"{MAX_CELLS:,} cells on {n:,} rows"
+            size = f"{count:,}" if count < 10**15 else "over 10^15"
+            advice = f"; {brief(node.text)} has {levels:,} levels, so consider random({brief(node.text)})"
+            message = f"the design is over the limit of {limit}: its largest term, {brief(label(term))}, has {size}"
+            raise node.error(f"{message} columns{advice if levels > 100 else ''}")
+    return plan
+
+
+def lay_out(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n: int) -> tuple[list[Block], list[str]]:
+    """The blocks and column names of a design, once its size on ``n`` rows is found to be within the limits."""
+    names, blocks = ["Intercept"] * intercept, []
+    known: dict[tuple[str, bool], tuple[np.ndarray | None, list[str]]] = {}
+    for term, choices in zip(terms, _check_size(terms, shapes, intercept, n)):
+        codings, labels = [], [""]
+        for node, choice in zip(term, choices):
+            if (node.text, choice) not in known:
+                known[node.text, choice] = _coding(node, shapes[node.text], choice)
+            coding, suffixes = known[node.text, choice]
+            codings.append(coding)
+            labels = [f"{start}{':' if start else ''}{node.text}{suffix}" for suffix in suffixes for start in labels]
+        blocks.append(Block(term, slice(len(names), len(names) + len(labels)), codings))
+        names += labels
+    if len(set(names)) < len(names):
+        name = Counter(names).most_common(1)[0][0]
+        node = next(block.term[0] for block in blocks if name in names[block.columns])
+        raise node.error(f"two columns of the design would be named {brief(name)}; rename the column or level")
+    return blocks, names
+
+
+def _coding(node: Node, shape: Shape, contrasted: bool) -> tuple[np.ndarray | None, list[str]]:
+    if shape.levels is None:
+        return None, [""] if shape.width == 1 else [f"[{i}]" for i in range(shape.width)]
+    try:
+        return contrasts.coding(shape.contrast if contrasted else None, shape.levels)
+    except ValueError as error:
+        raise node.error(f"{brief(node.text)}: {error}") from None
+
+
+def _column(value: Any, coding: np.ndarray | None, k: int) -> np.ndarray:
+    if coding is None:
+        return value if value.ndim == 1 else value[:, k]
+    return value.codes == coding[k] if coding.ndim == 1 else coding[:, k][value.codes]
+
+
+def fill(x: np.ndarray, block: Block, values: dict[str, Any]) -> None:
+    """Write a term's columns in place. In an interaction, the first variable varies fastest."""
+    out, done = x[:, block.columns], 0
+    for node, coding in zip(block.term, block.codings):
+        value = values[node.text]
+        count = coding.shape[-1] if coding is not None else 1 if value.ndim == 1 else value.shape[1]
+        for k in reversed(range(count)):
+            if done:
+                with np.errstate(all="ignore"):
+                    np.multiply(
+                        out[:, :done], _column(value, coding, k)[:, None], out=out[:, k * done : (k + 1) * done]
+                    )
+            else:
+                out[:, k] = _column(value, coding, k)
+        done = count * max(done, 1)
+    if sum(coding is None for coding in block.codings) > 1 and not np.isfinite(out).all() and np.isinf(out).any():
+        raise block.term[0].error(f"the product {brief(label(block.term))} overflows; rescale its variables")

@@ -1,0 +1,129 @@
+"""Text columns that were meant to be something else: numbers, dates, or fewer levels."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from .errors import brief, listing, warn
+
+MISSING_MARKS = frozenset(
+    [
+        "",
+        ".",
+        "..",
+        "...",
+        "-",
+        "--",
+        "---",
+        "\u2013",
+        "\u2014",
+        "?",
+        "*",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "null",
+        "missing",
+    ]
+) | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"}
+
+_PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?").fullmatch
+_INTEGER = re.compile(r"[-+]?[0-9]{1,40}").fullmatch
+_FORMATTED = re.compile(
+    r"""(?:=?"|')?[-+(\u2212\u2013]?\s?(?:[$€£¥]|USD|EUR|GBP)?\s?[-\u2212]?
+    (?P<digits>[.,]?\d(?:[\d.,'\u2019\s]{0,40}\d)?)(?:[eE][-+]?\d+)?\s?(?:[%$€£¥]|USD|EUR|GBP)?[-)"]?""",
+    re.VERBOSE,
+).fullmatch
+_BAND = re.compile(r"[<>\u2264\u2265]=?\s?\d+|\d+\s?(?:\+|(?:-|\u2013|to)\s?\d+|or (?:more|less|fewer|over))").fullmatch
+_DATE = re.compile(
+    r"""(?:\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.])\d\d?(?P=b)(?:\d{4}|\d\d)
+    |\d\d?[-\s][A-Za-z]{3,9}[-\s]\d{2,4}|[A-Za-z]{3,9}\.?\s\d\d?,?\s\d{4})(?:[T\s]+\d\d?:\d\d.*)?""",
+    re.VERBOSE,
+).fullmatch
+_SAMPLE = 2_000
+_MAX_CODES = 50
+
+
+def parse_label(text: str) -> int | float | None:
+    """The number or logical that a text spells, if any."""
+    text = text.strip()
+    if _INTEGER(text):
+        return int(text)
+    if _PLAIN(text):
+        return float(text)
+    return {"true": True, "false": False, "inf": math.inf, "-inf": -math.inf}.get(text.lower())
+
+
+def _remedy(value: str) -> str:
+    """The way to read a column that holds this formatted number."""
+    match = _FORMATTED(value.strip())
+    digits = match["digits"] if match else ""
+    if separator := re.search(r"['\u2019\s]", digits):
+        return f"read the file with pd.read_csv(..., thousands={separator[0]!r})"
+    if "," not in digits:
+        return "remove the symbols, with pd.read_csv(..., converters=...) for instance"
+    if "." in digits and digits.rfind(",") > digits.rfind("."):
+        return "read the file with pd.read_csv(..., decimal=',', thousands='.')"
+    if "." in digits or digits.count(",") > 1:
+        return "read the file with pd.read_csv(..., thousands=',')"
+    either = " or thousands=','" if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits) else ""
+    return f"read the file with pd.read_csv(..., decimal=','){either}"
+
+
+def explain_text(name: str, levels: Sequence[Any], numbers_needed: bool = False) -> str | None:
+    """Why a text column should not be taken as a factor, and how to read it; None if it is a plausible factor.
+
+    With ``numbers_needed`` there is always an explanation.
+    """
+    texts = [str(level) for level in levels]
+    if len(texts) > _SAMPLE:
+        texts = texts[: _SAMPLE // 2] + texts[-_SAMPLE // 2 :]
+    groups: dict[str, list[str]] = {kind: [] for kind in ("plain", "mark", "date", "formatted", "word")}
+    for text in texts:
+        bare = text.strip()
+        kind = "plain" if _PLAIN(bare) else "mark" if bare.lower() in MISSING_MARKS else "date" if _DATE(bare) else ""
+        groups[kind or ("formatted" if _FORMATTED(bare) else "word")].append(text)
+    plain, marks, dates, formatted, words = groups.values()
+    numbers = len(plain) + len(formatted)
+    codes = not formatted and all(_INTEGER(text.strip()) for text in plain)
+    insist = "" if numbers_needed else f"; or write factor({name}) if these are levels"
+
+    def problem(what: str, value: str, remedy: str) -> str:
+        return f"column {name} holds {what} {brief(repr(value))}: {remedy}{insist}"
+
+    if len(dates) > numbers + len(words):
+        return problem("dates as text, such as", dates[0], "read the file with pd.read_csv(..., parse_dates=[...])")
+    if header := [word for word in words if word.strip() == name.strip("`") and numbers]:
+        return problem("numbers but was read as text because of", header[0], "remove the repeated header row")
+    bands = codes and not marks and all(_BAND(word.strip()) for word in words) and len(plain) <= 20
+    mostly = numbers > 0 and (not words or numbers >= max(4, 3 * len(words)) or (not codes and numbers > len(words)))
+    if numbers_needed and numbers:
+        mostly = True
+    elif bands:
+        mostly = False
+    if mostly:
+        because = "numbers but was read as text because of"
+        if formatted:
+            return problem(because, formatted[0], _remedy(formatted[0]))
+        if odd := marks + words + dates:
+            remedy = f"if it means missing, read the file with pd.read_csv(..., na_values=[{brief(repr(odd[0]))}])"
+            return problem(because, odd[0], remedy)
+        padded = any(len(text) > 1 and text[0] == "0" for text in plain)
+        if numbers_needed or not codes or (len(plain) > _MAX_CODES and not padded):
+            return problem("numbers as text, such as", plain[0], "use pd.to_numeric, or pd.read_csv without dtype=str")
+    return f"column {name} holds text ({listing(levels, 4)}), but numbers are needed" if numbers_needed else None
+
+
+def warn_of_stray_levels(name: str, levels: Sequence[Any]) -> None:
+    """Warn of levels that differ only in case or spacing, or that look like a code for missing."""
+    spellings: dict[str, list[str]] = {}
+    for level in levels:
+        if isinstance(level, str):
+            spellings.setdefault(" ".join(level.casefold().split()), []).append(level)
+    if alike := [level for group in spellings.values() if len(group) > 1 for level in group]:
+        warn(f"{name} has levels that differ only in case or spacing, and are kept apart: {listing(alike, 12)}")
+    marks = [group[0] for key, group in spellings.items() if key in MISSING_MARKS and key != "missing"]
+    if marks and "+" not in spellings:
+        warn(f"{name} has the level {listing(marks)}; if that means missing, use pd.read_csv(..., na_values=[...])")

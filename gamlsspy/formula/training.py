@@ -1,0 +1,122 @@
+"""Learning a design from the training rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .algebra import Terms
+from .columns import Table
+from .contrasts import Contrast, describe
+from .design import Design, Key, Matrices, arguments
+from .errors import MAX_COLUMNS, brief, listing, warn
+from .interpreter import Interpreter
+from .layout import Shape
+from .names import Source
+from .recipe import expect_constant
+from .syntax import Node
+from .text import explain_text, warn_of_stray_levels
+from .values import Factor, is_rows, numeric
+
+
+def _special_calls(terms: Terms, is_special: Callable[[str], bool]) -> dict[str, Node]:
+    calls = {}
+    for term in terms.terms:
+        for node in term:
+            if node.kind == "call" and is_special(node.value):
+                if len(term) > 1:
+                    raise node.error(f"{node.value}() cannot be part of an interaction; use its by= argument")
+                calls[node.text] = node
+    return calls
+
+
+def check_factor(node: Node, factor: Factor) -> None:
+    """Refuse a factor that was probably not meant as one, or that has one level, and warn of stray levels."""
+    if factor.kind == "text" and (problem := explain_text(factor.name, factor.levels)):
+        raise node.error(problem)
+    if len(factor.levels) < 2:
+        raise node.error(f"{brief(node.text)} has only one level, {listing(factor.levels)}, in the rows that are used")
+    if len(factor.levels) <= MAX_COLUMNS:
+        warn_of_stray_levels(brief(node.text), factor.levels)
+
+
+def _shape(node: Node, value: Any) -> Shape:
+    if not isinstance(value, Factor):
+        return Shape(1 if value.ndim == 1 else value.shape[1])
+    check_factor(node, value)
+    contrast = value.contrast or Contrast("Poly" if value.kind == "ordered" else "Treatment")
+    try:
+        return Shape(levels=value.levels, contrast=describe(contrast, value.levels))
+    except (ValueError, TypeError, IndexError) as error:
+        raise node.error(f"{brief(node.text)}: {error}") from None
+
+
+def _check_input(node: Node, value: Any) -> None:
+    if isinstance(value, Factor):
+        if value.kind == "text" and len(value.levels) <= MAX_COLUMNS:
+            warn_of_stray_levels(brief(node.text), value.levels)
+        return
+    long = value.dtype.kind in "iu" and max(int(value.max()), -int(value.min())) > 2**53
+    if long and len(np.unique(value.astype(float))) < len(np.unique(value)):
+        raise node.error(f"{brief(node.text)} holds integers too long for floats; for IDs, wrap it in factor()")
+
+
+class RightSide:
+    """A right side on its way to a `Design`: names are resolved at once, and values on each proposed set of rows."""
+
+    def __init__(self, formula: str, terms: Terms, source: Source) -> None:
+        self.formula, self.terms = formula, terms
+        self.calls = _special_calls(terms, source.is_special)
+        self.nodes = {node.text: node for term in terms.terms for node in term if node.text not in self.calls}
+        self.arguments = {text: arguments(call) for text, call in self.calls.items()}
+        specials = [
+            replace(call, args=tuple(found.values()), keywords=tuple(k if isinstance(k, str) else None for k in found))
+            for call, found in zip(self.calls.values(), self.arguments.values())
+        ]
+        self.usage = source.resolve([*self.nodes.values(), *specials, *terms.offsets], self.calls)
+        for node in terms.idle_powers:
+            if not node.args[0].is_dot:
+                warn(f"in a formula {brief(node.text)} is just {brief(node.args[0].text)}; for a power, put it in I()")
+
+    def evaluate(self, table: Table) -> Interpreter:
+        """Learn afresh on these rows. The interpreter tells which of them turned out to be missing."""
+        self.interpreter = interpreter = Interpreter(replace(self.usage.recipe, kinds={}, state={}), table, True)
+        self.values = {node.text: interpreter.rows(node) for node in [*self.nodes.values(), *self.terms.offsets]}
+        self.inputs: dict[str, Node] = {}
+        self.options: dict[str, dict[Key, Any]] = {text: {} for text in self.calls}
+        for text, call in self.calls.items():
+            for key, node in self.arguments[text].items():
+                value = interpreter.variable(node)
+                if is_rows(value):
+                    single = isinstance(value, np.ndarray) and value.shape[1:] == (1,)
+                    self.values[node.text], self.inputs[node.text] = value[:, 0] if single else value, node
+                    continue
+                try:
+                    self.options[text][key] = expect_constant(value)
+                except ValueError:
+                    raise node.error(f"{brief(node.text)} is neither a constant nor a column") from None
+            if len(self.options[text]) == len(self.arguments[text]):
+                raise call.error(f"{brief(text)} has no argument with a value for each row")
+        return interpreter
+
+    def finish(self) -> tuple[Design, Matrices]:
+        """The design and its matrices, from the last evaluation."""
+        values: dict[str, Any] = {text: v.used() if isinstance(v, Factor) else v for text, v in self.values.items()}
+        shapes = {text: _shape(node, values[text]) for text, node in self.nodes.items()}
+        for text, node in self.inputs.items():
+            value = values[text]
+            _check_input(node, value)
+            if text not in shapes:
+                shapes[text] = Shape(levels=value.levels) if isinstance(value, Factor) else _shape(node, value)
+        for node in self.terms.offsets:
+            value = values[node.text]
+            try:
+                values[node.text], shapes[node.text] = numeric(value), Shape()
+            except ValueError as error:
+                raise node.error(f"{brief(node.text)}: {error}") from None
+            if values[node.text].ndim != 1:
+                raise node.error(f"{brief(node.text)} must be one column")
+        n = self.interpreter.table.n
+        design = Design(self.formula, self.terms, replace(self.interpreter.recipe, objects={}), shapes, self.options, n)
+        return design, design.assemble(values, n, None)
