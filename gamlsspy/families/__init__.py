@@ -1,0 +1,44 @@
+"""Distributions and links.
+
+Every family of R's gamlss.dist is here under R's name: ``families.BCT().cdf(y, mu=20, sigma=0.1, nu=-1, tau=8)``.
+Subclass `Family` to add one.
+"""
+
+from . import catalogue
+from .base import Family, Parameter
+from .catalogue import *  # noqa: F403
+from .composition import ZeroAdjusted, ZeroInflated
+from .distribution import Distribution
+from .links import LINKS, Link, get_link
+from .ranges import COUNTS, NON_NEGATIVE, POSITIVE, POSITIVE_COUNTS, PROBABILITY, REAL, UNIT, Interval
+from .registry import FAMILIES, accepting, get_family
+from .starts import mean_sd
+from .storage import from_dict
+from .transformed import LogFamily, LogitFamily
+
+__all__ = [
+    "COUNTS",
+    "FAMILIES",
+    "LINKS",
+    "NON_NEGATIVE",
+    "POSITIVE",
+    "POSITIVE_COUNTS",
+    "PROBABILITY",
+    "REAL",
+    "UNIT",
+    "Distribution",
+    "Family",
+    "Interval",
+    "Link",
+    "LogFamily",
+    "LogitFamily",
+    "Parameter",
+    "ZeroAdjusted",
+    "ZeroInflated",
+    "accepting",
+    "from_dict",
+    "get_family",
+    "get_link",
+    "mean_sd",
+]
+__all__ += catalogue.__all__

@@ -1,0 +1,232 @@
+"""The Poisson and negative binomial groups, and the generalised and double Poisson."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import special
+
+from ...autodiff import NUMERIC_POSITIVE, primitive
+from ..base import Family, Parameter
+from ..composition import Reparameterised
+from ..numerics import discrete
+from ..numerics.rows import by_row
+from ..ranges import COUNTS, UNIT
+from ..special.smooth import log_rising
+from ..special.tails import beta_tails, from_tail, gamma_tails
+from ..starts import count_start, mean_sd
+from ..types import Array, Columns, Pair
+from .common import MEAN, positive
+
+DISPERSION = positive("sigma", "dispersion: the variance is mu + sigma mu^2")
+
+
+def poisson_draws(rng: np.random.Generator, mean: Array) -> Array:
+    """Poisson draws; past 1e15, where counts are no longer exact, normal ones."""
+    huge = mean > 1e15
+    draws = rng.poisson(np.where(huge, 0.0, mean)).astype(float)
+    draws[huge] = np.round(rng.normal(mean[huge], np.sqrt(mean[huge])))
+    return draws
+
+
+class Counts(Family):
+    """A family of counts whose mu is about the mean, and whose sigma, if any, is the dispersion of NBI."""
+
+    support = COUNTS
+
+    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
+        return dict(zip(self.parameter_names, count_start(y, weights)))
+
+
+class PO(Counts):
+    """P(y) = exp(-mu) mu^y / y!.
+
+    Mean: ``mu``
+    SciPy: ``poisson(mu)``
+    """
+
+    description = "Poisson"
+    parameters = (MEAN,)
+
+    def log_density(self, y: Array, mu: Array) -> Array:
+        return y * np.log(mu) - mu - special.gammaln(y + 1.0)
+
+    def information(self, mu: Array) -> dict[str, Array]:
+        return {"mu": 1.0 / mu}
+
+    def log_tails(self, y: Array, mu: Array) -> Pair:
+        return gamma_tails(y + 1.0, mu)[::-1]
+
+    def moments(self, mu: Array) -> Pair:
+        return mu, mu
+
+    def sample(self, rng: np.random.Generator, mu: Array) -> Array:
+        return poisson_draws(rng, mu)
+
+
+class GEOM(Counts):
+    """P(y) = mu^y / (1 + mu)^(y + 1).
+
+    Mean: ``mu``
+    SciPy: ``geom(1 / (1 + mu), loc=-1)``
+    """
+
+    description = "Geometric"
+    parameters = (MEAN,)
+
+    def log_density(self, y: Array, mu: Array) -> Array:
+        return -y * np.log1p(1.0 / mu) - np.log1p(mu)
+
+    def information(self, mu: Array) -> dict[str, Array]:
+        return {"mu": 1.0 / (mu * (1.0 + mu))}
+
+    def log_tails(self, y: Array, mu: Array) -> Pair:
+        return from_tail(-(y + 1.0) * np.log1p(1.0 / mu), False)
+
+    def moments(self, mu: Array) -> Pair:
+        return mu, mu * (1.0 + mu)
+
+
+class GEOMo(Reparameterised):
+    """P(y) = mu (1 - mu)^y.
+
+    Mean: ``(1 - mu) / mu``
+    SciPy: ``geom(mu, loc=-1)``
+    """
+
+    description = "Geometric, original"
+    parameters = (Parameter("mu", "logit", UNIT, "probability of zero"),)
+    base = GEOM()
+
+    def translate(self, mu: Array) -> Columns:
+        return {"mu": (1.0 - mu) / mu}
+
+    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
+        return {"mu": 1.0 / (1.0 + count_start(y, weights)[0])}
+
+    def information(self, mu: Array) -> dict[str, Array]:
+        return {"mu": 1.0 / (mu**2 * (1.0 - mu))}
+
+
+class NBI(Counts):
+    """Poisson with mean mu G, where G is gamma with mean 1 and variance sigma.
+
+    Mean: ``mu``
+    SciPy: ``nbinom(1/sigma, 1 / (1 + sigma * mu))``
+    """
+
+    description = "Negative binomial type I"
+    parameters = (MEAN, DISPERSION)
+    limits = {("sigma", "low"): "PO"}
+
+    def log_density(self, y: Array, mu: Array, sigma: Array) -> Array:
+        coefficient = log_rising(y, sigma) - special.gammaln(y + 1.0)
+        return coefficient + y * np.log(mu) - (y + 1.0 / sigma) * np.log1p(sigma * mu)
+
+    def information(self, mu: Array, sigma: Array) -> dict[str, Array]:
+        return {"mu": 1.0 / (mu * (1.0 + sigma * mu))}
+
+    def log_tails(self, y: Array, mu: Array, sigma: Array) -> Pair:
+        return beta_tails(y + 1.0, 1.0 / sigma, np.log(sigma * mu))[::-1]
+
+    def moments(self, mu: Array, sigma: Array) -> Pair:
+        return mu, mu * (1.0 + sigma * mu)
+
+    def sample(self, rng: np.random.Generator, mu: Array, sigma: Array) -> Array:
+        return poisson_draws(rng, rng.gamma(1.0 / sigma, sigma * mu))
+
+
+class NBII(Reparameterised):
+    """Negative binomial with variance mu + sigma mu.
+
+    Mean: ``mu``
+    SciPy: ``nbinom(mu/sigma, 1 / (1 + sigma))``
+    """
+
+    description = "Negative binomial type II"
+    parameters = (MEAN, positive("sigma", "dispersion"))
+    base = NBI()
+    limits = {("sigma", "low"): "PO"}
+
+    def translate(self, mu: Array, sigma: Array) -> Columns:
+        return {"mu": mu, "sigma": sigma / mu}
+
+    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
+        mean, dispersion = count_start(y, weights)
+        return {"mu": mean, "sigma": mean * dispersion}
+
+
+class NBF(Reparameterised):
+    """Negative binomial with variance mu + sigma mu^nu.
+
+    Mean: ``mu``
+    SciPy: ``nbinom(mu**(2 - nu) / sigma, 1 / (1 + sigma * mu**(nu - 1)))``
+    """
+
+    description = "Negative binomial with a power variance function"
+    parameters = (MEAN, positive("sigma", "dispersion"), positive("nu", "power of the mean in the variance", 2.0))
+    base = NBI()
+    limits = {("sigma", "low"): "PO"}
+
+    def translate(self, mu: Array, sigma: Array, nu: Array) -> Columns:
+        return {"mu": mu, "sigma": np.exp(np.log(sigma) + (nu - 2.0) * np.log(mu))}
+
+    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
+        return self.base.estimate(y, weights)
+
+
+class GPO(Counts):
+    """P(y) = m^y (1 + sigma y)^(y - 1) exp(-m (1 + sigma y)) / y!, where m = mu / (1 + sigma mu).
+
+    Mean: ``mu``
+    """
+
+    description = "Generalised Poisson"
+    parameters = (MEAN, positive("sigma", "dispersion: the variance is mu (1 + sigma mu)^2"))
+    limits = {("sigma", "low"): "PO"}
+
+    def log_density(self, y: Array, mu: Array, sigma: Array) -> Array:
+        log_rate = np.log(mu) - np.log1p(sigma * mu)
+        coefficient = (y - 1.0) * np.log1p(sigma * y) - special.gammaln(y + 1.0)
+        return coefficient + y * log_rate - np.exp(log_rate) * (1.0 + sigma * y)
+
+    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
+        mean, dispersion = count_start(y, weights)
+        return {"mu": mean, "sigma": (np.sqrt(1.0 + dispersion * mean) - 1.0) / mean}
+
+    def information(self, mu: Array, sigma: Array) -> dict[str, Array]:
+        return {"mu": 1.0 / (mu * (1.0 + sigma * mu) ** 2)}
+
+    def moments(self, mu: Array, sigma: Array) -> Pair:
+        return mu, mu * (1.0 + sigma * mu) ** 2
+
+
+def _double_poisson_term(y: Array, mu: Array, sigma: Array) -> Array:
+    saturated = special.xlogy(y, y) - y
+    return saturated - special.gammaln(y + 1.0) + (y * np.log(mu) - mu - saturated) / sigma
+
+
+@primitive(NUMERIC_POSITIVE, NUMERIC_POSITIVE)
+def _double_poisson_total(mu: Array, sigma: Array) -> Array:
+    mu, sigma = np.broadcast_arrays(mu, sigma)
+    usable = (mu > 0) & (mu < 1e12) & (sigma > 0) & (sigma < 1e12)
+    terms = by_row(_double_poisson_term, {"mu": mu[usable], "sigma": sigma[usable]})
+    total = np.full(mu.shape, np.nan)
+    total[usable] = discrete.log_total(terms, np.floor(mu[usable]), 0.0, np.inf)
+    return total
+
+
+class DPO(Counts):
+    """P(y) is proportional to p(y; mu)^(1/sigma) p(y; y)^(1 - 1/sigma), where p is the Poisson probability.
+
+    Mean: close to mu
+    """
+
+    description = "Double Poisson"
+    parameters = (positive("mu", "mean, nearly"), positive("sigma", "variance over mean, nearly"))
+
+    def log_density(self, y: Array, mu: Array, sigma: Array) -> Array:
+        return _double_poisson_term(y, mu, sigma) - _double_poisson_total(mu, sigma)
+
+    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
+        mean = count_start(y, weights)[0]
+        return {"mu": mean, "sigma": max(mean_sd(y, weights)[1] ** 2 / mean, 0.1)}

@@ -1,0 +1,185 @@
+"""Poisson distributions whose mean is random: inverse Gaussian, generalised inverse Gaussian or shifted gamma."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import special
+
+from ...autodiff import NUMERIC_POSITIVE, primitive
+from ..base import Parameter
+from ..composition import Reparameterised
+from ..numerics import discrete
+from ..numerics.rows import by_row, take
+from ..ranges import UNIT
+from ..special.bessel import log_bessel, log_bessel_ratio
+from ..special.smooth import log_choose, log_rising
+from ..special.tails import from_smaller
+from ..starts import count_start
+from ..types import Array, Columns, Pair
+from .common import MEAN, positive, real
+from .counts import DISPERSION, NBI, PO, Counts, poisson_draws
+from .positive import IG
+
+_ORDER = real("nu", "shape: -1/2 is PIG", -0.5)
+_RECURRENCE_UP_TO = 300
+
+
+def _sichel(y: Array, log_scale: Array, sigma: Array, nu: Array) -> Array:
+    """The log-probability of SI, short of the term in sigma and nu alone."""
+    scale = np.exp(log_scale)
+    log_root = 0.5 * np.log1p(2.0 * scale * sigma)
+    root = np.exp(log_root)
+    elementary = y * log_scale - special.gammaln(y + 1.0) - (y + nu + 0.5) * log_root - 2.0 * scale / (1.0 + root)
+    return elementary + log_bessel(y + nu, root / sigma)
+
+
+class PIG(Counts):
+    """Poisson with mean mu G, where G is inverse Gaussian with mean 1 and variance sigma.
+
+    Mean: ``mu``
+    """
+
+    description = "Poisson-inverse Gaussian"
+    parameters = (MEAN, DISPERSION)
+    limits = {("sigma", "low"): "PO"}
+
+    def log_density(self, y: Array, mu: Array, sigma: Array) -> Array:
+        return _sichel(y, np.log(mu), sigma, -0.5)
+
+    def information(self, mu: Array, sigma: Array) -> dict[str, Array]:
+        return {"mu": 1.0 / (mu * (1.0 + sigma * mu))}
+
+    def moments(self, mu: Array, sigma: Array) -> Pair:
+        return mu, mu * (1.0 + sigma * mu)
+
+    def sample(self, rng: np.random.Generator, mu: Array, sigma: Array) -> Array:
+        return poisson_draws(rng, IG().sample(rng, mu, np.sqrt(sigma / mu)))
+
+
+class PIG2(Reparameterised):
+    """PIG with dispersion 1 / (sqrt(mu^2 + sigma^2) - mu), which makes mu and sigma orthogonal.
+
+    Mean: ``mu``
+    """
+
+    description = "Poisson-inverse Gaussian, orthogonal"
+    parameters = (MEAN, positive("sigma", "precision"))
+    base = PIG()
+    limits = {("sigma", "high"): "PO"}
+
+    def translate(self, mu: Array, sigma: Array) -> Columns:
+        return {"mu": mu, "sigma": (np.hypot(mu, sigma) + mu) / (sigma * sigma)}
+
+    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
+        mean, dispersion = count_start(y, weights)
+        return {"mu": mean, "sigma": np.sqrt(1.0 + 2.0 * mean * dispersion) / dispersion}
+
+
+class SI(Counts):
+    """Poisson with mean mu G, where the density of G is proportional to g^(nu - 1) exp(-(g + 1/g) / (2 sigma)).
+
+    Mean: ``mu * kv(nu + 1, 1/sigma) / kv(nu, 1/sigma)``
+    """
+
+    description = "Sichel, original"
+    parameters = (positive("mu", "scale"), positive("sigma", "dispersion"), _ORDER)
+    limits = {("sigma", "low"): "PO", ("sigma", "high"): "NBI"}
+
+    def _log_scale(self, mu: Array, sigma: Array, nu: Array) -> Array:
+        return np.log(mu)
+
+    def log_density(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Array:
+        return _sichel(y, self._log_scale(mu, sigma, nu), sigma, nu) - log_bessel(nu, 1.0 / sigma)
+
+    def moments(self, mu: Array, sigma: Array, nu: Array) -> Pair:
+        first, second = log_bessel_ratio(nu, 1.0, 1.0 / sigma), log_bessel_ratio(nu, 2.0, 1.0 / sigma)
+        mean = np.exp(self._log_scale(mu, sigma, nu) + first)
+        return mean, mean * (1.0 + mean * np.expm1(second - 2.0 * first))
+
+
+class SICHEL(SI):
+    """SI, with G scaled to have mean 1.
+
+    Mean: ``mu``
+    """
+
+    description = "Sichel"
+    parameters = (MEAN, positive("sigma", "dispersion"), _ORDER)
+
+    def _log_scale(self, mu: Array, sigma: Array, nu: Array) -> Array:
+        return np.log(mu) - log_bessel_ratio(nu, 1.0, 1.0 / sigma)
+
+
+def _gamma_moment_by_recurrence(y: Array, t: Array, sigma: Array) -> Array:
+    order = np.argsort(-y)
+    y, t, step = y[order], t[order], (sigma * t)[order]
+    total, growth = np.zeros(y.shape), np.zeros(y.shape)
+    # The ratio of successive moments, less one, obeys a recurrence whose terms are all positive.
+    for k, rows in enumerate(np.searchsorted(-y, -np.arange(y.max(initial=0.0)))):
+        growth = t[:rows] + k * step[:rows] * growth[:rows] / (1.0 + growth[:rows])
+        total[:rows] += np.log1p(growth)
+    return total[np.argsort(order)]
+
+
+def _gamma_moment_by_expansion(y: Array, t: Array, sigma: Array) -> Array:
+    terms = by_row(
+        lambda j, y, t, sigma: log_choose(y, j) + log_rising(j, sigma) + j * np.log(t), {"y": y, "t": t, "sigma": sigma}
+    )
+    # The last peak is where (y - j) (1 + j sigma) t = j + 1, near enough.
+    linear = t * (y * sigma - 1.0) - 1.0
+    root = np.sqrt(linear**2 + 4.0 * t * t * sigma * y)
+    peak = np.where(linear > 0, (linear + root) / (2.0 * t * sigma), 2.0 * t * y / (root - linear))
+    return discrete.log_total(terms, np.clip(np.floor(peak), 0.0, y), 0.0, y)
+
+
+@primitive(None, NUMERIC_POSITIVE, NUMERIC_POSITIVE)
+def _log_gamma_moment(y: Array, t: Array, sigma: Array) -> Array:
+    """log E (1 + t G)^y, where G is gamma with mean 1 and variance sigma."""
+    y, t, sigma = np.broadcast_arrays(y, t, sigma)
+    usable = (t > 0) & (t < 1e100) & (sigma > 0) & (sigma < 1e50)
+    value = np.full(y.shape, np.nan)
+    for rows, method in (
+        (usable & (y <= _RECURRENCE_UP_TO), _gamma_moment_by_recurrence),
+        (usable & (y > _RECURRENCE_UP_TO), _gamma_moment_by_expansion),
+    ):
+        if rows.any():
+            value[rows] = method(y[rows], t[rows], sigma[rows])
+    return value
+
+
+class DEL(Counts):
+    """The sum of a Poisson count with mean mu nu and an NBI count with mean mu (1 - nu) and dispersion sigma.
+
+    Mean: ``mu``
+    """
+
+    description = "Delaporte"
+    parameters = (MEAN, positive("sigma", "dispersion"), Parameter("nu", "logit", UNIT, "Poisson share", 0.2))
+    limits = {("sigma", "low"): "PO", ("nu", "low"): "NBI", ("nu", "high"): "PO"}
+
+    def log_density(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Array:
+        excess = sigma * mu * (1.0 - nu)
+        moment = _log_gamma_moment(y, (1.0 - nu) / (nu * (1.0 + excess)), sigma)
+        return PO().log_density(y, mu * nu) - np.log1p(excess) / sigma + moment
+
+    def log_tails(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Pair:
+        params = {"y": y, "rate": mu * nu, "mu": mu * (1.0 - nu), "sigma": sigma}
+
+        def convolve(side: int, rows: Array) -> Array:
+            def term(j: Array, y: Array, rate: Array, mu: Array, sigma: Array) -> Array:
+                return PO().log_density(j, rate) + NBI().log_tails(y - j, mu, sigma)[side]
+
+            some = take(params, rows)
+            terms = by_row(term, some)
+            return discrete.log_total(terms, discrete.find_mode(terms, some["rate"], 0.0, some["y"]), 0.0, some["y"])
+
+        lower, upper = convolve(0, slice(None)), np.full(y.shape, np.nan)
+        if (rows := lower > -0.01).any():
+            upper[rows] = np.logaddexp(convolve(1, rows), PO().log_tails(y[rows], params["rate"][rows])[1])
+        return from_smaller(lower, upper)
+
+    def moments(self, mu: Array, sigma: Array, nu: Array) -> Pair:
+        return mu, mu + sigma * (mu * (1.0 - nu)) ** 2
+
+    def sample(self, rng: np.random.Generator, mu: Array, sigma: Array, nu: Array) -> Array:
+        return poisson_draws(rng, mu * (nu + (1.0 - nu) * rng.gamma(1.0 / sigma, sigma)))

@@ -1,0 +1,217 @@
+"""Families made from another family: by new parameters, by a transformation, or by extra probability at a point."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .base import PARAMETER_NAMES, Family, Parameter
+from .numerics.rows import take
+from .ranges import PROBABILITY, UNIT
+from .special.smooth import log1m_exp
+from .special.tails import from_smaller, log_difference
+from .starts import share
+from .types import Array, Columns, Pair
+
+
+class Reparameterised(Family):
+    """The family ``base`` under other parameters."""
+
+    base: Family
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "base" in vars(cls):
+            cls.support, cls.binomial = cls.base.support, cls.base.binomial
+
+    @abstractmethod
+    def translate(self, *args: Any, **params: Any) -> Columns:
+        """The parameters of ``base``. Traceable."""
+
+    def _translated(self, params: Columns) -> Columns:
+        return {name: np.broadcast_to(value, params["mu"].shape) for name, value in self.translate(**params).items()}
+
+    def log_density(self, y: Array, **params: Array) -> Array:
+        return self.base.log_density(y, **self.translate(**params))
+
+    def log_tails(self, y: Array, **params: Array) -> Pair:
+        return self.base.log_tails(y, **self._translated(params))
+
+    def quantile(self, below: Array, above: Array, **params: Array) -> Array:
+        return self.base.quantile(below, above, **self._translated(params))
+
+    def moments(self, **params: Array) -> Pair:
+        return self.base.moments(**self._translated(params))
+
+    def sample(self, rng: np.random.Generator, **params: Array) -> Array:
+        return self.base.sample(rng, **self._translated(params))
+
+
+class _ExtraZeros(Family):
+    """The family ``base`` with one more parameter, a probability that governs its zeros."""
+
+    base: Family
+    _meaning: str
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "base" in vars(cls):
+            base = cls.base
+            inherited = tuple(replace(p, meaning=f"as in {base.name}") for p in base.parameters)
+            if len(inherited) == len(PARAMETER_NAMES):
+                raise TypeError(f"{base.name} has four parameters already, so {cls.name} would have five.")
+            cls.parameters = (
+                *inherited,
+                Parameter(PARAMETER_NAMES[len(inherited)], "logit", PROBABILITY, cls._meaning),
+            )
+            cls.support, cls.binomial = replace(base.support, low=0.0, closed_low=True), base.binomial
+
+    def _split(self, params: Columns) -> tuple[Array, Columns]:
+        """The probability, and the parameters of ``base``."""
+        last = self.parameter_names[-1]
+        return params[last], {name: value for name, value in params.items() if name != last}
+
+    def _log_zero(self, rest: Columns) -> Array:
+        """log P(0) under ``base``."""
+        with np.errstate(all="ignore"):
+            return self.base.log_density(np.float64(0.0), **rest)
+
+    def _estimate_from_positive(self, y: Array, weights: Array, *bd: Array) -> dict[str, float]:
+        rows = y > 0
+        if not rows.any():
+            return self.base.start(np.ones(1), np.ones(1), *(np.full(1, 2.0) for _ in bd))
+        return self.base.start(y[rows], weights[rows], *(trials[rows] for trials in bd))
+
+
+class ZeroInflated(_ExtraZeros):
+    """Zero with the probability of the last parameter, and otherwise a draw from the count family ``base``."""
+
+    _meaning = "probability of an extra zero"
+
+    def log_density(self, y: Array, **params: Array) -> Array:
+        extra, rest = self._split(params)
+        ordinary = np.log1p(-extra) + self.base.log_density(y, **rest)
+        return np.where(y == 0, np.log(extra + np.exp(ordinary)), ordinary)
+
+    def estimate(self, y: Array, weights: Array, *bd: Array) -> Mapping[str, float]:
+        values = self._estimate_from_positive(y, weights, *bd)
+        expected = np.exp(self._log_zero(values | ({"bd": bd[0]} if bd else {})))
+        observed = share(y == 0, weights)
+        extra = (observed - np.mean(expected)) / (1.0 - np.mean(expected))
+        return values | {self.parameter_names[-1]: float(np.clip(extra, 0.2 * observed, 0.95))}
+
+    def log_tails(self, y: Array, **params: Array) -> Pair:
+        extra, rest = self._split(params)
+        lower, upper = self.base._log_tails(y, **rest)
+        return from_smaller(np.logaddexp(np.log(extra), np.log1p(-extra) + lower), np.log1p(-extra) + upper)
+
+    def moments(self, **params: Array) -> Pair:
+        extra, rest = self._split(params)
+        mean, variance = self.base.moments(**rest)
+        return (1.0 - extra) * mean, (1.0 - extra) * (variance + extra * mean * mean)
+
+    def sample(self, rng: np.random.Generator, **params: Array) -> Array:
+        extra, rest = self._split(params)
+        return np.where(rng.random(extra.size) < extra, 0.0, self.base.sample(rng, **rest))
+
+
+class ZeroAdjusted(_ExtraZeros):
+    """Zero with the probability of the last parameter, and otherwise a positive draw from ``base``."""
+
+    _meaning = "probability of zero"
+
+    @property
+    def kind(self) -> str:
+        return "discrete" if self.support.integer else "mixed"
+
+    def _log_positive(self, rest: Columns) -> Array:
+        """log P(Y > 0) under ``base``."""
+        return log1m_exp(self._log_zero(rest)) if self.base.support.contains(0.0) else 0.0
+
+    def log_density(self, y: Array, **params: Array) -> Array:
+        zero, rest = self._split(params)
+        positive = np.log1p(-zero) + (self.base.log_density(y, **rest) - self._log_positive(rest))
+        return np.where(y == 0, np.log(zero), positive)
+
+    def estimate(self, y: Array, weights: Array, *bd: Array) -> Mapping[str, float]:
+        return self._estimate_from_positive(y, weights, *bd) | {self.parameter_names[-1]: share(y == 0, weights)}
+
+    def information(self, **params: Array) -> dict[str, Array]:
+        zero, rest = self._split(params)
+        inherited = {} if self.base.support.contains(0.0) else self.base.information(**rest)
+        own = {self.parameter_names[-1]: 1.0 / (zero * (1.0 - zero))}
+        return {name: (1.0 - zero) * value for name, value in inherited.items()} | own
+
+    def log_tails(self, y: Array, **params: Array) -> Pair:
+        zero, rest = self._split(params)
+        lower, upper = self.base._log_tails(y, **rest)
+        if self.base.support.contains(0.0):
+            lower = log_difference(lower, self._log_zero(rest))
+        kept = np.log1p(-zero) - self._log_positive(rest)
+        lower = np.logaddexp(np.log(zero), kept + lower)
+        return from_smaller(np.where(y == 0, np.log(zero), lower), np.where(y == 0, np.log1p(-zero), kept + upper))
+
+    def quantile(self, below: Array, above: Array, **params: Array) -> Array:
+        zero, rest = self._split(params)
+        y = np.zeros(below.shape)
+        if (rows := np.where(below < above, below, 1.0 - above) > zero * (1.0 + 1e-14)).any():
+            kept = 1.0 - zero[rows]
+            y[rows] = self.base._quantile((below - zero)[rows] / kept, above[rows] / kept, **take(rest, rows))
+        return y
+
+    def moments(self, **params: Array) -> Pair:
+        zero, rest = self._split(params)
+        mean, variance = self.base.moments(**rest)
+        kept = (1.0 - zero) * np.exp(-self._log_positive(rest))
+        return kept * mean, kept * (variance + (1.0 - kept) * mean * mean)
+
+
+class Inflated(Family):
+    """The family ``base`` on (0, 1), with atoms at the ends that ``support`` includes."""
+
+    base: Family
+
+    @property
+    def kind(self) -> str:
+        return "mixed"
+
+    @abstractmethod
+    def pieces(self, *args: Any, **params: Any) -> tuple[Array, Array, Array, Columns]:
+        """The probabilities of 0, of (0, 1) and of 1, and the parameters of ``base``. Traceable."""
+
+    def _interior_start(self, y: Array, weights: Array) -> dict[str, float]:
+        rows = UNIT.contains(y)
+        return self.base.start(y[rows], weights[rows]) if rows.any() else self.base.start([0.3, 0.7], [1.0, 1.0])
+
+    def log_density(self, y: Array, **params: Array) -> Array:
+        zero, between, one, rest = self.pieces(**params)
+        value = np.log(between) + self.base.log_density(y, **rest)
+        value = np.where(y == 0, np.log(zero), value) if self.support.closed_low else value
+        return np.where(y == 1, np.log(one), value) if self.support.closed_high else value
+
+    def log_tails(self, y: Array, **params: Array) -> Pair:
+        zero, between, one, rest = self.pieces(**params)
+        lower, upper = np.log(between) + self.base._log_tails(y, **rest)
+        return from_smaller(np.logaddexp(np.log(zero), lower), np.logaddexp(np.log(one), upper))
+
+    def _log_tails_before(self, y: Array, **params: Array) -> Pair:
+        zero, between, one, _ = self.pieces(**params)
+        return np.where(y == 1, np.log(zero + between), -np.inf), np.where(y == 1, np.log(one), 0.0)
+
+    def quantile(self, below: Array, above: Array, **params: Array) -> Array:
+        zero, between, one, rest = self.pieces(**params)
+        below = np.where(below <= zero * (1.0 + 1e-14), 0.0, (below - zero) / between)
+        return self.base._quantile(np.minimum(below, 1.0), np.clip((above - one) / between, 0.0, 1.0), **rest)
+
+    def moments(self, **params: Array) -> Pair:
+        zero, between, one, rest = self.pieces(**params)
+        inner, variance = self.base.moments(**rest)
+        mean = between * inner + one
+        return mean, zero * mean**2 + between * (variance + (inner - mean) ** 2) + one * (1.0 - mean) ** 2
+
+    def sample(self, rng: np.random.Generator, **params: Array) -> Array:
+        zero, _, one, rest = self.pieces(**params)
+        u = rng.random(len(params["mu"]))
+        return np.where(u < zero, 0.0, np.where(1.0 - u < one, 1.0, self.base._sample(rng, **rest)))

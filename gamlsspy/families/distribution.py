@@ -1,0 +1,94 @@
+"""A family with its parameters bound."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .base import Family
+from .registry import get_family
+from .types import Array, Pair
+
+
+class Distribution:
+    """A family with a value, or one value a row, for each parameter; it resembles a frozen SciPy distribution.
+
+    Parameters
+    ----------
+    family : str or Family
+        The family.
+    params : mapping
+        The parameters by name, with ``bd`` for a binomial type. Arguments broadcast against them.
+    """
+
+    def __init__(self, family: str | Family | type[Family], params: Mapping[str, Any]) -> None:
+        self.family = get_family(family)
+        self.params = {name: values.copy() for name, values in self.family.validate(params).items()}
+
+    def __repr__(self) -> str:
+        shape = np.broadcast_shapes(*(values.shape for values in self.params.values()))
+        values = ", ".join(f"{name}={value:g}" for name, value in self.params.items()) if shape == () else ""
+        return f"<Distribution {self.family.name}: {values or f'shape {shape}'}>"
+
+    def logpdf(self, y: Any) -> Array:
+        """The log of the density, or of the probability at an atom."""
+        return self.family.logpdf(y, **self.params)
+
+    def pdf(self, y: Any) -> Array:
+        """The density, or the probability at an atom."""
+        return self.family.pdf(y, **self.params)
+
+    def logcdf(self, y: Any) -> Array:
+        """log P(Y <= y)."""
+        return self.family.logcdf(y, **self.params)
+
+    def cdf(self, y: Any) -> Array:
+        """P(Y <= y)."""
+        return self.family.cdf(y, **self.params)
+
+    def logsf(self, y: Any) -> Array:
+        """log P(Y > y)."""
+        return self.family.logsf(y, **self.params)
+
+    def sf(self, y: Any) -> Array:
+        """P(Y > y)."""
+        return self.family.sf(y, **self.params)
+
+    def ppf(self, q: Any) -> Array:
+        """The least y with ``cdf(y) >= q``."""
+        return self.family.ppf(q, **self.params)
+
+    def isf(self, q: Any) -> Array:
+        """The least y with ``sf(y) <= q``."""
+        return self.family.isf(q, **self.params)
+
+    def rvs(self, size: Any = None, rng: Any = None, *, random_state: Any = None) -> Array:
+        """Random draws: one a row, or of shape ``size``, whose last axis then runs over the rows."""
+        return self.family.rvs(size, rng, random_state=random_state, **self.params)
+
+    def mean(self) -> Array:
+        """The mean."""
+        return self.family.mean(**self.params)
+
+    def var(self) -> Array:
+        """The variance."""
+        return self.family.var(**self.params)
+
+    def std(self) -> Array:
+        """The standard deviation."""
+        return np.sqrt(self.var())
+
+    def median(self) -> Array:
+        """The median."""
+        return self.ppf(0.5)
+
+    def interval(self, confidence: Any = 0.95) -> Pair:
+        """The ends of the central interval that holds this probability."""
+        confidence = np.asarray(confidence, dtype=float)
+        if np.any((confidence < 0) | (confidence > 1)):
+            raise ValueError(f"confidence must be between 0 and 1, but got {confidence}.")
+        return self.ppf(0.5 * (1.0 - confidence)), self.isf(0.5 * (1.0 - confidence))
+
+    def zscore(self, y: Any, u: Any = 0.5) -> Array:
+        """The normalised quantile residual; ``u`` in [0, 1] places it within the probability of an atom."""
+        return self.family.zscore(y, u, **self.params)

@@ -1,0 +1,62 @@
+"""Adaptive quadrature on the log scale."""
+
+import numpy as np
+
+from ..types import Array, RowFunction
+
+_ORDER = 32
+_TOLERANCE = 1e-10  # on the embedded rule of half the order; the full rule is far more accurate
+_NEGLIGIBLE = 38.0
+_MAX_PANELS = 400
+
+
+def _clenshaw_curtis(order: int) -> Array:
+    """Weights on [0, 1] that integrate the Chebyshev polynomials up to this order exactly."""
+    degrees = np.arange(order + 1)
+    integrals = np.zeros(order + 1)
+    integrals[::2] = 1.0 / (1.0 - degrees[::2] ** 2.0)
+    return np.linalg.solve(np.cos(np.outer(degrees, degrees) * np.pi / order), integrals)
+
+
+_NODES = np.sin(np.arange(_ORDER + 1) * np.pi / (2 * _ORDER)) ** 2
+_WEIGHTS = _clenshaw_curtis(_ORDER)
+_ERROR_WEIGHTS = _WEIGHTS.copy()
+_ERROR_WEIGHTS[::2] -= _clenshaw_curtis(_ORDER // 2)
+
+
+def log_integral(log_f: RowFunction, length: Array, noise: Array, open_ended: Array) -> Array:
+    """log of the integral of ``exp(log_f)`` from 0 to ``length``, for an integrand that dies away.
+
+    Each row marches out from 0 in panels of its own width, until the rest is negligible. ``noise`` is the
+    relative rounding error of the integrand. A row that is ``open_ended`` continues past ``length`` as an
+    exponential, so it is infinite if the integrand is not falling there.
+    """
+    total = np.full(length.shape, -np.inf)
+    position, step = np.zeros(length.shape), np.ones(length.shape)
+    rows = np.flatnonzero(length > 0)
+    for _ in range(_MAX_PANELS):
+        if not rows.size:
+            break
+        start = position[rows]
+        room = length[rows] - start
+        width = np.where(room < 1.2 * step[rows], room, step[rows])
+        g = log_f(start[:, None] + width[:, None] * _NODES, rows)
+        g = np.where(g < np.inf, g, -np.inf)
+        top = np.nan_to_num(g.max(axis=1), neginf=0.0)
+        f = np.exp(g - top[:, None])
+        merged = np.logaddexp(total[rows], top + np.log(width * (f * _WEIGHTS).sum(axis=1)))
+        error = np.log(width * np.abs((f * _ERROR_WEIGHTS).sum(axis=1))) + (top - merged)
+        excess = np.fmax(error - np.log(_TOLERANCE + noise[rows] + 1e-14 * np.abs(top)), -50.0)
+        accepted = (excess <= 0) | (width < 1e-15 + 1e-14 * start)
+        step[rows] = width * np.clip(0.8 * np.exp(-excess / 14.0), np.where(accepted, 1.0, 0.1), 4.0)
+
+        end = g[:, -1]
+        slope = (end - g[:, _ORDER // 2]) / (0.5 * width)
+        spent = (end + np.log1p(width) <= merged - _NEGLIGIBLE) & ~(slope > 0)
+        arrived = width == room
+        beyond = np.where(slope < -1e-8, end - np.log(-slope), np.inf)
+        merged = np.where(arrived & ~spent & open_ended[rows], np.logaddexp(merged, beyond), merged)
+        total[rows[accepted]] = merged[accepted]
+        position[rows[accepted]] += width[accepted]
+        rows = rows[~(accepted & (spent | arrived))]
+    return total

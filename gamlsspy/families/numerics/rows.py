@@ -1,0 +1,31 @@
+"""Row bookkeeping for calculations in which each row has its own parameters."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..types import Array, Columns, Pair, RowFunction
+
+
+def take(params: Columns, rows: Array) -> Columns:
+    """The parameters of some rows."""
+    return {name: values[rows] for name, values in params.items()}
+
+
+def by_row(function: Callable[..., Array], params: Columns) -> RowFunction:
+    """``function(points, **params)`` as a function of a matrix of points and of the rows that they belong to."""
+    return lambda points, rows: np.broadcast_to(function(points, **take(params, rows[:, None])), points.shape)
+
+
+def once_per_distinct_row(function: Callable[[Columns], Pair], params: Columns) -> Pair:
+    """``function(params)``, without repeating the work for rows that are alike."""
+    _, first, inverse = np.unique(np.column_stack(list(params.values())), True, True, axis=0)
+    one, other = function(take(params, first))
+    return one[inverse.ravel()], other[inverse.ravel()]
+
+
+def central_moments(centre: Array, left: Pair, right: Pair) -> Pair:
+    """Mean and variance from the first two absolute moments about ``centre`` on each side of it."""
+    shift = right[0] - left[0]
+    second = right[1] + left[1]
+    return centre + shift, np.where(np.isinf(second), np.inf, second - shift * shift)

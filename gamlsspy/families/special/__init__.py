@@ -1,0 +1,1 @@
+"""Special functions that stay accurate where the textbook formula cancels or underflows."""

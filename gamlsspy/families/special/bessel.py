@@ -1,0 +1,60 @@
+"""The modified Bessel function K, on the log scale, for any order and argument."""
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from scipy import special
+
+from ...autodiff import NUMERIC, NUMERIC_POSITIVE, primitive
+from ..types import Array
+from .smooth import LOG_2
+
+_TERMS = 11
+_ASYMPTOTIC_FROM = 30.0
+
+
+def _debye_table() -> Array:
+    """Entry [k - 1, j] multiplies p^(2j) / r^k in the uniform expansion (DLMF 10.41.4 and 10.41.9)."""
+    p = Polynomial([0.0, 1.0])
+    u, table = Polynomial([1.0]), np.zeros((_TERMS, _TERMS + 1))
+    for k in range(1, _TERMS + 1):
+        u = p**2 * (1 - p**2) * u.deriv() / 2 + ((1 - 5 * p**2) * u).integ() / 8
+        table[k - 1, : k + 1] = (-1) ** k * u.coef[k::2]
+    return table
+
+
+_DEBYE = _debye_table()
+
+
+def _asymptotic(order: Array, x: Array, radius: Array) -> Array:
+    in_p = np.vander(np.square(order / radius), _TERMS + 1, increasing=True)
+    in_r = np.vander(1.0 / radius, _TERMS + 1, increasing=True)[:, 1:]
+    series = np.einsum("nk,nk->n", np.einsum("nj,kj->nk", in_p, _DEBYE), in_r)
+    excess = order * order / (radius + x)
+    return order * np.arcsinh(order / x) - excess - 0.5 * np.log1p(excess / x) + np.log1p(series)
+
+
+def _direct(order: Array, x: Array) -> Array:
+    value = np.log(special.kve(order, x))
+    overflow = value == np.inf
+    if overflow.any():
+        value = np.where(overflow, special.gammaln(order) - LOG_2 + order * np.log(2.0 / x) + x, value)
+    return value + 0.5 * np.log(x * (2.0 / np.pi))
+
+
+@primitive(NUMERIC, NUMERIC_POSITIVE)
+def log_bessel(order: Array, x: Array) -> Array:
+    """log(K_order(x) exp(x) sqrt(2 x / pi)), which tends to 0 as x grows and keeps its relative accuracy there."""
+    order, x = np.broadcast_arrays(np.abs(order), x)
+    radius = np.hypot(order, x)
+    far = radius > _ASYMPTOTIC_FROM
+    if not far.any():
+        return _direct(order, x)
+    value = np.empty(x.shape)
+    value[far] = _asymptotic(order[far], x[far], radius[far])
+    value[~far] = _direct(order[~far], x[~far])
+    return value
+
+
+def log_bessel_ratio(order: Array, shift: Array, x: Array) -> Array:
+    """log(K_(order + shift)(x) / K_order(x))."""
+    return log_bessel(order + shift, x) - log_bessel(order, x)

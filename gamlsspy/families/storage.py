@@ -1,0 +1,48 @@
+"""Rebuilding a family from the plain data of ``Family.to_dict``."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .base import Family
+from .links import LINKS
+from .registry import FAMILIES, get_family
+from .transformed import LogFamily, LogitFamily
+
+_TRANSFORMS = {cls.prefix: cls for cls in (LogFamily, LogitFamily)}
+
+
+def _rebuild(data: Mapping[str, Any]) -> Family:
+    if not data["built_in"]:
+        raise ValueError(f"{data['name']} is a user's own family, whose code is not stored: it must be supplied.")
+    links = {}
+    for parameter, link in data["links"].items():
+        if not link["built_in"]:
+            raise ValueError(
+                f"The {link['name']} link of {parameter} is a user's own, whose code is not stored: "
+                f"the {data['name']} family with that link must be supplied."
+            )
+        links[f"{parameter}_link"] = LINKS[link["name"]]
+    if "transform" in data:
+        return _TRANSFORMS[data["transform"]](_rebuild(data["base"]), **links)
+    return FAMILIES[data["name"]](**links)
+
+
+def from_dict(data: Mapping[str, Any], supplied: Family | type[Family] | None = None) -> Family:
+    """The family that ``to_dict`` described. Only built-in names are looked up; no code comes from ``data``.
+
+    A user's own family, or a family with a user's own link, must be ``supplied``, and must match.
+    """
+    try:
+        if supplied is None:
+            return _rebuild(data)
+        family = get_family(supplied)
+        stored = {parameter: link["name"] for parameter, link in data["links"].items()}
+        given = {parameter: link.name for parameter, link in family.links.items()}
+        if (family.name, given) != (data["name"], stored):
+            raise ValueError(
+                f"The supplied family, {family.name} with links {given}, "
+                f"is not the stored one, {data['name']} with links {stored}."
+            )
+        return family
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"This does not describe a known family ({type(error).__name__}: {error}).") from None
