@@ -11,14 +11,14 @@ def weighted_mean(y: Array, weights: Array) -> float:
     return float(np.dot(weights, y) / np.sum(weights))
 
 
-def mean_sd(y: Array, weights: Array) -> tuple[float, float]:
-    """The weighted mean and sample standard deviation; the latter is positive even if ``y`` is constant.
+def _sample_size(weights: Array) -> float:
+    """Whole-number weights are frequencies. Otherwise only their ratios matter."""
+    return float(np.sum(weights) if np.all(weights == np.floor(weights)) else np.count_nonzero(weights))
 
-    Whole-number weights are frequencies. Otherwise only their ratios matter.
-    """
-    mean = weighted_mean(y, weights)
-    total = float(np.sum(weights))
-    size = total if np.all(weights == np.floor(weights)) else float(np.count_nonzero(weights))
+
+def mean_sd(y: Array, weights: Array) -> tuple[float, float]:
+    """The weighted mean and sample standard deviation; the latter is positive even if ``y`` is constant."""
+    mean, size = weighted_mean(y, weights), _sample_size(weights)
     variance = weighted_mean(np.square(y - mean), weights) * size / max(size - 1.0, 1.0)
     sd = float(np.sqrt(variance))
     return mean, sd if sd > 1e-15 * abs(mean) else 0.1 * abs(mean) or 1.0
@@ -35,14 +35,14 @@ def extreme_value_start(y: Array, weights: Array) -> tuple[float, float]:
 def share(events: Array, weights: Array, trials: Array = 1.0) -> float:
     """The weighted proportion of events, kept off 0 and 1 by half a row."""
     total = float(np.sum(weights * trials))
-    margin = min(0.5 * float(np.mean(weights)) / total, 0.25) if total > 0 else 0.5
+    margin = min(0.5 * float(np.sum(weights)) / (total * _sample_size(weights)), 0.25) if total > 0 else 0.5
     return float(np.clip(np.dot(weights, events) / (total or 1.0), margin, 1.0 - margin))
 
 
 def count_start(y: Array, weights: Array) -> tuple[float, float]:
     """A positive mean m, and the s in ``variance = m + s m^2`` kept away from the Poisson limit."""
     mean, sd = mean_sd(y, weights)
-    mean = mean or 0.5 / len(y)
+    mean = mean or 0.5 / _sample_size(weights)
     return mean, float(np.clip((sd**2 - mean) / mean**2, 0.1 / (1.0 + mean), 10.0))
 
 

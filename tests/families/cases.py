@@ -1,0 +1,29 @@
+"""Two sets of parameters for every family, with R's values at them. The first set is the milder."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gamlsspy import families
+
+ROOT = Path(__file__).parents[2]
+R_CASES = json.loads((ROOT / "validation" / "families" / "r_values.json").read_text())["cases"]
+PARAMS = {name: [case["params"] for case in R_CASES if case["family"] == name] for name in families.FAMILIES}
+
+every_family = pytest.mark.parametrize("family", [cls() for cls in families.FAMILIES.values()], ids=families.FAMILIES)
+every_case = pytest.mark.parametrize(
+    ("family", "params"),
+    [
+        pytest.param(families.get_family(name), params, id=f"{name}-{index}")
+        for name, sets in PARAMS.items()
+        for index, params in enumerate(sets)
+    ],
+)
+
+
+def stacked(family):
+    """The family's sets of parameters as arrays, one row a set."""
+    sets = PARAMS[family.name]
+    return {name: np.array([params[name] for params in sets], dtype=float) for name in sets[0]}
