@@ -46,7 +46,7 @@ class Terms:
 class _Expansion:
     """A term is a bit mask over the variables, which are numbered in order of first appearance."""
 
-    def __init__(self, dot: Sequence[str] | Terms | None) -> None:
+    def __init__(self, dot: Sequence[str] | Node | None) -> None:
         self.dot = dot
         self.bits: dict[str, int] = {}
         self.variables: list[Node] = []
@@ -118,11 +118,11 @@ class _Expansion:
     def expand_dot(self, node: Node) -> list[int]:
         if self.dot is None:
             raise node.error("'.' has no meaning without data; use the fitted model's formula, in which it is expanded")
-        if isinstance(self.dot, Terms):
-            if not self.dot.intercept:
-                self.intercept = not self.adding
-            old = [*self.dot.terms, *((offset,) for offset in self.dot.offsets)]
-            return self.distinct((sum(self.variable(part) for part in term) for term in old), node)
+        if isinstance(self.dot, Node):
+            old, self.dot = self.dot, None
+            terms = self.distinct(self.expand(old), node)
+            self.dot = old
+            return terms
         if len(self.dot) > 2 * MAX_COLUMNS:
             raise self.too_large(node)
         return self.distinct((self.variable(replace(node, value=name, text=quote(name))) for name in self.dot), node)
@@ -160,7 +160,7 @@ class _Expansion:
                 f"a power of terms needs a whole number from 1 up; for arithmetic write I({brief(node.text)})"
             )
         terms = base = self.expand(node.args[0])
-        if len(base) == 1 and power > 1:
+        if power > 1 and len(base) == 1 and node.args[0].kind in ("name", "call"):
             self.idle_powers.append(node)
         for _ in range(min(int(power), len(base) + 1) - 1):
             terms = self.interact(base, terms, node)
@@ -176,8 +176,8 @@ class _Expansion:
 
 
 @lru_cache(maxsize=256)
-def expand(right: Node, dot: tuple[str, ...] | Terms | None = None) -> Terms:
-    """The terms of a right side, in which ``.`` stands for the given columns or terms."""
+def expand(right: Node, dot: tuple[str, ...] | Node | None = None) -> Terms:
+    """The terms of a right side, in which ``.`` stands for the given columns or for another right side."""
     expansion = _Expansion(dot)
     masks = sorted(expansion.expand(right), key=int.bit_count)
     if sum(map(int.bit_count, masks)) > 20 * MAX_COLUMNS:

@@ -220,9 +220,23 @@ def _round_to(x: np.ndarray, digits: np.ndarray) -> np.ndarray:
     return np.where(digits >= 0, np.rint(x * scale) / scale, np.rint(x / scale) * scale)
 
 
-@builtin("round", "np.round", "np.around")
-def _round(call: Call, x: Any, digits: Any = 0, *, decimals: Any = None) -> Any:
-    return elementwise(call, _round_to, x, digits if decimals is None else decimals)
+def _nearest(x: np.ndarray, digits: np.ndarray) -> np.ndarray:
+    """The nearer of the two neighbours as they are held in floating point, or the even one in a tie."""
+    scale = 10.0**digits
+    steps = np.floor(x * scale)
+    lower, upper = _round_to(steps / scale, digits), _round_to((steps + 1) / scale, digits)
+    up = (upper - x < x - lower) | ((upper - x == x - lower) & (steps % 2 == 1))
+    return np.where(up, upper, lower)
+
+
+@builtin("round")
+def _round(call: Call, x: Any, digits: Any = 0) -> Any:
+    return elementwise(call, _nearest, x, digits)
+
+
+@builtin("np.round", "np.around")
+def _numpy_round(call: Call, a: Any, decimals: Any = 0) -> Any:
+    return elementwise(call, _round_to, a, decimals)
 
 
 @builtin("signif")

@@ -10,7 +10,7 @@ from scipy.interpolate import BSpline
 
 from .calls import Call, builtin
 from .errors import ExtrapolationWarning, brief, warn
-from .values import column, constants, flag, is_rows, number, numeric, whole
+from .values import as_list, column, constants, flag, is_rows, number, numeric, whole
 
 MAX_DEGREE = 100
 MAX_SPLINE_DEGREE = 20
@@ -24,6 +24,18 @@ def _cbind(call: Call, *values: Any) -> np.ndarray:
     call.reserve_columns(sum(v.shape[1] if isinstance(v, np.ndarray) and v.ndim == 2 else 1 for v in values))
     n = call.interpreter.table.n
     return np.column_stack([numeric(v) if is_rows(v) else np.full(n, number(v, "a constant")) for v in values])
+
+
+@builtin("[,]")
+def _columns(call: Call, x: Any, columns: Any) -> np.ndarray:
+    """R's ``f(x)[, 1]``."""
+    if not is_rows(x):
+        raise ValueError("only a matrix has columns to choose from")
+    values = numeric(x)
+    values = values[:, None] if values.ndim == 1 else values
+    chosen = [whole(k, "the column", 1, values.shape[1]) - 1 for k in as_list(columns, "the column")]
+    call.reserve_columns(len(chosen))
+    return values[:, chosen[0] if len(chosen) == 1 else chosen]
 
 
 def _standardized(call: Call, x: Any, moments: Callable[[np.ndarray], list[float]]) -> np.ndarray:

@@ -47,6 +47,11 @@ class Call:
     def learning(self) -> bool:
         return self.interpreter.learning
 
+    def is_date(self, position: int) -> bool:
+        """Whether an argument is a column of dates."""
+        arg = self.node.args[position]
+        return arg.kind == "name" and self.interpreter.recipe.kinds.get(arg.value) == "date"
+
     def learn(self, compute: Callable[[], Any], part: str = "") -> Any:
         """Plain data that ``compute`` finds from the training rows, and that is reused on all later rows."""
         state, key = self.interpreter.recipe.state, self.node.text + part

@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
@@ -95,6 +96,9 @@ def days(dates: Any) -> np.ndarray:
 
 def parse_dates(factor: Factor, layout: str = "ISO8601") -> np.ndarray:
     factor = factor.used()
+    directives = re.findall("%.", layout)
+    if layout != "ISO8601" and not 0 < len(set(directives)) == len(directives):
+        raise ValueError(f"{brief(repr(layout))} is not a date format such as '%d/%m/%Y'")
     stamps = pd.to_datetime([str(level).strip() for level in factor.levels], format=layout, errors="coerce", utc=True)
     if stamps.hasnans:
         wrong = factor.levels[int(np.argmax(stamps.isna()))]
@@ -102,6 +106,13 @@ def parse_dates(factor: Factor, layout: str = "ISO8601") -> np.ndarray:
             f"{brief(repr(wrong))} is not a date of the form {'2024-12-31' if layout == 'ISO8601' else layout}"
         )
     return factor.lookup(days(stamps))
+
+
+def date_factor(values: np.ndarray) -> Factor:
+    """Days since 1970 as a factor whose levels are dates."""
+    factor = as_factor(values)
+    stamps = pd.to_datetime(np.rint(np.array(factor.levels, dtype=float) * 86_400), unit="s")
+    return factor.relabel([plain_level(stamp) for stamp in stamps])
 
 
 def _read_objects(raw: Any, name: str) -> tuple[Any, str]:
@@ -146,7 +157,8 @@ def read(raw: Any, name: str) -> tuple[Any, str]:
     elif isinstance(dtype, pd.SparseDtype):
         return read(np.asarray(raw), name)
     elif isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
-        return read(raw_array(raw.__arrow_array__().to_pandas()), name)
+        series = raw.__arrow_array__().to_pandas()
+        return read(raw_array(series if series.cat.ordered else series.astype(object)), name)
     elif dtype.kind in "iu" and not raw.isna().any():
         return raw.to_numpy(dtype=dtype.numpy_dtype), "number"
     elif dtype.kind in "fiu":
@@ -199,6 +211,8 @@ class Table:
 
     def read_as(self, name: str, kind: str) -> Any:
         value, found = self.read(name)
+        if found == "date" and kind in ("text", "factor", "ordered"):
+            value = date_factor(value)
         return value if found == kind else _convert(value, kind, quote(name))
 
     def row(self, mask: np.ndarray) -> str:

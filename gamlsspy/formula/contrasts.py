@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import patsy
 
 from .calls import Call, builtin
@@ -78,7 +79,13 @@ def choose_contrast(value: Any, base: Any) -> Contrast | None:
         if value is not None and getattr(value, "scheme", None) != "Treatment":
             raise ValueError("only treatment contrasts have a base")
         return Contrast("Treatment", base=base)
-    return value if value is None or isinstance(value, Contrast) else Contrast("custom", value)
+    if value is None or isinstance(value, Contrast):
+        return value
+    if not isinstance(value, list | np.ndarray | pd.DataFrame | patsy.ContrastMatrix) and not hasattr(
+        value, "code_without_intercept"
+    ):
+        raise ValueError("the second argument must name contrasts, such as Sum, or be a matrix of them")
+    return Contrast("custom", value.to_numpy() if isinstance(value, pd.DataFrame) else value)
 
 
 def _position(level: Any, levels: list[Any]) -> int:

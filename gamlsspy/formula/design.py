@@ -10,7 +10,7 @@ import pandas as pd
 from .algebra import Terms, expand, factors, label
 from .columns import as_frame
 from .errors import MAX_CELLS, brief
-from .interpreter import Interpreter, columns_of, complete_rows, rehearse, spread
+from .interpreter import Interpreter, check_calls, columns_of, complete_rows, rehearse, spread
 from .layout import Shape, fill, lay_out
 from .recipe import Recipe, decode, encode, expect, expect_constant, loading
 from .syntax import Node, parse_formula
@@ -134,6 +134,11 @@ class Design:
         """The training levels of each factor, by its label."""
         return {text: list(shape.levels) for text, shape in self._shapes.items() if shape.levels is not None}
 
+    @property
+    def scope(self) -> dict[str, Any]:
+        """The caller's constants and functions that it uses."""
+        return self._recipe.constants | self._recipe.functions
+
     def _needed(self, skip: Collection[int] = ()) -> list[Node]:
         inputs = [node for i, nodes in enumerate(self._inputs) if i not in skip for node in nodes.values()]
         return list({node.text: node for node in [*self._nodes, *inputs, *self._offsets]}.values())
@@ -142,9 +147,11 @@ class Design:
         """The matrices for any rows. ``skip`` lists the positions of special terms to leave out."""
         frame = as_frame(data)
         n, nodes = len(frame), self._needed(skip)
-        if n * len(self.column_names) > MAX_CELLS:
-            size = f"{len(self.column_names):,} columns on {n:,} rows"
-            raise ValueError(f"{size} are over the limit of {MAX_CELLS:,} cells; predict in parts")
+        width = max(len(self.column_names), len(nodes))
+        if n * width > MAX_CELLS:
+            raise ValueError(
+                f"{width:,} columns on {n:,} rows are over the limit of {MAX_CELLS:,} cells; use fewer rows"
+            )
         table, kept = complete_rows(nodes, self._recipe, frame)
         interpreter = Interpreter(self._recipe, table, learning=False)
         values = {}
@@ -220,6 +227,8 @@ class Design:
             if any(shapes[node.text] != Shape() for node in terms.offsets):
                 raise ValueError("an offset is not one numeric column")
             design = cls(saved["formula"], terms, Recipe.from_dict(saved, scope), shapes, options)
+            for call in (term[0] for term in terms.terms if label(term) in options):
+                check_calls(arguments(call).values(), design._recipe)
             nodes = design._needed()
             for node, value in zip(nodes, rehearse(nodes, design._recipe)):
                 shape = shapes[node.text]

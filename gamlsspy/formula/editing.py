@@ -18,8 +18,7 @@ def update_formula(old: str, new: str) -> str:
     'log(y) ~ a + b + x'
     """
     before, after = parse_formula(old), parse_formula(new)
-    uses_old = any(node.is_dot for node in after.right.walk())
-    terms = expand(after.right, expand(before.right) if uses_old else None)
+    terms = expand(after.right, before.right)
     left = before.left
     if after.left is not None and not after.left.is_dot:
         left = after.left
@@ -47,9 +46,8 @@ def addable(formula: str, upper: str) -> list[str]:
 
     A ``.`` in ``upper`` stands for the terms of ``formula``, as in ``~ .^2``.
     """
-    current = _terms(formula)
-    present = set(map(factors, current.terms))
-    candidates = expand(parse_formula(upper).right, current).terms
+    present = set(map(factors, _terms(formula).terms))
+    candidates = expand(parse_formula(upper).right, parse_formula(formula).right).terms
     absent = {factors(term): label(term) for term in candidates if factors(term) not in present}
     return [text for term, text in absent.items() if not any(other < term for other in absent)]
 

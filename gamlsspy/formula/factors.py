@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .calls import Call, builtin
-from .columns import parse_dates
+from .columns import date_factor, parse_dates
 from .contrasts import Contrast, choose_contrast
 from .errors import MAX_COLUMNS, listing
 from .values import (
@@ -30,7 +30,8 @@ from .values import (
     whole,
 )
 
-_MAX_LABEL = 10_000
+_MAX_LABEL = 1_000
+_MAX_PARTS = 20
 _TEXT_CHANGES: dict[str, Callable[[str], str]] = {
     "as.character": str,
     "tolower": str.lower,
@@ -43,25 +44,37 @@ def _levels(value: Any, what: str) -> list[Any]:
     return [plain_level(item) for item in as_list(value, what) if not is_missing(item)]
 
 
-def _restrict(factor: Factor, levels: Any, strict: bool) -> Factor:
-    """The factor on the listed levels. Other values are an error if ``strict``, else missing."""
+def _labelled(call: Call, x: Any) -> Factor:
+    """A call's first argument as a factor; dates are labelled as dates."""
+    return date_factor(x) if call.is_date(0) else as_factor(x)
+
+
+def _listed(levels: Any) -> list[Any]:
     wanted = _levels(levels, "levels")
     if len(set(wanted)) < len(wanted):
         raise ValueError("a level is listed twice")
-    if strict:
-        return factor.onto(wanted)
-    positions = match(factor.levels, wanted)
-    if factor.levels and max(positions) < 0:
-        raise ValueError(f"no value is among the listed levels; the values are {listing(factor.levels)}")
-    return factor.recode(positions, wanted)
+    return wanted
+
+
+def _restrict(call: Call, factor: Factor, wanted: list[Any]) -> Factor:
+    """The factor on the listed levels. Other values are missing if the training rows have them, else an error."""
+
+    def others() -> list[Any]:
+        found = [level for level, position in zip(factor.levels, match(factor.levels, wanted)) if position < 0]
+        if found and len(found) == len(factor.levels):
+            raise ValueError(f"no value is among the listed levels; the values are {listing(found)}")
+        return found
+
+    left_out = call.learn(others, " others")
+    return factor.onto(wanted + left_out).relabel(wanted + [None] * len(left_out))
 
 
 @builtin("factor")
 def _factor(call: Call, x: Any, levels: Any = None, labels: Any = None, *, ordered: Any = None) -> Factor:
-    factor = as_factor(x).used()
+    factor = _labelled(call, x).used()
     is_ordered = factor.kind == "ordered" if ordered is None else flag(ordered, "ordered")
     if levels is not None:
-        factor = _restrict(factor, levels, strict=not call.learning)
+        factor = _restrict(call, factor, _listed(levels))
     if labels is not None:
         if levels is None:
             factor = factor.onto(call.learn(lambda: factor.levels))
@@ -90,10 +103,10 @@ def _ordered(call: Call, x: Any, levels: Any = None, labels: Any = None) -> Fact
 
 @builtin("C")
 def _categorical(call: Call, data: Any, contrast: Any = None, levels: Any = None, *, base: Any = None) -> Factor:
-    factor = as_factor(data)
+    factor = _labelled(call, data)
     if levels is not None:
-        factor = _restrict(factor, levels, strict=True)
-    elif isinstance(data, np.ndarray) and data.dtype.kind == "f":
+        factor = factor.onto(_listed(levels))
+    elif isinstance(data, np.ndarray) and data.dtype.kind == "f" and not call.is_date(0):
         factor = replace(factor, levels=[float(level) for level in factor.levels])
     chosen: Contrast | None = choose_contrast(contrast, base) if call.learning else None
     return replace(factor, kind="ordered" if factor.kind == "ordered" else "factor", contrast=chosen)
@@ -128,6 +141,8 @@ def _joined(parts: list[Factor], separator: Any) -> Factor:
     """The combinations that occur, ordered with the first part varying slowest; their levels are lists of text."""
     if not isinstance(separator, str):
         raise ValueError("sep must be a string")
+    if len(parts) > _MAX_PARTS:
+        raise ValueError(f"it takes at most {_MAX_PARTS} values")
     codes = np.zeros(len(parts[0].codes), dtype=np.int64)
     levels: list[list[str]] = [[]]
     length = 0
@@ -166,7 +181,7 @@ def _paste(call: Call, *values: Any, sep: Any = " ") -> Factor:
 @builtin(*_TEXT_CHANGES)
 def _as_character(call: Call, x: Any) -> Factor:
     change = _TEXT_CHANGES[call.node.value]
-    factor = as_factor(x)
+    factor = _labelled(call, x)
     factor = factor.relabel([change(level_text(level)) for level in factor.levels], sort=True)
     return Factor(factor.codes, factor.levels, "string", factor.name)
 

@@ -64,8 +64,7 @@ def _same(part: Any, whole: Any, row: int) -> bool:
 def call_foreign(call: Call, function: Callable[..., Any], values: list[Any]) -> Any:
     """Call the function. If its value for a row depends on other rows, it can serve only the training rows."""
     node, n = call.node, call.interpreter.table.n
-    kinds = call.interpreter.recipe.kinds
-    dates = [arg.kind == "name" and kinds.get(arg.value) == "date" for arg in node.args]
+    dates = [call.is_date(i) for i in range(len(values))]
     per_row = any(map(is_rows, values))
 
     def run(rows: Any, count: int) -> Any:

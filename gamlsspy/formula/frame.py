@@ -1,5 +1,6 @@
 """All of a model's formulas and a user's frame, to matrices on one set of rows."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .algebra import expand, label, without_dot
-from .columns import Table, as_frame, missing_in
+from .columns import Table, as_frame, missing_in, read
 from .design import Design, Matrices
 from .errors import brief, warn
 from .interpreter import Interpreter
@@ -17,6 +18,7 @@ from .names import Source, Usage, mentions
 from .response import Response
 from .rows import read_weights, subset_positions
 from .syntax import Node, parse_formula, quote
+from .text import explain_text, parse_label
 from .training import RightSide
 
 _MAX_PASSES = 3
@@ -91,7 +93,7 @@ def _left_side(formulas: Mapping[str, str], wanted: bool) -> Node | None:
     for name, (left, _) in parsed.items():
         if left is not None and not wanted:
             raise left.error("this formula takes no response; start it with ~")
-        if left is not None and first.left is not None and left.text != first.left.text:
+        if left is not None and first.left is not None and left.text not in (first.left.text, name):
             raise left.error(
                 f"the formula for {name} has another response than {brief(first.left.text)}; start it with ~"
             )
@@ -154,6 +156,28 @@ def _select(
             f"weights must be finite and not negative, but are {chosen(weights)[wrong][0]} at {place(wrong)}"
         )
     return positions, 0 if incomplete is None else int(incomplete.sum())
+
+
+def _check_whole_columns(nodes: list[Node | None], table: Table, arrays: dict[str, Any]) -> None:
+    """Refuse a column of numbers that was read as text because of a row that has since been dropped."""
+    for node in nodes:
+        if node is not None and node.kind == "name":
+            value, kind = table.read(node.value)
+            if kind == "text" and parse_label(value.levels[0]) is not None:
+                whole = read(arrays[node.value], value.name)[0]
+                if problem := explain_text(value.name, whole.levels):
+                    raise node.error(problem)
+
+
+def _warn_of_totals(frame: pd.DataFrame, y: np.ndarray) -> None:
+    """Warn if the last row is a spreadsheet's line of totals."""
+    if y.ndim == 1 and len(y) > 2 and y[-1] and math.isclose(y[-1], y[:-1].sum(), rel_tol=1e-4):
+        cells = [frame.index[-1], *frame.iloc[-1]]
+        if any(
+            isinstance(cell, str) and {"total", "totals", "sum"} & set(cell.lower().strip(":").split())
+            for cell in cells
+        ):
+            warn("the last row of the data looks like totals; leave it out with pd.read_csv(..., skipfooter=1)")
 
 
 def build_frame(
@@ -241,7 +265,12 @@ def build_frame(
         positions = np.flatnonzero(~absent) if positions is None else positions[~absent]
         n_dropped += int(absent.sum())
 
+    if positions is not None:
+        _check_whole_columns([left, *(node for side in sides for node in side.nodes.values())], table, arrays)
     learned, y = (None, None) if left is None else Response.learn(left, first.recipe, value, categorical_response)
+    if y is not None:
+        with np.errstate(all="ignore"):
+            _warn_of_totals(frame, y)
     built = {text: side.finish() for text, side in distinct.items()}
     designs = {name: built[right.text][0] for name, right in rights.items()}
     texts = {name: design.formula for name, design in designs.items()}

@@ -10,7 +10,7 @@ from .arithmetic import CONSTANTS, binary, unary
 from .calls import FUNCTIONS, Call, canonical, invoke
 from .columns import Table, column_keys, fetch, missing_in
 from .contrasts import SCHEMES, Contrast, contrast_argument
-from .errors import FormulaError, brief
+from .errors import MAX_CELLS, FormulaError, brief
 from .foreign import call_foreign
 from .names import mentions, no_column
 from .recipe import Recipe
@@ -114,7 +114,12 @@ class Interpreter:
                 value = binary(call, operator, value, self.evaluate(operand))
             return value
         contrast = contrast_argument(node)
-        values = [self._contrast(arg) if arg is contrast else self.evaluate(arg) for arg in node.args]
+        values, cells = [], 0
+        for arg in node.args:
+            values.append(self._contrast(arg) if arg is contrast else self.evaluate(arg))
+            cells += self.table.n * is_rows(values[-1])
+            if cells > MAX_CELLS:
+                raise ValueError(f"its arguments are over the limit of {MAX_CELLS:,} cells")
         if node.kind == "unary":
             return unary(call, node.value, values[0])
         if node.kind == "list":
@@ -167,14 +172,16 @@ def spread(value: Any, kept: np.ndarray | None, n: int) -> Any:
     return result
 
 
+def check_calls(nodes: Iterable[Node], recipe: Recipe) -> None:
+    """Refuse loaded expressions that call anything but built-ins and the functions supplied for them."""
+    for part in (part for node in nodes for part in node.walk()):
+        if part.kind == "call" and canonical(part.value) not in FUNCTIONS and part.value not in recipe.functions:
+            raise part.error(f"there is no function {brief(part.value)}()")
+
+
 def rehearse(nodes: list[Node], recipe: Recipe) -> list[Any]:
     """Evaluate loaded expressions on no rows, to find damage early. None stands for one that calls the user."""
+    check_calls(nodes, recipe)
     interpreter = Interpreter(recipe, Table(dict.fromkeys(recipe.kinds, np.empty(0)), pd.RangeIndex(0)), False)
-    values = []
-    for node in nodes:
-        calls = [part for part, role in mentions(node) if part.kind == "call" and role != "contrast"]
-        own = [part for part in calls if canonical(part.value) not in FUNCTIONS]
-        if unknown := [part for part in own if part.value not in recipe.functions]:
-            raise unknown[0].error(f"there is no function {brief(unknown[0].value)}()")
-        values.append(None if own else interpreter.rows(node))
-    return values
+    foreign = [any(part.kind == "call" and part.value in recipe.functions for part in node.walk()) for node in nodes]
+    return [None if calls_user else interpreter.rows(node) for node, calls_user in zip(nodes, foreign)]

@@ -15,6 +15,8 @@ from .recipe import expect, expect_levels
 from .syntax import Node
 from .values import Factor, numeric
 
+_MAX_NAME = 10_000
+
 
 @dataclass
 class Shape:
@@ -115,6 +117,8 @@ def lay_out(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n: int
                 known[node.text, choice] = _coding(node, shapes[node.text], choice)
             coding, suffixes = known[node.text, choice]
             codings.append(coding)
+            if len(labels[0]) + len(node.text) + max(map(len, suffixes)) > _MAX_NAME:
+                raise node.error(f"a column's name would be over {_MAX_NAME:,} characters long")
             labels = [f"{start}{':' if start else ''}{node.text}{suffix}" for suffix in suffixes for start in labels]
         blocks.append(Block(term, slice(len(names), len(names) + len(labels)), codings))
         names += labels

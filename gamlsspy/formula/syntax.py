@@ -229,7 +229,13 @@ class _Parser:
             if len(args) != 1 or args[0].kind != "literal" or not isinstance(args[0].value, str):
                 raise self.error('Q takes one column name in quotes, as in Q("my column")', name)
             return self.node("name", args[0].value, text, name.start)
-        return self.node("call", name.text.rpartition(":")[2], text, name.start, args, keywords)
+        node = self.node("call", name.text.rpartition(":")[2], text, name.start, args, keywords)
+        if self.next.text == "[" and self.tokens[self.position + 1].text == ",":
+            opening = self.next
+            self.position += 2
+            args, keywords, inside = self.arguments(opening, "]")
+            return self.node("call", "[,]", f"{text}[, {inside}]", name.start, [node, *args], [None, *keywords])
+        return node
 
     def arguments(self, opening: _Token, closing: str) -> tuple[list[Node], list[str | None], str]:
         args: list[Node] = []

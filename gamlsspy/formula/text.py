@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,8 +43,9 @@ _DATE = re.compile(
     |\d\d?[-\s][A-Za-z]{3,9}[-\s]\d{2,4}|[A-Za-z]{3,9}\.?\s\d\d?,?\s\d{4})(?:[T\s]+\d\d?:\d\d.*)?""",
     re.VERBOSE,
 ).fullmatch
+_UNIT = re.compile(r"\(.+\)|\[.+\]").fullmatch
 _SAMPLE = 2_000
-_MAX_CODES = 50
+_MAX_CODES = 12
 
 
 def parse_label(text: str) -> int | float | None:
@@ -97,6 +99,8 @@ def explain_text(name: str, levels: Sequence[Any], numbers_needed: bool = False)
         return problem("dates as text, such as", dates[0], "read the file with pd.read_csv(..., parse_dates=[...])")
     if header := [word for word in words if word.strip() == name.strip("`") and numbers]:
         return problem("numbers but was read as text because of", header[0], "remove the repeated header row")
+    if codes and len(plain) > 1 and (units := [word for word in words if _UNIT(word.strip())]):
+        return problem("numbers but was read as text because of", units[0], "remove the row of units")
     bands = codes and not marks and all(_BAND(word.strip()) for word in words) and len(plain) <= 20
     mostly = numbers > 0 and (not words or numbers >= max(4, 3 * len(words)) or (not codes and numbers > len(words)))
     if numbers_needed and numbers:
@@ -116,14 +120,15 @@ def explain_text(name: str, levels: Sequence[Any], numbers_needed: bool = False)
     return f"column {name} holds text ({listing(levels, 4)}), but numbers are needed" if numbers_needed else None
 
 
-def warn_of_stray_levels(name: str, levels: Sequence[Any]) -> None:
-    """Warn of levels that differ only in case or spacing, or that look like a code for missing."""
+def warn_of_stray_levels(name: str, levels: Sequence[Any], as_read: bool) -> None:
+    """Warn of levels that look like one; in text ``as_read``, also of likely codes for missing."""
     spellings: dict[str, list[str]] = {}
     for level in levels:
         if isinstance(level, str):
-            spellings.setdefault(" ".join(level.casefold().split()), []).append(level)
+            key = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
+            spellings.setdefault(key if key in MISSING_MARKS else key.rstrip(".,;"), []).append(level)
     if alike := [level for group in spellings.values() if len(group) > 1 for level in group]:
-        warn(f"{name} has levels that differ only in case or spacing, and are kept apart: {listing(alike, 12)}")
+        warn(f"{name} has separate levels that differ only in case, spacing or typography: {listing(alike, 12)}")
     marks = [group[0] for key, group in spellings.items() if key in MISSING_MARKS and key != "missing"]
-    if marks and "+" not in spellings:
+    if as_read and marks and "+" not in spellings:
         warn(f"{name} has the level {listing(marks)}; if that means missing, use pd.read_csv(..., na_values=[...])")

@@ -38,7 +38,7 @@ def check_factor(node: Node, factor: Factor) -> None:
     if len(factor.levels) < 2:
         raise node.error(f"{brief(node.text)} has only one level, {listing(factor.levels)}, in the rows that are used")
     if len(factor.levels) <= MAX_COLUMNS:
-        warn_of_stray_levels(brief(node.text), factor.levels)
+        warn_of_stray_levels(brief(node.text), factor.levels, factor.kind == "text")
 
 
 def _shape(node: Node, value: Any) -> Shape:
@@ -55,7 +55,7 @@ def _shape(node: Node, value: Any) -> Shape:
 def _check_input(node: Node, value: Any) -> None:
     if isinstance(value, Factor):
         if value.kind == "text" and len(value.levels) <= MAX_COLUMNS:
-            warn_of_stray_levels(brief(node.text), value.levels)
+            warn_of_stray_levels(brief(node.text), value.levels, True)
         return
     long = value.dtype.kind in "iu" and max(int(value.max()), -int(value.min())) > 2**53
     if long and len(np.unique(value.astype(float))) < len(np.unique(value)):

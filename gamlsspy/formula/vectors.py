@@ -8,13 +8,15 @@ import numpy as np
 
 from .calls import FUNCTIONS, Call, builtin
 from .errors import MAX_CONSTANTS
-from .values import as_list, constant, constants, flag, is_rows, number, numeric, whole
+from .values import as_list, column, constant, constants, flag, is_rows, number, numeric, whole
 
 _FUZZ = 1e-10
 
 
 @builtin("c", "list")
-def combine(call: Call, *values: Any) -> list[Any]:
+def _combine(call: Call, *values: Any) -> Any:
+    if len(values) == 1 and isinstance(values[0], np.ndarray):
+        return column(values[0])
     parts = [as_list(value, "each element") for value in values if value is not None]
     call.reserve_constants(sum(map(len, parts)))
     return [item for part in parts for item in part]
