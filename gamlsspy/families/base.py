@@ -165,7 +165,10 @@ class Family(PublicMethods):
         return np.nan, np.nan
 
     def quantile(self, below: Array, above: Array, *args: Any, **params: Any) -> Array:
-        """The point with these probabilities on each side; the smaller is exact. Rows left as NaN are solved for."""
+        """The point with these probabilities on each side; the smaller is exact.
+
+        Rows left as NaN are solved for. For a discrete family it is only where a search starts.
+        """
         return np.nan
 
     def moments(self, *args: Any, **params: Any) -> Pair:
@@ -250,9 +253,11 @@ class Family(PublicMethods):
             tail = np.exp(self._log_tails(k, **take(params, rows))[upper])
             return tail <= (p + slack)[rows] if upper else tail >= (p - slack)[rows]
 
-        mean, variance = self.moments(**params)
-        sd = np.sqrt(variance)
-        guess = mean + 0.5 + sd * special.ndtri(p) * (-1.0 if upper else 1.0)
+        guess, sd = self.quantile(*((1.0 - p, p) if upper else (p, 1.0 - p)), **params), 1.0
+        if np.isnan(guess).all():
+            mean, variance = self.moments(**params)
+            sd = np.sqrt(variance)
+            guess = mean + 0.5 + sd * special.ndtri(p) * (-1.0 if upper else 1.0)
         usable = np.isfinite(guess)
         first, last = (p == 1, p == 0) if upper else (p == 0, p == 1)
         guess = np.where(first | last, np.nan, np.where(usable, guess, 0.0))

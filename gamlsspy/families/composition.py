@@ -154,6 +154,8 @@ class ZeroAdjusted(_ExtraZeros):
         return from_smaller(np.where(y == 0, np.log(zero), lower), np.where(y == 0, np.log1p(-zero), kept + upper))
 
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
+        if self.kind == "discrete":
+            return np.nan
         zero, rest = self._split(params)
         y = np.zeros(below.shape)
         if (rows := np.where(below < above, below, 1.0 - above) > zero * (1.0 + 1e-14)).any():

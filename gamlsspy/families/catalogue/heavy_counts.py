@@ -112,6 +112,9 @@ class DBURR12(Counts):
         lower, upper = from_tail(-nu * softplus(log_odds), False)
         return np.where(log_odds < -600.0, np.log(nu) + log_odds, lower), upper
 
+    def quantile(self, below: Array, above: Array, mu: Array, sigma: Array, nu: Array) -> Array:
+        return mu * np.expm1(-np.log(above) / nu) ** (1.0 / sigma)
+
     def moments(self, mu: Array, sigma: Array, nu: Array) -> Pair:
         mean, variance = super().moments(mu=mu, sigma=sigma, nu=nu)
         return np.where(sigma * nu > 1.0, mean, np.inf), np.where(sigma * nu > 2.0, variance, np.inf)

@@ -49,7 +49,11 @@ class BEINF(Inflated):
     """
 
     description = "Beta inflated at 0 and 1"
-    parameters = (*_AS_IN_BE, positive("nu", "odds of 0 against the interior"), positive("tau", "of 1"))
+    parameters = (
+        *_AS_IN_BE,
+        positive("nu", "odds of 0 against the interior"),
+        positive("tau", "odds of 1 against the interior"),
+    )
     support = PROBABILITY
     base = BE()
     limits = {("nu", "low"): "BEINF1", ("tau", "low"): "BEINF0"}

@@ -312,7 +312,7 @@ class GB2(LogLocationScale):
         positive("mu", "scale"),
         positive("sigma", "power"),
         positive("nu", "shape of the left tail", 1.0),
-        positive("tau", "of the right", 1.0),
+        positive("tau", "shape of the right tail", 1.0),
     )
     limits = {("nu", "high"): "GG", ("tau", "high"): "GG"}
 

@@ -110,7 +110,12 @@ class EGB2(LocationScale):
     """
 
     description = "Exponential generalised beta type 2"
-    parameters = (LOCATION, SCALE, positive("nu", "decay of the left tail", 1.0), positive("tau", "of the right", 1.0))
+    parameters = (
+        LOCATION,
+        SCALE,
+        positive("nu", "decay of the left tail", 1.0),
+        positive("tau", "decay of the right tail", 1.0),
+    )
 
     def parts(self, mu: Array, sigma: Array, nu: Array, tau: Array) -> Parts:
         return mu, sigma, LogitBeta(nu, tau)
@@ -179,7 +184,7 @@ class SHASH(LocationScale):
         real("mu", "median"),
         SCALE,
         positive("nu", "lightness of the left tail", 1.0),
-        positive("tau", "of the right", 1.0),
+        positive("tau", "lightness of the right tail", 1.0),
     )
 
     def parts(self, mu: Array, sigma: Array, nu: Array, tau: Array) -> Parts:

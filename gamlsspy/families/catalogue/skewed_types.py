@@ -122,7 +122,7 @@ class SEP4(LocationScale):
     """
 
     description = "Skew exponential power type 4"
-    parameters = (_MODE, SCALE, positive("nu", "power on the left", 2.0), positive("tau", "on the right", 2.0))
+    parameters = (_MODE, SCALE, positive("nu", "power on the left", 2.0), positive("tau", "power on the right", 2.0))
 
     def parts(self, mu: Array, sigma: Array, nu: Array, tau: Array) -> Parts:
         return mu, sigma, Spliced(Subbotin(nu), Subbotin(tau))
@@ -207,7 +207,7 @@ class ST4(HeavyTailed):
         _MODE,
         SCALE,
         positive("nu", "degrees of freedom on the left", 10.0),
-        positive("tau", "on the right", 10.0),
+        positive("tau", "degrees of freedom on the right", 10.0),
     )
 
     def parts(self, mu: Array, sigma: Array, nu: Array, tau: Array) -> Parts:

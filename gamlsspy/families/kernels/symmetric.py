@@ -93,7 +93,14 @@ class Student(Symmetric):
 
 @primitive(lambda x, df: np.exp(Student(df).log_density(x) - _student_log_cdf(x, df)), NUMERIC_POSITIVE)
 def _student_log_cdf(x: Array, df: Array) -> Array:
-    return Student(df).log_tails(x)[0]
+    tail = 0.5 * special.betainc(0.5 * df, 0.5, df / (df + x * x))
+    value = np.asarray(np.where(x > 0, np.log1p(-tail), np.log(tail)))
+    # That is quick, but its argument is too near 1 where x is small, and far to the left it underflows.
+    hard = (x * x < 0.01 * df) | (value < -600.0)
+    if np.any(hard):
+        x, df = np.broadcast_arrays(x, df)
+        value[hard] = Student(df[hard]).log_tails(x[hard])[0]
+    return value
 
 
 @dataclass

@@ -7,7 +7,7 @@ from ..types import Array, RowFunction
 _ORDER = 32
 _TOLERANCE = 1e-10  # on the embedded rule of half the order; the full rule is far more accurate
 _NEGLIGIBLE = 38.0
-_MAX_PANELS = 400
+_MAX_PANELS = 500
 
 
 def _clenshaw_curtis(order: int) -> Array:
@@ -31,10 +31,10 @@ def log_integral(log_f: RowFunction, length: Array, noise: Array, open_ended: Ar
     relative rounding error of the integrand. A row that is ``open_ended`` continues past ``length`` as an
     exponential, so it is infinite if the integrand is not falling there.
     """
-    total = np.full(length.shape, -np.inf)
+    total, at_least = np.full(length.shape, -np.inf), np.full(length.shape, -np.inf)
     position, step = np.zeros(length.shape), np.ones(length.shape)
     rows = np.flatnonzero(length > 0)
-    for _ in range(_MAX_PANELS):
+    for panel in range(_MAX_PANELS):
         if not rows.size:
             break
         start = position[rows]
@@ -44,9 +44,12 @@ def log_integral(log_f: RowFunction, length: Array, noise: Array, open_ended: Ar
         g = np.where(g < np.inf, g, -np.inf)
         top = np.nan_to_num(g.max(axis=1), neginf=0.0)
         f = np.exp(g - top[:, None])
-        merged = np.logaddexp(total[rows], top + np.log(width * (f * _WEIGHTS).sum(axis=1)))
-        error = np.log(width * np.abs((f * _ERROR_WEIGHTS).sum(axis=1))) + (top - merged)
-        excess = np.fmax(error - np.log(_TOLERANCE + noise[rows] + 1e-14 * np.abs(top)), -50.0)
+        area, error = width * (f * _WEIGHTS).sum(axis=1), width * np.abs((f * _ERROR_WEIGHTS).sum(axis=1))
+        merged = np.logaddexp(total[rows], top + np.log(area))
+        at_least[rows] = np.fmax(at_least[rows], top + np.log(area - 10.0 * error))
+        # An integrand that is noisier than stated must still come to an end, so the tolerance gives way at last.
+        tolerance = (_TOLERANCE + noise[rows] + 1e-14 * np.abs(top)) * 1.1 ** max(panel - _MAX_PANELS // 2, 0)
+        excess = np.fmax(np.log(error / tolerance) + (top - np.maximum(merged, at_least[rows])), -50.0)
         accepted = (excess <= 0) | (width < 1e-15 + 1e-14 * start)
         step[rows] = width * np.clip(0.8 * np.exp(-excess / 14.0), np.where(accepted, 1.0, 0.1), 4.0)
 

@@ -1,0 +1,62 @@
+import mpmath as mp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gamlsspy.autodiff import derivatives
+from gamlsspy.families.special import smooth
+from gamlsspy.families.special.bessel import log_bessel
+from gamlsspy.families.special.tails import beta_tails, gamma_tails
+
+
+def magnitudes(low, high):
+    return st.floats(low, high).map(lambda exponent: 10.0**exponent)
+
+
+def stirling_error(r):
+    return mp.loggamma(1 / r) + (1 / r - 0.5) * mp.log(r) + 1 / r - mp.log(2 * mp.pi) / 2
+
+
+@pytest.mark.parametrize(
+    ("function", "exact", "signs"),
+    [
+        (smooth.expm1_ratio, lambda x: mp.expm1(x) / x, (-1, 1)),
+        (smooth.expm1_remainder, lambda x: (mp.expm1(x) - x) / x**2, (-1, 1)),
+        (smooth.log1p_ratio, lambda x: mp.log1p(x) / x, (-1, 1)),
+        (smooth.stirling_error, stirling_error, (1,)),
+    ],
+)
+def test_series_and_formula_are_accurate_on_both_sides_of_the_switch(function, exact, signs):
+    x = np.outer(signs, [1e-9, 0.0099, 0.0101, 0.049, 0.051, 0.079, 0.081, 0.9]).ravel()
+    found = derivatives(lambda x: function(x), wrt=["x"], x=x)
+    with mp.workdps(60):
+        for order, (array, tolerance) in enumerate(zip(found, (1e-12, 1e-10, 1e-8))):
+            expected = [float(mp.diff(exact, mp.mpf(point), order)) for point in x]
+            np.testing.assert_allclose(array.ravel(), expected, rtol=tolerance)
+
+
+@given(magnitudes(-2, 2.6), magnitudes(-12, 2.5))
+def test_log_bessel(order, x):
+    with mp.workdps(30):
+        expected = float(mp.log(mp.besselk(order, x) * mp.sqrt(2 * x / mp.pi)) + x)
+    assert log_bessel(-order, x) == pytest.approx(expected, rel=1e-12, abs=1e-13)
+
+
+@given(magnitudes(-3, 3), magnitudes(-8, 4))
+def test_gamma_tails(a, x):
+    with mp.workdps(40):
+        expected = [mp.gammainc(a, 0, x, regularized=True), mp.gammainc(a, x, mp.inf, regularized=True)]
+    with np.errstate(all="ignore"):
+        found = gamma_tails(a, x)
+    np.testing.assert_allclose(found, [float(mp.log(tail)) for tail in expected], rtol=1e-10, atol=1e-16)
+
+
+@given(magnitudes(-2, 2.5), magnitudes(-2, 2.5), st.floats(-40, 40))
+def test_beta_tails(a, b, log_odds):
+    with mp.workdps(60):
+        x = mp.sigmoid(log_odds)
+        expected = [mp.betainc(a, b, 0, x, regularized=True), mp.betainc(b, a, 0, 1 - x, regularized=True)]
+    with np.errstate(all="ignore"):
+        found = beta_tails(a, b, log_odds)
+    np.testing.assert_allclose(found, [float(mp.log(tail)) for tail in expected], rtol=1e-10, atol=1e-16)

@@ -1,0 +1,117 @@
+"""Writes docs/families.md from the families' declarations and docstrings.
+
+python validation/families/write_docs.py
+"""
+
+import inspect
+from pathlib import Path
+
+from gamlsspy import families
+
+PAGE = Path(__file__).parents[2] / "docs" / "families.md"
+
+INTRODUCTION = """\
+# Families
+
+<!-- Written by validation/families/write_docs.py: edit that script or the families' docstrings. -->
+
+The {count} families have the names, parameterisations and default links of R's gamlss.dist 6.1-1. Give a model a
+name, `family="BCT"`, or an instance with other links, `family=families.BCT(mu_link="log")`.
+[Custom families](custom-families.md) covers your own families and links, and log and logit versions of these.
+
+## Distribution functions
+
+Parameters go by keyword, and all arguments broadcast. The binomial types also take `bd`, the number of trials.
+
+```python
+from gamlsspy import families
+
+bct = families.BCT()
+bct.cdf([18, 20, 25], mu=20, sigma=0.1, nu=-1, tau=8)
+
+counts = families.Distribution("NBI", {{"mu": [2, 20], "sigma": 0.5}})
+counts.interval(0.9)
+counts.rvs(size=(1000, 2), rng=1)
+```
+
+| Method | Returns |
+|---|---|
+| `pdf`, `logpdf` | The density; for a count or an atom, its probability. 0 and `-inf` outside the support. |
+| `cdf`, `logcdf`, `sf`, `logsf` | P(Y ≤ y) and P(Y > y). The log forms stay finite after the others underflow. |
+| `ppf`, `isf` | The least y in the support with `cdf(y) >= q`, or with `sf(y) <= q`. |
+| `rvs(size, rng)` | Draws, as floats. `rng` is a seed or a NumPy generator. |
+| `mean`, `var` | Infinite if a tail is too heavy; NaN if both tails leave the mean undefined. |
+| `zscore(y, u)` | The normalised quantile residual. `u`, from 0 to 1, places it within the probability of an atom. |
+
+`Distribution` binds the parameters, and adds `std`, `median` and `interval`. NaN in an argument gives NaN in that
+row. A parameter outside its domain, or a probability outside [0, 1], is a `ValueError`.
+
+The cdfs of GIG, SEP, SEP1, SEP2, ST1 and ST2 are integrated numerically, and those of several count families are
+summed. They cost 10 to 100 times as much as a closed form, and their quantiles about ten times that again.
+
+## Links
+
+Any parameter can take any link. A fit keeps each parameter inside its domain, whatever the link's range.
+
+| Link | Range of the parameter |
+|---|---|
+{links}
+
+## Differences from R
+
+| Case | Here |
+|---|---|
+| `logpdf` outside the support | `-inf`, where R often gives 0. |
+| A limit, such as NBI with a tiny sigma or TF with a huge nu | The exact density; R switches to the simpler family. |
+| A moment that does not exist | Infinite or NaN. BCCG and BCPE have an infinite mean for -1 ≤ nu < 0: use the median. |
+| sigma of EGB2 and GB2 | Positive. A negative sigma is the same as exchanging nu and tau. |
+| A response of 0 in EXP or a Pareto family | Outside the support, as for the other continuous positive families. |
+
+## Reading the tables
+
+Unless stated, z = (y - mu) / sigma. `phi` and `Phi` are the standard normal density and cdf, `t` and `T` those of
+Student's t, `G` is the gamma function, `B` the beta function and `kv` the modified Bessel function K. Each
+parameter's default link is in brackets. Where no formula is given, `mean()` computes the mean all the same. The
+SciPy column is a call of `scipy.stats`.
+"""
+
+SECTIONS = {
+    "The real line": lambda family: family.support == families.REAL,
+    "Positive values": lambda family: family.kind == "continuous" and family.support.high > 1,
+    "Proportions": lambda family: family.kind == "continuous",
+    "Continuous, with atoms at 0 or 1": lambda family: family.kind == "mixed",
+    "Successes out of bd trials": lambda family: family.binomial,
+    "Categories": lambda family: family.categories > 0,
+    "Counts": lambda family: True,
+}
+
+
+def fields(family):
+    """The parts of a family's docstring: its definition, and the lines that start with Mean or SciPy."""
+    definition, _, rest = inspect.cleandoc(type(family).__doc__).partition("\n\n")
+    return {"Definition": definition} | dict(line.split(": ", 1) for line in rest.splitlines())
+
+
+def table_row(family):
+    text = {key: value.replace("``", "`") for key, value in fields(family).items()}
+    parameters = "<br>".join(
+        f"{p.name}: {p.meaning} ({p.link if p.fixed is None else 'held fixed'})" for p in family.parameters
+    )
+    support = "whole numbers from 0 to bd" if family.binomial else family.support
+    cells = (f"**{family.name}**<br>{family.description}", text["Definition"], support, parameters)
+    return "| " + " | ".join(map(str, (*cells, text.get("Mean", ""), text.get("SciPy", "")))) + " |"
+
+
+def page():
+    links = "\n".join(f"| `{name}` | {link.range} |" for name, link in families.LINKS.items())
+    lines = [INTRODUCTION.format(count=len(families.FAMILIES), links=links)]
+    remaining = [cls() for cls in families.FAMILIES.values()]
+    for title, belongs in SECTIONS.items():
+        lines += [f"## {title}", "", "| Family | Definition | Support | Parameters | Mean | SciPy |", "|---" * 6 + "|"]
+        lines += [*(table_row(family) for family in remaining if belongs(family)), ""]
+        remaining = [family for family in remaining if not belongs(family)]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
