@@ -81,11 +81,11 @@ def choose_contrast(value: Any, base: Any) -> Contrast | None:
         return Contrast("Treatment", base=base)
     if value is None or isinstance(value, Contrast):
         return value
-    if not isinstance(value, list | np.ndarray | pd.DataFrame | patsy.ContrastMatrix) and not hasattr(
-        value, "code_without_intercept"
-    ):
-        raise ValueError("the second argument must name contrasts, such as Sum, or be a matrix of them")
-    return Contrast("custom", value.to_numpy() if isinstance(value, pd.DataFrame) else value)
+    if isinstance(value, patsy.ContrastMatrix) or hasattr(value, "code_without_intercept"):
+        return Contrast("custom", value)
+    if isinstance(value, list | np.ndarray | pd.DataFrame) and np.asarray(value).dtype.kind in "fiu":
+        return Contrast("custom", np.asarray(value))
+    raise ValueError("the second argument must name contrasts, such as Sum, or be a matrix; list levels with levels=")
 
 
 def _position(level: Any, levels: list[Any]) -> int:

@@ -63,6 +63,7 @@ def test_labels_are_normalised_and_valid_formula_text(formula, labels):
         ("y ~ cut(x, quantile(x))", "include.lowest", "cut(x, quantile(x))"),
         ("y ~ C(g, h)", "must name contrasts", "C(g, h)"),
         ("y ~ poly(x, 2)[, 3]", "from 1 to 2", "poly(x, 2)[, 3]"),
+        ("y ~ C(g, ['a', 'b'])", "levels=", "C(g, ['a', 'b'])"),
         ("~ x", "needs a response", "x"),
     ],
 )
