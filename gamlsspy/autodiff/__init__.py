@@ -6,20 +6,20 @@ differentiated symbolically and then run as a flat list of NumPy calls.
 
 from .calculus import derivatives, differentiate
 from .graph import Graph, Node
-from .primitives import NUMERIC, NUMERIC_POSITIVE, opaque, primitive
+from .primitives import NUMERIC, NUMERIC_POSITIVE, Differenced, primitive
 from .program import Program, frontier
 from .rules import polygamma
 
 __all__ = [
     "NUMERIC",
     "NUMERIC_POSITIVE",
+    "Differenced",
     "Graph",
     "Node",
     "Program",
     "derivatives",
     "differentiate",
     "frontier",
-    "opaque",
     "polygamma",
     "primitive",
 ]

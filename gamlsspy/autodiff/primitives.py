@@ -11,18 +11,19 @@ import numpy as np
 
 from .graph import Node, Op
 
-_STEP = 2.0**-13  # near the fourth root of the rounding error, which suits second differences
+# Near the fourth root of the rounding error, which suits second differences. A step has no derivative.
+_STEP = Op(lambda size: 2.0**-13 * size, (None,))
 
 
 @dataclass(frozen=True, eq=False)
 class Differenced:
-    """Asks for central differences in an argument. `step` gives the step from that argument."""
+    """Asks for central differences. `size(argument, all_arguments)` is the distance over which the function bends."""
 
-    step: Op
+    size: Callable[[Any, tuple[Any, ...]], Any]
 
 
-NUMERIC = Differenced(Op(lambda x: _STEP * np.maximum(np.abs(x), 1.0), (None,)))
-NUMERIC_POSITIVE = Differenced(Op(lambda x: _STEP * x, (None,)))
+NUMERIC = Differenced(lambda x, _: np.maximum(np.abs(x), 1.0))
+NUMERIC_POSITIVE = Differenced(lambda x, _: x)
 
 
 def primitive(*rules: Callable[..., Any] | Differenced | None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -47,11 +48,6 @@ def primitive(*rules: Callable[..., Any] | Differenced | None) -> Callable[[Call
     return decorate
 
 
-def opaque(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a function that cannot be traced, differencing it in every argument."""
-    return primitive(*[NUMERIC] * len(args))(function)(*args)
-
-
 def partial(op: Op, position: int, args: tuple[Node, ...]) -> Node:
     """The partial derivative of `op` at `args`."""
     graph, rule = args[0].graph, op.rules[position]
@@ -64,7 +60,7 @@ def partial(op: Op, position: int, args: tuple[Node, ...]) -> Node:
 
 
 def _shifted(rule: Differenced, position: int, args: tuple[Node, ...]) -> tuple[Node, Any, Any]:
-    step = args[0].graph.apply(rule.step, args[position])
+    step = args[0].graph.apply(_STEP, rule.size(args[position], args))
     up, down = ((*args[:position], x, *args[position + 1 :]) for x in (args[position] + step, args[position] - step))
     return step, up, down
 

@@ -163,7 +163,7 @@ def _xlog1py(x: Node, y: Node) -> Node:
     return _plain(special.xlog1py, x, y) if exact is None else _xlogy(x, exact)
 
 
-def _power(base: Node, exponent: Node) -> Node:
+def _power(base: Node, exponent: Node) -> Any:
     if exponent.value is not None and abs(exponent.value) <= 8 and exponent.value == int(exponent.value):
         return base.graph.integer_power(base, int(exponent.value))
     simple = _simple_log(base)

@@ -1,0 +1,68 @@
+"""The continuous ranked probability score, the integral of (F(t) - [y <= t])^2, for any family."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import special
+
+from .families import Family
+
+Params = dict[str, np.ndarray]
+_CELLS = 500_000
+#: A discrete distribution spread over more counts than this is integrated like a continuous one.
+_MAX_COUNTS = 8192
+_TAIL = 1e-8
+
+# The tanh-sinh rule on (0, 1), which copes with a quantile function's unbounded ends.
+_T = np.linspace(-2.8, 2.8, 29)[:, None]
+_NODES = special.expit(np.pi * np.sinh(_T))
+_WEIGHTS = 0.2 * np.pi * np.cosh(_T) * _NODES * (1 - _NODES)
+
+
+def crps(family: Family, y: np.ndarray, params: Params) -> np.ndarray:
+    """Each row's score. The arrays hold no NaN."""
+    score = np.empty(len(y))
+    summed = np.zeros(len(y), dtype=bool)
+    if family.kind == "discrete":
+        low = family.ppf(_TAIL, **params)
+        sizes = 2 ** np.ceil(np.log2(family.isf(_TAIL, **params) - low + 1))
+        summed = sizes <= _MAX_COUNTS
+        for size in np.unique(sizes[summed]).astype(int):
+            for rows in _blocks(sizes == size, size):
+                score[rows] = _by_counts(family, y[rows], _take(params, rows), low[rows], size)
+    for rows in _blocks(~summed, len(_T)):
+        score[rows] = _by_quantiles(family, y[rows], _take(params, rows))
+    return score
+
+
+def _blocks(chosen: np.ndarray, width: int) -> list[np.ndarray]:
+    rows, step = np.flatnonzero(chosen), _CELLS // width
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+def _take(params: Params, rows: np.ndarray) -> Params:
+    return {name: values[rows] for name, values in params.items()}
+
+
+def _by_counts(family: Family, y: np.ndarray, params: Params, low: np.ndarray, size: int) -> np.ndarray:
+    counts = low + np.arange(size)[:, None]
+    cdf = np.cumsum(family.pdf(counts, **params), axis=0)
+    outside = np.maximum(low - y, 0) + np.maximum(y - counts[-1] - 1, 0)
+    return ((cdf - (y <= counts)) ** 2).sum(axis=0) + outside
+
+
+def _by_quantiles(family: Family, y: np.ndarray, params: Params) -> np.ndarray:
+    """Twice the pinball loss, integrated over probabilities in pieces that end at each kink."""
+    edges = [np.zeros(len(y)), family.cdf(y, **params), np.ones(len(y))]
+    if family.kind != "continuous":
+        edges.append(family.cdf(family.support.low, **params))
+    if family.kind == "mixed" and np.isfinite(family.support.high):
+        edges.append(family.cdf(np.nextafter(family.support.high, 0), **params))
+    ends, total = np.sort(edges, axis=0), np.zeros(len(y))
+    for start, stop in pairwise(ends):
+        p = np.clip(start + (stop - start) * _NODES, 1e-15, 1 - 1e-15)
+        gap = y - family.ppf(p, **params)
+        total += 2 * (stop - start) * (_WEIGHTS * gap * (p - (gap < 0))).sum(axis=0)
+    return total

@@ -1,0 +1,23 @@
+"""Warning classes."""
+
+from statsmodels.tools.sm_exceptions import CollinearityWarning, ConvergenceWarning
+
+
+class LimitWarning(ConvergenceWarning):
+    """A parameter has run to the end of its range. The fit is the limiting one, and usable."""
+
+
+class NoMaximumWarning(ConvergenceWarning):
+    """The data are separated, or the likelihood is unbounded, so that some estimates mean nothing."""
+
+
+class UnboundedWarning(NoMaximumWarning):
+    """The likelihood grows without end, so the deviance means nothing either."""
+
+
+class AliasedWarning(ConvergenceWarning, CollinearityWarning):
+    """A column is a combination of earlier ones, and its coefficient is NaN."""
+
+
+class StandardErrorWarning(ConvergenceWarning):
+    """The standard errors asked for are far from the exact ones."""

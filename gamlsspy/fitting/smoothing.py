@@ -1,0 +1,149 @@
+"""Smoothing parameters, chosen on the quadratic model of the likelihood.
+
+With every other coefficient profiled out, a term's model is diagonal in some basis, with information d and score c.
+Its coefficients are then c / (d + lambda) and its degrees of freedom sum(d / (d + lambda)), so each criterion is a
+root in one variable. The "ML" root is the fixed point of the Fellner-Schall update.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import brentq
+
+from .arrow import Covariance, Factor
+from .likelihood import Likelihood, Point
+from .problem import Layout, Smoothing
+
+Key = tuple[int, int]
+_RANGE = np.log([1e-13, 1e5])  # of lambda, relative to the term's greatest information
+
+
+class Smoother:
+    """Holds each penalty's lambda, by (parameter, penalty)."""
+
+    def __init__(self, likelihood: Likelihood, lambdas: dict[Key, float] | None = None) -> None:
+        self.likelihood = likelihood
+        self.lambdas = dict(lambdas or {})
+        self.tuned = set()
+        for key, (penalty, _) in likelihood.layout.penalties.items():
+            if penalty.smoothing.lam is None:
+                self.tuned.add(key)
+            else:
+                self.lambdas[key] = penalty.smoothing.lam
+        self._last_move: dict[Key, float] = {}
+        self._pace: dict[Key, float] = {}
+
+    def ridge(self, point: Point) -> np.ndarray:
+        """The penalty's diagonal. A lambda not yet set starts where its term has a few degrees of freedom."""
+        for key, (penalty, where) in point.layout.penalties.items():
+            if key not in self.lambdas:
+                mass = self.likelihood.mass[self.likelihood.layout.penalties[key][1]]
+                information = max(
+                    np.abs(point.hessian.diagonal()[where]).sum(), 1e-3 * point.spread[key[0]] * mass.sum()
+                )
+                self.lambdas[key] = (information or 1.0) / (30 if penalty.group is None else 3 * len(mass))
+        return point.layout.ridge(self.lambdas)
+
+    def update(self, point: Point, coefs: np.ndarray, factor: Factor, ridge: np.ndarray) -> float:
+        """Move each lambda to its best value. Returns the largest change in df, relative to the root of the df."""
+        layout = point.layout
+        keys = [key for key in layout.penalties if key in self.tuned]
+        if not keys:
+            return 0.0
+        covariance = factor.inverse()
+        best = coefs + factor.solve(point.gradient - ridge * coefs)
+        edf = effective_df(layout, covariance, self.lambdas)
+        inflation = self.inflation({key: value for key, value in edf.items() if key[0] == 0})
+        moved = 0.0
+        for key in keys:
+            penalty, where = layout.penalties[key]
+            lam = self.lambdas[key]
+            if penalty.group is None:
+                variances, vectors = np.linalg.eigh(covariance.head[where, where])
+                variances, estimates = np.maximum(variances, 1e-15 * variances[-1]), best[where] @ vectors
+            else:
+                variances, estimates = covariance.diagonal[where], best[where]
+            d = np.abs(1 / variances - lam) + 1e-14 * lam
+            dispersion = inflation if key[0] == 0 else 1.0
+            k = penalty.smoothing.k
+            if penalty.smoothing.method == "GCV":
+                k = 2 * self._pearson_ratio(point, key) / max(1 - edf[key] / self.likelihood.total_weight, 0.1)
+            chosen = _choose(penalty.smoothing, d, (estimates * (d + lam)) ** 2, lam, dispersion, k)
+            self.lambdas[key] = lam * np.exp(self._damp(key, np.log(chosen / lam)))
+            before, after = (d / (d + lam)).sum(), (d / (d + self.lambdas[key])).sum()
+            moved = max(moved, abs(after - before) / np.sqrt(1 + after))
+        return moved
+
+    def inflation(self, edf: dict[Key, float]) -> float:
+        """By how much fitting these terms of mu has shrunk the residual variance that sigma reports."""
+        likelihood = self.likelihood
+        if 1 not in likelihood.free or likelihood.family.kind == "discrete":
+            return 1.0
+        rows = max(likelihood.total_weight, len(likelihood.y))
+        return 1 / max(1 - sum(edf.values()) / rows, 0.05)
+
+    def _pearson_ratio(self, point: Point, key: Key) -> float:
+        """Squared scores over information: near 1 unless the family misjudges the spread."""
+        if not self.likelihood.predictors[key[0]].intercept:
+            return 1.0
+        first = point.layout.columns[key[0]].start
+        return float(point.spread[key[0]] / point.hessian.head[first, first])
+
+    def _damp(self, key: Key, move: float) -> float:
+        """Slow a lambda that swings to and fro, and limit how far one model is trusted."""
+        last, pace = self._last_move.get(key, 0.0), self._pace.get(key, 1.0)
+        swings = move * last < 0 and abs(move) > 0.5 * abs(last)
+        self._pace[key] = pace = pace / 2 if swings else min(1.0, 1.3 * pace)
+        self._last_move[key] = move
+        return pace * max(move, -6.0)
+
+    def forget(self) -> None:
+        """Start the damping afresh, for a new kind of quadratic model."""
+        self._last_move.clear()
+        self._pace.clear()
+
+
+def effective_df(layout: Layout, covariance: Covariance, lambdas: dict[Key, float]) -> dict[Key, float]:
+    """Each penalty's share of the trace of (H + S)^-1 H."""
+    return {
+        key: max(float(np.sum(1 - lambdas[key] * covariance.diagonal[where])), 0.0)
+        for key, (_, where) in layout.penalties.items()
+    }
+
+
+def _choose(smoothing: Smoothing, d: np.ndarray, c2: np.ndarray, lam: float, dispersion: float, k: float) -> float:
+    def excess_df(target: float) -> Callable[[float], float]:
+        return lambda lam: float(d @ (1 / (d + lam))) - target
+
+    def marginal(lam: float) -> float:
+        v = 1 / (d + lam)
+        return float(v @ (dispersion * d - lam * c2 * v))
+
+    def gaic(lam: float) -> float:
+        v = 1 / (d + lam)
+        return float(lam * (v * v) @ (k * d - 2 * lam * c2 * v))
+
+    low, high = np.log(d.max()) + _RANGE
+    if smoothing.df is not None:
+        return _root(excess_df(smoothing.df), lam, low, high)
+    lam = _root(marginal if smoothing.method == "ML" else gaic, lam, low, high)
+    if smoothing.max_df is not None and excess_df(smoothing.max_df)(lam) > 0:
+        return _root(excess_df(smoothing.max_df), lam, low, high)
+    return lam
+
+
+def _root(pull: Callable[[float], float], lam: float, low: float, high: float) -> float:
+    """Follow `pull`, positive where lambda should grow, to its nearest root or to an end of [e^low, e^high]."""
+
+    def on_logs(rho: float) -> float:
+        return pull(np.exp(rho))
+
+    here = min(max(np.log(lam), low), high)
+    stride = 0.25 if on_logs(here) > 0 else -0.25
+    while (there := min(max(here + stride, low), high)) != here:
+        if (on_logs(there) > 0) != (stride > 0):
+            return float(np.exp(brentq(on_logs, here, there, xtol=1e-6)))
+        here, stride = there, np.sign(stride) * min(2 * abs(stride), 1.5)
+    return float(np.exp(here))

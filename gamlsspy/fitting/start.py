@@ -1,0 +1,69 @@
+"""Coefficients to start from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..families import Family
+from .likelihood import Likelihood, eta_bounds
+
+
+def default_etas(
+    family: Family, free: tuple[int, ...], y: np.ndarray, weights: np.ndarray | None, bd: np.ndarray | None
+) -> dict[int, float]:
+    """The family's start values on the predictor scale, moved inside the range of a link that cannot reach them."""
+    weights = np.ones(len(y)) if weights is None else weights
+    values = family.start(y, weights, bd) if family.binomial else family.start(y, weights)
+    etas = {}
+    for k, (name, (low, high)) in enumerate(zip(family.parameter_names, eta_bounds(family))):
+        if k in free:
+            link, value = family.links[name], np.float64(values[name])
+            candidates = [link.link(value), link.link(link.range.low + (abs(value) or y.std())), 0.0, 0.5]
+            etas[k] = float(next((eta for eta in candidates if low < eta < high), 1.0))
+    return etas
+
+
+def project(likelihood: Likelihood, coefs: np.ndarray, etas: Mapping[int, Any]) -> np.ndarray:
+    """A copy of `coefs` in which each parameter of `etas` comes as near to that predictor as its columns allow."""
+    coefs, layout = coefs.copy(), likelihood.layout
+    for k, eta in etas.items():
+        predictor, own = likelihood.predictors[k], layout.owner == k
+        coefs[own] = 0.0
+        if predictor.intercept and np.ndim(eta) == 0:
+            coefs[layout.columns[k].start] = eta - np.mean(predictor.offset)
+            continue
+        point = likelihood.regression(k, np.broadcast_to(eta - predictor.offset, likelihood.y.shape))
+        # A trace of a penalty settles what the penalised columns share with the others.
+        diagonal = point.hessian.diagonal()
+        shift = 1e-12 * diagonal
+        for _, where in point.layout.penalties.values():
+            shift[where] = 1e-6 * diagonal[where].mean() + 1e-300
+        factor = point.hessian.factor(shift)
+        if factor is not None and point.layout.constraints:
+            rows = np.concatenate(list(point.layout.constraints.values()))
+            coefs[own] = factor.maximise(point.gradient, rows, np.zeros(len(rows)))[0]
+        elif factor is not None:
+            coefs[own] = factor.solve(point.gradient)
+    return coefs
+
+
+def starting_point(likelihood: Likelihood, given: Mapping[int, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """The default start, and the start that takes `given` predictors as far as the likelihood stays finite."""
+    etas = default_etas(likelihood.family, likelihood.free, likelihood.y, likelihood.weights, likelihood.bd)
+    default = project(likelihood, np.zeros(likelihood.layout.size), etas)
+    wanted = project(likelihood, default, given)
+    for share in (1.0, 0.5, 0.1, 0.0) if given else (1.0,):
+        if np.isfinite(likelihood.deviance(coefs := default + share * (wanted - default))):
+            return default, coefs
+    # An offset can push some rows out of the parameter space: lift the predictor until its lowest row is inside.
+    lifted = {k: eta + np.mean(o := likelihood.predictors[k].offset) - np.min(o) for k, eta in etas.items()}
+    if np.isfinite(likelihood.deviance(coefs := project(likelihood, default, lifted))):
+        return coefs, coefs
+    row = int(np.argmin(np.isfinite(likelihood.by_row(wanted)[0])))
+    raise ValueError(
+        f"{likelihood.family.name} gives the response {likelihood.y[row]:g} no density at the start values. "
+        "Check the fixed parameters, links and offsets, or pass start_from."
+    )

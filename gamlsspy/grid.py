@@ -1,0 +1,70 @@
+"""Made-up rows along one covariate, for drawing curves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from .results import GAMLSSResults
+
+POINTS = 200
+
+
+def is_quantity(column: pd.Series) -> bool:
+    return column.dtype.kind in "iufM"
+
+
+def covariates(results: GAMLSSResults, random: bool = False) -> list[str]:
+    """The columns that the formulas use, in order; those only in random terms if `random`."""
+    names: list[str] = []
+    for predictor in results._estimates.predictors.values():
+        design = predictor.design
+        pairs = list(zip(design.specials, predictor.smooths))
+        grouping = {name for special, smooth in pairs if smooth.is_random for name in special.variables}
+        curved = [name for special, smooth in pairs if not smooth.is_random for name in special.variables]
+        plain = [name for term in design.terms for name in term.variables]
+        names += [*curved, *plain, *(name for name in design.variables if random or name not in grouping)]
+    return list(dict.fromkeys(names))
+
+
+def main_covariate(results: GAMLSSResults, data: pd.DataFrame, x: str | None) -> str:
+    """`x`, or by default the first numeric covariate."""
+    if x is None:
+        numeric = [name for name in covariates(results) if is_quantity(data[name])]
+        if not numeric:
+            raise ValueError("The model has no numeric covariate to go along; name a column with x=.")
+        return next((name for name in numeric if data[name].nunique() > 5), numeric[0])
+    if x not in data.columns or not is_quantity(data[x]):
+        raise ValueError(f"x must be a numeric column of the data, not {x!r}.")
+    return x
+
+
+def typical(column: pd.Series) -> Any:
+    """A value that occurs: the lower median of a quantity, else the commonest."""
+    column = column.dropna()
+    return column.sort_values().iloc[(len(column) - 1) // 2] if is_quantity(column) else column.mode().iloc[0]
+
+
+def values_along(column: pd.Series, few: int = 12) -> pd.Series:
+    """Points over a quantity's range, both evenly spaced and where the data are. Up to `few` stay as they are."""
+    distinct = column.dropna().drop_duplicates().sort_values()
+    if len(distinct) <= few or not is_quantity(column):
+        return distinct
+    picked = distinct.iloc[np.unique(np.linspace(0, len(distinct) - 1, POINTS // 2).astype(int))]
+    if column.dtype.kind == "M":
+        return picked
+    return pd.Series(np.union1d(np.linspace(distinct.iloc[0], distinct.iloc[-1], POINTS // 2), picked.to_numpy(float)))
+
+
+def along(
+    data: pd.DataFrame, names: list[str], x: str, values: Any, at: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
+    """Rows in which `x` takes `values` and the other `names` are typical of `data`, or as in `at`."""
+    if unknown := set(at or {}) - set(data.columns):
+        raise ValueError(f"at names {unknown.pop()!r}, which is not a column of the model.")
+    held = {name: typical(data[name]) for name in names if name != x} | dict(at or {})
+    return pd.DataFrame({x: pd.Series(values).array}).assign(**{k: v for k, v in held.items() if k != x})

@@ -1,0 +1,151 @@
+"""Dropping and adding terms."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from .candidates import Arena, describe, penalty, stripped
+from .formula import addable, droppable, term_labels, update_formula
+from .jobs import run
+from .specification import Specification, check_parameter
+
+if TYPE_CHECKING:
+    from .results import GAMLSSResults
+
+
+def _edit(spec: Specification, name: str, sign: str, term: str) -> Specification:
+    return spec.changed({name: update_formula(spec.formulas[name], f"~ . {sign} {term}")}, fixed=spec.fixed)
+
+
+def _parameters(results: GAMLSSResults, which: str) -> list[str]:
+    estimated = results.model._spec.estimated
+    if which != "all" and results.family.parameter_names[check_parameter(results.family, which)] not in estimated:
+        raise ValueError(f"{which} is fixed, so it has no terms.")
+    return estimated if which == "all" else [which]
+
+
+def drop1(
+    results: GAMLSSResults, which: str = "all", k: Any = 2, *, n_jobs: int | None = None, progress: bool = False
+) -> pd.DataFrame:
+    """Refit without each term in turn, on the same rows: the df lost, the GAIC, and a likelihood-ratio test.
+
+    A term stays while an interaction that contains it is in the model. The first row, ``<none>``, is this fit.
+    """
+    spec, arena, reference = results.model._spec, Arena.of(results), stripped(results)
+    terms = [(name, term) for name in _parameters(results, which) for term in droppable(spec.formulas[name])]
+    tasks = [(_edit(spec, name, "-", term), reference) for name, term in terms]
+    rows = [describe(results), *run(arena.attempt, tasks, n_jobs, progress, "terms")]
+    table = pd.DataFrame(rows, ["<none>", *(f"{name}.{term}" for name, term in terms)])
+    gaic = table["deviance"] + penalty(k, results.nobs) * table["df"]
+    df, statistic = results.df_fit - table["df"], table["deviance"] - results.global_deviance
+    df.iloc[0] = statistic.iloc[0] = np.nan
+    p = special.chdtrc(df.where(df > 0), statistic.clip(lower=0))
+    return table.assign(df=df, gaic=gaic, lrt=statistic, p_value=p)[
+        ["df", "deviance", "gaic", "lrt", "p_value", "status"]
+    ]
+
+
+def step_gaic(
+    results: GAMLSSResults,
+    scope: str | Mapping[str, str] | None = None,
+    which: str = "mu",
+    *,
+    k: Any = 2,
+    direction: str = "both",
+    lower: str | Mapping[str, str] | None = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    rng: Any = None,
+) -> GAMLSSResults:
+    """Choose terms by adding or dropping one at a time while the GAIC falls.
+
+    Every candidate is fitted to the rows that are complete in all of `scope`.
+
+    Parameters
+    ----------
+    scope, lower : str or dict by parameter, optional
+        The terms that may be added, such as ``"~ x + z + pb(age)"``, and those that must stay.
+    which : str
+        A parameter, or ``"all"`` for R's ``stepGAICAll.A``: up through mu, sigma, nu and tau, then back down
+        dropping terms.
+    k : float, "aic" or "sbc"
+        The penalty for each degree of freedom.
+    direction : {"both", "forward", "backward"}
+    rng
+        Unused, since the search is deterministic; all long jobs accept it.
+
+    Returns
+    -------
+    GAMLSSResults
+        The chosen model. Its ``steps`` table lists every candidate, with ``chosen`` marking the moves taken.
+    """
+    if direction not in ("both", "forward", "backward"):
+        raise ValueError(f"direction must be 'both', 'forward' or 'backward', not {direction!r}.")
+    names, spec = _parameters(results, which), results.model._spec
+    uppers, lowers = (_by_parameter(results, names, given) for given in (scope, lower))
+    arena = Arena.of(results, [scope] if isinstance(scope, str) else (scope or {}).values())
+    if lost := len(results.model.sample.index) - len(arena.data):
+        warnings.warn(f"The search leaves out {lost:,} rows that lack a variable of its scope.", stacklevel=2)
+    start = arena.model(spec)._fit(arena.control)
+    reference, k = stripped(start), penalty(k, start.nobs)
+
+    seen = {_key(spec): describe(start)}
+    log = [{"step": 0, "parameter": "", "change": "start", **describe(start), "chosen": True}]
+    stages = [(name, direction) for name in names]
+    stages += [(name, "backward") for name in names[-2::-1] if direction != "forward"]
+    for name, way in stages:
+        while True:
+            formula = spec.formulas[name]
+            kept = term_labels(lowers.get(name, "~ 1"))
+            moves = [("-", term) for term in droppable(formula) if way != "forward" and term not in kept]
+            upper = uppers.get(name, results.model.formulas[name])
+            moves += [("+", term) for term in addable(formula, upper) if way != "backward"]
+            rivals = [_edit(spec, name, sign, term) for sign, term in moves]
+            fresh = [rival for rival in rivals if _key(rival) not in seen]
+            rows = run(arena.attempt, [(rival, reference) for rival in fresh], n_jobs, progress, f"{name} terms")
+            seen.update(zip(map(_key, fresh), rows))
+            merits = [_merit(seen[_key(option)], k) for option in (spec, *rivals)]
+            best = int(np.argmin(merits)) if min(merits) < merits[0] - 1e-3 else 0
+            step = log[-1]["step"] + 1
+            for i, (move, rival) in enumerate(zip(moves, rivals), 1):
+                log.append(
+                    {
+                        "step": step,
+                        "parameter": name,
+                        "change": " ".join(move),
+                        **seen[_key(rival)],
+                        "chosen": i == best,
+                    }
+                )
+            if not best:
+                break
+            spec = rivals[best - 1]
+
+    options = {"weights": arena.weights, "subset": None}
+    final = results._refit(results.model._respecified(spec, arena.data, arena.scope, **options), {}, same_data=not lost)
+    steps = pd.DataFrame(log)
+    steps.insert(5, "gaic", steps["deviance"] + k * steps["df"])
+    final.steps = steps
+    return final
+
+
+def _by_parameter(results: GAMLSSResults, names: list[str], given: str | Mapping[str, str] | None) -> dict[str, str]:
+    """Formulas by parameter, in which ``.`` stands for the present terms."""
+    formulas = dict.fromkeys(names, given) if isinstance(given, str) else dict(given or {})
+    if stray := set(formulas) - set(names):
+        raise ValueError(f"{stray.pop()!r} is not among the parameters searched ({', '.join(names)}); see which=.")
+    return {name: update_formula(results.model.formulas[name], text) for name, text in formulas.items()}
+
+
+def _key(spec: Specification) -> tuple[frozenset[str], ...]:
+    return tuple(frozenset(term_labels(formula)) for formula in spec.formulas.values())
+
+
+def _merit(row: dict[str, Any], k: float) -> float:
+    return float(np.nan_to_num(row["deviance"] + k * row["df"], nan=np.inf, posinf=np.inf))

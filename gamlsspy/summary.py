@@ -1,0 +1,172 @@
+"""The summary of a fit, laid out like R's, as text, HTML and LaTeX."""
+
+from __future__ import annotations
+
+import html
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from statsmodels.iolib.summary import Summary
+from statsmodels.iolib.table import SimpleTable
+
+if TYPE_CHECKING:
+    from .results import GAMLSSResults
+
+_WIDTH = 78
+_STARS = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_COVARIANCES = {
+    "nonrobust": "exact observed information",
+    "qr": 'R\'s type="qr", one parameter at a time',
+    "optimhess": "R's finite differences (optimHess)",
+}
+_LATEX = str.maketrans(
+    {char: "\\" + char for char in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " "}
+)
+
+
+class Block(SimpleTable):
+    """A table whose cells stay text in every format. `align` has an l or r for each column."""
+
+    def __init__(self, rows: list[list[str]], align: str, headers: list[str] | None = None, title: str = "") -> None:
+        super().__init__([row[1:] for row in rows], headers and headers[1:], [row[0] for row in rows], title)
+        self._rows, self._align, self._headed = [headers, *rows] if headers else rows, align, bool(headers)
+
+    def as_text(self, **_: Any) -> str:
+        widths = [max(len(row[j]) for row in self._rows) for j in range(len(self._align))]
+        lines = [
+            "  ".join(
+                cell.ljust(n) if side == "l" else cell.rjust(n) for cell, n, side in zip(row, widths, self._align)
+            )
+            for row in self._rows
+        ]
+        return "\n".join(line.rstrip() for line in [self.title, *lines] if line)
+
+    def as_html(self, **_: Any) -> str:
+        lines = ['<table class="simpletable">', f"<caption>{html.escape(self.title)}</caption>" if self.title else ""]
+        for i, row in enumerate(self._rows):
+            tags = ["th" if j == 0 or (i == 0 and self._headed) else "td" for j in range(len(row))]
+            sides = ["left" if side == "l" else "right" for side in self._align]
+            cells = (f'<{t} style="text-align: {s}">{html.escape(cell)}</{t}>' for t, s, cell in zip(tags, sides, row))
+            lines.append(f"<tr>{''.join(cells)}</tr>")
+        return "\n".join([*lines, "</table>"])
+
+    def as_latex_tabular(self, center: bool = True, **_: Any) -> str:
+        lines = [" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in self._rows]
+        if self._headed:
+            lines.insert(1, r"\hline")
+        if self.title:
+            lines.insert(0, rf"\multicolumn{{{len(self._align)}}}{{l}}{{{self.title.translate(_LATEX)}}} \\")
+        table = "\n".join([rf"\begin{{tabular}}{{{self._align}}}", r"\hline", *lines, r"\hline", r"\end{tabular}"])
+        return f"\\begin{{center}}\n{table}\n\\end{{center}}" if center else table
+
+
+class GAMLSSSummary(Summary):
+    """`tables` holds the description, a table for each estimated parameter, any smooth terms, and the fit."""
+
+    def __init__(self, tables: list[Block], notes: list[str]) -> None:
+        super().__init__()
+        self.tables, self.extra_txt = tables, "\n".join(notes)
+
+    def _notes(self) -> list[str]:
+        return (self.extra_txt or "").splitlines()
+
+    def as_text(self) -> str:
+        body = f"\n{'-' * _WIDTH}\n".join(table.as_text() for table in self.tables)
+        return "\n".join(["=" * _WIDTH, body, "=" * _WIDTH, *(textwrap.fill(note, _WIDTH) for note in self._notes())])
+
+    def as_html(self) -> str:
+        notes = [f"<p>{html.escape(note)}</p>" for note in self._notes()]
+        return "\n".join([*(table.as_html() for table in self.tables), *notes])
+
+    def as_latex(self) -> str:
+        notes = [note.translate(_LATEX) for note in self._notes()]
+        return "\n\n".join([*(table.as_latex_tabular() for table in self.tables), *notes])
+
+
+def summary(results: GAMLSSResults) -> Summary:
+    """The model, each parameter's coefficients, the smooth terms and the fit. It has `as_html` and `as_latex`."""
+    tables = [_description(results)]
+    tables += [_coefficients(results, name) for name in results._estimates.predictors if len(results.coef(name))]
+    smooths = results.smooth_table()
+    if len(smooths):
+        tables.append(_smooths(smooths))
+    notes = [_STARS, *(f"Warning: {' '.join(str(warning).split())}" for warning in results.warnings)]
+    if smooths["statistic"].notna().any():
+        notes.insert(
+            1, "A spline's row among the coefficients is its linear part alone. Tests of smooth terms are approximate."
+        )
+    return GAMLSSSummary([*tables, _statistics(results)], notes)
+
+
+def _description(results: GAMLSSResults) -> Block:
+    family, model = results.family, results.model
+    rows = [["Family:", f"{family.name} ({family.description})" if family.description else family.name]]
+    for name in family.parameter_names:
+        text = " ".join(model.formulas.get(name, "").split())
+        if name in model.fixed:
+            text = f"{text}, fixed at {model.fixed[name]:g}".removeprefix(", ")
+        rows.append([f"{name} formula:", text])
+    method = "RS, then Newton steps" if results.n_newton else "RS"
+    rows.append(["Fitting method:", f"{method} ({'converged' if results.converged else 'NOT CONVERGED'})"])
+    rows.append(["Standard errors:", _COVARIANCES.get(results.cov_type, f"sandwich ({results.cov_type})")])
+    return Block(rows, "ll", title="GAMLSS Results")
+
+
+def _coefficients(results: GAMLSSResults, name: str) -> Block:
+    table = results.tidy()
+    rows = [
+        [row.term, _number(row.estimate), _number(row.std_error), _fixed(row.statistic), *_p_value(row.p_value)]
+        for row in table[table["parameter"] == name].itertuples()
+    ]
+    letter = "t" if results.use_t else "z"
+    headers = ["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""]
+    return Block(
+        rows, "lrrrrl", headers, f"{name.capitalize()} coefficients (link function: {results.family.links[name].name})"
+    )
+
+
+def _smooths(table: Any) -> Block:
+    rows = []
+    for label, row in table.iterrows():
+        detail = "" if np.isnan(row["sd"]) else f"sd {row['sd']:.4g}"
+        if row["powers"]:
+            detail = "powers " + ", ".join(f"{power:g}" for power in row["powers"])
+        test = ["", "", ""] if np.isnan(row["statistic"]) else [_fixed(row["statistic"]), *_p_value(row["p_value"])]
+        rows.append(
+            [label, f"{row['edf']:.2f}", "" if np.isnan(row["lambda"]) else f"{row['lambda']:.4g}", *test, detail]
+        )
+    return Block(rows, "lrrrrll", ["", "edf", "lambda", "F", "p-value", "", ""], "Smooth and random terms")
+
+
+def _statistics(results: GAMLSSResults) -> Block:
+    rows = [["No. of observations in the fit:", str(results.nobs)]]
+    if results.n_dropped:
+        rows.append(["Rows dropped for missing values:", str(results.n_dropped)])
+    rows += [
+        ["Degrees of freedom for the fit:", f"{round(results.df_fit, 3):.12g}"],
+        ["Residual degrees of freedom:", f"{round(results.df_resid, 3):.12g}"],
+        ["RS cycles:", str(results.n_cycles)],
+        *([["Newton steps:", str(results.n_newton)]] if results.n_newton else []),
+        ["Global Deviance:", f"{results.global_deviance:.3f}"],
+        ["AIC:", f"{results.aic:.3f}"],
+        ["SBC:", f"{results.sbc:.3f}"],
+    ]
+    return Block(rows, "lr")
+
+
+def _number(value: float) -> str:
+    if np.isnan(value):
+        return "NA"
+    return f"{value:.6f}" if 1e-3 <= abs(value) < 1e6 or value == 0 else f"{value:.3e}"
+
+
+def _fixed(value: float) -> str:
+    return "NA" if np.isnan(value) else f"{value:.3f}" if abs(value) < 1e6 else f"{value:.3e}"
+
+
+def _p_value(p: float) -> list[str]:
+    text = "NA" if np.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.2e}" if p < 1e-4 else f"{p:.6f}"
+    return [text, next((mark for cut, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p < cut), "")]

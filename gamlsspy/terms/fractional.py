@@ -1,0 +1,70 @@
+"""Fractional polynomials (Royston and Altman 1994): bfp with given powers, fp with chosen ones."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .base import Term, number, numeric
+
+POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
+
+
+class bfp(Term):
+    """Powers of (x + shift) / scale. Power 0 is the logarithm, and a repeated power is multiplied by it."""
+
+    def __init__(self, x: Any, powers: Any = (1, 2), shift: float | None = None, scale: float | None = None) -> None:
+        self.powers = [number("powers", power, -20, 20) for power in np.ravel(powers).tolist()]
+        if not 1 <= len(self.powers) <= 10:
+            raise ValueError("powers must hold from 1 to 10 numbers")
+        values = numeric(x, len(self.powers) + 1)
+        self.limits = [float(values[0]), float(values[-1])]
+        lift = 0.0 if values[0] > 0 else np.diff(values).min() - values[0]
+        self.shift = float(lift) if shift is None else number("shift", shift, -np.inf)
+        usual = 10.0 ** np.trunc(np.log10(values[-1] - values[0]))
+        self.scale = float(usual) if scale is None else number("scale", scale, 1e-300)
+
+    def basis(self, x: np.ndarray) -> np.ndarray:
+        z = (x + self.shift) / self.scale
+        if len(z) and z.min() <= 0:
+            raise ValueError(f"it is defined only above {0 - self.shift:g}, but got {x.min():g}")
+        log, columns = np.log(z), []
+        for i, power in enumerate(self.powers):
+            repeats = self.powers[:i].count(power)
+            columns.append(log ** (repeats + 1) if power == 0 else z**power * log**repeats)
+        return np.column_stack(columns)
+
+    def penalty(self) -> np.ndarray:
+        return np.zeros((len(self.powers), len(self.powers)))
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        return {f"[{i}]": row for i, row in enumerate(np.eye(len(self.powers)))}
+
+    def training_range(self) -> tuple[float, float]:
+        return self.limits[0], self.limits[1]
+
+
+class fp(bfp):
+    """The best `npoly` powers from -2, -1, -0.5, 0, 0.5, 1, 2 and 3. Each costs one more degree of freedom."""
+
+    def __init__(self, x: Any, npoly: int = 2, shift: float | None = None, scale: float | None = None) -> None:
+        self.extra_df = number("npoly", npoly, 1, 3, whole=True)
+        super().__init__(x, [1, 2, 3][: self.extra_df], shift, scale)
+
+    def with_powers(self, powers: Sequence[float]) -> fp:
+        other = copy.copy(self)
+        other.powers = list(powers)
+        return other
+
+    def candidates(self) -> tuple[fp, dict[tuple[float, ...], list[int]]]:
+        """A term with every column that a choice could use, and the columns of each choice."""
+        npoly = self.extra_df
+        columns = {
+            powers: [POWERS.index(power) * npoly + powers[:i].count(power) for i, power in enumerate(powers)]
+            for powers in itertools.combinations_with_replacement(POWERS, npoly)
+        }
+        return self.with_powers([power for power in POWERS for _ in range(npoly)]), columns

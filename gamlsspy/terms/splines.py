@@ -1,0 +1,209 @@
+"""Penalised B-splines: pb, pvc, pbm, pbc and cs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.interpolate import BSpline
+
+from .base import Term, choice, number, numeric
+
+MAX_INTERVALS = 500
+
+
+class Spline(Term):
+    """B-splines on `knots`, continued as a straight line outside the training range."""
+
+    knots: np.ndarray
+    degree: int
+    limits: list[float]
+
+    @property
+    def size(self) -> int:
+        return len(self.knots) - self.degree - 1
+
+    def basis(self, x: np.ndarray) -> np.ndarray:
+        inside = np.clip(x, *self.limits)
+        basis = BSpline.design_matrix(inside, self.knots, self.degree, extrapolate=True).toarray()
+        outside = np.flatnonzero(x != inside)
+        if len(outside):
+            slopes = BSpline(self.knots, np.eye(self.size), self.degree)(inside[outside], nu=1)
+            basis[outside] += slopes * (x - inside)[outside, None]
+        return basis
+
+    def training_range(self) -> tuple[float, float] | None:
+        return self.limits[0], self.limits[1]
+
+    def _set_smoothing(self, df: Any, lam: Any, max_df: Any, least: int, most: int, base: int) -> None:
+        """`df` counts beyond `base`. The term can have from `least` to `most` degrees of freedom in all."""
+        self.lam = number("lambda", lam, 0)
+        df = number("df", df, max(least - base, 0), most - base)
+        self.df = None if df is None else df + base
+        self.max_df = number("max.df", max_df, least)
+
+    def _set_method(self, method: Any, k: Any, start: Any) -> None:
+        self.method, self.k = choice("method", method, ("ML", "GAIC", "GCV")), number("k", k, 0)
+        number("start", start, 0)  # R's first lambda; the search here needs none
+
+
+def _intervals(inter: Any, few_rows: bool, distinct: int) -> int:
+    default = 10 if few_rows else 20
+    return min(number("inter", inter, 1, MAX_INTERVALS, whole=True) or default, distinct)
+
+
+def _even_knots(low: float, high: float, intervals: int, degree: int) -> np.ndarray:
+    return low + (high - low) / intervals * np.arange(-degree, intervals + degree + 1)
+
+
+class pb(Spline):
+    """P-spline (Eilers and Marx 1996): evenly spaced B-splines with a penalty on their coefficients' differences."""
+
+    def __init__(
+        self,
+        x: Any,
+        df: float | None = None,
+        lam: float | None = None,
+        max_df: float | None = None,
+        *,
+        inter: int | None = None,
+        degree: int = 3,
+        order: int = 2,
+        quantiles: bool = False,
+        method: str = "ML",
+        k: float = 2,
+        start: float = 10,
+    ) -> None:
+        self.degree, self.order = number("degree", degree, 0, 7, True), number("order", order, 0, 5, True)
+        values = numeric(x, max(self.order + 1, 3))
+        self.limits = [float(values[0]), float(values[-1])]
+        intervals, margin = _intervals(inter, len(x) < 99, len(values)), 0.01 * (values[-1] - values[0])
+        self.knots = _even_knots(values[0] - margin, values[-1] + margin, intervals, self.degree)
+        if quantiles:
+            ends, inner = self.degree + 1, np.unique(np.quantile(x, np.linspace(0, 1, intervals)))
+            self.knots = np.concatenate([self.knots[:ends], inner, self.knots[-ends:]])
+        if self.size <= self.order:
+            raise ValueError(f"order {order} leaves nothing to penalise; raise inter or degree")
+        self._set_smoothing(df, lam, max_df, self.order, min(self.size, len(values)), base=2)
+        self._set_method(method, k, start)
+
+    def penalty(self) -> np.ndarray:
+        differences = np.diff(np.eye(self.size), self.order, axis=0)
+        return differences.T @ differences
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        # With even knots, coefficients at the middle of each B-spline give x itself.
+        middles = (self.knots[: self.size] + self.knots[self.degree + 1 :]) / 2
+        line = np.linspace(middles[0], middles[-1], self.size)
+        powers = {f".power{p}": (line - line.mean()) ** p for p in range(2, self.order)}
+        return dict(list(({".constant": np.ones(self.size), "": line} | powers).items())[: self.order])
+
+
+class pvc(pb):
+    """R's spelling of ``pb(x, by=)``. As in R, a numeric `by` is centred on its mean."""
+
+    centres_by = True
+
+
+class pbm(pb):
+    """Monotone P-spline: its coefficients never fall (``mono="up"``) or never rise (``"down"``)."""
+
+    def __init__(
+        self, x: Any, df: float | None = None, lam: float | None = None, mono: str = "up", **options: Any
+    ) -> None:
+        number("kappa", options.pop("kappa", None), 0)  # R's penalty on violations; here there are none
+        super().__init__(x, df, lam, **options)
+        self.mono = choice("mono", mono, ("up", "down"))
+
+    def constraints(self) -> np.ndarray:
+        return np.diff(np.eye(self.size), axis=0) * (1 if self.mono == "up" else -1)
+
+
+class pbc(Spline):
+    """Cyclic P-spline. Its period is the range of x unless `limits` gives the two ends of one cycle.
+
+    With ``sin=TRUE`` the penalty spares the first harmonic, as in R; otherwise it spares a constant.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        df: float | None = None,
+        lam: float | None = None,
+        max_df: float | None = None,
+        *,
+        inter: int | None = None,
+        degree: int = 3,
+        order: int = 2,
+        sin: bool = True,
+        limits: list[float] | None = None,
+        method: str = "ML",
+        k: float = 2,
+        start: float = 10,
+    ) -> None:
+        if isinstance(x, pd.Categorical):
+            raise ValueError("it needs numbers; give the position in the cycle, such as 1 to 12 with limits=c(0, 12)")
+        values = numeric(x, 5)
+        self.degree, self.order = number("degree", degree, 1, 7, True), number("order", order, 1, 2, True)
+        self.harmonic = bool(sin) and self.order == 2
+        self.limits = [float(values[0]), float(values[-1])] if limits is None else np.ravel(limits).tolist()
+        if len(self.limits) != 2 or number("limits", self.limits[1], self.limits[0]) == self.limits[0]:
+            raise ValueError("limits must be the two ends of one cycle, such as c(0, 24)")
+        self.intervals = _intervals(inter, len(x) < 100, len(values))
+        if self.intervals <= max(self.degree, 3):
+            raise ValueError(f"inter must be over {max(self.degree, 3)}")
+        self.knots = _even_knots(self.limits[0], self.limits[1], self.intervals, self.degree)
+        self._set_smoothing(df, lam, max_df, 3 if self.harmonic else 1, self.intervals, base=1)
+        self._set_method(method, k, start)
+
+    def basis(self, x: np.ndarray) -> np.ndarray:
+        low, high = self.limits
+        open_ended = super().basis(low + np.mod(x - low, high - low))
+        open_ended[:, : self.degree] += open_ended[:, self.intervals :]
+        return open_ended[:, : self.intervals]
+
+    def penalty(self) -> np.ndarray:
+        same = np.eye(self.intervals)
+        after = np.roll(same, 1, axis=1)
+        middle = 2 * np.cos(2 * np.pi / self.intervals) if self.harmonic else 2
+        differences = after - same if self.order == 1 else after + after.T - middle * same
+        centring = same - 1 / self.intervals  # the level is the intercept's business
+        return centring @ differences.T @ differences @ centring
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        angles = 2 * np.pi * (np.arange(self.intervals) - (self.degree - 1) / 2) / self.intervals
+        harmonic = {".sin": np.sin(angles), ".cos": np.cos(angles)} if self.harmonic else {}
+        return {".constant": np.ones(self.intervals)} | harmonic
+
+    def training_range(self) -> None:
+        return None
+
+
+class cs(Spline):
+    """Cubic smoothing spline: a penalty on the integral of the squared second derivative, over x scaled to [0, 1].
+
+    It has a knot at each distinct x up to 40 of them (more for a large `df`), and beyond that a spread-out choice.
+    """
+
+    def __init__(self, x: Any, df: float | None = 3, *, lam: float | None = None) -> None:
+        values = numeric(x, 4)
+        self.degree, self.limits = 3, [float(values[0]), float(values[-1])]
+        self._set_smoothing(df, lam, None, 2, min(len(values), MAX_INTERVALS // 3), base=2)
+        count, unit = max(40, int(3 * (self.df or 0))), (values - values[0]) / (values[-1] - values[0])
+        if len(values) > count:  # halfway between even spacing and even counts
+            position = (unit + np.linspace(0, 1, len(values))) / 2
+            unit = np.interp(np.linspace(0, 1, count), position, unit)
+        unit = np.unique(np.round(unit, 3))  # closer knots add nothing but ill-conditioning
+        self.knots = values[0] + (values[-1] - values[0]) * np.pad(unit, 3, mode="edge")
+
+    def penalty(self) -> np.ndarray:
+        unit = (self.knots - self.limits[0]) / (self.limits[1] - self.limits[0])
+        edges = unit[3:-3]
+        widths = np.diff(edges)
+        nodes = edges[:-1] + widths * (1 + np.array([[-1], [1]]) / np.sqrt(3)) / 2  # Gauss's rule is exact here
+        bends = BSpline(unit, np.eye(self.size), 3)(nodes.ravel(), nu=2)
+        return bends.T @ (bends * np.tile(widths / 2, 2)[:, None])
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        return {".constant": np.ones(self.size), "": np.convolve(self.knots[1:-1], np.ones(3) / 3, mode="valid")}
