@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 #: The most observations that frequency weights are expanded to.
 MAX_EXPANDED = 50_000_000
+#: Families whose third parameter governs kurtosis, not skewness.
+_SYMMETRIC = ("TF", "TF2", "PE", "PE2")
 
 
 def residuals(cases: Cases, rng: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -131,11 +133,13 @@ def q_stats(
         ninth = 2 / (9 * (len(z) - 1))  # Wilson and Hilferty's cube root makes a variance normal
         with warnings.catch_warnings(action="ignore"):  # SciPy's caution on p-values from under 20 rows
             skew, tails = stats.skewtest(z).statistic, stats.kurtosistest(z).statistic
-        spread = (np.cbrt(z.var(ddof=1)) - 1 + ninth) / np.sqrt(ninth)
+        spread = (np.cbrt(z.var()) - 1 + ninth) / np.sqrt(ninth)
         rows[label] = [np.sqrt(len(z)) * z.mean(), spread, skew, tails, skew**2 + tails**2, len(z)]
     table = pd.DataFrame(list(rows.values()), list(rows), ["Z1", "Z2", "Z3", "Z4", "AgostinoK2", "N"])
 
     spent = [results.df_by_parameter.get(name, 0.0) * cases.is_training for name in ("mu", "sigma", "nu", "tau")]
+    if results.family.name in _SYMMETRIC:
+        spent[2:] = 0.0, spent[2]
     df = len(table) - np.array([spent[0], (spent[1] + 1) / 2 if spent[1] else 0.0, spent[2], spent[3]])
     df, totals = np.append(df, df[2:].sum()), np.append((table.iloc[:, :4] ** 2).sum(), table["AgostinoK2"].sum())
     table.loc["Q"] = [*totals, table["N"].sum()]

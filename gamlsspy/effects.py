@@ -62,8 +62,7 @@ def term_test(results: GAMLSSResults, which: str, columns: np.ndarray) -> tuple[
     for _, curve in predictor.penalised:
         if curve is not None:
             lambdas[curve.columns[len(curve.names) :]] = results._record.penalties[which][curve.label]["lambda"]
-    if which == "mu":
-        lambdas /= results._record.inflation
+    lambdas /= results._record.dispersions[which]
     columns = columns[predictor.to_natural[columns].any(axis=1)]
     if not len(columns):
         return np.nan, 0
@@ -129,8 +128,7 @@ def get_smooth(results: GAMLSSResults, term: str | int = 0, which: str = "mu") -
         index = pd.Index([*levels, *effects.added_levels])
         coef = pd.Series(np.append(estimates.coefs[where], effects.added), index)
         se = pd.Series(np.sqrt(np.append(estimates.covariance.diagonal[where], effects.added_variance)), index)
-        inflation = results._record.inflation if which == "mu" else 1.0
-        sd = float(np.sqrt(inflation / penalty["lambda"])) if penalty["lambda"] else np.inf
+        sd = float(np.sqrt(results._record.dispersions[which] / penalty["lambda"])) if penalty["lambda"] else np.inf
         return SmoothFit(label, smooth.term, coef, penalty["edf"], penalty["lambda"], sd, se)
     coef = pd.Series(curve.matrix @ estimates.natural(which)[curve.columns])
     edf = float(

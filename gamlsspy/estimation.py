@@ -41,8 +41,9 @@ class Solution:
             for name, p in self.predictors.items()
         }
         covariance = self.fit.covariance
-        if self.fit.inflation != 1:
-            covariance = covariance.rescaled(np.where(layout.owner == 0, np.sqrt(self.fit.inflation), 1.0))
+        if self.fit.dispersions:
+            factors = np.sqrt([self.fit.dispersions.get(k, 1.0) for k in range(len(self.likelihood.predictors))])
+            covariance = covariance.rescaled(factors[layout.owner])
         return Estimates(
             self.spec.family, self.predictors, self.spec.fixed, self.fit.coefs, covariance, starts, effects
         )

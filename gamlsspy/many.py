@@ -195,7 +195,7 @@ def fit_many(
         raise ValueError(f"{spec.family.name} is not a binomial family, so it takes no bd.")
     if isinstance(bd, str) and bd not in data.columns:
         raise ValueError(f"bd names the column {bd!r}, which the data lack.")
-    # The denominators stand in for the response, so that rows which lack one are dropped with the other incomplete rows.
+    # The denominators stand in for the response, so that a row that lacks one is dropped as incomplete.
     data = data.assign(**{_PLACEHOLDER: data[bd] if isinstance(bd, str) else 1.0 if bd is None else bd})
     frame = frame_for(spec, data, caller_scope(), weights=weights, subset=subset)
     shared = _Shared(spec, frame, frame.y if spec.family.binomial else None)

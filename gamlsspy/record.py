@@ -34,7 +34,7 @@ class Record:
     cov_type: str
     df_inference: int | None
     penalties: dict[str, dict[str, dict[str, float]]]
-    inflation: float
+    dispersions: dict[str, float]
     fingerprint: list[Any] | None = None
 
     @classmethod
@@ -61,5 +61,5 @@ class Record:
             cov_type=choice.kind,
             df_inference=choice.df_inference,
             penalties=solution.penalties(),
-            inflation=float(fit.inflation),
+            dispersions={name: fit.dispersions.get(solution.position(name), 1.0) for name in solution.predictors},
         )

@@ -237,9 +237,8 @@ def cross_validate(
     sample = results.model.sample
     units = np.arange(len(sample.index)) if groups is None else pd.factorize(sample.column(groups, "groups"))[0]
     if not (isinstance(folds, int | np.integer) and 2 <= folds <= units.max() + 1):
-        raise ValueError(
-            f"folds must be from 2 to the number of {'rows' if groups is None else 'groups'} ({units.max() + 1:,}), not {folds!r}."
-        )
+        kind = "rows" if groups is None else "groups"
+        raise ValueError(f"folds must be from 2 to the number of {kind} ({units.max() + 1:,}), not {folds!r}.")
     generator = np.random.default_rng(rng)
     arena = replace(Arena.of(results), weights=sample.weights)
     weights = np.ones(len(units)) if sample.weights is None else sample.weights

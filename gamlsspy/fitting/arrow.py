@@ -140,6 +140,12 @@ class Covariance:
         shared = ((self.coupling @ self.head) * self.coupling).sum(axis=1)
         return np.concatenate([self.head.diagonal(), self.within.diagonal(axis1=1, axis2=2).T.ravel() + shared])
 
+    def given(self, rows: np.ndarray) -> Covariance:
+        """The covariance when these combinations of the dense coefficients are all but known."""
+        moves = self.head @ rows.T
+        explained = moves @ np.linalg.lstsq(rows @ moves, moves.T, rcond=1e-13)[0]
+        return Covariance(self.head - (1 - 1e-11) * (explained + explained.T) / 2, self.coupling, self.within)
+
     def rescaled(self, factors: np.ndarray) -> Covariance:
         """The covariance of the coefficients, each multiplied by its factor."""
         levels, effects, _ = self.within.shape

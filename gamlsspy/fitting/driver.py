@@ -13,7 +13,7 @@ from . import newton, rs
 from .arrow import Covariance
 from .likelihood import Likelihood
 from .quadratic import Quadratic, retuned
-from .smoothing import Key, Smoother, effective_df
+from .smoothing import Key, Smoother
 from .start import project, starting_point
 from .trouble import Trouble, diagnose, may_be_flat
 
@@ -51,7 +51,7 @@ class Fit:
     covariance: Covariance
     lambdas: dict[Key, float]
     edf: dict[Key, float]
-    inflation: float  # see `Smoother.inflation`; for the random terms of mu
+    dispersions: dict[int, float]  # of the parameters with an estimated random term; see `Smoother.dispersion`
     certified: bool
     troubles: list[Trouble]
     path: Path
@@ -101,7 +101,7 @@ def refine(likelihood: Likelihood, control: Control, coefs: np.ndarray, lambdas:
 
 def _other_starts(likelihood: Likelihood, origin: np.ndarray, best: Fit, was_given: bool) -> list[np.ndarray]:
     family = likelihood.family
-    starts = [origin] if was_given and best.troubles else []
+    starts = [origin] if was_given and (best.troubles or family.restarts) else []
     for values in family.restarts:
         etas = {
             k: family.links[name].link(np.float64(values[name]))
@@ -186,28 +186,11 @@ def _run_newton(
 
 
 def _conclude(model: Quadratic, smoother: Smoother, certified: bool, troubles: list[Trouble], path: Path) -> Fit:
-    layout, covariance = model.layout, model.covariance
-    edf = effective_df(layout, covariance, smoother.lambdas)
-    if layout.constraints and model.factor is not None:
-        edf.update(_constrained_df(model, smoother.lambdas))
-    random = {key: edf[key] for key in smoother.tuned if key[0] == 0 and layout.penalties[key][0].group is not None}
-    inflation = smoother.inflation(random)
+    layout, covariance, edf = model.layout, model.covariance, model.edf
+    random = sorted({key[0] for key in smoother.tuned if layout.penalties[key][0].group is not None})
+    dispersions = {k: smoother.dispersion(model.point, edf, k) for k in random}
+    # A last step too small to show in the deviance still improves the coefficients' final digits.
+    polish = path.counts["Newton"] and not (troubles or edf) and model.gain < newton.TIGHT
     return Fit(
-        model.coefs, model.point.deviance, covariance, smoother.lambdas, edf, inflation, certified, troubles, path
+        model.coefs + model.step if polish else model.coefs, model.point.deviance, covariance, smoother.lambdas, edf, dispersions, certified, troubles, path
     )
-
-
-def _constrained_df(model: Quadratic, lambdas: dict[Key, float]) -> dict[Key, float]:
-    """Degrees of freedom with the binding constraints held as equalities. They can take unpenalised ones too."""
-    assert model.factor is not None
-    layout, head = model.layout, model.covariance.head
-    binding = model.solve(model.factor)[1]
-    assert binding is not None
-    edf, position = {}, 0
-    for key, rows in layout.constraints.items():
-        held = rows[binding[position : position + len(rows)], : layout.dense]
-        position += len(rows)
-        where, moves = layout.penalties[key][1], head @ held.T
-        lost = np.sum(moves[where] * np.linalg.lstsq(held @ moves, moves[where].T, rcond=None)[0].T)
-        edf[key] = float(where.stop - where.start - len(held) - lambdas[key] * (head.diagonal()[where].sum() - lost))
-    return edf

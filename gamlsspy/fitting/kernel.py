@@ -25,7 +25,7 @@ class Kernel:
 
     `once` maps (y, bd) to the `static` nodes. `ahead` maps (distinct y, *etas) to values that are scalars or,
     where `gathered`, one for each distinct y. `rows` maps (*static, *ahead, *etas) to the log-likelihood, the
-    scores and the curvatures of `pairs`.
+    scores, the curvatures of `pairs`, and the squared score over the information for each parameter in `pearson`.
     """
 
     static: list[Node]
@@ -34,6 +34,7 @@ class Kernel:
     gathered: list[bool]
     rows: Program
     pairs: list[tuple[int, int]]
+    pearson: list[int]
 
 
 class Derivation:
@@ -61,6 +62,7 @@ class Derivation:
             (k, k): stated[name] * (slopes[k] * slopes[k]) if name in stated else self.scores[k] * self.scores[k]
             for k, name in enumerate(names)
         }
+        self.pearson = {k: u * u / scoring[k, k] for k, u in enumerate(self.scores) if self.stated[k]}
         self.curvatures: dict[Curvature, dict[tuple[int, int], Any]] = {
             "exact": exact,
             "observed": dict(exact),
@@ -79,18 +81,20 @@ class Derivation:
         self._kernels: dict[Any, Kernel] = {}
 
     def kernel(
-        self, active: tuple[int, ...], curvature: Curvature, scalar: tuple[bool, ...], tabulated: bool
+        self, active: tuple[int, ...], curvature: Curvature, scalar: tuple[bool, ...], tabulated: bool, smoothed: tuple[int, ...] = ()
     ) -> Kernel:
-        key = (active, curvature, scalar, tabulated)
+        key = (active, curvature, scalar, tabulated, smoothed)
         if key not in self._kernels:
             self._kernels[key] = self._compile(*key)
         return self._kernels[key]
 
     def _compile(
-        self, active: tuple[int, ...], curvature: Curvature, scalar: tuple[bool, ...], tabulated: bool
+        self, active: tuple[int, ...], curvature: Curvature, scalar: tuple[bool, ...], tabulated: bool, smoothed: tuple[int, ...] = ()
     ) -> Kernel:
         pairs = [pair for pair in self.curvatures[curvature] if set(pair) <= set(active)]
         outputs = [self.loglik, *(self.scores[k] for k in active), *(self.curvatures[curvature][p] for p in pairs)]
+        pearson = [k for k in smoothed if k in active and k in self.pearson]
+        outputs += [self.pearson[k] for k in pearson]
         early = frozenset(name for name, flag in zip(self.names, scalar) if flag) | ({"y"} if tabulated else set())
         known = frontier(outputs, lambda inputs: inputs <= _DATA or inputs <= early)
         static = [node for node in known if node.inputs <= _DATA]
@@ -102,6 +106,7 @@ class Derivation:
             gathered=["y" in node.inputs for node in ahead],
             rows=Program(outputs, [*static, *ahead, *self.etas]),
             pairs=pairs,
+            pearson=pearson,
         )
 
 

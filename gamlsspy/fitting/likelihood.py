@@ -30,6 +30,7 @@ class Point:
     gradient: np.ndarray
     hessian: Arrow  # minus the second derivatives
     spread: np.ndarray  # each parameter's sum of squared scores
+    pearson: np.ndarray  # and its mean squared score over information, where smoothing needs that; else 0
 
 
 def eta_bounds(family: Family) -> list[tuple[float, float]]:
@@ -63,6 +64,7 @@ class Likelihood:
         self.unitless = [family.links[name].unitless for name in family.parameter_names]
         self._scalar = tuple(predictor.is_scalar for predictor in predictors)
         self._bounds = {k: ends for k, ends in enumerate(eta_bounds(family)) if np.isfinite(ends).any()}
+        self._smoothed = tuple({k: 0 for (k, _), (p, _) in self.layout.penalties.items() if p.smoothing.lam is None})
         self._layouts = {self.free: self.layout}
         self._static: dict[int, np.ndarray] = {}
         self._grams: dict[int, np.ndarray] = {}
@@ -129,7 +131,7 @@ class Likelihood:
             yield rows, outputs
 
     def _kernel(self, active: tuple[int, ...], curvature: Curvature) -> Kernel:
-        return self.derivation.kernel(active, curvature, self._scalar, self._distinct is not None)
+        return self.derivation.kernel(active, curvature, self._scalar, self._distinct is not None, self._smoothed)
 
     def by_row(self, coefs: np.ndarray, active: tuple[int, ...] = (), curvature: Curvature = "none") -> np.ndarray:
         """Each row's unweighted log-likelihood, then its score for each active parameter, then its curvatures."""
@@ -157,6 +159,8 @@ class Likelihood:
                 weighted = _weigh(score, weights, count)
                 point.spread[k] += weighted @ score if score.ndim else weighted.sum() * score
                 self._add_score(point, k, rows, weighted)
+            for k, values in zip(kernel.pearson, outputs[len(active) + len(kernel.pairs) :]):
+                point.pearson[k] += _weigh(values, weights, count).sum() / self.total_weight
             for (k, m), values in zip(kernel.pairs, outputs[len(active) :]):
                 if values.ndim or k != m or self.predictors[k].groups:
                     self._add_curvature(point, k, m, rows, _weigh(values, weights, count))
@@ -177,7 +181,7 @@ class Likelihood:
 
     def _empty(self, coefs: np.ndarray, layout: Layout) -> Point:
         hessian = Arrow.zeros(layout.dense, len(layout.tail), layout.levels)
-        return Point(coefs, layout, 0.0, np.zeros(layout.size), hessian, np.zeros(len(self.predictors)))
+        return Point(coefs, layout, 0.0, np.zeros(layout.size), hessian, *np.zeros((2, len(self.predictors))))
 
     def _gram(self, k: int) -> np.ndarray:
         if k not in self._grams:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from .arrow import Covariance, Factor
 from .likelihood import Likelihood, Point
-from .smoothing import Smoother
+from .smoothing import Key, Smoother
 
 #: Curvature under which a direction counts as flat: a unit move along it changes the deviance by less than this.
 FLAT = 1e-7
@@ -54,18 +55,34 @@ class Quadratic:
     def factor(self) -> Factor | None:
         """None unless the model has a maximum, or is flat where it has none."""
         hessian = self.point.hessian
-        return hessian.factor(self.ridge) or hessian.factor(self.ridge + FLAT * self.metric)
+        factor = hessian.factor(self.ridge) or hessian.factor(self.ridge + FLAT * self.metric)
+        if factor is None and self.layout.constraints:
+            # Against a constraint, a maximum need not curve down across it. Stiffen those directions.
+            rows = self._rows / np.sqrt(self._rows**2 @ (1 / self.metric))[:, None]
+            walls = rows[rows @ self.coefs < 1e-8, : self.layout.dense]
+            for stiffness in self.likelihood.total_weight * 10.0 ** np.arange(-2, 5):
+                stiffer = replace(hessian, head=hessian.head + stiffness * walls.T @ walls)
+                if factor := stiffer.factor(self.ridge + FLAT * self.metric):
+                    break
+        return factor
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.concatenate(list(self.layout.constraints.values()))
 
     def solve(self, factor: Factor) -> tuple[np.ndarray, np.ndarray | None]:
         """The step to the top of the factorised model, and which constraints bind there."""
         if not self.layout.constraints:
             return factor.solve(self.gradient), None
-        rows = np.concatenate(list(self.layout.constraints.values()))
-        return factor.maximise(self.gradient, rows, rows @ self.coefs)
+        return factor.maximise(self.gradient, self._rows, self._rows @ self.coefs)
 
     @cached_property
+    def _top(self) -> tuple[np.ndarray | None, np.ndarray | None]:
+        return (None, None) if self.factor is None else self.solve(self.factor)
+
+    @property
     def step(self) -> np.ndarray | None:
-        return None if self.factor is None else self.solve(self.factor)[0]
+        return self._top[0]
 
     @cached_property
     def gain(self) -> float:
@@ -80,8 +97,26 @@ class Quadratic:
         raise ValueError("The likelihood's curvature overflows; rescale the response or the weights.")
 
     @cached_property
-    def covariance(self) -> Covariance:
+    def free_covariance(self) -> Covariance:
         return (self.factor or self.damped(2 * self._spectrum[0])).inverse()
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        """The inverse of the penalised curvature, with any binding constraints held as equalities."""
+        covariance, binding = self.free_covariance, self._top[1]
+        if binding is None or not binding.any():
+            return covariance
+        return covariance.given(self._rows[binding, : self.layout.dense])
+
+    @cached_property
+    def edf(self) -> dict[Key, float]:
+        """Each penalty's share of the trace of (H + S)^-1 H. A binding constraint takes one away."""
+        kept = 1 - self.ridge * self.covariance.diagonal
+        edf = {key: max(float(kept[where].sum()), 0.0) for key, (_, where) in self.layout.penalties.items()}
+        if (binding := self._top[1]) is not None:
+            for key, rows in self.layout.constraints.items():
+                edf[key], binding = edf[key] - int(binding[: len(rows)].sum()), binding[len(rows) :]
+        return edf
 
     @cached_property
     def _spectrum(self) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
@@ -119,7 +154,12 @@ def retuned(model: Quadratic, smoother: Smoother) -> tuple[Quadratic, float]:
     """The model after one update of the smoothing parameters, and how far they moved."""
     if not smoother.tuned.intersection(model.layout.penalties):
         return model, 0.0
-    if model.factor is None:
+    guide, likelihood = model, model.likelihood
+    if model.layout.constraints and len(model.layout.active) > 1:
+        # As in R, lambda is that of the unconstrained curve. So far from its maximum only RS's weights are safe.
+        guide = Quadratic(likelihood, likelihood.evaluate(model.point.coefs, model.layout.active, "scoring"), smoother)
+    if guide.factor is None:
         return model, np.inf
-    moved = smoother.update(model.point, model.coefs, model.factor, model.ridge)
-    return Quadratic(model.likelihood, model.point, smoother), moved
+    best = guide.coefs + guide.factor.solve(guide.gradient)
+    moved = smoother.update(guide.point, best, guide.free_covariance, guide.edf)
+    return Quadratic(likelihood, model.point, smoother), moved

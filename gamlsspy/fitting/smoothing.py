@@ -12,9 +12,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import brentq
 
-from .arrow import Covariance, Factor
+from .arrow import Covariance
 from .likelihood import Likelihood, Point
-from .problem import Layout, Smoothing
+from .problem import Smoothing
 
 Key = tuple[int, int]
 _RANGE = np.log([1e-13, 1e5])  # of lambda, relative to the term's greatest information
@@ -46,18 +46,14 @@ class Smoother:
                 self.lambdas[key] = (information or 1.0) / (30 if penalty.group is None else 3 * len(mass))
         return point.layout.ridge(self.lambdas)
 
-    def update(self, point: Point, coefs: np.ndarray, factor: Factor, ridge: np.ndarray) -> float:
-        """Move each lambda to its best value. Returns the largest change in df, relative to the root of the df."""
+    def update(self, point: Point, best: np.ndarray, covariance: Covariance, edf: dict[Key, float]) -> float:
+        """Move each lambda to its best value, given the top of the model at `point` under the present ones.
+
+        Returns the largest change in df, relative to the root of the df.
+        """
         layout = point.layout
-        keys = [key for key in layout.penalties if key in self.tuned]
-        if not keys:
-            return 0.0
-        covariance = factor.inverse()
-        best = coefs + factor.solve(point.gradient - ridge * coefs)
-        edf = effective_df(layout, covariance, self.lambdas)
-        inflation = self.inflation({key: value for key, value in edf.items() if key[0] == 0})
         moved = 0.0
-        for key in keys:
+        for key in (key for key in layout.penalties if key in self.tuned):
             penalty, where = layout.penalties[key]
             lam = self.lambdas[key]
             if penalty.group is None:
@@ -66,30 +62,29 @@ class Smoother:
             else:
                 variances, estimates = covariance.diagonal[where], best[where]
             d = np.abs(1 / variances - lam) + 1e-14 * lam
-            dispersion = inflation if key[0] == 0 else 1.0
-            k = penalty.smoothing.k
+            dispersion, k = self.dispersion(point, edf, key[0]), penalty.smoothing.k
             if penalty.smoothing.method == "GCV":
-                k = 2 * self._pearson_ratio(point, key) / max(1 - edf[key] / self.likelihood.total_weight, 0.1)
+                # n RSS / (n - k df)^2 has the stationary points of a GAIC with this penalty.
+                share = (edf[key] + 2) / max(self.likelihood.total_weight, len(self.likelihood.y))
+                k = 2 * k * dispersion * (1 - share) / max(1 - k * share, 0.05)
             chosen = _choose(penalty.smoothing, d, (estimates * (d + lam)) ** 2, lam, dispersion, k)
             self.lambdas[key] = lam * np.exp(self._damp(key, np.log(chosen / lam)))
             before, after = (d / (d + lam)).sum(), (d / (d + self.lambdas[key])).sum()
             moved = max(moved, abs(after - before) / np.sqrt(1 + after))
         return moved
 
-    def inflation(self, edf: dict[Key, float]) -> float:
-        """By how much fitting these terms of mu has shrunk the residual variance that sigma reports."""
-        likelihood = self.likelihood
-        if 1 not in likelihood.free or likelihood.family.kind == "discrete":
-            return 1.0
-        rows = max(likelihood.total_weight, len(likelihood.y))
-        return 1 / max(1 - sum(edf.values()) / rows, 0.05)
+    def dispersion(self, point: Point, edf: dict[Key, float], k: int) -> float:
+        """How much noisier parameter k's scores are than its information says; 1 if the family is right.
 
-    def _pearson_ratio(self, point: Point, key: Key) -> float:
-        """Squared scores over information: near 1 unless the family misjudges the spread."""
-        if not self.likelihood.predictors[key[0]].intercept:
+        Smoothing that ignored this would chase overdispersion or heavy tails. It also restores the residual
+        variance that many random effects absorb, as REML does.
+        """
+        likelihood, ratio = self.likelihood, point.pearson[k]
+        if not 0 < ratio < np.inf or (likelihood.bd is not None and likelihood.bd.max() == 1):
             return 1.0
-        first = point.layout.columns[key[0]].start
-        return float(point.spread[key[0]] / point.hessian.head[first, first])
+        spent = sum(value for key, value in edf.items() if key[0] == k)
+        ratio /= max(1 - spent / max(likelihood.total_weight, len(likelihood.y)), 0.05)
+        return float(max(ratio, 1.0 if likelihood.family.kind == "discrete" else 0.25))
 
     def _damp(self, key: Key, move: float) -> float:
         """Slow a lambda that swings to and fro, and limit how far one model is trusted."""
@@ -103,14 +98,6 @@ class Smoother:
         """Start the damping afresh, for a new kind of quadratic model."""
         self._last_move.clear()
         self._pace.clear()
-
-
-def effective_df(layout: Layout, covariance: Covariance, lambdas: dict[Key, float]) -> dict[Key, float]:
-    """Each penalty's share of the trace of (H + S)^-1 H."""
-    return {
-        key: max(float(np.sum(1 - lambdas[key] * covariance.diagonal[where])), 0.0)
-        for key, (_, where) in layout.penalties.items()
-    }
 
 
 def _choose(smoothing: Smoothing, d: np.ndarray, c2: np.ndarray, lam: float, dispersion: float, k: float) -> float:

@@ -50,7 +50,7 @@ def plot_terms(
     figure, axes = panels(len(tables), ax, fig)
     for (name, table), ax in zip(tables.items(), axes):
         x, *others = table.columns[:-4]
-        observed = cases.data[x] if x in cases.data else None
+        observed = cases.data.get(x)
         groups = (
             {", ".join(map(_short, key)): part for key, part in table.groupby(others, sort=False, observed=True)}
             if others

@@ -135,7 +135,7 @@ class Estimates:
                 seen = np.flatnonzero(where >= 0)
                 found[:, k, k] += np.append(effects.added_variance, 0.0)[added]
                 if effects.start < dense:
-                    loadings[seen, k, where[seen]] = 1.0
+                    loadings[seen, k, where[seen]] += 1.0
                 else:
                     loadings[seen, k] -= covariance.coupling[where[seen] - dense]
                     tail.append((k, (effects.start - dense) // levels, np.maximum(where - effects.start, -1)))

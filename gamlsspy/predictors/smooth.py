@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ..fitting import Smoothing
-from ..formula import Special
-from ..terms import TERMS, Term, random
+from ..formula import Special, explain_text
+from ..terms import TERMS, Term, bfp, random
 from ..terms.groups import levels_of, positions
+from ..terms.splines import Spline
 
 MAX_CURVES = 100
 _BLOCK = 32768
@@ -61,6 +62,10 @@ class Smooth:
 
     @classmethod
     def learn(cls, special: Special, kind: type[Term], inputs: Inputs, weights: np.ndarray | None) -> Smooth:
+        for key, values in inputs.items():
+            if isinstance(values, pd.Categorical) and key != "by" and issubclass(kind, Spline | bfp):
+                why = explain_text(special.inputs[key], list(values.categories), numbers_needed=True)
+                raise ValueError(f"Cannot use the term {special.label}: {why}. For groups, use random().")
         with naming(special.label):
             smooth = cls(special.label, *_construct(special, kind, inputs), by="by" if "by" in inputs else None)
             if smooth.by and smooth.is_random:

@@ -6,7 +6,6 @@ import numbers
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 
 class Term:
@@ -56,10 +55,8 @@ class Term:
         return None
 
 
-def numeric(x: Any, distinct: int) -> np.ndarray:
-    """The sorted distinct values of a term's input, which must be numbers with at least `distinct` values."""
-    if isinstance(x, pd.Categorical):
-        raise ValueError(f"it needs numbers, but got text or categories such as {x[0]!r}; for groups use random()")
+def distinct_values(x: Any, distinct: int) -> np.ndarray:
+    """The sorted distinct values of a term's input, of which there must be at least `distinct`."""
     values = np.unique(x)
     if len(values) < distinct:
         raise ValueError(f"it needs at least {distinct} distinct values, but there are {len(values)}")

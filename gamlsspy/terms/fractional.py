@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .base import Term, number, numeric
+from .base import Term, number, distinct_values
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
 
@@ -21,7 +21,7 @@ class bfp(Term):
         self.powers = [number("powers", power, -20, 20) for power in np.ravel(powers).tolist()]
         if not 1 <= len(self.powers) <= 10:
             raise ValueError("powers must hold from 1 to 10 numbers")
-        values = numeric(x, len(self.powers) + 1)
+        values = distinct_values(x, len(self.powers) + 1)
         self.limits = [float(values[0]), float(values[-1])]
         lift = 0.0 if values[0] > 0 else np.diff(values).min() - values[0]
         self.shift = float(lift) if shift is None else number("shift", shift, -np.inf)

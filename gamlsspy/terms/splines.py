@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.interpolate import BSpline
 
-from .base import Term, choice, number, numeric
+from .base import Term, choice, number, distinct_values
 
 MAX_INTERVALS = 500
 
@@ -76,7 +75,7 @@ class pb(Spline):
         start: float = 10,
     ) -> None:
         self.degree, self.order = number("degree", degree, 0, 7, True), number("order", order, 0, 5, True)
-        values = numeric(x, max(self.order + 1, 3))
+        values = distinct_values(x, max(self.order + 1, 3))
         self.limits = [float(values[0]), float(values[-1])]
         intervals, margin = _intervals(inter, len(x) < 99, len(values)), 0.01 * (values[-1] - values[0])
         self.knots = _even_knots(values[0] - margin, values[-1] + margin, intervals, self.degree)
@@ -85,14 +84,26 @@ class pb(Spline):
             self.knots = np.concatenate([self.knots[:ends], inner, self.knots[-ends:]])
         if self.size <= self.order:
             raise ValueError(f"order {order} leaves nothing to penalise; raise inter or degree")
-        self._set_smoothing(df, lam, max_df, self.order, min(self.size, len(values)), base=2)
+        self._set_smoothing(df, lam, max_df, self.order + self._added, min(self.size, len(values)), base=2)
         self._set_method(method, k, start)
+
+    @property
+    def _added(self) -> int:
+        """As in R the straight line is free, so a penalty of order under 2 needs 1 and x, or x, beside it."""
+        return max(2 - self.order, 0)
+
+    def basis(self, x: np.ndarray) -> np.ndarray:
+        splines = super().basis(x)
+        return np.hstack([splines, x[:, None] ** np.arange(self.order, 2)]) if self._added else splines
 
     def penalty(self) -> np.ndarray:
         differences = np.diff(np.eye(self.size), self.order, axis=0)
-        return differences.T @ differences
+        return np.pad(differences.T @ differences, (0, self._added))
 
     def unpenalised(self) -> dict[str, np.ndarray]:
+        if self._added:
+            unit = np.eye(self.size + self._added)
+            return {".constant": unit[-2] if self.order == 0 else 1 - unit[-1], "": unit[-1]}
         # With even knots, coefficients at the middle of each B-spline give x itself.
         middles = (self.knots[: self.size] + self.knots[self.degree + 1 :]) / 2
         line = np.linspace(middles[0], middles[-1], self.size)
@@ -115,6 +126,10 @@ class pbm(pb):
         number("kappa", options.pop("kappa", None), 0)  # R's penalty on violations; here there are none
         super().__init__(x, df, lam, **options)
         self.mono = choice("mono", mono, ("up", "down"))
+
+    @property
+    def _added(self) -> int:
+        return 0
 
     def constraints(self) -> np.ndarray:
         return np.diff(np.eye(self.size), axis=0) * (1 if self.mono == "up" else -1)
@@ -142,9 +157,7 @@ class pbc(Spline):
         k: float = 2,
         start: float = 10,
     ) -> None:
-        if isinstance(x, pd.Categorical):
-            raise ValueError("it needs numbers; give the position in the cycle, such as 1 to 12 with limits=c(0, 12)")
-        values = numeric(x, 5)
+        values = distinct_values(x, 5)
         self.degree, self.order = number("degree", degree, 1, 7, True), number("order", order, 1, 2, True)
         self.harmonic = bool(sin) and self.order == 2
         self.limits = [float(values[0]), float(values[-1])] if limits is None else np.ravel(limits).tolist()
@@ -187,7 +200,7 @@ class cs(Spline):
     """
 
     def __init__(self, x: Any, df: float | None = 3, *, lam: float | None = None) -> None:
-        values = numeric(x, 4)
+        values = distinct_values(x, 4)
         self.degree, self.limits = 3, [float(values[0]), float(values[-1])]
         self._set_smoothing(df, lam, None, 2, min(len(values), MAX_INTERVALS // 3), base=2)
         count, unit = max(40, int(3 * (self.df or 0))), (values - values[0]) / (values[-1] - values[0])
