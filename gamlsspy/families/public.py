@@ -147,7 +147,7 @@ class PublicMethods(ABC):
 
         def variance(**row: Array) -> Array:
             mean, value = self.moments(**row)
-            return np.where(np.isnan(mean), np.nan, np.where(np.isinf(mean), np.inf, value))
+            return np.where(np.isnan(mean), np.nan, np.where(np.isinf(mean), np.inf, np.maximum(value, 0.0)))
 
         return _evaluate(variance, self.validate(params))
 

@@ -24,7 +24,8 @@ def knots(dist):
     if dist.family.name == "SST":  # its halves join where the density peaks
         kinks = [dist.ppf(1 / (1 + params["nu"] ** 2))]
     points = np.unique(np.concatenate([dist.ppf([0, *LEVELS, 1]), kinks]))
-    return points[(points >= dist.ppf(0)) & (points <= dist.ppf(1))]
+    points = points[(points >= dist.ppf(0)) & (points <= dist.ppf(1))]
+    return points[~np.isclose(points, np.roll(points, 1), rtol=1e-15, atol=0)]
 
 
 def integrals(dist, weight, points):

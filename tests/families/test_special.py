@@ -40,7 +40,7 @@ def test_series_and_formula_are_accurate_on_both_sides_of_the_switch(function, e
 def test_log_bessel(order, x):
     with mp.workdps(30):
         expected = float(mp.log(mp.besselk(order, x) * mp.sqrt(2 * x / mp.pi)) + x)
-    assert log_bessel(-order, x) == pytest.approx(expected, rel=1e-12, abs=1e-13)
+    assert log_bessel(-order, np.log(x)) == pytest.approx(expected, rel=1e-12, abs=1e-13)
 
 
 @given(magnitudes(-3, 3), magnitudes(-8, 4))

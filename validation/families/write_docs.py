@@ -49,6 +49,15 @@ row. A parameter outside its domain, or a probability outside [0, 1], is a `Valu
 The cdfs of GIG, SEP, SEP1, SEP2, ST1 and ST2 are integrated numerically, and those of several count families are
 summed. They cost 10 to 100 times as much as a closed form, and their quantiles about ten times that again.
 
+## Likelihoods with several maxima
+
+| Family | What a fit does |
+|---|---|
+| SN1, SEP, SEP1, SEP2, ST1, ST2, NOF | Climbs from several values of nu and keeps the best. |
+| BCT, BCTo | Finds the maximum with little truncation. `start_from` can reach another, at `sigma * abs(nu) > 1`. |
+| PE, PE2, BCPE, GT, SEP types | With a power under 1, each row is a local maximum in mu: the start matters a little. |
+| RGE | With nu over 1 the likelihood is unbounded at the lower end of the support. |
+
 ## Links
 
 Any parameter can take any link. A fit keeps each parameter inside its domain, whatever the link's range.

@@ -1,8 +1,9 @@
 """The built-in families, under the names, parameterisations and default links of R's gamlss.dist."""
 
-from .binomial import BB, BI, DBI, MN3, MN4, MN5
+from .binomial import BB, BI, MN3, MN4, MN5
 from .boxcox import BCCG, BCPE, BCT, LNO, BCCGo, BCPEo, BCTo
-from .counts import DPO, GEOM, GPO, NBF, NBI, NBII, PO, GEOMo
+from .counts import GEOM, GPO, NBF, NBI, NBII, PO, GEOMo
+from .double import DBI, DPO
 from .heavy_counts import BNB, DBURR12, LG, WARING, YULE, ZIPF
 from .mixed import BEINF, BEINF0, BEINF1, BEOI, BEZI, ZAGA, ZAIG
 from .mixed_poisson import DEL, PIG, PIG2, SI, SICHEL

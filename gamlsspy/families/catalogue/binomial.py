@@ -5,10 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from ...autodiff import NUMERIC_POSITIVE, Differenced, primitive
 from ..base import PARAMETER_NAMES, Family, Parameter
-from ..numerics import discrete
-from ..numerics.rows import by_row
 from ..ranges import COUNTS, PROBABILITY, UNIT, Interval
 from ..special.smooth import log_choose, log_rising
 from ..special.tails import beta_tails, from_smaller
@@ -72,39 +69,6 @@ class BB(Family):
 
     def sample(self, rng: np.random.Generator, mu: Array, sigma: Array, bd: Array) -> Array:
         return rng.binomial(bd.astype(np.int64), rng.beta(mu / sigma, (1.0 - mu) / sigma))
-
-
-def _double_binomial_term(y: Array, mu: Array, sigma: Array, bd: Array) -> Array:
-    saturated = special.xlogy(y, y) + special.xlogy(bd - y, bd - y) - special.xlogy(bd, bd)
-    return log_choose(bd, y) + saturated + (_log_kernel(y, mu, bd) - saturated) / sigma
-
-
-@primitive(Differenced(lambda mu, _: mu * (1.0 - mu)), NUMERIC_POSITIVE, None)
-def _double_binomial_total(mu: Array, sigma: Array, bd: Array) -> Array:
-    mu, sigma, bd = np.broadcast_arrays(mu, sigma, bd)
-    usable = (mu > 0) & (mu < 1) & (sigma > 0)
-    terms = by_row(_double_binomial_term, {"mu": mu[usable], "sigma": sigma[usable], "bd": bd[usable]})
-    total = np.full(mu.shape, np.nan)
-    total[usable] = discrete.log_total(terms, np.floor((mu * bd)[usable]), 0.0, bd[usable])
-    return total
-
-
-class DBI(Family):
-    """P(y) is proportional to p(y; mu)^(1/sigma) p(y; y / bd)^(1 - 1/sigma), where p is the binomial probability.
-
-    Mean: close to bd mu
-    """
-
-    description = "Double binomial"
-    parameters = (
-        Parameter("mu", "logit", UNIT, "probability of success, nearly"),
-        positive("sigma", "variance over that of BI, nearly", 1.0),
-    )
-    support = COUNTS
-    binomial = True
-
-    def log_density(self, y: Array, mu: Array, sigma: Array, bd: Array) -> Array:
-        return _double_binomial_term(y, mu, sigma, bd) - _double_binomial_total(mu, sigma, bd)
 
 
 class _Multinomial(Family):

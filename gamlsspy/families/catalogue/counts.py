@@ -1,19 +1,16 @@
-"""The Poisson and negative binomial groups, and the generalised and double Poisson."""
+"""The Poisson and negative binomial groups, and the generalised Poisson."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from scipy import special
 
-from ...autodiff import NUMERIC_POSITIVE, primitive
 from ..base import Family, Parameter
 from ..composition import Reparameterised
-from ..numerics import discrete
-from ..numerics.rows import by_row
 from ..ranges import COUNTS, UNIT
 from ..special.smooth import log_rising
 from ..special.tails import beta_tails, from_tail, gamma_tails
-from ..starts import count_start, mean_sd
+from ..starts import count_start
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive
 
@@ -22,7 +19,7 @@ DISPERSION = positive("sigma", "dispersion: the variance is mu + sigma mu^2")
 
 def poisson_draws(rng: np.random.Generator, mean: Array) -> Array:
     """Poisson draws; past 1e15, where counts are no longer exact, normal ones."""
-    huge = mean > 1e15
+    huge = ~(mean <= 1e15)
     draws = rng.poisson(np.where(huge, 0.0, mean)).astype(float)
     draws[huge] = np.round(rng.normal(mean[huge], np.sqrt(mean[huge])))
     return draws
@@ -198,35 +195,3 @@ class GPO(Counts):
 
     def moments(self, mu: Array, sigma: Array) -> Pair:
         return mu, mu * (1.0 + sigma * mu) ** 2
-
-
-def _double_poisson_term(y: Array, mu: Array, sigma: Array) -> Array:
-    saturated = special.xlogy(y, y) - y
-    return saturated - special.gammaln(y + 1.0) + (y * np.log(mu) - mu - saturated) / sigma
-
-
-@primitive(NUMERIC_POSITIVE, NUMERIC_POSITIVE)
-def _double_poisson_total(mu: Array, sigma: Array) -> Array:
-    mu, sigma = np.broadcast_arrays(mu, sigma)
-    usable = (mu > 0) & (mu < 1e12) & (sigma > 0) & (sigma < 1e12)
-    terms = by_row(_double_poisson_term, {"mu": mu[usable], "sigma": sigma[usable]})
-    total = np.full(mu.shape, np.nan)
-    total[usable] = discrete.log_total(terms, np.floor(mu[usable]), 0.0, np.inf)
-    return total
-
-
-class DPO(Counts):
-    """P(y) is proportional to p(y; mu)^(1/sigma) p(y; y)^(1 - 1/sigma), where p is the Poisson probability.
-
-    Mean: close to mu
-    """
-
-    description = "Double Poisson"
-    parameters = (positive("mu", "mean, nearly"), positive("sigma", "variance over mean, nearly"))
-
-    def log_density(self, y: Array, mu: Array, sigma: Array) -> Array:
-        return _double_poisson_term(y, mu, sigma) - _double_poisson_total(mu, sigma)
-
-    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
-        mean = count_start(y, weights)[0]
-        return {"mu": mean, "sigma": max(mean_sd(y, weights)[1] ** 2 / mean, 0.1)}

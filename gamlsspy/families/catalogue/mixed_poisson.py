@@ -5,22 +5,22 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from ...autodiff import NUMERIC_POSITIVE, primitive
+from ...autodiff import NUMERIC, primitive
 from ..base import Parameter
 from ..composition import Reparameterised
 from ..numerics import discrete
 from ..numerics.rows import by_row, take
 from ..ranges import UNIT
-from ..special.bessel import log_bessel, log_bessel_ratio
+from ..special.bessel import ORDERS, log_bessel, log_bessel_ratio
 from ..special.smooth import log_choose, log_rising
 from ..special.tails import from_smaller
 from ..starts import count_start
 from ..types import Array, Columns, Pair
-from .common import MEAN, positive, real
+from .common import MEAN, positive
 from .counts import DISPERSION, NBI, PO, Counts, poisson_draws
 from .positive import IG
 
-_ORDER = real("nu", "shape: -1/2 is PIG", -0.5)
+_ORDER = Parameter("nu", "identity", ORDERS, "shape: -1/2 is PIG", -0.5)
 _RECURRENCE_UP_TO = 300
 
 
@@ -30,7 +30,7 @@ def _sichel(y: Array, log_scale: Array, sigma: Array, nu: Array) -> Array:
     log_root = 0.5 * np.log1p(2.0 * scale * sigma)
     root = np.exp(log_root)
     elementary = y * log_scale - special.gammaln(y + 1.0) - (y + nu + 0.5) * log_root - 2.0 * scale / (1.0 + root)
-    return elementary + log_bessel(y + nu, root / sigma)
+    return elementary + log_bessel(y + nu, log_root - np.log(sigma))
 
 
 class PIG(Counts):
@@ -83,16 +83,16 @@ class SI(Counts):
 
     description = "Sichel, original"
     parameters = (positive("mu", "scale"), positive("sigma", "dispersion"), _ORDER)
-    limits = {("sigma", "low"): "PO", ("sigma", "high"): "NBI"}
+    limits = {("sigma", "low"): "PO", ("sigma", "high"): "NBI", ("nu", "low"): "PO", ("nu", "high"): "PO"}
 
     def _log_scale(self, mu: Array, sigma: Array, nu: Array) -> Array:
         return np.log(mu)
 
     def log_density(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Array:
-        return _sichel(y, self._log_scale(mu, sigma, nu), sigma, nu) - log_bessel(nu, 1.0 / sigma)
+        return _sichel(y, self._log_scale(mu, sigma, nu), sigma, nu) - log_bessel(nu, -np.log(sigma))
 
     def moments(self, mu: Array, sigma: Array, nu: Array) -> Pair:
-        first, second = log_bessel_ratio(nu, 1.0, 1.0 / sigma), log_bessel_ratio(nu, 2.0, 1.0 / sigma)
+        first, second = log_bessel_ratio(nu, 1.0, -np.log(sigma)), log_bessel_ratio(nu, 2.0, -np.log(sigma))
         mean = np.exp(self._log_scale(mu, sigma, nu) + first)
         return mean, mean * (1.0 + mean * np.expm1(second - 2.0 * first))
 
@@ -107,7 +107,7 @@ class SICHEL(SI):
     parameters = (MEAN, positive("sigma", "dispersion"), _ORDER)
 
     def _log_scale(self, mu: Array, sigma: Array, nu: Array) -> Array:
-        return np.log(mu) - log_bessel_ratio(nu, 1.0, 1.0 / sigma)
+        return np.log(mu) - log_bessel_ratio(nu, 1.0, -np.log(sigma))
 
 
 def _gamma_moment_by_recurrence(y: Array, t: Array, sigma: Array) -> Array:
@@ -132,10 +132,15 @@ def _gamma_moment_by_expansion(y: Array, t: Array, sigma: Array) -> Array:
     return discrete.log_total(terms, np.clip(np.floor(peak), 0.0, y), 0.0, y)
 
 
-@primitive(None, NUMERIC_POSITIVE, NUMERIC_POSITIVE)
-def _log_gamma_moment(y: Array, t: Array, sigma: Array) -> Array:
-    """log E (1 + t G)^y, where G is gamma with mean 1 and variance sigma."""
-    y, t, sigma = np.broadcast_arrays(y, t, sigma)
+def _gamma_moment_slope(y: Array, log_t: Array, log_sigma: Array) -> Array:
+    previous = _log_gamma_moment(np.maximum(y - 1.0, 0.0), log_t, log_sigma)
+    return -y * np.expm1(previous - _log_gamma_moment(y, log_t, log_sigma))
+
+
+@primitive(None, _gamma_moment_slope, NUMERIC)
+def _log_gamma_moment(y: Array, log_t: Array, log_sigma: Array) -> Array:
+    """log E (1 + t G)^y, where G is gamma with mean 1 and variance sigma; it is linear in the logs at their limits."""
+    y, t, sigma = np.broadcast_arrays(y, np.exp(log_t), np.exp(log_sigma))
     usable = (t > 0) & (t < 1e100) & (sigma > 0) & (sigma < 1e50)
     value = np.full(y.shape, np.nan)
     for rows, method in (
@@ -159,7 +164,7 @@ class DEL(Counts):
 
     def log_density(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Array:
         excess = sigma * mu * (1.0 - nu)
-        moment = _log_gamma_moment(y, (1.0 - nu) / (nu * (1.0 + excess)), sigma)
+        moment = _log_gamma_moment(y, -special.logit(nu) - np.log1p(excess), np.log(sigma))
         return PO().log_density(y, mu * nu) - np.log1p(excess) / sigma + moment
 
     def log_tails(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Pair:

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import polygamma
-from ..base import Family
+from ..base import Family, Parameter
 from ..composition import Reparameterised
 from ..kernels import Gumbel, LogBessel, LogGamma, LogitBeta, Normal
 from ..ranges import POSITIVE
-from ..special.bessel import log_bessel_ratio
+from ..special.bessel import ORDERS, log_bessel_ratio
 from ..special.smooth import LOG_SQRT_2PI, stirling_error
 from ..special.tails import from_smaller, gamma_log_quantile, gamma_tails, log_difference, log_mills
 from ..starts import extreme_value_start, gamma_start, mean_sd, weighted_mean
@@ -179,12 +179,16 @@ class GIG(LogLocationScale):
     """
 
     description = "Generalised inverse Gaussian"
-    parameters = (MEAN, positive("sigma", "dispersion"), real("nu", "shape: -1/2 is inverse Gaussian", -0.5))
+    parameters = (
+        MEAN,
+        positive("sigma", "dispersion"),
+        Parameter("nu", "identity", ORDERS, "shape: -1/2 is inverse Gaussian", -0.5),
+    )
     limits = {("sigma", "high"): "GA"}
 
     def parts(self, mu: Array, sigma: Array, nu: Array) -> Parts:
         precision = 1.0 / (sigma * sigma)
-        return np.log(mu) - log_bessel_ratio(nu, 1.0, precision), 1.0, LogBessel(nu, precision)
+        return np.log(mu) - log_bessel_ratio(nu, 1.0, np.log(precision)), 1.0, LogBessel(nu, precision)
 
     def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
         values = IG().estimate(y, weights)

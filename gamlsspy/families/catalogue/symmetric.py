@@ -68,6 +68,7 @@ class NOF(LocationScale):
 
     description = "Normal with a power variance function"
     parameters = (CENTRE, SCALE, real("nu", "power of the mean in the variance", 0.0))
+    restarts = ({"nu": 2.0},)
 
     def parts(self, mu: Array, sigma: Array, nu: Array) -> Parts:
         return mu, sigma * np.abs(mu) ** (0.5 * nu), Normal()

@@ -84,6 +84,7 @@ class ZISICHEL(ZeroInflated):
 
     description = "Zero-inflated Sichel"
     base = SICHEL()
+
     limits = {("sigma", "low"): "ZIP", ("sigma", "high"): "ZINBI", ("tau", "low"): "SICHEL"}
 
 
@@ -160,6 +161,7 @@ class ZASICHEL(ZeroAdjusted):
 
     description = "Zero-adjusted Sichel"
     base = SICHEL()
+
     limits = {("sigma", "low"): "ZAP", ("sigma", "high"): "ZANBI"}
 
 

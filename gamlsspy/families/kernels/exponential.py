@@ -221,11 +221,11 @@ class LogBessel(Kernel):
     precision: Array
 
     def log_density(self, x: Array) -> Array:
-        constant = 0.5 * np.log(self.precision) - LOG_SQRT_2PI - log_bessel(self.order, self.precision)
+        constant = 0.5 * np.log(self.precision) - LOG_SQRT_2PI - log_bessel(self.order, np.log(self.precision))
         return constant + self.order * x - 2.0 * self.precision * np.square(np.sinh(0.5 * x))
 
     def cumulant(self, t: Array) -> Array:
-        return log_bessel_ratio(self.order, t, self.precision)
+        return log_bessel_ratio(self.order, t, np.log(self.precision))
 
 
 @dataclass

@@ -4,9 +4,13 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy import special
 
-from ...autodiff import NUMERIC, NUMERIC_POSITIVE, primitive
+from ...autodiff import NUMERIC, primitive
+from ..ranges import Interval
 from ..types import Array
 from .smooth import LOG_2
+
+#: The shapes nu for which differences of `log_bessel` in its order keep at least eight digits.
+ORDERS = Interval(-1e6, 1e6)
 
 _TERMS = 11
 _ASYMPTOTIC_FROM = 30.0
@@ -41,10 +45,14 @@ def _direct(order: Array, x: Array) -> Array:
     return value + 0.5 * np.log(x * (2.0 / np.pi))
 
 
-@primitive(NUMERIC, NUMERIC_POSITIVE)
-def log_bessel(order: Array, x: Array) -> Array:
-    """log(K_order(x) exp(x) sqrt(2 x / pi)), which tends to 0 as x grows and keeps its relative accuracy there."""
-    order, x = np.broadcast_arrays(np.abs(order), x)
+@primitive(NUMERIC, NUMERIC)
+def log_bessel(order: Array, log_x: Array) -> Array:
+    """log(K_order(x) exp(x) sqrt(2 x / pi)).
+
+    It tends to 0, keeping its relative accuracy, as x grows, and is linear in log x as x shrinks. So differences
+    in log x give good derivatives at both ends.
+    """
+    order, x = np.broadcast_arrays(np.abs(order), np.exp(log_x))
     radius = np.hypot(order, x)
     far = radius > _ASYMPTOTIC_FROM
     if not far.any():
@@ -55,6 +63,6 @@ def log_bessel(order: Array, x: Array) -> Array:
     return value
 
 
-def log_bessel_ratio(order: Array, shift: Array, x: Array) -> Array:
+def log_bessel_ratio(order: Array, shift: Array, log_x: Array) -> Array:
     """log(K_(order + shift)(x) / K_order(x))."""
-    return log_bessel(order + shift, x) - log_bessel(order, x)
+    return log_bessel(order + shift, log_x) - log_bessel(order, log_x)

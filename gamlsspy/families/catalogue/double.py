@@ -1,0 +1,124 @@
+"""Efron's double Poisson and double binomial families, whose normalising constants are summed."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ...autodiff import NUMERIC_POSITIVE, Differenced, primitive
+from ..base import Family, Parameter
+from ..numerics import discrete
+from ..numerics.rows import by_row, once_per_distinct_row
+from ..ranges import COUNTS, UNIT
+from ..special.smooth import LOG_SQRT_2PI, log_choose, stirling_error
+from ..starts import count_start, mean_sd
+from ..types import Array, Columns, Pair
+from .common import positive
+
+
+def _half_deviance(y: Array, mean: Array) -> Array:
+    """y log(y / mean) - (y - mean), without cancellation near the mean."""
+    gap = y - mean
+    log_ratio = np.where(gap > -0.5 * mean, np.log1p(gap / mean), np.log(y / mean))
+    return np.where(y == 0, mean, y * log_ratio - gap)
+
+
+def _poisson_term(y: Array, mu: Array, sigma: Array) -> Array:
+    saturated = np.where(y == 0, 0.0, -0.5 * np.log(y) - LOG_SQRT_2PI - stirling_error(1.0 / y))
+    return saturated - _half_deviance(y, mu) / sigma
+
+
+def _binomial_term(y: Array, mu: Array, sigma: Array, bd: Array) -> Array:
+    saturated = log_choose(bd, y) + special.xlogy(y, y) + special.xlogy(bd - y, bd - y) - special.xlogy(bd, bd)
+    return saturated - (_half_deviance(y, bd * mu) + _half_deviance(bd - y, bd * (1.0 - mu))) / sigma
+
+
+@primitive(NUMERIC_POSITIVE, NUMERIC_POSITIVE)
+def _poisson_total(mu: Array, sigma: Array) -> Array:
+    mu, sigma = np.broadcast_arrays(mu, sigma)
+    usable = (mu > 0) & (mu < 1e12) & (sigma > 0) & (sigma < 1e12)
+    terms = by_row(_poisson_term, {"mu": mu[usable], "sigma": sigma[usable]})
+    total = np.full(mu.shape, np.nan)
+    total[usable] = discrete.log_total(terms, np.floor(mu[usable]), 0.0, np.inf)
+    return total
+
+
+@primitive(Differenced(lambda mu, _: mu * (1.0 - mu)), NUMERIC_POSITIVE, None)
+def _binomial_total(mu: Array, sigma: Array, bd: Array) -> Array:
+    mu, sigma, bd = np.broadcast_arrays(mu, sigma, bd)
+    usable = (mu > 0) & (mu < 1) & (sigma > 0)
+    terms = by_row(_binomial_term, {"mu": mu[usable], "sigma": sigma[usable], "bd": bd[usable]})
+    total = np.full(mu.shape, np.nan)
+    total[usable] = discrete.log_total(terms, np.floor((mu * bd)[usable]), 0.0, bd[usable])
+    return total
+
+
+class _Double(Family):
+    """Probabilities that are terms over their total. Tails and moments find the total once, not for each term."""
+
+    support = COUNTS
+
+    @abstractmethod
+    def _log_term(self, y: Array, *args: Any, **params: Any) -> Array: ...
+
+    @abstractmethod
+    def _log_total(self, *args: Any, **params: Any) -> Array: ...
+
+    def _log_share(self, y: Array, total: Array, **params: Array) -> Array:
+        return self._log_term(y, **params) - total
+
+    def _with_total(self, params: Columns) -> Columns:
+        return params | {"total": self._log_total(**params)}
+
+    def log_density(self, y: Array, **params: Array) -> Array:
+        return self._log_share(y, **self._with_total(params))
+
+    def log_tails(self, y: Array, **params: Array) -> Pair:
+        return discrete.log_tails(self._log_share, y, 0.0, self._top(params), self._with_total(params))
+
+    def moments(self, **params: Array) -> Pair:
+        return once_per_distinct_row(
+            lambda rows: discrete.moments(self._log_share, 0.0, self._top(rows), self._with_total(rows)), params
+        )
+
+
+class DPO(_Double):
+    """P(y) is proportional to p(y; mu)^(1/sigma) p(y; y)^(1 - 1/sigma), where p is the Poisson probability.
+
+    Mean: close to mu
+    """
+
+    description = "Double Poisson"
+    parameters = (positive("mu", "mean, nearly"), positive("sigma", "variance over mean, nearly"))
+
+    def _log_term(self, y: Array, mu: Array, sigma: Array) -> Array:
+        return _poisson_term(y, mu, sigma)
+
+    def _log_total(self, mu: Array, sigma: Array) -> Array:
+        return _poisson_total(mu, sigma)
+
+    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
+        mean = count_start(y, weights)[0]
+        return {"mu": mean, "sigma": max(mean_sd(y, weights)[1] ** 2 / mean, 0.1)}
+
+
+class DBI(_Double):
+    """P(y) is proportional to p(y; mu)^(1/sigma) p(y; y / bd)^(1 - 1/sigma), where p is the binomial probability.
+
+    Mean: close to bd mu
+    """
+
+    description = "Double binomial"
+    parameters = (
+        Parameter("mu", "logit", UNIT, "probability of success, nearly"),
+        positive("sigma", "variance over that of BI, nearly", 1.0),
+    )
+    binomial = True
+
+    def _log_term(self, y: Array, mu: Array, sigma: Array, bd: Array) -> Array:
+        return _binomial_term(y, mu, sigma, bd)
+
+    def _log_total(self, mu: Array, sigma: Array, bd: Array) -> Array:
+        return _binomial_total(mu, sigma, bd)
