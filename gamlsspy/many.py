@@ -84,9 +84,8 @@ class _Shared:
         template = likelihood_of(
             self.spec, Outcome(np.zeros(values.shape[1]), self.bd), self.linear, self.frame.weights
         )
-        if not can_batch(template) or any(
-            p.aliased or p.unpenalised_df > len(p.reported) for p in self.predictors.values()
-        ):
+        plain = not any(p.aliased or p.unpenalised_df > len(p.reported) for p in self.predictors.values())
+        if self.spec.defaulted or not (plain and can_batch(template)):
             return {}
         seen = ~np.isnan(values)
         filler = np.zeros(len(values)) if self.bd is not None else values[np.arange(len(values)), seen.argmax(axis=1)]

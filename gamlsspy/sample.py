@@ -35,6 +35,10 @@ class Sample:
         self.nobs, self.frequencies = count_observations(self.weights, len(frame.index))
         self.outcome = Outcome.read(frame.y, self.response.levels, spec.family, self.response.label)
         self.outcome.check(spec.family, self.response.label, frame.index)
+        if spec.defaulted:
+            y, bd = self.outcome.y, [] if self.outcome.bd is None else [self.outcome.bd]
+            chosen = spec.family.start(y, np.ones(len(y)) if self.weights is None else self.weights, *bd)
+            self.spec = replace(spec, fixed=spec.fixed | {name: chosen[name] for name in spec.defaulted})
 
     @classmethod
     def build(cls, spec: Specification, data: Any, scope: Mapping[str, Any], **options: Any) -> Sample:

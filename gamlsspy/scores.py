@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .cases import Cases
-from .crps import crps
 from .fitting import Control
 from .formula import update_formula
+from .integrals import crps, expected_value
 
 if TYPE_CHECKING:
     from .results import GAMLSSResults
@@ -46,8 +46,8 @@ def _variance(values: np.ndarray, weights: np.ndarray | None) -> float:
 def fit_variance_explained(results: GAMLSSResults, newdata: Any = None) -> float:
     """`gamlsspy.variance_explained` of the response by the fitted distribution's mean."""
     cases = Cases(results, newdata)
-    mean = cases.distribution.mean()
-    if not np.isfinite(mean).any():
+    mean = expected_value(results.family, cases.distribution.params)
+    if np.isinf(mean).any() or np.isnan(mean).all():
         raise ValueError(f"The fitted {results.family.name} distribution has no finite mean to predict with.")
     return variance_explained(cases.outcome.y, mean, cases.scoring_weights())
 
@@ -82,7 +82,7 @@ def evaluate(
         return float(np.average(values, weights=weights))
 
     with np.errstate(invalid="ignore", over="ignore"):
-        error, total = family.mean(**params) - y, _variance(y, weights) or np.nan
+        error, total = expected_value(family, params) - y, _variance(y, weights) or np.nan
         gaps = [(p, y - family.ppf(p, **params)) for p in quantiles]
         found = {
             "variance_explained": 1 - _variance(error, weights) / total,
@@ -107,9 +107,7 @@ def generalised_r2(results: GAMLSSResults, type: str = "cox-snell") -> float:
     if type not in ("cox-snell", "cragg-uhler"):
         raise ValueError(f"type must be 'cox-snell' or 'cragg-uhler', not {type!r}.")
     model, sample = results.model, results.model.sample
-    spec = model._spec.changed(
-        {name: update_formula(text, "~ 1") for name, text in model.formulas.items()}, fixed=model.fixed
-    )
+    spec = model._spec.changed({name: update_formula(text, "~ 1") for name, text in model.formulas.items()})
     null = model._respecified(spec, sample.data, weights=sample.weights, subset=None)._fit(Control())
     total = results.nobs if sample.weights is None else sample.weights.sum()
     r2 = -np.expm1((results.global_deviance - null.global_deviance) / total)

@@ -19,11 +19,15 @@ from .formula.syntax import parse_formula
 
 @dataclass(frozen=True)
 class Specification:
-    """`formulas` has mu, which holds the response, and every estimated parameter."""
+    """`formulas` has mu, which holds the response, and every estimated parameter.
+
+    `defaulted` names the fixed parameters whose values are the family's choice, which may depend on the response.
+    """
 
     formulas: dict[str, str]
     family: Family
     fixed: dict[str, float]
+    defaulted: frozenset[str] = frozenset()
 
     @classmethod
     def checked(cls, formulas: Mapping[str, Any], family: Any, fixed: Mapping[str, float] | None) -> Specification:
@@ -47,7 +51,12 @@ class Specification:
         if len(held) == len(family.parameters):
             raise ValueError("Every parameter is fixed, so there is nothing to estimate.")
         wanted = [name for name in family.parameter_names if name == "mu" or name not in held]
-        return cls({name: formulas.get(name) or "~ 1" for name in wanted}, family, held)
+        return cls(
+            {name: formulas.get(name) or "~ 1" for name in wanted},
+            family,
+            held,
+            frozenset(held.keys() - set(fixed or ())),
+        )
 
     @property
     def estimated(self) -> list[str]:
@@ -60,7 +69,8 @@ class Specification:
         family, formulas = get_family(self.family if family is None else family), formulas or {}
         if fixed is None:
             same = family.name == self.family.name
-            fixed = {name: value for name, value in self.fixed.items() if same and name not in formulas}
+            fixed = {name: value for name, value in self.fixed.items() if same and name not in self.defaulted}
+            fixed = {name: value for name, value in fixed.items() if name == "mu" or name not in formulas}
         usable = [p.name for p in family.parameters if p.name == "mu" or (p.fixed is None and p.name not in fixed)]
         kept = {name: formula for name, formula in self.formulas.items() if name in usable}
         return Specification.checked({**kept, **formulas}, family, fixed)

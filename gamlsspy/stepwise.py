@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def _edit(spec: Specification, name: str, sign: str, term: str) -> Specification:
-    return spec.changed({name: update_formula(spec.formulas[name], f"~ . {sign} {term}")}, fixed=spec.fixed)
+    return spec.changed({name: update_formula(spec.formulas[name], f"~ . {sign} {term}")})
 
 
 def _parameters(results: GAMLSSResults, which: str) -> list[str]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _WIDTH = 78
 _STARS = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _COVARIANCES = {
-    "nonrobust": "exact observed information",
+    "nonrobust": "observed information",
     "qr": 'R\'s type="qr", one parameter at a time',
     "optimhess": "R's finite differences (optimHess)",
 }

@@ -37,7 +37,9 @@ def test_hc1_and_groups_with_dropped_rows(sites):
     holes = sites.assign(age=sites.age.mask(sites.index % 7 == 0))
     expected = gamlss("y ~ age", data=holes.dropna(), cov_type="cluster", cov_kwds={"groups": "site"})
     for groups in ("site", holes.site, holes.site.to_numpy(), holes.site[::-1]):
-        assert_allclose(gamlss("y ~ age", data=holes, cov_type="cluster", cov_kwds={"groups": groups}).bse, expected.bse)
+        assert_allclose(
+            gamlss("y ~ age", data=holes, cov_type="cluster", cov_kwds={"groups": groups}).bse, expected.bse
+        )
     assert_allclose(expected.pvalues, 2 * stats.t.sf(expected.tvalues.abs(), 17))
 
 

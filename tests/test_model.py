@@ -73,7 +73,10 @@ def test_links_reach_scipys_optimum(engel, links):
 
     def deviance(scaled):
         a, b, c, d = results.params + scaled * results.bse
-        mu, sigma = family.links["mu"].inverse(a + b * np.log(engel.income)), family.links["sigma"].inverse(c + d * engel.income)
+        mu, sigma = (
+            family.links["mu"].inverse(a + b * np.log(engel.income)),
+            family.links["sigma"].inverse(c + d * engel.income),
+        )
         return -2 * stats.norm.logpdf(engel.foodexp, mu, sigma).sum()
 
     assert deviance(np.zeros(4)) == pytest.approx(results.global_deviance)
@@ -100,6 +103,8 @@ def test_fixed_parameter(sites):
     assert "fixed at 2" in str(normal.summary())
     pareto = gamlss("y ~ 1", "~ age", family="PARETO1o", data=sites)
     assert list(pareto.params.index) == ["sigma.Intercept", "sigma.age"]
+    assert pareto.fitted().iloc[0] == pytest.approx(sites.y.min())
+    assert pareto.update(data=sites.assign(y=sites.y / 100)).fitted().iloc[0] == pytest.approx(sites.y.min() / 100)
 
 
 def test_frequency_weights_are_repeated_rows(sites):

@@ -34,7 +34,10 @@ def test_fixed_lambda_is_ridge_regression(wave):
     assert results.df_fit == pytest.approx(hat.trace() / 0.04) == smooth.edf + 1
     assert_allclose(basis @ smooth.coef + results.params["mu.Intercept"], results.fitted(), atol=1e-10)
     robust = results.update(cov_type="HC0").get_prediction(wave).se_mean
-    meat = basis.T @ (basis * ((wave.y - results.fitted()).to_numpy() / 0.04)[:, None] ** 2) + 7 * differences.T @ differences
+    meat = (
+        basis.T @ (basis * ((wave.y - results.fitted()).to_numpy() / 0.04)[:, None] ** 2)
+        + 7 * differences.T @ differences
+    )
     assert_allclose(robust**2, (basis @ covariance @ meat @ covariance @ basis.T).diagonal())
 
 
@@ -45,13 +48,17 @@ def test_cs_is_the_smoothing_spline():
     assert_allclose(results.fitted(), make_smoothing_spline(x, y, lam=0.001)(x), atol=1e-8)
 
 
-@pytest.mark.parametrize("term", ["pb(x, quantiles=TRUE)", "pb(x, control=pb.control(inter=40))", "pb(sqrt(x), order=3)"])
+@pytest.mark.parametrize(
+    "term", ["pb(x, quantiles=TRUE)", "pb(x, control=pb.control(inter=40))", "pb(sqrt(x), order=3)"]
+)
 def test_recovers_a_known_curve(wave, term):
     assert_allclose(gamlss(f"y ~ {term}", data=wave).predict(GRID), np.sin(6 * GRID.x), atol=0.12)
 
 
 def test_df_options(wave):
-    assert gamlss("y ~ pb(x, df=3)", "~ cs(x, 2)", data=wave).df_by_parameter == pytest.approx({"mu": 5, "sigma": 4}, abs=0.01)
+    assert gamlss("y ~ pb(x, df=3)", "~ cs(x, 2)", data=wave).df_by_parameter == pytest.approx(
+        {"mu": 5, "sigma": 4}, abs=0.01
+    )
     assert gamlss("y ~ pb(x, df=0)", data=wave).aic == pytest.approx(gamlss("y ~ x", data=wave).aic, abs=0.1)
     assert gamlss("y ~ x + pb(x)", data=wave).aic == pytest.approx(gamlss("y ~ pb(x)", data=wave).aic, abs=1e-3)
 
@@ -96,7 +103,9 @@ def test_fp_finds_the_best_powers_in_any_parameter(wave):
     data = wave.assign(x=x, y=1 / x + x**2 + wave.noise * np.exp(-0.6 / x))
     results = gamlss("y ~ fp(x)", "~ fp(x, npoly=1)", data=data)
     assert results.get_smooth().powers == [-1, 2] and results.df_fit == 8
-    rivals = {p: gamlss("y ~ bfp(x, c(-1, 2))", f"~ bfp(x, {p})", data=data).llf for p in (-2, -1, -0.5, 0, 0.5, 1, 2, 3)}
+    rivals = {
+        p: gamlss("y ~ bfp(x, c(-1, 2))", f"~ bfp(x, {p})", data=data).llf for p in (-2, -1, -0.5, 0, 0.5, 1, 2, 3)
+    }
     assert results.get_smooth(which="sigma").powers == [max(rivals, key=rivals.get)]
     assert results.llf == pytest.approx(max(rivals.values()), abs=1e-3)
 
@@ -114,7 +123,10 @@ def test_random_intercepts_are_the_mixed_models(size):
     g = np.repeat(np.arange(60), size)
     data = pd.DataFrame({"g": g, "x": rng.normal(size=len(g)), "between": rng.normal(size=60)[g]})
     data["y"] = data.x + data.between + 1.5 * rng.normal(size=60)[g] + rng.normal(size=len(g))
-    results, mixed = gamlss("y ~ x + between + random(g)", data=data), smf.mixedlm("y ~ x + between", data, groups="g").fit()
+    results, mixed = (
+        gamlss("y ~ x + between + random(g)", data=data),
+        smf.mixedlm("y ~ x + between", data, groups="g").fit(),
+    )
     assert_allclose(results.coef(), mixed.fe_params, atol=2e-3)
     assert_allclose(results.bse[:3], mixed.bse_fe, rtol=0.02)
     assert results.get_smooth().sd == pytest.approx(np.sqrt(mixed.cov_re.iloc[0, 0]), rel=0.01)
@@ -127,18 +139,25 @@ def test_crossed_terms_match_dense_algebra():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"a": rng.integers(12, size=300), "b": rng.integers(5, size=300), "x": rng.normal(size=300)})
     data["y"] = np.sin(data.a) + np.cos(data.b) + rng.normal(size=300)
-    results = gamlss("y ~ x + random(a, lambda=2) + random(b, lambda=3)", "~ random(a, lambda=9) + random(b, lambda=5)", data=data)
+    results = gamlss(
+        "y ~ x + random(a, lambda=2) + random(b, lambda=3)", "~ random(a, lambda=9) + random(b, lambda=5)", data=data
+    )
     a, b, one = np.eye(12)[data.a], np.eye(5)[data.b], np.ones((300, 1))
     x, z = np.hstack([one, data[["x"]], a, b]), np.hstack([one, a, b])
     sigma, r = results.fitted("sigma").to_numpy()[:, None], results.resid.to_numpy()[:, None]
     cross = x.T @ (z * 2 * r / sigma)
     hessian = np.block([[x.T @ (x / sigma**2), cross], [cross.T, z.T @ (z * 2 * r**2)]])
     covariance = np.linalg.inv(hessian + np.diag(np.repeat([0, 2, 3, 0, 9, 5], [2, 12, 5, 1, 12, 5])))
-    assert results.df_fit == pytest.approx(np.trace(covariance @ hessian))
+    blocks = [(x.T @ (x / sigma**2), np.repeat([0, 2, 3], [2, 12, 5])), (2 * z.T @ z, np.repeat([0, 9, 5], [1, 12, 5]))]
+    assert results.df_fit == pytest.approx(sum(np.linalg.solve(h + np.diag(s), h).trace() for h, s in blocks))
     assert_allclose(results.get_prediction(data).se_mean ** 2, (x @ covariance[:19, :19] @ x.T).diagonal())
     both = np.hstack([x, z * sigma])  # the gradient of mu + sigma
     bands = results.centile_bands(data, [84.1344746])
-    assert_allclose((bands["upper"] - bands["estimate"]).squeeze() / results._critical(0.05), np.sqrt((both @ covariance @ both.T).diagonal()), rtol=1e-4)
+    assert_allclose(
+        (bands["upper"] - bands["estimate"]).squeeze() / results._critical(0.05),
+        np.sqrt((both @ covariance @ both.T).diagonal()),
+        rtol=1e-4,
+    )
     draws = results._estimates.covariance.sample(20_000, rng)
     assert_allclose(draws.var(axis=1), results._estimates.covariance.diagonal, rtol=0.06)
 

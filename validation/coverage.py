@@ -16,7 +16,9 @@ def coefficients(family: str, replicates: int, seed: int = 1) -> pd.Series:
     rng, year = np.random.default_rng(seed), np.linspace(1950, 2020, 400)
     truth = np.array([12.0, -0.005, -14.0, 0.0065])
     distribution = families.get_family(family)
-    mu, sigma = (distribution.links[name].inverse(a + b * year) for name, (a, b) in zip(("mu", "sigma"), truth.reshape(2, 2)))
+    mu, sigma = (
+        distribution.links[name].inverse(a + b * year) for name, (a, b) in zip(("mu", "sigma"), truth.reshape(2, 2))
+    )
     hits = []
     for _ in range(replicates):
         data = {"year": year, "y": distribution.rvs(rng=rng, mu=mu, sigma=sigma)}
@@ -41,7 +43,9 @@ def bands(family: str, replicates: int, seed: int = 2) -> pd.Series:
         results = GAMLSS("y ~ pb(x)", data, sigma_formula="~ pb(x)", family=family).fit()
         limits = {name: results.get_prediction(points, name).conf_int() for name in ("mu", "sigma")}
         limits["centile 90"] = results.centile_bands(points, [90])[["lower", "upper"]].to_numpy()
-        hits.append({name: np.mean((a[:, 0] <= target[name]) & (target[name] <= a[:, 1])) for name, a in limits.items()})
+        hits.append(
+            {name: np.mean((a[:, 0] <= target[name]) & (target[name] <= a[:, 1])) for name, a in limits.items()}
+        )
     return 100 * pd.DataFrame(hits).mean()
 
 

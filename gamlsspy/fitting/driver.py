@@ -12,7 +12,7 @@ import numpy as np
 from . import newton, rs
 from .arrow import Covariance
 from .likelihood import Likelihood
-from .quadratic import Quadratic, retuned
+from .quadratic import Quadratic, guides, retuned
 from .smoothing import Key, Smoother
 from .start import project, starting_point
 from .trouble import Trouble, diagnose, may_be_flat
@@ -178,19 +178,30 @@ def _run_newton(
     if not likelihood.derivation.has_cusp:
         return newton.climb(likelihood, smoother, model.point, report, tolerance=tolerance)
     # Squared scores stride over the cusps, but only chords can settle into one.
-    model, _ = newton.climb(likelihood, smoother, model.point, report, tolerance=1e-4)
+    model, settled = newton.climb(likelihood, smoother, model.point, report, tolerance=1e-4)
     point = likelihood.evaluate(model.coefs, likelihood.free, "secant")
-    return newton.climb(
-        likelihood, smoother, model.point if np.isinf(point.deviance) else point, report, "secant", tolerance
-    )
+    if np.isinf(point.deviance):
+        return model, settled
+    held = Smoother(likelihood, smoother.lambdas)
+    held.tuned.clear()
+    return newton.climb(likelihood, held, point, report, "secant", tolerance)[0], settled
 
 
 def _conclude(model: Quadratic, smoother: Smoother, certified: bool, troubles: list[Trouble], path: Path) -> Fit:
-    layout, covariance, edf = model.layout, model.covariance, model.edf
+    layout, covariance = model.layout, model.covariance
+    edf = {key: value for guide in guides(model, smoother) for key, value in guide.edf.items()}
     random = sorted({key[0] for key in smoother.tuned if layout.penalties[key][0].group is not None})
     dispersions = {k: smoother.dispersion(model.point, edf, k) for k in random}
     # A last step too small to show in the deviance still improves the coefficients' final digits.
     polish = path.counts["Newton"] and not (troubles or edf) and model.gain < newton.TIGHT
     return Fit(
-        model.coefs + model.step if polish else model.coefs, model.point.deviance, covariance, smoother.lambdas, edf, dispersions, certified, troubles, path
+        model.coefs + model.step if polish else model.coefs,
+        model.point.deviance,
+        covariance,
+        smoother.lambdas,
+        edf,
+        dispersions,
+        certified,
+        troubles,
+        path,
     )

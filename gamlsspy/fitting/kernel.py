@@ -13,9 +13,11 @@ from ..autodiff import NUMERIC, NUMERIC_POSITIVE, Differenced, Graph, Node, Prog
 if TYPE_CHECKING:
     from ..families import Family
 
-#: "exact" is minus the second derivative. "observed" is the same but for mu at a cusp, where it is the squared
-#: score; "secant" there takes the slope of the chord to the cusp. "scoring" is RS's weight, one parameter at a time.
+#: "exact" is minus the second derivative. "observed" is the same but for mu at a cusp, where it is RS's
+#: weight; "secant" there takes the slope of the chord to the cusp. "scoring" is RS's weight, one parameter at a time.
 Curvature = Literal["exact", "observed", "secant", "scoring", "none"]
+#: Under this power a cusp holds a row that comes within `_CAUGHT` spreads of it, and the row's score counts as 0.
+_SHARP, _CAUGHT = 1.2, 1e-6
 _DATA = frozenset(["y", "bd"])
 
 
@@ -25,7 +27,8 @@ class Kernel:
 
     `once` maps (y, bd) to the `static` nodes. `ahead` maps (distinct y, *etas) to values that are scalars or,
     where `gathered`, one for each distinct y. `rows` maps (*static, *ahead, *etas) to the log-likelihood, the
-    scores, the curvatures of `pairs`, and the squared score over the information for each parameter in `pearson`.
+    scores, the curvatures of `pairs`, RS's weight for each parameter in `guides`, and the squared score over that
+    weight for each in `pearson`.
     """
 
     static: list[Node]
@@ -34,6 +37,7 @@ class Kernel:
     gathered: list[bool]
     rows: Program
     pairs: list[tuple[int, int]]
+    guides: list[int]
     pearson: list[int]
 
 
@@ -50,38 +54,61 @@ class Derivation:
         arguments = values | ({"bd": self.bd} if family.binomial else {})
 
         self.loglik = graph.lift(_trace(family, self.y, arguments))
-        self.scores = [differentiate(self.loglik, eta) for eta in self.etas]
-        exact = {
+        self.scores: list[Any] = [differentiate(self.loglik, eta) for eta in self.etas]
+        exact: dict[tuple[int, int], Any] = {
             (k, m): -differentiate(self.scores[k], self.etas[m])
             for k in range(len(names))
             for m in range(k, len(names))
         }
-        stated = family.information(**arguments)
-        self.stated = [name in stated for name in names]
-        scoring = {
-            (k, k): stated[name] * (slopes[k] * slopes[k]) if name in stated else self.scores[k] * self.scores[k]
-            for k, name in enumerate(names)
-        }
-        self.pearson = {k: u * u / scoring[k, k] for k, u in enumerate(self.scores) if self.stated[k]}
-        self.curvatures: dict[Curvature, dict[tuple[int, int], Any]] = {
-            "exact": exact,
-            "observed": dict(exact),
-            "secant": dict(exact),
-            "scoring": scoring,
-            "none": {},
-        }
         power = family.cusp_power(self.y, **arguments)
         self.has_cusp = power is not None
         if power is not None:
-            score: Any = self.scores[0]
-            distance = np.maximum(abs((self.y - values["mu"]) / slopes[0]), 1e-9 / abs(score))
-            chord = exact[0, 0] + (2 - power) * abs(score) / distance
-            self.curvatures["observed"][0, 0] = np.where(power < 2, score * score, exact[0, 0])
-            self.curvatures["secant"][0, 0] = np.where(power < 2, np.maximum(chord, score * score), exact[0, 0])
+            spread = values["sigma"] * (values["mu"] if family.support.low == 0 else 1.0)
+            distance = abs(self.y - values["mu"]) / spread
+            caught = (power < _SHARP) & (distance < _CAUGHT)
+            self.scores[0] = np.where(caught, 0.0, self.scores[0])
+
+        stated = family.information(**arguments)
+        self.stated = [name in stated for name in names]
+        scoring: dict[tuple[int, int], Any] = {}
+        for k, (name, score) in enumerate(zip(names, self.scores)):
+            if name in stated:
+                scoring[k, k] = graph.lift(stated[name] * (slopes[k] * slopes[k]))
+            elif family.links[name].unitless:
+                # Near a limit the squared score vanishes faster than the curvature, and would make noise look sure.
+                scoring[k, k] = abs(score) * np.maximum(abs(score), 0.01)
+            else:
+                scoring[k, k] = score * score
+        self.pearson = {k: u * u / scoring[k, k] for k, u in enumerate(self.scores) if self.stated[k]}
+
+        observed, secant = dict(exact), dict(exact)
+        if power is not None:
+            stride = abs(slopes[0] / spread)
+            chord = exact[0, 0] + (2 - power) * abs(self.scores[0]) * stride / np.maximum(distance, 1e-9)
+            chord = np.where(caught, 1e9 * stride * stride, np.maximum(chord, self.scores[0] ** 2))
+            observed[0, 0] = np.where(power < 2, scoring[0, 0], exact[0, 0])
+            secant[0, 0] = np.where(power < 2, chord, exact[0, 0])
+            for m in range(1, len(names)):
+                observed[0, m] = np.where(power < 1, self.scores[0] * self.scores[m], exact[0, m])
+                secant[0, m] = np.where(power < _SHARP, 0.0, exact[0, m])
+            if 0 in self.pearson:
+                self.pearson[0] = np.where(power < _SHARP, 1.0, self.pearson[0])
+        self.curvatures: dict[Curvature, dict[tuple[int, int], Any]] = {
+            "exact": exact,
+            "observed": observed,
+            "secant": secant,
+            "scoring": scoring,
+            "none": {},
+        }
         self._kernels: dict[Any, Kernel] = {}
 
     def kernel(
-        self, active: tuple[int, ...], curvature: Curvature, scalar: tuple[bool, ...], tabulated: bool, smoothed: tuple[int, ...] = ()
+        self,
+        active: tuple[int, ...],
+        curvature: Curvature,
+        scalar: tuple[bool, ...],
+        tabulated: bool,
+        smoothed: tuple[int, ...] = (),
     ) -> Kernel:
         key = (active, curvature, scalar, tabulated, smoothed)
         if key not in self._kernels:
@@ -89,12 +116,18 @@ class Derivation:
         return self._kernels[key]
 
     def _compile(
-        self, active: tuple[int, ...], curvature: Curvature, scalar: tuple[bool, ...], tabulated: bool, smoothed: tuple[int, ...] = ()
+        self,
+        active: tuple[int, ...],
+        curvature: Curvature,
+        scalar: tuple[bool, ...],
+        tabulated: bool,
+        smoothed: tuple[int, ...] = (),
     ) -> Kernel:
         pairs = [pair for pair in self.curvatures[curvature] if set(pair) <= set(active)]
         outputs = [self.loglik, *(self.scores[k] for k in active), *(self.curvatures[curvature][p] for p in pairs)]
         pearson = [k for k in smoothed if k in active and k in self.pearson]
-        outputs += [self.pearson[k] for k in pearson]
+        guides = [k for k in smoothed if k in active and curvature != "scoring"]
+        outputs += [self.curvatures["scoring"][k, k] for k in guides] + [self.pearson[k] for k in pearson]
         early = frozenset(name for name, flag in zip(self.names, scalar) if flag) | ({"y"} if tabulated else set())
         known = frontier(outputs, lambda inputs: inputs <= _DATA or inputs <= early)
         static = [node for node in known if node.inputs <= _DATA]
@@ -106,6 +139,7 @@ class Derivation:
             gathered=["y" in node.inputs for node in ahead],
             rows=Program(outputs, [*static, *ahead, *self.etas]),
             pairs=pairs,
+            guides=guides,
             pearson=pearson,
         )
 

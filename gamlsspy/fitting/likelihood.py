@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,11 @@ class Point:
     hessian: Arrow  # minus the second derivatives
     spread: np.ndarray  # each parameter's sum of squared scores
     pearson: np.ndarray  # and its mean squared score over information, where smoothing needs that; else 0
+    #: For each penalised parameter, the same point with RS's weights as its curvature, which is never indefinite.
+    guides: dict[int, Point] = field(default_factory=dict)
+
+    def guide(self, k: int) -> Point:
+        return self.guides.get(k, self)
 
 
 def eta_bounds(family: Family) -> list[tuple[float, float]]:
@@ -64,7 +69,7 @@ class Likelihood:
         self.unitless = [family.links[name].unitless for name in family.parameter_names]
         self._scalar = tuple(predictor.is_scalar for predictor in predictors)
         self._bounds = {k: ends for k, ends in enumerate(eta_bounds(family)) if np.isfinite(ends).any()}
-        self._smoothed = tuple({k: 0 for (k, _), (p, _) in self.layout.penalties.items() if p.smoothing.lam is None})
+        self.smoothed = tuple(k for k in self.free if predictors[k].penalties)
         self._layouts = {self.free: self.layout}
         self._static: dict[int, np.ndarray] = {}
         self._grams: dict[int, np.ndarray] = {}
@@ -130,8 +135,8 @@ class Likelihood:
                     outputs[0] = np.where((low < eta) & (eta < high), outputs[0], -np.inf)
             yield rows, outputs
 
-    def _kernel(self, active: tuple[int, ...], curvature: Curvature) -> Kernel:
-        return self.derivation.kernel(active, curvature, self._scalar, self._distinct is not None, self._smoothed)
+    def _kernel(self, active: tuple[int, ...], curvature: Curvature, smoothed: tuple[int, ...] = ()) -> Kernel:
+        return self.derivation.kernel(active, curvature, self._scalar, self._distinct is not None, smoothed)
 
     def by_row(self, coefs: np.ndarray, active: tuple[int, ...] = (), curvature: Curvature = "none") -> np.ndarray:
         """Each row's unweighted log-likelihood, then its score for each active parameter, then its curvatures."""
@@ -147,8 +152,10 @@ class Likelihood:
 
     def evaluate(self, coefs: np.ndarray, active: tuple[int, ...], curvature: Curvature) -> Point:
         """The deviance is infinite where the likelihood or any derivative is not finite."""
-        layout, kernel = self.layout_of(active), self._kernel(active, curvature)
+        layout, kernel = self.layout_of(active), self._kernel(active, curvature, self.smoothed)
         point = self._empty(coefs, layout)
+        guides = {k: self._empty(coefs, self.layout_of((k,))) for k in kernel.guides}
+        blocks = [(point, pair) for pair in kernel.pairs] + [(guides[k], (k, k)) for k in guides]
         for rows, (loglik, *outputs) in self._run(kernel, coefs):
             weights = None if self.weights is None else self.weights[rows]
             count = min(rows.stop, len(self.y)) - rows.start
@@ -159,13 +166,18 @@ class Likelihood:
                 weighted = _weigh(score, weights, count)
                 point.spread[k] += weighted @ score if score.ndim else weighted.sum() * score
                 self._add_score(point, k, rows, weighted)
-            for k, values in zip(kernel.pearson, outputs[len(active) + len(kernel.pairs) :]):
+            for k, values in zip(kernel.pearson, outputs[len(active) + len(blocks) :]):
                 point.pearson[k] += _weigh(values, weights, count).sum() / self.total_weight
-            for (k, m), values in zip(kernel.pairs, outputs[len(active) :]):
+            for (target, (k, m)), values in zip(blocks, outputs[len(active) :]):
                 if values.ndim or k != m or self.predictors[k].groups:
-                    self._add_curvature(point, k, m, rows, _weigh(values, weights, count))
+                    self._add_curvature(target, k, m, rows, _weigh(values, weights, count))
                 elif rows.start == 0:
-                    point.hessian.head[layout.columns[k], layout.columns[k]] = values * self._gram(k)
+                    own = target.layout.columns[k]
+                    target.hessian.head[own, own] = values * self._gram(k)
+        for k, guide in guides.items():
+            point.guides[k] = replace(
+                point, layout=guide.layout, gradient=point.gradient[layout.owner == k], hessian=guide.hessian, guides={}
+            )
         if not np.isfinite(point.deviance + point.gradient.sum() + point.hessian.head.sum()):
             point.deviance = np.inf
         return point

@@ -31,6 +31,7 @@ def climb(
         tolerance = max(tolerance, 1e-6)
     radius, last_gain = 1.0, np.inf
     falls: list[float] = []
+    calmest = None
     for _ in range(MAX_STEPS):
         model, moved = retuned(Quadratic(likelihood, point, smoother), smoother)
         # A gain that shrinks only linearly is a parameter on its way to a limit, which is never reached.
@@ -38,10 +39,12 @@ def climb(
         crawling = len(falls) >= 12 and sum(falls[-12:]) < max(1e-5, 10 * tolerance)
         if (reached and moved < SETTLED) or crawling:
             break
+        if moved < SETTLED and model.gain < 1e-4:
+            calmest = model
         last_gain = model.gain
         trial, radius = _step(model, radius, curvature)
         if trial is None:
-            if not SETTLED <= moved < np.inf:
+            if moved < SETTLED:
                 break
             falls.append(0.0)
             radius = 1.0
@@ -49,6 +52,9 @@ def climb(
         falls.append(model.objective - model.objective_at(trial))
         point = trial
         report(point.deviance)
+    # The last tiny steps can land on a cusp, or in rounding noise, where the model is worse than it just was.
+    if calmest is not None and calmest.gain < model.gain and abs(calmest.point.deviance - point.deviance) < 1e-3:
+        point = calmest.point
     return Quadratic(likelihood, point, smoother), moved < 10 * SETTLED
 
 

@@ -45,7 +45,9 @@ class Quadratic:
     def metric(self) -> np.ndarray:
         """Weights that make a step's length free of units: about 1 for a shift of one sd, or of 1 on a log scale."""
         unit = self.point.spread / self.likelihood.total_weight
-        unit = np.where(self.likelihood.unitless, np.maximum(unit, 1.0), np.where(unit > 0, unit, 1.0))
+        unit = np.where(
+            self.likelihood.unitless | (np.arange(len(unit)) > 1), np.maximum(unit, 1.0), np.where(unit > 0, unit, 1.0)
+        )
         return unit[self.layout.owner] * self.likelihood.mass[self.index]
 
     def length(self, step: np.ndarray) -> float:
@@ -150,16 +152,22 @@ class Quadratic:
         return step
 
 
+def guides(model: Quadratic, smoother: Smoother) -> list[Quadratic]:
+    """For each penalised parameter, its model under RS's weights, on which smoothing is chosen and df are counted.
+
+    The observed information of a shape parameter is too noisy for that: where it nearly vanishes, lambda collapses.
+    """
+    points = [model.point.guide(k) for k in model.likelihood.smoothed if k in model.layout.active]
+    return [model if point is model.point else Quadratic(model.likelihood, point, smoother) for point in points]
+
+
 def retuned(model: Quadratic, smoother: Smoother) -> tuple[Quadratic, float]:
     """The model after one update of the smoothing parameters, and how far they moved."""
     if not smoother.tuned.intersection(model.layout.penalties):
         return model, 0.0
-    guide, likelihood = model, model.likelihood
-    if model.layout.constraints and len(model.layout.active) > 1:
-        # As in R, lambda is that of the unconstrained curve. So far from its maximum only RS's weights are safe.
-        guide = Quadratic(likelihood, likelihood.evaluate(model.point.coefs, model.layout.active, "scoring"), smoother)
-    if guide.factor is None:
-        return model, np.inf
-    best = guide.coefs + guide.factor.solve(guide.gradient)
-    moved = smoother.update(guide.point, best, guide.free_covariance, guide.edf)
-    return Quadratic(likelihood, model.point, smoother), moved
+    moved = 0.0
+    for guide in guides(model, smoother):
+        if guide.factor is not None:  # as in R, a constrained curve takes the lambda of the free one
+            best = guide.coefs + guide.factor.solve(guide.gradient)
+            moved = max(moved, smoother.update(guide.point, best, guide.free_covariance, guide.edf))
+    return Quadratic(model.likelihood, model.point, smoother), moved

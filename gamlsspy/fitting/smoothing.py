@@ -17,6 +17,12 @@ from .likelihood import Likelihood, Point
 from .problem import Smoothing
 
 Key = tuple[int, int]
+#: How smooth each parameter's terms start. Shape is hard to estimate, and can run wild before the rest settles.
+_STIFFNESS = (0.3, 1.0, 10.0, 10.0)
+#: The most that each parameter's log lambda may fall in one update.
+_FALL = (6.0, 4.0, 1.5, 1.5)
+#: After this many updates a lambda may only rise, so that it must settle.
+_PATIENCE = 40
 _RANGE = np.log([1e-13, 1e5])  # of lambda, relative to the term's greatest information
 
 
@@ -34,16 +40,16 @@ class Smoother:
                 self.lambdas[key] = penalty.smoothing.lam
         self._last_move: dict[Key, float] = {}
         self._pace: dict[Key, float] = {}
+        self._updates: dict[Key, int] = {}
 
     def ridge(self, point: Point) -> np.ndarray:
         """The penalty's diagonal. A lambda not yet set starts where its term has a few degrees of freedom."""
-        for key, (penalty, where) in point.layout.penalties.items():
-            if key not in self.lambdas:
-                mass = self.likelihood.mass[self.likelihood.layout.penalties[key][1]]
-                information = max(
-                    np.abs(point.hessian.diagonal()[where]).sum(), 1e-3 * point.spread[key[0]] * mass.sum()
-                )
-                self.lambdas[key] = (information or 1.0) / (30 if penalty.group is None else 3 * len(mass))
+        for key in point.layout.penalties.keys() - self.lambdas.keys():
+            guide = point.guide(key[0])
+            penalty, where = guide.layout.penalties[key]
+            information = guide.hessian.diagonal()[where]
+            share = 0.1 if penalty.group is None else 1 / len(information)
+            self.lambdas[key] = (information.sum() or 1.0) * share * _STIFFNESS[key[0]]
         return point.layout.ridge(self.lambdas)
 
     def update(self, point: Point, best: np.ndarray, covariance: Covariance, edf: dict[Key, float]) -> float:
@@ -61,7 +67,7 @@ class Smoother:
                 variances, estimates = np.maximum(variances, 1e-15 * variances[-1]), best[where] @ vectors
             else:
                 variances, estimates = covariance.diagonal[where], best[where]
-            d = np.abs(1 / variances - lam) + 1e-14 * lam
+            d = np.maximum(1 / variances - lam, 1e-14 * lam)
             dispersion, k = self.dispersion(point, edf, key[0]), penalty.smoothing.k
             if penalty.smoothing.method == "GCV":
                 # n RSS / (n - k df)^2 has the stationary points of a GAIC with this penalty.
@@ -92,12 +98,14 @@ class Smoother:
         swings = move * last < 0 and abs(move) > 0.5 * abs(last)
         self._pace[key] = pace = pace / 2 if swings else min(1.0, 1.3 * pace)
         self._last_move[key] = move
-        return pace * max(move, -6.0)
+        self._updates[key] = self._updates.get(key, 0) + 1
+        return pace * max(move, 0.0 if self._updates[key] > _PATIENCE else -_FALL[key[0]])
 
     def forget(self) -> None:
         """Start the damping afresh, for a new kind of quadratic model."""
         self._last_move.clear()
         self._pace.clear()
+        self._updates.clear()
 
 
 def _choose(smoothing: Smoothing, d: np.ndarray, c2: np.ndarray, lam: float, dispersion: float, k: float) -> float:
@@ -113,6 +121,7 @@ def _choose(smoothing: Smoothing, d: np.ndarray, c2: np.ndarray, lam: float, dis
         return float(lam * (v * v) @ (k * d - 2 * lam * c2 * v))
 
     low, high = np.log(d.max()) + _RANGE
+    high = max(high, np.log(lam))  # information fades as a parameter nears a limit, and must not drag lambda down
     if smoothing.df is not None:
         return _root(excess_df(smoothing.df), lam, low, high)
     lam = _root(marginal if smoothing.method == "ML" else gaic, lam, low, high)

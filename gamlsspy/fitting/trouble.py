@@ -40,7 +40,11 @@ def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Troub
         return float(np.abs(likelihood.eta(k, coefs, offset=False)).max())
 
     def far(distance: float) -> list[int]:
-        return [k for k in likelihood.free if likelihood.unitless[k] and extreme(k, travelled) > distance]
+        return [
+            k
+            for k in likelihood.free
+            if extreme(k, travelled) > distance * (1 if likelihood.unitless[k] else 10 if k > 1 else np.inf)
+        ]
 
     if certified and model.step is not None:
         # At an ordinary maximum the step vanishes with the gain. On the way to a limit it stays near 1.

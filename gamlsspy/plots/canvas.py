@@ -44,6 +44,10 @@ def label(ax: Any, x: Any = None, y: Any = None, title: Any = None) -> None:
             setter(textwrap.fill(str(text), 60), parse_math=False, usetex=False, fontsize="medium")
 
 
+def short(value: Any) -> str:
+    return f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
 def legend(ax: Any, entries: dict[str, Any], outside: bool = False, title: Any = None) -> None:
     place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if outside else {"loc": "upper left"}
     box = ax.legend(

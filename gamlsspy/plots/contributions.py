@@ -55,8 +55,8 @@ def plot_contributions(
     Parameters
     ----------
     center : bool or "auto"
-        Measure terms from the average row, and stack them on its prediction. "auto" does so where large terms
-        nearly cancel, as an intercept and a slope on the year do.
+        Measure terms from the average row, and stack them on its prediction. "auto" does so where the bars
+        would dwarf the differences between rows, as when an intercept and a slope on the year nearly cancel.
     max_terms : int
         Beyond this many, the terms that vary least are merged into one segment.
     max_rows : int
@@ -69,8 +69,9 @@ def plot_contributions(
         raise ValueError("There is no complete row, or no term, to draw.")
     total, dots = table.sum(axis=1), comparable_response(Cases(results, newdata), which)
     if center == "auto":
-        span = np.ptp(np.append(total, [] if dots is None else dots[np.isfinite(dots)]))
-        center = bool(table.abs().sum(axis=1).max() > 6 * span > 0)
+        seen = np.append(total, [] if dots is None else dots[np.isfinite(dots)])
+        span = max(np.ptp(total), np.ptp(np.quantile(seen, [0.025, 0.975])))
+        center = bool(table.abs().sum(axis=1).max() > 4 * span > 0)
     base = 0.0
     if center:
         table = results.contributions(newdata, which, center=True).reset_index(drop=True).dropna()

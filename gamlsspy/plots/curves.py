@@ -12,8 +12,9 @@ from scipy import special
 from .. import grid
 from ..cases import Cases
 from ..charts import CENTILES
+from ..integrals import expected_value
 from ..scores import variance_explained
-from .canvas import ACCENT, GREY, INK, colours, label, legend, panels, scatter
+from .canvas import ACCENT, GREY, INK, colours, label, legend, panels, scatter, short
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,7 +58,9 @@ class _Along:
     def note(self, *shown: Any) -> str | None:
         """Says what the curves hold still."""
         held = self.rows().iloc[0].drop([self.x, *shown], errors="ignore")
-        return "curves at " + ", ".join(f"{name} = {value}" for name, value in held.items()) if len(held) else None
+        return (
+            "curves at " + ", ".join(f"{name} = {short(value)}" for name, value in held.items()) if len(held) else None
+        )
 
 
 def plot_fit(
@@ -85,7 +88,7 @@ def plot_fit(
 
     rows = view.rows()
     distribution, trials = results.get_distribution(rows, random=view.random, bd=view.bd), view.bd or 1
-    mean = distribution.mean()
+    mean = expected_value(results.family, distribution.params)
     name, centre = ("mean", mean) if np.isfinite(mean).all() else ("median", distribution.median())
     entries = {name: ax.plot(rows[view.x], centre / trials, color=INK, linewidth=2)[0]}
     for side in (-1, 1):
@@ -99,7 +102,11 @@ def plot_fit(
 def plot_predictions(results: GAMLSSResults, newdata: Any = None, *, ax: Any = None, fig: Any = None) -> Figure:
     """Observed against the predicted mean, with the line on which they would agree. See `evaluate`."""
     cases = Cases(results, newdata)
-    y, mean, weights = cases.outcome.y, cases.distribution.mean(), cases.scoring_weights()
+    y, mean, weights = (
+        cases.outcome.y,
+        expected_value(results.family, cases.distribution.params),
+        cases.scoring_weights(),
+    )
     known = np.isfinite(y + mean)
     if not known.any():
         raise ValueError("No row has both a response and a finite predicted mean.")

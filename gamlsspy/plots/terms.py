@@ -10,7 +10,7 @@ import pandas as pd
 
 from .. import effects, grid
 from ..cases import Cases
-from .canvas import GREY, INK, colours, label, legend, link_scale, panels, scatter
+from .canvas import GREY, INK, colours, label, legend, link_scale, panels, scatter, short
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +52,7 @@ def plot_terms(
         x, *others = table.columns[:-4]
         observed = cases.data.get(x)
         groups = (
-            {", ".join(map(_short, key)): part for key, part in table.groupby(others, sort=False, observed=True)}
+            {", ".join(map(short, key)): part for key, part in table.groupby(others, sort=False, observed=True)}
             if others
             else {"": table}
         )
@@ -80,10 +80,6 @@ def plot_terms(
     return figure
 
 
-def _short(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
 def _curves(ax: Any, x: str, groups: dict[str, pd.DataFrame]) -> dict[str, Any]:
     entries = {}
     for (name, part), colour in zip(groups.items(), colours(len(groups)) if len(groups) > 1 else [INK]):
@@ -99,7 +95,7 @@ def _levels(ax: Any, x: str, groups: dict[str, pd.DataFrame], levels: pd.Index) 
         position = levels.get_indexer(part[x]) + 0.5 * ((i + 0.5) / len(groups) - 0.5)
         ax.vlines(position, part["lower"], part["upper"], color=colour, alpha=0.3 if many else 1.0)
         entries[name] = ax.plot(position, part["effect"], "o", color=colour, markersize=2 if many else 5)[0]
-    names = [] if many else [_short(level) for level in levels]
+    names = [] if many else [short(level) for level in levels]
     ax.set_xticks(range(len(names)), names, parse_math=False, rotation=90 if sum(map(len, names)) > 35 else 0)
     ax.set_xlim(-0.6, len(levels) - 0.4)
     return entries

@@ -33,6 +33,7 @@ def pack(results: GAMLSSResults, with_data: bool) -> dict[str, Any]:
     content = {
         "family": results.family.to_dict(),
         "fixed": model.fixed,
+        "defaulted": sorted(model._spec.defaulted),
         "response": model._response.to_dict(),
         "constants": {
             name: value for name, value in model._scope.items() if isinstance(value, str | int | float | list)
@@ -88,7 +89,7 @@ def unpack(saved: Any, functions: dict[str, Any], supplied_family: Any) -> GAMLS
     # Formulas come from the designs, which have been checked, and from nowhere else in the file.
     formulas = {name: predictor.design.formula for name, predictor in predictors.items()}
     formulas["mu"] = f"{response.label} {formulas.get('mu', '~ 1')}"
-    spec = Specification.checked(formulas, family, saved["fixed"])
+    spec = replace(Specification.checked(formulas, family, saved["fixed"]), defaulted=frozenset(saved["defaulted"]))
     if spec.estimated != list(predictors):
         raise ValueError("its parameters are not those of its family")
     parts = saved["parameters"].items()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .base import Term, number, distinct_values
+from .base import Term, distinct_values, number
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
 

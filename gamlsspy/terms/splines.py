@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import BSpline
 
-from .base import Term, choice, number, distinct_values
+from .base import Term, choice, distinct_values, number
 
 MAX_INTERVALS = 500
 

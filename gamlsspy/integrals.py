@@ -1,4 +1,4 @@
-"""The continuous ranked probability score, the integral of (F(t) - [y <= t])^2, for any family."""
+"""Integrals over a fitted distribution that scores need, for any family."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _CELLS = 500_000
 #: A discrete distribution spread over more counts than this is integrated like a continuous one.
 _MAX_COUNTS = 8192
 _TAIL = 1e-8
+#: Quantiles are taken no further out than this. A Box-Cox tail can explode beyond, with no bearing on any sample.
+_TRIM = 1e-6
 
 # The tanh-sinh rule on (0, 1), which copes with a quantile function's unbounded ends.
 _T = np.linspace(-2.8, 2.8, 29)[:, None]
@@ -22,7 +24,7 @@ _WEIGHTS = 0.2 * np.pi * np.cosh(_T) * _NODES * (1 - _NODES)
 
 
 def crps(family: Family, y: np.ndarray, params: Params) -> np.ndarray:
-    """Each row's score. The arrays hold no NaN."""
+    """Each row's continuous ranked probability score, the integral of (F(t) - [y <= t])^2. The arrays hold no NaN."""
     score = np.empty(len(y))
     summed = np.zeros(len(y), dtype=bool)
     if family.kind == "discrete":
@@ -35,6 +37,22 @@ def crps(family: Family, y: np.ndarray, params: Params) -> np.ndarray:
     for rows in _blocks(~summed, len(_T)):
         score[rows] = _by_quantiles(family, y[rows], _take(params, rows))
     return score
+
+
+def expected_value(family: Family, params: Params) -> np.ndarray:
+    """The mean. Where it is infinite only through a tail too remote to be seen, the mean without that tail.
+
+    That is so for a Box-Cox family with a negative nu, the usual fit to growth data.
+    """
+    mean = np.array(family.mean(**params))
+    if family.kind == "continuous":
+        for rows in _blocks(np.isinf(mean), len(_T)):
+            wide, narrow = (
+                (_WEIGHTS * family.ppf(np.clip(_NODES, trim, 1 - trim), **_take(params, rows))).sum(axis=0)
+                for trim in (_TRIM, 10 * _TRIM)
+            )
+            mean[rows] = np.where(np.abs(wide - narrow) < 0.01 * np.abs(narrow), wide, mean[rows])
+    return mean
 
 
 def _blocks(chosen: np.ndarray, width: int) -> list[np.ndarray]:
@@ -62,7 +80,7 @@ def _by_quantiles(family: Family, y: np.ndarray, params: Params) -> np.ndarray:
         edges.append(family.cdf(np.nextafter(family.support.high, 0), **params))
     ends, total = np.sort(edges, axis=0), np.zeros(len(y))
     for start, stop in pairwise(ends):
-        p = np.clip(start + (stop - start) * _NODES, 1e-15, 1 - 1e-15)
+        p = np.clip(start + (stop - start) * _NODES, _TRIM, 1 - _TRIM)
         gap = y - family.ppf(p, **params)
         total += 2 * (stop - start) * (_WEIGHTS * gap * (p - (gap < 0))).sum(axis=0)
     return total
