@@ -35,7 +35,8 @@ def centiles(
     """The fitted centiles of each row, one column for each percentage in `cent`."""
     labels, probabilities = read_centiles(cent)
     cases = Cases(results, newdata, random, bd)
-    return pd.DataFrame(cases.distribution.ppf(probabilities).T, cases.index, labels, copy=False)
+    values = np.array([cases.distribution.ppf(p) for p in probabilities[:, 0]])
+    return pd.DataFrame(values.T, cases.index, labels, copy=False)
 
 
 def centile_bands(

@@ -41,7 +41,8 @@ def lms(
     y, x : str
         The columns of the measurement and the age.
     trans_x : bool
-        Smooth over x to a power between 0.05 and 1.5, chosen by the GAIC of a location and scale fit.
+        Smooth over x to a power between 0.05 and 1.5, chosen by the GAIC of the last of the largest families
+        with constant shape.
     power : float, optional
         A power to use without searching; 0 is the logarithm.
     df : dict, optional
@@ -56,7 +57,7 @@ def lms(
     if not (isinstance(x, str) and isinstance(y, str)):
         raise ValueError("y and x must be names of columns in data.")
     options = [get_family(family) for family in families]
-    widest = max(options, key=lambda family: len(family.parameters))
+    widest = max(reversed(options), key=lambda family: len(family.parameters))
     if stray := set(df or {}) - set(widest.parameter_names):
         raise ValueError(f"df names {stray.pop()!r}, which is not a parameter of {widest.name}.")
 
@@ -67,7 +68,7 @@ def lms(
         return GAMLSS(f"{quote(y)} {terms['mu']}", data, family=family, weights=weights, **others)
 
     def criterion(power: float) -> float:
-        fit = model(options[0], round(power, 3), options[0].parameter_names[:2])._fit(Control())
+        fit = model(widest, round(power, 3), widest.parameter_names[:2])._fit(Control())
         return fit.gaic(penalty(k, fit.nobs))
 
     if power is None and trans_x:

@@ -56,8 +56,8 @@ def test_lms_finds_the_family_and_the_power():
     rng = np.random.default_rng(4)
     age = rng.uniform(0, 4, 6000) ** 2
     data = {"age in years": age, "y": families.BCTo().rvs(rng=rng, mu=10 * np.exp(age**0.4), sigma=0.1, nu=0.5, tau=4)}
-    results = lms("y", "age in years", data, trans_x=True, progress=False)
-    assert results.family.name == "BCTo" and results.aic == pytest.approx(results.steps["gaic"].min())
+    results = lms("y", "age in years", data, trans_x=True, k="sbc", progress=False)
+    assert results.family.name == "BCTo" and results.sbc == pytest.approx(results.steps["gaic"].min())
     assert results.steps["power"].iloc[0] == pytest.approx(0.4, abs=0.1)
     table = results.lms_table()
     assert list(table.columns) == ["age in years", "L", "M", "S", "T", "P3", "P50", "P97"]

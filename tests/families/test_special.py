@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
+from gamlsspy import families
 from gamlsspy.autodiff import derivatives
 from gamlsspy.families.special import smooth
 from gamlsspy.families.special.bessel import log_bessel
@@ -60,3 +62,14 @@ def test_beta_tails(a, b, log_odds):
     with np.errstate(all="ignore"):
         found = beta_tails(a, b, log_odds)
     np.testing.assert_allclose(found, [float(mp.log(tail)) for tail in expected], rtol=1e-10, atol=1e-16)
+
+
+@pytest.mark.parametrize("p", [1e-12, 0.03, 0.5, 0.996])
+@pytest.mark.parametrize("widest", [0.1, 0.3, 5.0])
+def test_quantiles_of_many_rows_are_those_of_each(p, widest):
+    sigma = np.linspace(0.1, widest, 5000)
+    gamma = stats.gamma.ppf(p, sigma**-2, scale=sigma**2)
+    np.testing.assert_allclose(families.GA().ppf(p, mu=1, sigma=sigma), gamma, rtol=1e-11, atol=1e-290)
+    many = families.BCT().ppf(p, mu=1, sigma=0.1 + sigma / 50, nu=-1, tau=1 + 1 / sigma)
+    few = families.BCT().ppf(p, mu=1, sigma=0.1 + sigma[::50] / 50, nu=-1, tau=1 + 1 / sigma[::50])
+    np.testing.assert_allclose(many[::50], few, rtol=1e-11)

@@ -75,7 +75,7 @@ class Symmetric(Kernel):
         return from_tail(self.log_beyond(np.abs(x)), x < 0)
 
     def quantile(self, below: Array, above: Array) -> Array:
-        x = self.beyond(np.minimum(below, above))
+        x = np.where(np.abs(below - above) <= 1e-15, 0.0, self.beyond(np.minimum(below, above)))
         return np.where(below < above, -x, x)
 
     def moments(self) -> Pair:

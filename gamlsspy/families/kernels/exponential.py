@@ -139,9 +139,16 @@ class LogGamma(Kernel):
 
     def quantile(self, below: Array, above: Array) -> Array:
         near = np.abs(self.q) < self._NEAR_NORMAL
-        q = np.where(near, 1.0, self.q)
+        q = np.where(near, np.copysign(self._NEAR_NORMAL, self.q), self.q)
         x = (gamma_log_quantile(1.0 / (q * q), *swap_where(q < 0, (below, above))) + np.log(q * q)) / q
-        return np.where(near, np.where(self.q == 0, Normal().quantile(below, above), np.nan), x)
+        if near.any():
+            # The corrected root's slope is within 1% of 1, so each round gains two digits.
+            kernel, score = LogGamma(self.q[near]), Normal().quantile(below[near], above[near])
+            root = np.nan_to_num(x[near])
+            for _ in range(7):
+                root = root + score - kernel._corrected_root(root)
+            x[near] = np.where(np.abs(kernel.q * root) < 0.02, root, np.nan)
+        return x
 
     def cumulant(self, t: Array) -> Array:
         r, x = self.q * self.q, self.q * t

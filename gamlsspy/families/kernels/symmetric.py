@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import NUMERIC_POSITIVE, primitive
+from ..special.interpolation import interpolated
 from ..special.smooth import LOG_2, LOG_SQRT_2PI, abs_power, log_pochhammer, log_rising
 from ..special.tails import beta_log_odds_quantile, beta_tails, gamma_log_quantile, gamma_tails
 from ..types import Array
@@ -82,6 +83,9 @@ class Student(Symmetric):
 
     def beyond(self, p: Array) -> Array:
         return np.sqrt(self.df) * np.exp(0.5 * beta_log_odds_quantile(0.5, 0.5 * self.df, 1.0 - 2.0 * p, 2.0 * p))
+
+    def quantile(self, below: Array, above: Array) -> Array:
+        return interpolated(lambda df, *sides: Symmetric.quantile(Student(df), *sides), self.df, below, above)
 
     def absolute_moment(self, order: int) -> Array:
         value = 2.0 * np.exp(self.log_peak()) if order == 1 else 1.0

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from ..types import Array, Pair
+from .interpolation import interpolated
 from .smooth import LOG_SQRT_2PI, log1m_exp, log_beta, stirling_error
 
 _UNDERFLOW = 1e-250
@@ -114,7 +115,10 @@ def gamma_tails(a: Array, x: Array, log_x: Array = None) -> Pair:
 
 def gamma_log_quantile(a: Array, below: Array, above: Array) -> Array:
     """The log of the quantile of a gamma distribution with shape ``a``."""
-    a, below, above = np.broadcast_arrays(a, below, above)
+    return interpolated(_gamma_log_quantile, a, below, above)
+
+
+def _gamma_log_quantile(a: Array, below: Array, above: Array) -> Array:
     lower = below < 0.99
     x = np.empty(a.shape)
     x[lower] = special.gammaincinv(a[lower], below[lower])

@@ -1,0 +1,1 @@
+"""Speed and scale, beside other GAMLSS fitters: ``python -m validation.benchmark``."""

@@ -1,0 +1,89 @@
+"""One measurement of scale, in a process of its own so that its peak memory is its own.
+
+python -m validation.benchmark.scale NAME
+"""
+
+import json
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from gamlsspy import GAMLSS
+
+from . import cases
+
+#: A measurement's description, its figure, and the figure's upper limit.
+Row = tuple[str, float, float]
+
+
+def seconds(work: Callable[[], object], repeats: int = 5) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def peak_gib() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def fit_normal(data):
+    return GAMLSS(f"y ~ {cases.TEN}", data, sigma_formula=f"~ {cases.TEN}").fit()
+
+
+def fit_sites(data):
+    return GAMLSS("y ~ pb(age) + random(site)", data, sigma_formula="~ pb(age)", family="GA").fit()
+
+
+def growth() -> list[Row]:
+    rows = []
+    for title, make, fit in (
+        ("NO with 10 covariates", cases.normal, fit_normal),
+        ("GA with pb and 1,000 sites", lambda n: cases.sites(n, 1000, 1), fit_sites),
+    ):
+        small, large = make(100_000), make(1_000_000)
+        short, long = (seconds(lambda data=data, fit=fit: fit(data)) for data in (small, large))
+        rows.append((f"{title}: time for a million rows ({long:.2f} s) over that for 100,000", long / short, 12))
+        results = fit(large)
+        scoring = seconds(lambda r=results, d=large: (r.zscores(d), r.centiles(d, [3, 50, 97])), 3)
+        rows.append((f"{title}: z-scores and 3 centiles of a million new rows, over the fit's time", scoring / long, 1))
+    return rows
+
+
+def million() -> list[Row]:
+    assert fit_sites(cases.sites(1_000_000, 1000, 1)).converged
+    return [("GA with pb in mu and sigma and 1,000 sites, a million rows: peak GiB", peak_gib(), 1.5)]
+
+
+def levels() -> list[Row]:
+    assert fit_sites(cases.sites(100_000, 20_000, 1)).converged
+    return [("The same with 20,000 sites on 100,000 rows: peak GiB", peak_gib(), 1.5)]
+
+
+def ten_million() -> list[Row]:
+    data = cases.normal(10_000_000)
+    size, took = data.memory_usage().sum() / 2**30, seconds(lambda: fit_normal(data).bse, 1)
+    return [
+        (f"NO with 10 covariates, ten million rows ({took:.1f} s): peak over the frame's size", peak_gib() / size, 4)
+    ]
+
+
+def importing() -> list[Row]:
+    def cost(module: str) -> float:
+        return seconds(lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True), 1)
+
+    ours, theirs = np.median([(cost("gamlsspy"), cost("statsmodels.api")) for _ in range(9)], axis=0)
+    return [(f"import gamlsspy ({ours:.2f} s) over import statsmodels.api", ours / theirs, 1.2)]
+
+
+MEASUREMENTS = {function.__name__: function for function in (growth, million, levels, ten_million, importing)}
+
+if __name__ == "__main__":
+    print(json.dumps(MEASUREMENTS[sys.argv[1]]()))

@@ -1,0 +1,74 @@
+"""Times one Python fitter on one case, in that fitter's own environment.
+
+    python worker.py gamlsspy|gamlss|ondil CASE.json DATA.csv
+
+Prints JSON: the median seconds after a first, untimed fit, the deviance and the AIC.
+"""
+
+import json
+import statistics
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+FORMULAS = ("formula", "sigma_formula", "nu_formula", "tau_formula")
+
+
+def with_gamlsspy(case: dict, data: pd.DataFrame) -> dict:
+    import gamlsspy
+
+    options = dict(zip(FORMULAS, case["formulas"]), data=data, family=case["family"])
+    if case.get("many"):
+        table = gamlsspy.fit_many(**options, responses=list(data.columns[2:]), progress=False)
+        fits = table.drop_duplicates("outcome")
+        return {
+            "deviance": fits["global_deviance"].sum(),
+            "aic": fits["aic"].sum(),
+            "converged": fits["converged"].all().item(),
+        }
+    results = gamlsspy.GAMLSS(**options).fit()
+    assert results.bse.notna().all()
+    return {"deviance": results.global_deviance, "aic": results.aic, "converged": results.converged}
+
+
+def with_gamlss(case: dict, data: pd.DataFrame) -> dict:
+    import gamlss
+
+    formulas = [text.replace("factor(", "C(") for text in case["formulas"]]
+    fit = gamlss.gamlss(*formulas, family=getattr(gamlss, case["family"])(), data=data, n_cyc=200, trace=False)
+    if not case["smooth"]:
+        fit.vcov("se")
+    return {"deviance": float(fit.G_deviance), "aic": float(fit.aic)}
+
+
+def with_ondil(case: dict, data: pd.DataFrame) -> dict:
+    """It takes matrices and gives no standard errors."""
+    from ondil import distributions
+    from ondil.estimators import OnlineDistributionalRegression
+
+    family, response, numbers, factors = case["ondil"]
+    x = pd.get_dummies(data[numbers + factors], columns=factors, drop_first=True).to_numpy(float)
+    y, distribution = data[response].to_numpy(float), getattr(distributions, family)()
+    fit = OnlineDistributionalRegression(distribution, {0: "all", 1: "all"}).fit(x, y)
+    return {"deviance": lambda: -2 * distribution.logpdf(y, fit.predict_distribution_parameters(x)).sum()}
+
+
+def main() -> None:
+    fitter = {"gamlsspy": with_gamlsspy, "gamlss": with_gamlss, "ondil": with_ondil}[sys.argv[1]]
+    case, data = json.loads(Path(sys.argv[2]).read_text()), pd.read_csv(sys.argv[3])
+    warnings.simplefilter("ignore")
+    fitter(case, data)
+    seconds: list[float] = []
+    while len(seconds) < 3 or (len(seconds) < 31 and sum(seconds) < 2):
+        start = time.perf_counter()
+        found = fitter(case, data)
+        seconds.append(time.perf_counter() - start)
+    found = {key: value() if callable(value) else value for key, value in found.items()}  # work that is not timed
+    print(json.dumps(found | {"seconds": statistics.median(seconds)}))
+
+
+if __name__ == "__main__":
+    main()
