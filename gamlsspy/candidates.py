@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -84,8 +85,7 @@ def status(warnings: Iterable[Warning]) -> str:
 
 def stripped(results: GAMLSSResults) -> GAMLSSResults:
     """A copy without rows, light enough to send to every worker."""
-    light = object.__new__(type(results))
-    vars(light).update(vars(results))
+    light = copy.copy(results)
     light.remove_data()
     return light
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .families import Distribution
-from .formula import ExtrapolationWarning, as_frame
+from .formula import ExtrapolationWarning, as_frame, warn
 from .outcome import Outcome
 from .predictors import Rows
 
@@ -91,7 +90,7 @@ class Cases:
         for name, eta in etas.items():
             if (lost := np.isnan(values[name]) & ~np.isnan(eta)).any():
                 message = f"{name} is predicted outside its range in {lost.sum():,} rows, which get NaN."
-                warnings.warn(message, ExtrapolationWarning, stacklevel=4)
+                warn(message, ExtrapolationWarning)
         return Distribution(self.family, {name: self.column(value) for name, value in values.items()})
 
     def column(self, values: Any) -> np.ndarray:

@@ -26,6 +26,8 @@ def read_centiles(cent: Any) -> tuple[pd.Index, np.ndarray]:
     labels = pd.Index(np.ravel(cent).tolist())
     if not len(labels) or labels.dtype.kind not in "iuf" or not ((labels > 0) & (labels < 100)).all():
         raise ValueError(f"cent must hold percentages between 0 and 100, such as [3, 50, 97], not {cent!r}.")
+    if len(labels) > 1 and 0.5 <= labels.max() < 1:
+        raise ValueError(f"cent takes percentages, but {cent!r} look like probabilities; multiply them by 100.")
     return labels, labels.to_numpy(float)[:, None] / 100
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +12,7 @@ import pandas as pd
 from .errors import StandardErrorWarning
 from .estimation import Solution
 from .fitting import Covariance, robust
+from .formula import warn
 from .predictors import Estimates
 from .sample import Sample
 
@@ -85,10 +85,9 @@ def _optimhess(solution: Solution, estimates: Estimates) -> Covariance:
     ratios = np.sqrt(np.diag(reported @ head @ reported.T) / np.diag(reported @ exact.head @ reported.T))
     names = [f"{k}.{name}" for k, p in estimates.predictors.items() for name in p.reported if name not in p.aliased]
     if off := [f"{name} ({ratio:.3g} times)" for name, ratio in zip(names, ratios) if not abs(ratio - 1) <= 0.05]:
-        warnings.warn(
+        warn(
             f"cov_type='optimhess' gives standard errors over 5% from the exact ones: {', '.join(off)}. "
             "Use it only to reproduce a table printed by R.",
             StandardErrorWarning,
-            stacklevel=4,
         )
     return replace(exact, head=head)

@@ -200,7 +200,7 @@ def _effect(
     base = grid.along(data, list(predictor.design.variables), x, values)
     points = pd.concat([base.assign(**dict(zip(others, at))) for at in itertools.product(*settings)], ignore_index=True)
 
-    rows = predictor.rows(points, random=False, warn=False)
+    rows = predictor.rows(points, random=False, caution=False)
     columns = predictor.term_columns[label]
     if smooth is not None and varying:
         j = [other.label for other in predictor.smooths].index(label)

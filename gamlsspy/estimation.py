@@ -99,7 +99,7 @@ def _improve_powers(
 ) -> Solution:
     """Rank every set of powers for one term by a weighted regression, and fit the most promising."""
     predictor, likelihood, k = best.predictors[name], best.likelihood, best.position(name)
-    smooth, rows = predictor.smooths[j], predictor.rows(data, warn=False)
+    smooth, rows = predictor.smooths[j], predictor.rows(data, caution=False)
     assert isinstance(smooth.term, fp)
 
     def with_smooth(other: Any) -> tuple[Predictor, LinearPredictor]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from patsy import DesignInfo, PatsyError
 from scipy import special
-from statsmodels.stats.contrast import ContrastResults, WaldTestResults
+from statsmodels.stats.contrast import ContrastResults, MultiCompResult, WaldTestResults, t_test_multi
 
 from .effects import term_test
 
@@ -60,6 +61,21 @@ def t_test(results: GAMLSSResults, r_matrix: Any, cov_p: Any = None, use_t: bool
     return ContrastResults(statistic=(effect - null) / sd, distribution="norm", **common)
 
 
+def t_test_pairwise(results: GAMLSSResults, term_name: str, method: str = "hs", alpha: float = 0.05) -> Any:
+    """Compare all pairs of levels of a factor with treatment coding, such as ``"mu.g"``, as in statsmodels."""
+    name, _, label = term_name.partition(".")
+    predictor = results._estimates.predictors.get(name)
+    levels = predictor.design.levels.get(label, []) if predictor else []
+    columns = [[f"{term_name}[{mark}{level}]" for mark in ("", "T.")] for level in levels]
+    rows = np.array([results.params.index.isin(names) for names in columns], dtype=float)
+    if not levels or rows.sum() < len(levels) - 1:
+        raise ValueError(f"{term_name!r} is not a factor with treatment coding; write it like 'mu.g'.")
+    pairs = list(combinations(range(len(levels)), 2))
+    contrasts, labels = np.array([rows[j] - rows[i] for i, j in pairs]), [f"{levels[j]}-{levels[i]}" for i, j in pairs]
+    table = t_test_multi(results, contrasts, method, alpha, contrast_names=labels)
+    return MultiCompResult(result_frame=table, contrasts=contrasts, term=term_name, contrast_labels=labels)
+
+
 def wald_test(
     results: GAMLSSResults,
     r_matrix: Any,
@@ -106,7 +122,9 @@ def wald_test_terms(
             if df > skip_single:
                 tests[f"{name}.{label}"] = _wald_result(results, statistic, df), df
     names, identity = results.params.index, np.eye(len(results.params))
-    combined = [(text, identity[[text in name for name in names] & results._estimable]) for text in combine_terms or ()]
+    combined = [
+        (text, identity[names.str.contains(text, regex=False) & results._estimable]) for text in combine_terms or ()
+    ]
     for label, constraint in [*combined, *(extra_constraints or ())]:
         test = wald_test(results, constraint)
         tests[label] = test, test.df_num if results.use_t else test.df_denom
@@ -147,6 +165,11 @@ def require_comparable(first: GAMLSSResults, second: GAMLSSResults) -> None:
         )
 
 
+def chi_square_p(statistic: Any, df: Any) -> Any:
+    """Smooth terms can differ by a sliver of a degree of freedom, which would make any gain significant: count 1."""
+    return special.chdtrc(np.maximum(df, 1), np.maximum(statistic, 0))
+
+
 def lr_test(small: GAMLSSResults, large: GAMLSSResults) -> LikelihoodRatio:
     """The likelihood-ratio test of a model against a larger one that contains it, on the same observations."""
     require_comparable(small, large)
@@ -156,4 +179,4 @@ def lr_test(small: GAMLSSResults, large: GAMLSSResults) -> LikelihoodRatio:
             f"lr_test(small, large) needs the second fit to have more degrees of freedom, "
             f"but they have {small.df_fit:g} and {large.df_fit:g}."
         )
-    return LikelihoodRatio(statistic, float(special.chdtrc(df, max(statistic, 0.0))), df)
+    return LikelihoodRatio(statistic, float(chi_square_p(statistic, df)), df)

@@ -136,7 +136,7 @@ class _Shared:
             frame = replace(frame, index=frame.index[seen], y=response[seen], weights=weights, _snapshot=snapshot)
             predictors, linear = {}, {}
             for name, shared in self.predictors.items():
-                rows = shared.rows(frame.data, warn=False)
+                rows = shared.rows(frame.data, caution=False)
                 predictors[name], linear[name] = Predictor.assemble(shared.design, shared.smooths, rows, frame.weights)
         sample = Sample(self.spec, frame, frame.data, {"weights": frame.weights}, predictors)
         sample.linear = linear

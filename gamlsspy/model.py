@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -19,7 +18,7 @@ from .covariance import CovarianceChoice
 from .estimation import solve
 from .families import Family
 from .fitting import Control, Likelihood, robust
-from .formula import Response, caller_scope
+from .formula import Response, caller_scope, warn
 from .predictors import Predictor
 from .record import Record
 from .results import GAMLSSResults
@@ -50,6 +49,9 @@ class GAMLSS(LikelihoodModel):
     missing : {"drop", "raise"}
         What to do with a row that lacks a value the model uses.
     """
+
+    _sample: Sample | None
+    endog: np.ndarray | None
 
     def __init__(
         self,
@@ -96,7 +98,7 @@ class GAMLSS(LikelihoodModel):
         self, spec: Specification, response: Response, predictors: Mapping[str, Predictor], scope: dict[str, Any]
     ) -> None:
         """In place of statsmodels' data handling, which expects one design matrix and would copy it."""
-        self._sample: Sample | None = None
+        self._sample = None
         self._spec, self._response, self._scope = spec, response, scope
         self.family, self.fixed, self.formulas, self.formula = (
             spec.family,
@@ -164,7 +166,7 @@ class GAMLSS(LikelihoodModel):
         choice = CovarianceChoice.checked(cov_type, cov_kwds, self.sample)
         results = self._fit(control, choice, self._start(start_from))
         for warning in results.warnings:
-            warnings.warn(warning, stacklevel=2)
+            warn(str(warning), type(warning))
         return results
 
     def _fit(

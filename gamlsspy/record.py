@@ -46,7 +46,7 @@ class Record:
             global_deviance=fit.deviance,
             nobs=sample.nobs,
             n_dropped=int(sample.frame.n_dropped),
-            has_denominators=sample.frame.y.ndim == 2,
+            has_denominators=sample.frame.y is not None and sample.frame.y.ndim == 2,
             n_atoms=sample.outcome.count_atoms(sample.spec.family),
             weights_column=weights if isinstance(weights, str) else None,
             df_fit=solution.df_fit,

@@ -17,7 +17,7 @@ from .charts import CENTILES, centile_spread
 from .diagnostics import MAX_EXPANDED
 from .families import Distribution
 from .fitting import Control, Group, Likelihood
-from .formula import ExtrapolationWarning
+from .formula import ExtrapolationWarning, warn
 from .jobs import reason, run
 from .results import GAMLSSResults
 from .specification import Specification
@@ -112,8 +112,8 @@ class _Resampler:
         return coefs, "ok"
 
     def _draw(self, rng: np.random.Generator) -> Likelihood:
-        source, copies = self.likelihood, None
-        weights = np.ones(len(source.y)) if source.weights is None else source.weights
+        source, copies = self.likelihood, np.zeros(0, dtype=int)
+        weights: Any = np.ones(len(source.y)) if source.weights is None else source.weights
         if self.kind == "parametric":
             rows = np.repeat(np.arange(len(weights)), 1 if self.frequencies is None else self.frequencies)
             weights = weights if self.frequencies is None else None
@@ -210,7 +210,7 @@ def bootstrap(
         raise ValueError(f"The bootstrap replicates {status[~good].iloc[0]}.")
     if not good.all():
         message = f"{(~good).sum()} of {n_boot} bootstrap replicates are left out; the first {status[~good].iloc[0]}."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning)
     params = np.where(results._estimable, coefs[:, : results._reported.shape[1]] @ results._reported.T, np.nan)
     return Bootstrap(results, pd.DataFrame(params, columns=results.params.index), status, coefs[good].T, not nested)
 
@@ -250,7 +250,7 @@ def cross_validate(
     tasks = [(arena, results.model._spec, weights, part, fold, score_options) for fold, part in enumerate(held)]
     scores, troubles = zip(*run(_score_fold, tasks, n_jobs, progress, "folds"))
     if failed := [trouble for trouble in troubles if trouble]:
-        warnings.warn(f"{len(failed)} of {folds} folds did not converge: {failed[0]}", ConvergenceWarning, stacklevel=2)
+        warn(f"{len(failed)} of {folds} folds did not converge: {failed[0]}", ConvergenceWarning)
     return pd.DataFrame(list(scores), pd.RangeIndex(folds, name="fold"))
 
 

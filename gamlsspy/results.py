@@ -66,7 +66,7 @@ class GAMLSSResults(LikelihoodModelResults):
         names = [f"{name}.{column}" for name, p in estimates.predictors.items() for column in p.reported]
         self.model, self.params = model, pd.Series(values, pd.Index(names))
         self.k_constant, self.scale, self._use_t = model.k_constant, 1.0, True
-        self.family, self.cov_type, self.cov_kwds = estimates.family, record.cov_type, {}
+        self.family, self.cov_type = estimates.family, record.cov_type
         self.global_deviance, self.nobs, self.df_fit = record.global_deviance, record.nobs, record.df_fit
         self.df_resid, self.df_model = record.nobs - record.df_fit, record.df_fit - model.k_constant
         self.df_resid_inference = record.df_inference or self.df_resid
@@ -119,6 +119,13 @@ class GAMLSSResults(LikelihoodModelResults):
         matrix = np.where(np.outer(self._estimable, self._estimable), (matrix + matrix.T) / 2, np.nan)
         return pd.DataFrame(matrix, self.params.index, self.params.index)
 
+    def cov_params(self, r_matrix: Any = None, column: Any = None, **options: Any) -> Any:
+        """The covariance of `params`, of the combinations in `r_matrix`, or of `column` (labels or positions)."""
+        if column is None:
+            return super().cov_params(r_matrix, **options)
+        matrix = super().cov_params(**options)
+        return (matrix.iloc if np.asarray(column).dtype.kind == "i" else matrix.loc)[column, column]
+
     @cached_property
     def bse(self) -> pd.Series:
         variances = ((self._reported @ self._estimates.covariance.head) * self._reported).sum(axis=1)
@@ -149,6 +156,7 @@ class GAMLSSResults(LikelihoodModelResults):
 
     tidy = inference.tidy
     t_test = inference.t_test
+    t_test_pairwise = inference.t_test_pairwise
     wald_test = inference.wald_test
     wald_test_terms = inference.wald_test_terms
     drop1 = stepwise.drop1
@@ -271,7 +279,7 @@ class GAMLSSResults(LikelihoodModelResults):
         model = self.model
         self.model = model._without_data(model._spec, model._response, self._estimates.predictors, model._scope)
         self._clusters = None
-        vars(self).pop("_etas", None)
+        self.__dict__.pop("_etas", None)
 
 
 _WARNINGS = {name: value for name, value in vars(errors).items() if isinstance(value, type)}

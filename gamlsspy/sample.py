@@ -69,7 +69,7 @@ class Sample:
         return [*fingerprint(self.outcome, self.weights, self.index), len(self.index) == self.frame.n_input]
 
     def rows(self, predictor: Predictor) -> Rows:
-        return predictor.rows(self.data, warn=False)
+        return predictor.rows(self.data, caution=False)
 
     def linear_for(self, predictors: Mapping[str, Predictor]) -> dict[str, LinearPredictor]:
         """Training columns under a fit's own predictors, which differ from these where it chose powers."""

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from .candidates import Arena, describe, penalty, stripped
-from .formula import addable, droppable, term_labels, update_formula
+from .formula import addable, droppable, term_labels, update_formula, warn
+from .inference import chi_square_p
 from .jobs import run
 from .specification import Specification, check_parameter
 
@@ -45,7 +44,7 @@ def drop1(
     gaic = table["deviance"] + penalty(k, results.nobs) * table["df"]
     df, statistic = results.df_fit - table["df"], table["deviance"] - results.global_deviance
     df.iloc[0] = statistic.iloc[0] = np.nan
-    p = special.chdtrc(df.where(df > 0), statistic.clip(lower=0))
+    p = chi_square_p(statistic, df.where(df != 0))
     return table.assign(df=df, gaic=gaic, lrt=statistic, p_value=p)[
         ["df", "deviance", "gaic", "lrt", "p_value", "status"]
     ]
@@ -91,7 +90,7 @@ def step_gaic(
     uppers, lowers = (_by_parameter(results, names, given) for given in (scope, lower))
     arena = Arena.of(results, [scope] if isinstance(scope, str) else (scope or {}).values())
     if lost := len(results.model.sample.index) - len(arena.data):
-        warnings.warn(f"The search leaves out {lost:,} rows that lack a variable of its scope.", stacklevel=2)
+        warn(f"The search leaves out {lost:,} rows that lack a variable of its scope.")
     start = arena.model(spec)._fit(arena.control)
     reference, k = stripped(start), penalty(k, start.nobs)
 

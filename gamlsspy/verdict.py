@@ -45,7 +45,7 @@ def _explain(solution: Solution, trouble: Trouble, data: pd.DataFrame) -> Conver
     family, k = solution.spec.family, trouble.parameter
     name, parameter = family.parameter_names[k], family.parameters[k]
     change = np.atleast_1d(solution.likelihood.eta(k, trouble.direction, offset=False))
-    rows = solution.predictors[name].rows(data, warn=False)
+    rows = solution.predictors[name].rows(data, caution=False)
     reach = {label: np.ptp(part) for label, part in solution.estimates().parts(name, rows, trouble.direction).items()}
     terms = [label for label, size in reach.items() if size > 0.3 * max(np.abs(change).max(), *reach.values())]
     through = f" through the term {', '.join(terms)}" if terms else ""

@@ -159,3 +159,22 @@ def test_untraceable_family_is_differenced():
     own, built_in = gamlss("y ~ i", family=Logistic(), data=data), gamlss("y ~ i", family="LO", data=data, c_crit=1e-9)
     assert_allclose(own.params, built_in.params, rtol=1e-4)
     assert_allclose(own.bse, built_in.bse, rtol=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1 / 900, 5000])
+@pytest.mark.parametrize(("family", "formula"), [("NO", "y ~ age"), ("BCCGo", "y ~ pb(age) + random(site)")])
+def test_units_of_sampling_weights(sites, family, formula, unit):
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, 900)
+    one, two = (
+        gamlss(formula, "~ age", family=family, data=sites, weights=w, cov_type="HC0")
+        for w in (weights, unit * weights)
+    )
+    assert two.global_deviance == pytest.approx(unit * one.global_deviance) == two.deviance_path[-1]
+    assert_allclose(two.params, one.params, rtol=1e-3)
+    assert_allclose(two.bse, one.bse, rtol=1e-3)
+    assert_allclose(two.smooth_table()["sd"].to_numpy(float), one.smooth_table()["sd"].to_numpy(float), rtol=1e-3)
+
+
+def test_gross_overdispersion_is_not_a_flat_likelihood():
+    results = gamlss("y ~ i", family="PO", data={"i": i, "y": 10**9 * (i % 4 + i // 3)})
+    assert results.converged and not results.warnings

@@ -162,3 +162,21 @@ def test_names_stay_text(sites):
     for text in (summary.as_html(), summary._repr_html_(), summary.tables[1].as_html()):
         assert html.escape(name) in text and "<b>" not in text
     assert r"50\% \& \$x\_1\$ \textbackslash{}input\{a\}" in summary.as_latex()
+
+
+def test_pairwise_tests_and_parts_of_the_covariance(sites):
+    data = sites[sites.site < "s03"]
+    results, ols = gamlss("y ~ site", data=data), smf.ols("y ~ site", data).fit()
+    ours, theirs = results.t_test_pairwise("mu.site").result_frame, ols.t_test_pairwise("site").result_frame
+    assert ours.index.equals(theirs.index)
+    assert_allclose(ours["coef"], theirs["coef"])
+    assert (
+        results.cov_params(column="mu.Intercept")
+        == results.cov_params(column=0)
+        == pytest.approx(results.bse.iloc[0] ** 2)
+    )
+
+
+def test_a_sliver_of_a_degree_of_freedom_is_not_significant(sites):
+    results = gamlss("z ~ random(site)", data=sites.assign(z=sites.z - sites.groupby("site").z.transform("mean") * 0.9))
+    assert results.get_smooth().edf < 0.01 and results.drop1().p_value["mu.random(site)"] > 0.9

@@ -83,3 +83,9 @@ def test_a_loaded_model_plots_on_new_data(fits, sites, tmp_path):
     age, curve = ax.lines[0].get_data()
     assert_allclose(curve, loaded.centiles(pd.DataFrame({"age": age, "sex": "m", "z": 0}), [50], random=False)[50])
     assert len(loaded.plot_terms(newdata=sites).axes) == 3
+
+
+def test_a_single_axes_is_divided_into_panels(fits):
+    figure, (left, right) = plt.subplots(1, 2)
+    assert fits["chart"].plot_diagnostics(ax=right) is figure
+    assert len(figure.axes) == 5 and all(ax.get_position().x0 > left.get_position().x1 for ax in figure.axes[1:])

@@ -33,6 +33,7 @@ def can_batch(template: Likelihood) -> bool:
     return (
         not (layout.penalties or template.derivation.has_cusp or template.family.restarts)
         and all(template.predictors[k].intercept for k in template.free)
+        and template.weight_unit == 1
         and layout.size**2 * len(template.y) <= _MAX_PRODUCTS
     )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -76,27 +76,64 @@ def fit(
     lambdas: dict[Key, float] | None = None,
 ) -> Fit:
     """Maximise the penalised likelihood. `start` maps parameters to predictors, scalar or one a row."""
-    with np.errstate(all="ignore"):
+
+    def search(likelihood: Likelihood, control: Control, lambdas: dict[Key, float]) -> Fit:
         origin, coefs = starting_point(likelihood, start or {})
         best = _attempt(likelihood, control, Smoother(likelihood, lambdas), origin, coefs, Path(control.report))
-        if control.method == "rs":
-            return best
-        for other in _other_starts(likelihood, origin, best, bool(start)):
-            path = Path(None, list(best.path.deviances), dict(best.path.counts))
+        for other in _other_starts(likelihood, origin, best, bool(start)) if control.method == "auto" else ():
             rival = _attempt(likelihood, control, Smoother(likelihood), origin, other, Path())
-            if rival.score < best.score - control.c_crit or (
-                rival.certified and not best.certified and rival.score < best.score + control.c_crit
-            ):
-                path.report = control.report
-                path.add("Newton", rival.deviance)
-                best, rival.path = rival, path
+            as_good = rival.certified and not best.certified and rival.score < best.score + control.c_crit
+            if as_good or rival.score < best.score - control.c_crit:
+                best = replace(rival, path=best.path)
+                best.path.add("Newton", best.deviance)
         return best
+
+    return _with_unit_weights(search, likelihood, control, lambdas or {})
 
 
 def refine(likelihood: Likelihood, control: Control, coefs: np.ndarray, lambdas: dict[Key, float] | None = None) -> Fit:
     """Newton steps alone, from coefficients known to be near the maximum."""
-    with np.errstate(all="ignore"):
+
+    def climb(likelihood: Likelihood, control: Control, lambdas: dict[Key, float]) -> Fit:
         return _finish(likelihood, control, Smoother(likelihood, lambdas), coefs, [coefs], Path(), newton_first=True)
+
+    return _with_unit_weights(climb, likelihood, control, lambdas or {})
+
+
+@np.errstate(all="ignore")
+def _with_unit_weights(
+    run: Callable[[Likelihood, Control, dict[Key, float]], Fit],
+    likelihood: Likelihood,
+    control: Control,
+    lambdas: dict[Key, float],
+) -> Fit:
+    """Weights that are not frequencies have arbitrary units, so fit with them scaled to average 1, and scale back.
+
+    Otherwise tolerances and smoothing would depend on whether they sum to 1 or to a population.
+    """
+    unit = likelihood.weight_unit
+    if unit == 1:
+        return run(likelihood, control, lambdas)
+    assert likelihood.weights is not None
+    predictors = [
+        replace(p, penalties=[penalty.scaled(1 / unit) for penalty in p.penalties]) for p in likelihood.predictors
+    ]
+    scaled = Likelihood(likelihood.family, likelihood.y, predictors, likelihood.weights / unit, likelihood.bd)
+
+    def report(stage: str, count: int, deviance: float) -> None:
+        if control.report:
+            control.report(stage, count, unit * deviance)
+
+    settings = replace(control, c_crit=control.c_crit / max(unit, 1), report=report)
+    found = run(scaled, settings, {key: value / unit for key, value in lambdas.items()})
+    return replace(
+        found,
+        deviance=unit * found.deviance,
+        covariance=found.covariance.rescaled(np.full(len(found.coefs), unit**-0.5)),
+        lambdas={key: unit * value for key, value in found.lambdas.items()},
+        dispersions={k: unit * value for k, value in found.dispersions.items()},
+        path=replace(found.path, deviances=[unit * deviance for deviance in found.path.deviances]),
+    )
 
 
 def _other_starts(likelihood: Likelihood, origin: np.ndarray, best: Fit, was_given: bool) -> list[np.ndarray]:

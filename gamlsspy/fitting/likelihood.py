@@ -73,7 +73,7 @@ class Likelihood:
         self._layouts = {self.free: self.layout}
         self._static: dict[int, np.ndarray] = {}
         self._grams: dict[int, np.ndarray] = {}
-        self._distinct, self._codes = _tabulate(y) if family.kind == "discrete" else (None, None)
+        self._distinct, self._codes = _tabulate(y, family.kind)
         step = max(BLOCK, 2 * self.layout.levels)
         self.blocks = [slice(start, start + step) for start in range(0, len(y), step)]
 
@@ -84,6 +84,11 @@ class Likelihood:
         if active not in self._layouts:
             self._layouts[active] = Layout(self.predictors, active)
         return self._layouts[active]
+
+    @cached_property
+    def weight_unit(self) -> float:
+        """The mean weight; 1 for frequencies."""
+        return 1.0 if self.weights is None or not (self.weights % 1).any() else float(self.weights.mean())
 
     @cached_property
     def mass(self) -> np.ndarray:
@@ -258,9 +263,9 @@ def _weigh(values: Any, weights: np.ndarray | None, count: int) -> np.ndarray:
     return values if values.ndim else np.full(count, values)
 
 
-def _tabulate(y: np.ndarray) -> tuple[Any, Any]:
+def _tabulate(y: np.ndarray, kind: str) -> tuple[Any, Any]:
     """The distinct counts and each row's position among them, if they are few enough to save work."""
-    if len(y) < 200 or not 0 <= y.min() <= y.max() <= 10 * len(y):
+    if kind != "discrete" or len(y) < 200 or not 0 <= y.min() <= y.max() <= 10 * len(y):
         return None, None
     counts = y.astype(np.intp)
     present = np.bincount(counts) > 0

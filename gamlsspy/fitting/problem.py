@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,10 @@ class Penalty:
     columns: slice | None = None
     group: int | None = None
     constraints: np.ndarray | None = None  # rows a, over the columns of x, with a'b >= 0
+
+    def scaled(self, factor: float) -> Penalty:
+        lam = self.smoothing.lam
+        return self if lam is None else replace(self, smoothing=replace(self.smoothing, lam=factor * lam))
 
 
 @dataclass

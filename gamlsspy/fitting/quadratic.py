@@ -141,7 +141,7 @@ class Quadratic:
         least, values, directions, slopes = self._spectrum
         dampings = least + max(np.linalg.norm(slopes) / radius, FLAT) * 0.8 ** np.arange(120)
         lengths = np.linalg.norm(slopes / (values + dampings[:, None]), axis=1)
-        damping = dampings[max(np.count_nonzero(lengths <= radius) - 1, 0)]
+        damping = dampings[max(int((lengths <= radius).sum()) - 1, 0)]
         step = self.solve(self.damped(damping))[0]
         length = self.length(step)
         if length > radius:

@@ -40,7 +40,7 @@ def sandwich(likelihood: Likelihood, fit: Fit, frequencies: bool, clusters: np.n
     """
     layout, model_based = likelihood.layout, fit.covariance
     weights = np.ones(len(likelihood.y)) if likelihood.weights is None else likelihood.weights
-    ridge = layout.ridge(fit.lambdas)
+    ridge = layout.ridge(fit.lambdas) * likelihood.weight_unit
     coupling = model_based.coupling
     if clusters is not None and layout.tail:
         k, j = layout.tail[0]

@@ -79,7 +79,9 @@ def _spikes(model: Quadratic, start: np.ndarray) -> bool:
 
 def _flat(model: Quadratic, travelled: np.ndarray, distant: list[int]) -> list[Trouble]:
     """Directions with no curvature: limits already reached, or parameters that trade off exactly."""
-    variances = model.covariance.head.diagonal() * model.metric[: model.layout.dense]
+    # The metric follows the squared scores, which gross overdispersion inflates; the curvature keeps it in bounds.
+    scale = np.minimum(model.metric, np.maximum(np.abs(model.point.hessian.diagonal()), model.likelihood.mass))
+    variances = model.covariance.head.diagonal() * scale[: model.layout.dense]
     if not variances.max(initial=0.0) > 1e5:
         return []
     direction = np.zeros(model.layout.size)

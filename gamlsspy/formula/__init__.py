@@ -8,7 +8,7 @@ for each parameter, which can then be applied to new rows or saved as plain data
 from .columns import as_frame
 from .design import Design, Matrices, Special, TermInfo
 from .editing import addable, droppable, formula_variables, term_labels, update_formula
-from .errors import ExtrapolationWarning, FormulaError, caller_scope
+from .errors import ExtrapolationWarning, FormulaError, caller_scope, warn
 from .frame import ModelFrame, build_frame
 from .response import Response
 from .rows import evaluate_expression
@@ -33,4 +33,5 @@ __all__ = [
     "formula_variables",
     "term_labels",
     "update_formula",
+    "warn",
 ]

@@ -15,21 +15,26 @@ INK, ACCENT, GREY = "#1f4e79", "#c0392b", "0.45"
 def panels(
     count: int, ax: Any, fig: Any, size: tuple[float, float] = (6.8, 4.6), share: bool = False
 ) -> tuple[Any, list[Any]]:
-    """A figure and `count` axes: those given in `ax`, new ones on `fig`, or new ones on a new figure."""
-    if ax is not None:
-        axes = list(np.ravel(ax))
-        if len(axes) < count:
-            raise ValueError(f"This plot has {count} panels; pass that many axes in ax, or pass fig.")
-        return axes[0].figure, axes[:count]
+    """A figure and `count` axes: those in `ax`, or new ones in the place of a single `ax`, on `fig` or on a new one."""
+    given = [] if ax is None else list(np.ravel(ax))
+    if len(given) >= count:
+        return given[0].figure, given[:count]
+    if len(given) > 1:
+        raise ValueError(f"This plot has {count} panels; pass one axes to divide, that many, or fig.")
     if count > MAX_PANELS:
         raise ValueError(f"This plot would have {count:,} panels, and the limit is {MAX_PANELS}.")
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
     rows = math.ceil(count / columns)
-    if fig is None:
+    if fig is None and not given:
         import matplotlib.pyplot as plt
 
         fig = plt.figure(figsize=size if count == 1 else (4.3 * columns, 3.5 * rows), layout="constrained")
-    axes = list(fig.subplots(rows, columns, squeeze=False, sharey=share).ravel())
+    if given:
+        fig, room = given[0].figure, given[0].get_subplotspec().subgridspec(rows, columns)
+        given[0].remove()
+    else:
+        room = fig.add_gridspec(rows, columns)
+    axes = list(room.subplots(squeeze=False, sharey=share).ravel())
     for spare in axes[count:]:
         spare.remove()
     for each in axes[:count]:

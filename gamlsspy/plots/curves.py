@@ -30,7 +30,7 @@ class _Along:
     ) -> None:
         self.results, self.at = results, dict(at or {})
         self.cases = cases = Cases(results, newdata)
-        self.data = cases.data if by is None else cases.data.assign(**{by: cases.variable(by).array})
+        self.data = cases.data.assign(**{name: cases.variable(name).array for name in (x, by) if name is not None})
         self.x = grid.main_covariate(results, self.data, x)
         grouping = set(grid.covariates(results, random=True)) - set(grid.covariates(results))
         self.random = bool(grouping & {by, *self.at})
@@ -152,8 +152,8 @@ def plot_centiles(
     if ax is None and fig is None and by is not None:
         figure.set_figwidth(1.35 * figure.get_figwidth())
     shares = results.centile_shares(newdata, cent, by) if view.observed else None
-    options, trials = {"random": view.random, "bd": view.bd}, view.bd or 1
-    groups = {}
+    options: dict[str, Any] = {"random": view.random, "bd": view.bd}
+    trials, groups = view.bd or 1, {}
     for level, ax, colour in zip(
         levels, axes * len(levels), colours(len(levels)) if overlaid and by else [INK] * len(levels)
     ):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from ..fitting import Group, LinearPredictor, Penalty
-from ..formula import Design, ExtrapolationWarning, Matrices
+from ..formula import Design, ExtrapolationWarning, Matrices, warn
 from .smooth import Curve, Smooth, term_class
 from .whitening import Whitening, whiten
 
@@ -144,19 +143,19 @@ class Predictor:
         curves = [(smooth, curve) for smooth, curve in self.curves if len(curve.columns) > len(curve.names)]
         return [*curves, *((smooth, None) for smooth in self.randoms)]
 
-    def rows(self, data: pd.DataFrame, random: bool = True, warn: bool = True) -> Rows:
+    def rows(self, data: pd.DataFrame, random: bool = True, caution: bool = True) -> Rows:
         """Evaluate on any data. Without `random`, the random terms' columns are not read and their effects are 0."""
         skip = () if random else [i for i, smooth in enumerate(self.smooths) if smooth.is_random]
         rows = Rows.of(self.design.evaluate(data, skip=skip))
         for smooth, inputs in zip(self.smooths, rows.specials):
             limits = smooth.term.training_range()
-            if warn and limits and len(x := inputs[smooth.keys[0]]):
+            if caution and limits and len(x := inputs[smooth.keys[0]]):
                 slack = 1e-9 * (limits[1] - limits[0])
                 if x.min() < limits[0] - slack or x.max() > limits[1] + slack:
                     message = (
                         f"{smooth.label} is extrapolated outside its training range, {limits[0]:g} to {limits[1]:g}."
                     )
-                    warnings.warn(message, ExtrapolationWarning, stacklevel=4)
+                    warn(message, ExtrapolationWarning)
         return rows
 
     def natural_columns(self, rows: Rows) -> np.ndarray:

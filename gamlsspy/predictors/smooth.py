@@ -171,7 +171,7 @@ def _construct(special: Special, kind: type[Term], inputs: Inputs) -> tuple[Term
     if "lambda" in given:
         given["lam"] = given.pop("lambda")
     numbered = sorted(key for key in given if isinstance(key, int))
-    names = {key: key for key in given if isinstance(key, str)}
+    names: dict[Any, str] = {key: key for key in given if isinstance(key, str)}
     names |= dict(zip(numbered, (name for name in order if name not in names)))
     keys = {names.get(key): key for key in inputs if key != "by"}
     if len(names) < len(given) or set(keys) != set(kind.inputs):

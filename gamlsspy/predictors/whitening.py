@@ -23,7 +23,7 @@ class Whitening:
 
     @property
     def kept(self) -> np.ndarray:
-        return self.matrix.any(axis=1)
+        return np.count_nonzero(self.matrix, axis=1) > 0
 
     @property
     def to_natural(self) -> np.ndarray:

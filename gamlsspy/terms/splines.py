@@ -24,7 +24,7 @@ class Spline(Term):
         return len(self.knots) - self.degree - 1
 
     def basis(self, x: np.ndarray) -> np.ndarray:
-        inside = np.clip(x, *self.limits)
+        inside = np.clip(x, self.limits[0], self.limits[1])
         basis = BSpline.design_matrix(inside, self.knots, self.degree, extrapolate=True).toarray()
         outside = np.flatnonzero(x != inside)
         if len(outside):

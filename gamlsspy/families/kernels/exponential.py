@@ -139,7 +139,7 @@ class LogGamma(Kernel):
 
     def quantile(self, below: Array, above: Array) -> Array:
         near = np.abs(self.q) < self._NEAR_NORMAL
-        q = np.where(near, np.copysign(self._NEAR_NORMAL, self.q), self.q)
+        q: Array = np.where(near, np.copysign(self._NEAR_NORMAL, self.q), self.q)
         x = (gamma_log_quantile(1.0 / (q * q), *swap_where(q < 0, (below, above))) + np.log(q * q)) / q
         if near.any():
             # The corrected root's slope is within 1% of 1, so each round gains two digits.
