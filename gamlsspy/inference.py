@@ -73,7 +73,8 @@ def t_test_pairwise(results: GAMLSSResults, term_name: str, method: str = "hs", 
     pairs = list(combinations(range(len(levels)), 2))
     contrasts, labels = np.array([rows[j] - rows[i] for i, j in pairs]), [f"{levels[j]}-{levels[i]}" for i, j in pairs]
     table = t_test_multi(results, contrasts, method, alpha, contrast_names=labels)
-    return MultiCompResult(result_frame=table, contrasts=contrasts, term=term_name, contrast_labels=labels)
+    about = {"term": term_name, "contrast_labels": labels, "term_encoding_matrix": rows[:, rows.any(axis=0)]}
+    return MultiCompResult(result_frame=table, contrasts=contrasts, **about)
 
 
 def wald_test(

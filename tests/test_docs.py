@@ -1,0 +1,49 @@
+"""Runs the examples in the README and docs. With GAMLSSPY_REDRAW=1 it also renews the pictures that they draw."""
+
+import os
+import re
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def links(page):
+    return re.findall(r"\]\((?!http|#)([^)#]+\.(?:md|png|py|R))[)#]", page.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
+def test_examples_run_and_draw_their_pictures(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for code in examples(page):
+        exec(compile(code, str(page), "exec"), namespace)
+    for link in links(page):
+        if link.endswith(".png"):
+            assert (tmp_path / Path(link).name).exists()
+            if os.environ.get("GAMLSSPY_REDRAW"):
+                shutil.copy(tmp_path / Path(link).name, page.parent / link)
+
+
+def test_links_lead_somewhere():
+    assert [(page.name, link) for page in PAGES for link in links(page) if not (page.parent / link).exists()] == []
+
+
+def test_engel_script(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "docs/engel.py"))
+    assert "2707.309" in capsys.readouterr().out and (tmp_path / "engel.png").exists()
+
+
+def test_api_page_is_current():
+    assert runpy.run_path(str(ROOT / "docs/write_api.py"))["page"]() == (ROOT / "docs/api.md").read_text(
+        encoding="utf-8"
+    )

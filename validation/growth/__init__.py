@@ -1,0 +1,1 @@
+"""The growth example beside R: ``python -m validation.growth``."""
