@@ -3,13 +3,14 @@
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from . import families, terms
+from .cross_validation import cross_validate
 from .errors import AliasedWarning, LimitWarning, NoMaximumWarning, StandardErrorWarning, UnboundedWarning
 from .formula import ExtrapolationWarning, FormulaError
 from .growth import lms
 from .inference import lr_test
 from .many import fit_many
 from .model import GAMLSS, gamlss
-from .resampling import bootstrap, cross_validate
+from .resampling import bootstrap
 from .results import GAMLSSResults
 from .scores import variance_explained
 from .selection import choose_family, compare

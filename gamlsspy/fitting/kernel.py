@@ -110,19 +110,9 @@ class Derivation:
         tabulated: bool,
         smoothed: tuple[int, ...] = (),
     ) -> Kernel:
-        key = (active, curvature, scalar, tabulated, smoothed)
-        if key not in self._kernels:
-            self._kernels[key] = self._compile(*key)
-        return self._kernels[key]
-
-    def _compile(
-        self,
-        active: tuple[int, ...],
-        curvature: Curvature,
-        scalar: tuple[bool, ...],
-        tabulated: bool,
-        smoothed: tuple[int, ...] = (),
-    ) -> Kernel:
+        """`scalar` marks the constant parameters, and `tabulated` says that y has few distinct values."""
+        if (key := (active, curvature, scalar, tabulated, smoothed)) in self._kernels:
+            return self._kernels[key]
         pairs = [pair for pair in self.curvatures[curvature] if set(pair) <= set(active)]
         outputs = [self.loglik, *(self.scores[k] for k in active), *(self.curvatures[curvature][p] for p in pairs)]
         pearson = [k for k in smoothed if k in active and k in self.pearson]
@@ -132,7 +122,7 @@ class Derivation:
         known = frontier(outputs, lambda inputs: inputs <= _DATA or inputs <= early)
         static = [node for node in known if node.inputs <= _DATA]
         ahead = [node for node in known if not node.inputs <= _DATA and node.op is not None]
-        return Kernel(
+        self._kernels[key] = Kernel(
             static=static,
             once=Program(static, [self.y, self.bd]),
             ahead=Program(ahead, [self.y, *self.etas]),
@@ -142,6 +132,7 @@ class Derivation:
             guides=guides,
             pearson=pearson,
         )
+        return self._kernels[key]
 
 
 def _trace(family: Family, y: Node, arguments: dict[str, Any]) -> Any:

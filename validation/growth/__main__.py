@@ -24,9 +24,8 @@ def main() -> int:
         power = chart.steps["power"].iloc[0]
         subprocess.run([rscript, str(Path(__file__).with_name("reference.R")), str(power), file], check=True)
         r = pd.read_csv(file)
-    print(
-        f"{chart.family.name}, power {power}. AIC {chart.aic:.2f} (R {r.aic[0]:.2f}), df {chart.df_fit:.2f} (R {r.df[0]:.2f})."
-    )
+    print(f"{chart.family.name}, with age to the power {power}.")
+    print(f"AIC {chart.aic:.2f} (R {r.aic[0]:.2f}), df {chart.df_fit:.2f} (R {r.df[0]:.2f}).")
     print(f"Largest difference in a z-score: {(chart.zscores(r) - r.z).abs().max():.4f}\n")
     gaps = (chart.centiles(r, CENTILES) / r[[f"{cent:g}" for cent in CENTILES]].to_numpy() - 1).abs()
     print("| Centile | Largest difference from R | Mean difference | Share of boys under it |\n|---:|---:|---:|---:|")
