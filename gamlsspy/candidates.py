@@ -32,21 +32,26 @@ class Arena:
     weights: Any
     scope: dict[str, Any]
     control: Control
+    positions: np.ndarray  # of the rows, in the source
 
     @classmethod
     def of(cls, results: GAMLSSResults, formulas: Iterable[str] = ()) -> Arena:
         """The rows of a fit that are also complete in the variables of `formulas`."""
         sample, record, formulas = results.model.sample, results._record, list(formulas)
         data, weights = sample.data, record.weights_column if record.weights_column in sample.data else sample.weights
+        positions = sample.positions
         extra = {
             name for text in formulas for name in formula_variables(update_formula("~ 1", text), sample.source.columns)
         } - set(data.columns)
         if extra:
-            data = sample.used_rows()[[*data.columns, *sorted(extra)]]
+            data = data.assign(**{name: sample.source[name].array[sample.positions] for name in sorted(extra)})
             complete = data[sorted(extra)].notna().all(axis=1).to_numpy()
+            positions = positions[complete]
             data, weights = data[complete], weights[complete] if isinstance(weights, np.ndarray) else weights
         scope = results.model._scope | names_used(formulas, caller_scope(), data.columns)
-        return cls(type(results.model), data, weights, scope, Control(record.method, record.n_cyc, record.c_crit))
+        return cls(
+            type(results.model), data, weights, scope, Control(record.method, record.n_cyc, record.c_crit), positions
+        )
 
     def model(self, spec: Specification, rows: Any = slice(None)) -> GAMLSS:
         weights = self.weights[rows] if isinstance(self.weights, np.ndarray) else self.weights

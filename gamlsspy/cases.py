@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from .families import Distribution
 from .formula import ExtrapolationWarning, as_frame, warn
+from .grid import covariates
 from .outcome import Outcome
 from .predictors import Rows
 
@@ -102,7 +104,11 @@ class Cases:
             return self.results.model.sample.column(values, "The variable")
         if isinstance(values, str) and values not in self.data.columns:
             raise ValueError(f"The data have no column {values!r}.")
-        return self.data[values] if isinstance(values, str) else pd.Series(np.asarray(values), self.index)
+        return (
+            self.data[values]
+            if isinstance(values, str)
+            else pd.Series(np.asarray(by_label(values, self.index)), self.index)
+        )
 
     def series(self, values: Any, name: str) -> pd.Series:
         return pd.Series(np.array(self.column(values), dtype=float), self.index, name=name, copy=False)
@@ -123,7 +129,7 @@ class Cases:
     @cached_property
     def bd(self) -> Any:
         if self._bd is not None:
-            return np.asarray(self.data[self._bd] if isinstance(self._bd, str) else self._bd, dtype=float)
+            return float(self._bd) if isinstance(self._bd, Real) else self.variable(self._bd).to_numpy(float)
         response = self.results.model._response
         if not self.results._record.has_denominators:
             return 1.0
@@ -134,16 +140,26 @@ class Cases:
     def uniforms(self, rng: Any) -> Any:
         """Numbers that place each row within a probability atom.
 
-        By default they are a hash of the row's label, so that they are reproducible and follow the row about.
+        By default they are a hash of the row's label and values, so they are reproducible and follow the row.
         """
         if self.family.kind == "continuous":
             return 0.5
         if rng is not None:
             return np.random.default_rng(rng).random(len(self.index))
-        labels = pd.Series(pd.util.hash_pandas_object(self.index).to_numpy())
-        repeats = 0 if self.index.is_unique else labels.groupby(labels).cumcount().to_numpy(dtype=np.uint64)
-        bits = pd.util.hash_array(labels.to_numpy() + repeats + np.uint64(1))
+        columns = [pd.Series(self.outcome.y), *(self.data[name] for name in sorted(covariates(self.results)))]
+        plain = [
+            c.to_numpy(float, na_value=np.nan) + 0.0 if c.dtype.kind in "biuf" else c.astype(str).array for c in columns
+        ]
+        keys = pd.Series(pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(plain)), self.index)).to_numpy())
+        repeats = 0 if self.index.is_unique else keys.groupby(keys).cumcount().to_numpy(dtype=np.uint64)
+        bits = pd.util.hash_array(keys.to_numpy() + repeats + np.uint64(1))
         return ((bits >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+def by_label(values: Any, index: pd.Index) -> Any:
+    """A Series that has every label of `index`, in that order. Anything else is matched by position, so unchanged."""
+    labelled = isinstance(values, pd.Series) and values.index.is_unique and index.is_unique
+    return values.loc[index] if labelled and index.isin(values.index).all() else values
 
 
 def _as_columns(newdata: Any) -> Any:

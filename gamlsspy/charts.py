@@ -136,8 +136,10 @@ def lms_table(
         raise ValueError(f"An LMS table needs a BCCG, BCPE or BCT family, not {results.family.name}; use predict_all.")
     names = grid.covariates(results, random)
     if newdata is None:
-        if len(names) != 1:
-            raise ValueError("Pass newdata with the rows of the table; there is a default only for one covariate.")
+        if len(names) != 1 or results.model.sample.data[names[0]].dtype.kind not in "iuf":
+            raise ValueError(
+                "Pass newdata with the rows of the table; there is a default only for one numeric covariate."
+            )
         column = results.model.sample.data[names[0]]
         newdata = {names[0]: np.linspace(column.min(), column.max(), 101)}
     cases = Cases(results, newdata, random)

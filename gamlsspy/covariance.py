@@ -24,6 +24,7 @@ _R_STEP = 1e-3
 class CovarianceChoice:
     kind: str
     clusters: np.ndarray | None = None
+    column: str | None = None
     use_correction: bool = True
     df_correction: bool = True
 
@@ -39,10 +40,11 @@ class CovarianceChoice:
             return cls(kind)
         if "groups" not in options:
             raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
-        clusters = pd.factorize(sample.column(options.pop("groups"), "groups"))[0]
+        groups = options.pop("groups")
+        clusters = pd.factorize(sample.column(groups, "groups"))[0]
         if not clusters.any():
             raise ValueError("cov_type='cluster' needs at least two groups.")
-        return cls(kind, clusters, **options)
+        return cls(kind, clusters, groups if isinstance(groups, str) else None, **options)
 
     @property
     def df_inference(self) -> int | None:

@@ -20,6 +20,7 @@ from .jobs import reason, run
 from .model import GAMLSS
 from .outcome import Outcome
 from .predictors import Predictor
+from .results import GAMLSSResults
 from .sample import Sample, check_size, count_observations, frame_for, learn_predictors, likelihood_of
 from .specification import Specification
 
@@ -109,6 +110,8 @@ class _Shared:
             return self._failure(y, error)
         columns = [results.params, results.bse, results.tvalues, results.pvalues, np.full(len(results.params), np.nan)]
         labels, rows = tuple(results.params.index), np.column_stack(columns)
+        if not np.isfinite(y).all():
+            rows[self._confounded(results)] = np.nan
         if any(predictor.smooths for predictor in self.predictors.values()):
             smooths = results.smooth_table()
             tests = smooths[["statistic", "p_value", "edf"]].to_numpy(float)
@@ -124,6 +127,18 @@ class _Shared:
             results.converged,
         )
 
+    def _confounded(self, results: GAMLSSResults) -> np.ndarray:
+        """The coefficients that mean something else on this outcome's rows, as when the reference level is absent."""
+        names: list[str] = []
+        for name, own in results._estimates.predictors.items():
+            if lost := set(own.aliased) - set(self.predictors[name].aliased):
+                x = results.model.design_matrix(name)
+                x = x / np.linalg.norm(x, axis=0).clip(1e-300)
+                kept = x.drop(columns=own.aliased)
+                shares = np.linalg.lstsq(kept, x[sorted(lost)], rcond=None)[0]
+                names += [f"{name}.{column}" for column in kept.columns[np.abs(shares).max(axis=1) > 1e-6]]
+        return results.params.index.isin(names)
+
     def _sample(self, y: np.ndarray) -> Sample:
         """One outcome on its own rows, with the shared bases."""
         seen = ~np.isnan(y)
@@ -138,7 +153,9 @@ class _Shared:
             for name, shared in self.predictors.items():
                 rows = shared.rows(frame.data, caution=False)
                 predictors[name], linear[name] = Predictor.assemble(shared.design, shared.smooths, rows, frame.weights)
-        sample = Sample(self.spec, frame, frame.data, {"weights": frame.weights}, predictors)
+        sample = Sample(
+            self.spec, frame, frame.data, {"weights": frame.weights, "subset": None, "missing": "drop"}, predictors
+        )
         sample.linear = linear
         return sample
 

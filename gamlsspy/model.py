@@ -204,20 +204,15 @@ class GAMLSS(LikelihoodModel):
                 raise ValueError(f"start_from gives {name} a value outside its range.")
         return {k: eta for k, eta in starts.items() if self.family.parameter_names[k] in sample.predictors}
 
-    def _respecified(
-        self, spec: Specification, data: Any = None, names: Mapping[str, Any] | None = None, **options: Any
-    ) -> GAMLSS:
-        """Another model on `data`, by default with this one's data, weights and subset. `names` adds to its scope."""
-        sample = self._sample
-        scope = {**self._scope, **(names or {})}
-        settings = dict(sample.options) if sample else {"weights": None, "subset": None, "missing": "drop"}
-        if data is None:
-            data = self.sample.source
-        elif lost := [k for k in ("weights", "subset") if k not in options and not isinstance(settings[k], str | None)]:
-            raise ValueError(
-                f"The old {lost[0]} was one value a row, so pass {lost[0]}= again, or None, with new data."
-            )
-        return type(self)._of(Sample.build(spec, data, scope, **(settings | options)))
+    def _respecified(self, spec: Specification, data: Any, names: Mapping[str, Any], **options: Any) -> GAMLSS:
+        """Another model. `names` adds to this one's scope. Without `data`, what `options` omits is as in this one."""
+        scope = {**self._scope, **names}
+        if data is not None:
+            return self._of(Sample.build(spec, data, scope, **options))
+        sample = Sample.build(spec, self.sample.source, scope, **self.sample.options | options)
+        if "subset" not in options:
+            sample.condition = self.sample.condition
+        return self._of(sample)
 
     # The likelihood as a function of `params`, for statsmodels.
 

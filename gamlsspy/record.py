@@ -22,6 +22,9 @@ class Record:
     has_denominators: bool
     n_atoms: int
     weights_column: str | None
+    has_weights: bool
+    has_subset: bool
+    missing: str
     df_fit: float
     converged: bool
     warnings: list[list[str]]
@@ -32,10 +35,17 @@ class Record:
     n_newton: int
     deviance_path: list[float]
     cov_type: str
+    groups_column: str | None
     df_inference: int | None
     penalties: dict[str, dict[str, dict[str, float]]]
     dispersions: dict[str, float]
     fingerprint: list[Any] | None = None
+
+    @property
+    def row_options(self) -> dict[str, Any]:
+        """How the rows were chosen and weighted, with True for what was one value a row."""
+        weights = self.weights_column or self.has_weights or None
+        return {"weights": weights, "subset": self.has_subset or None, "missing": self.missing}
 
     @classmethod
     def of(
@@ -49,6 +59,9 @@ class Record:
             has_denominators=sample.frame.y is not None and sample.frame.y.ndim == 2,
             n_atoms=sample.outcome.count_atoms(sample.spec.family),
             weights_column=weights if isinstance(weights, str) else None,
+            has_weights=weights is not None,
+            has_subset=sample.options["subset"] is not None,
+            missing=sample.options["missing"],
             df_fit=solution.df_fit,
             converged=bool(verdict.converged),
             warnings=[[type(warning).__name__, str(warning)] for warning in verdict.warnings],
@@ -59,6 +72,7 @@ class Record:
             n_newton=fit.path.counts["Newton"],
             deviance_path=fit.path.deviances,
             cov_type=choice.kind,
+            groups_column=choice.column,
             df_inference=choice.df_inference,
             penalties=solution.penalties(),
             dispersions={name: fit.dispersions.get(solution.position(name), 1.0) for name in solution.predictors},

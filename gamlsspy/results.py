@@ -236,10 +236,17 @@ class GAMLSSResults(LikelihoodModelResults):
         changes = {"mu": formula, "sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula}
         old = self.model.formulas
         formulas = {name: update_formula(old.get(name, "~ 1"), new) for name, new in changes.items() if new is not None}
-        rows = {key: options.pop(key) for key in ("weights", "subset", "missing") if key in options}
+        rows: dict[str, Any] = {key: options.pop(key) for key in ("weights", "subset", "missing") if key in options}
         names = names_used(
             [text for text in (*changes.values(), rows.get("subset")) if isinstance(text, str)], caller_scope()
         )
+        if data is not None:
+            condition = self.model._sample and self.model._sample.condition
+            if condition and "subset" not in rows:
+                rows["subset"], names = condition[0], condition[1] | names
+            rows = self._record.row_options | rows
+            if lost := [key for key, value in rows.items() if value is True]:
+                raise ValueError(f"The old {lost[0]} cannot be applied to new data; pass {lost[0]}= again, or None.")
         model = self.model._respecified(self.model._spec.changed(formulas, family, fixed), data, names, **rows)
         return self._refit(model, options, same_data=data is None)
 
@@ -247,9 +254,13 @@ class GAMLSSResults(LikelihoodModelResults):
         """Fit another model with this fit's settings."""
         settings = {key: getattr(self._record, key) for key in ("method", "n_cyc", "c_crit", "cov_type")} | options
         if settings["cov_type"] == "cluster" and "cov_kwds" not in settings:
-            if not same_data or self._clusters is None or not model.sample.index.equals(self.model.sample.index):
-                raise ValueError("The rows have changed, so pass cov_kwds={'groups': ...} again.")
-            settings["cov_kwds"] = {"groups": self._clusters}
+            groups: Any = self._record.groups_column
+            if groups not in model.sample.source.columns:
+                known = pd.Index(self.model.sample.positions if same_data else []).get_indexer(model.sample.positions)
+                if self._clusters is None or (known < 0).any():
+                    raise ValueError("The clusters of these rows are not known; pass cov_kwds={'groups': ...} again.")
+                groups = self._clusters[known]
+            settings["cov_kwds"] = {"groups": groups}
         return model.fit(**settings)
 
     def _start_values(self, sample: Sample) -> dict[str, np.ndarray]:
@@ -259,7 +270,7 @@ class GAMLSSResults(LikelihoodModelResults):
             values = self.predict_all()
         else:
             with warnings.catch_warnings(action="ignore"):
-                values = self.predict_all(sample.used_rows())
+                values = self.predict_all(sample.source.iloc[sample.positions])
         return {name: column.fillna(column.median()).to_numpy() for name, column in values.items()}
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +13,7 @@ import pandas as pd
 
 from .fitting import Likelihood, LinearPredictor
 from .formula import ModelFrame, as_frame, build_frame
+from .formula.rows import subset_positions
 from .outcome import Outcome, fingerprint
 from .predictors import Predictor, Rows, term_class
 from .specification import Specification, names_used
@@ -19,18 +21,22 @@ from .terms import TERMS
 
 
 class Sample:
-    """`source` is the data as given, for refits that need its other columns; `frame.data` is a private copy."""
+    """`frame.data` is a private copy of the columns and rows in use. `source` and `options` give it again."""
+
+    #: A subset that was given as a condition, with the caller's names in it, for a refit on new data.
+    condition: tuple[str, dict[str, Any]] | None = None
 
     def __init__(
         self,
         spec: Specification,
         frame: ModelFrame,
-        source: pd.DataFrame,
+        given: pd.DataFrame,
         options: dict[str, Any],
         predictors: dict[str, Predictor],
     ) -> None:
         assert frame.response is not None and frame.y is not None
-        self.spec, self.frame, self.source, self.options, self.predictors = spec, frame, source, options, predictors
+        self.spec, self.frame, self._given, self.options, self.predictors = spec, frame, given, options, predictors
+        self._guarded: dict[str, Any] = {}
         self.response, self.weights = frame.response, frame.weights
         self.nobs, self.frequencies = count_observations(self.weights, len(frame.index))
         self.outcome = Outcome.read(frame.y, self.response.levels, spec.family, self.response.label)
@@ -43,13 +49,41 @@ class Sample:
     @classmethod
     def build(cls, spec: Specification, data: Any, scope: Mapping[str, Any], **options: Any) -> Sample:
         """`options` are `weights`, `subset` and `missing`."""
-        source = as_frame(data).copy(deep=False)
-        frame = frame_for(spec, source, scope, **options)
-        if isinstance(options["subset"], str):  # a refit evaluates it again
-            frame.scope.update(names_used([options["subset"]], scope, source.columns))
-        sample = cls(replace(spec, formulas=frame.formulas), frame, source, options, {})
+        given, subset = as_frame(data).copy(deep=False), options["subset"]
+        if subset is not None:
+            options["subset"] = np.zeros(len(given), dtype=bool)
+            options["subset"][subset_positions(subset, given, scope)] = True
+        frame = frame_for(
+            spec, given, scope, **options | {"subset": options["subset"] if isinstance(subset, str) else subset}
+        )
+        sample = cls(
+            replace(spec, formulas=frame.formulas),
+            frame,
+            given,
+            options | {"weights": copy.deepcopy(options["weights"])},
+            {},
+        )
+        if isinstance(subset, str):
+            sample.condition = subset, names_used([subset], scope, given.columns)
+        if not sample.is_whole:
+            sample._guarded = {name: given[name].array.copy() for name in frame.data.columns if name in given}
         sample.predictors, sample.linear = learn_predictors(frame, spec.estimated)
         return sample
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every row of the source is in use, in its order."""
+        return len(self.index) == len(self._given) and self.options["subset"] is None
+
+    @cached_property
+    def source(self) -> pd.DataFrame:
+        """The data as given, with the model's own columns as they were then, whatever the caller did to them since."""
+        source = self._given.copy(deep=False)
+        for name, values in (
+            {name: c.array for name, c in self.data.items()} if self.is_whole else self._guarded
+        ).items():
+            source[name] = values
+        return source
 
     @property
     def index(self) -> pd.Index:
@@ -106,18 +140,27 @@ class Sample:
         """Where the rows in use are in `source`."""
         return self.frame.positions
 
-    def used_rows(self) -> pd.DataFrame:
-        """Every column of the source on the rows in use, those of the model as they were when it was built."""
-        rows = self.source.iloc[self.positions].copy()
-        for name in self.data.columns:
-            rows[name] = self.data[name].array
-        return rows
-
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds only the rows and columns that the model uses."""
-        state = {key: value for key, value in vars(self).items() if key != "linear"}
-        options = {"weights": self.weights, "subset": None, "missing": self.options["missing"]}
-        return state | {"source": self.data, "options": options, "positions": np.arange(len(self.index))}
+        state = {key: value for key, value in vars(self).items() if key not in ("linear", "source")}
+        options = own_rows(self.options, self.weights, self.data)
+        return state | {
+            "_given": self.data,
+            "_guarded": {},
+            "options": options,
+            "positions": np.arange(len(self.index)),
+        }
+
+
+def own_rows(options: Mapping[str, Any], weights: np.ndarray | None, data: pd.DataFrame) -> dict[str, Any]:
+    """`options` for a source cut down to the rows in use. A subset stays one, so that new data must restate it."""
+    return {
+        "weights": options["weights"]
+        if isinstance(options["weights"], str) and options["weights"] in data
+        else weights,
+        "subset": None if options["subset"] is None else np.ones(len(data), dtype=bool),
+        "missing": options["missing"],
+    }
 
 
 def count_observations(weights: np.ndarray | None, rows: int) -> tuple[int, bool]:

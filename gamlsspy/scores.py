@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .cases import Cases
-from .fitting import Control
+from .candidates import Arena
+from .cases import Cases, by_label
 from .formula import update_formula
 from .integrals import crps, expected_value
 
@@ -21,17 +21,16 @@ def variance_explained(y: Any, prediction: Any, weights: Any = None) -> float:
     """1 - var(y - prediction) / var(y): 1 at best, with no lower bound.
 
     It is blind to a constant shift of the predictions, so read it beside the bias. Pairs with a missing value
-    are left out. Two Series with the same labels are paired by label.
+    are left out. Series with the same labels are paired by label.
     """
-    labelled = isinstance(y, pd.Series) and isinstance(prediction, pd.Series) and len(y) == len(prediction)
-    if labelled and y.index.is_unique and y.index.isin(prediction.index).all():
-        prediction = prediction.loc[y.index]
+    if isinstance(y, pd.Series):
+        prediction, weights = by_label(prediction, y.index), by_label(weights, y.index)
     y, prediction = (pd.DataFrame(values).to_numpy(float, na_value=np.nan).squeeze() for values in (y, prediction))
     if y.ndim != 1 or y.shape != prediction.shape:
         raise ValueError(
             f"y and prediction must be vectors of one length, not of shapes {y.shape}, {prediction.shape}."
         )
-    known = ~np.isnan(y) & ~np.isnan(prediction)
+    known = ~np.isnan(y) & ~np.isnan(prediction) & (True if weights is None else np.asarray(weights) > 0)
     if not known.any() or np.ptp(y[known]) == 0:
         raise ValueError("y is constant or empty, so it has no variance to explain.")
     weights = None if weights is None else np.asarray(weights, dtype=float)[known]
@@ -100,15 +99,19 @@ def evaluate(
 
 
 def generalised_r2(results: GAMLSSResults, type: str = "cox-snell") -> float:
-    """R's ``Rsq``: 1 - (L0 / L)^(2 / n), against the same family with constant parameters.
+    """R's ``Rsq``: 1 - (L0 / L)^(2 / n), against the same family with constant parameters and the offsets.
 
     ``type="cragg-uhler"`` divides by its greatest possible value, which suits discrete responses only.
     """
     if type not in ("cox-snell", "cragg-uhler"):
         raise ValueError(f"type must be 'cox-snell' or 'cragg-uhler', not {type!r}.")
-    model, sample = results.model, results.model.sample
-    spec = model._spec.changed({name: update_formula(text, "~ 1") for name, text in model.formulas.items()})
-    null = model._respecified(spec, sample.data, weights=sample.weights, subset=None)._fit(Control())
+    sample = results.model.sample
+    constant = {name: " + ".join(["~ 1", *design.offsets]) for name, design in sample.frame.designs.items()}
+    spec = sample.spec.changed(
+        {name: update_formula(sample.spec.formulas[name], text) for name, text in constant.items()}
+    )
+    arena = Arena.of(results)
+    null = arena.model(spec)._fit(arena.control)
     total = results.nobs if sample.weights is None else sample.weights.sum()
     r2 = -np.expm1((results.global_deviance - null.global_deviance) / total)
     return float(r2 if type == "cox-snell" else r2 / -np.expm1(-null.global_deviance / total))

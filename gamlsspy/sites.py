@@ -10,7 +10,7 @@ import numpy as np
 
 from . import fitting
 from .cases import Cases
-from .fitting import Control, Group, LinearPredictor, Penalty, Smoothing
+from .fitting import Control, Fit, Group, Likelihood, LinearPredictor, Penalty, Smoothing
 from .predictors.estimates import Effects
 from .sample import likelihood_of
 from .terms.groups import levels_of, positions
@@ -66,15 +66,34 @@ def adapt(results: GAMLSSResults, controls: Any) -> GAMLSSResults:
     fit = fitting.refine(likelihood, Control(), np.zeros(likelihood.layout.size))
     if not fit.certified:
         raise ValueError("The new site's effects did not converge; check the control rows' units and values.")
+    coupling = _coupling(likelihood, fit, cases)
     effects = {name: dict(terms) for name, terms in estimates.effects.items()}
     for (name, j), (label, levels) in new.items():
-        old, start = effects[name][label], likelihood.layout.groups[family.parameter_names.index(name), j].start
-        where = slice(start, start + len(levels))
-        added, variance = (
+        old, where = effects[name][label], likelihood.layout.groups[family.parameter_names.index(name), j]
+        effects[name][label] = Effects(
+            old.start,
+            [*old.added_levels, *levels],
             np.append(old.added, fit.coefs[where]),
             np.append(old.added_variance, fit.covariance.diagonal[where]),
+            np.array([*old.added_coupling, *coupling[where]]),
         )
-        effects[name][label] = Effects(old.start, [*old.added_levels, *levels], added, variance)
     adapted = copy.copy(results)
     adapted._estimates = replace(estimates, effects=effects)
     return adapted
+
+
+@np.errstate(all="ignore")
+def _coupling(likelihood: Likelihood, fit: Fit, cases: Cases) -> np.ndarray:
+    """How far each new effect makes up for an error in each frozen coefficient: with many controls, fully."""
+    rows, layout = cases.rows(cases.estimates.predictors), likelihood.layout
+    loadings = cases.estimates.loadings(rows)[0]
+    cross = np.zeros((layout.size, loadings.shape[2]))
+    for (k, j), where in layout.groups.items():
+        weight = likelihood.by_row(fit.coefs, (k,), "scoring")[2] * (
+            1 if likelihood.weights is None else likelihood.weights
+        )
+        own = loadings[:, list(rows).index(cases.family.parameter_names[k])]
+        np.add.at(cross[where], likelihood.predictors[k].groups[j].codes, weight[:, None] * own)
+    factor = likelihood.evaluate(fit.coefs, likelihood.free, "scoring").hessian.factor(layout.ridge(fit.lambdas))
+    assert factor is not None
+    return factor.solve(cross)

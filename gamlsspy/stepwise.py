@@ -126,8 +126,10 @@ def step_gaic(
                 break
             spec = rivals[best - 1]
 
-    options = {"weights": arena.weights, "subset": None}
-    final = results._refit(results.model._respecified(spec, arena.data, arena.scope, **options), {}, same_data=not lost)
+    options = {}
+    if lost or results.n_dropped:  # without a term, rows that lack its variable would come back
+        options["subset"] = np.isin(np.arange(len(results.model.sample.source)), arena.positions)
+    final = results._refit(results.model._respecified(spec, None, arena.scope, **options), {}, same_data=True)
     steps = pd.DataFrame(log)
     steps.insert(5, "gaic", steps["deviance"] + k * steps["df"])
     final.steps = steps

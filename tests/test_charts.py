@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from gamlsspy import families, gamlss, lms
+from gamlsspy import bootstrap, families, gamlss, lms
 from gamlsspy.integrals import crps, expected_value
 
 
@@ -133,3 +133,34 @@ def test_few_controls_are_shrunk(sites):
     residual = (np.log(controls.y) - results.predict(controls, random=False)).mean()
     share = 1 / (1 + results.fitted("sigma").iloc[0] ** 2 / 3 / results.get_smooth().sd ** 2)
     assert results.adapt(controls).get_smooth().coef[7] == pytest.approx(share * residual)
+
+
+@pytest.mark.parametrize("count", [3, 200])
+def test_uncertainty_at_a_new_site_is_that_of_a_joint_fit(sites, count):
+    results = gamlss("y ~ log(age) + random(site)", family="LOGNO", data=sites)
+    controls = sites[:count].assign(site="new")
+    controls["y"] = results.simulate(controls, rng=0)[0]
+    adapted, joint, case = results.adapt(controls), results.update(data=pd.concat([sites, controls])), controls[:1]
+    assert adapted.get_prediction(case).se == pytest.approx(joint.get_prediction(case).se, rel=0.1)
+    drawn, delta = (
+        bootstrap(adapted, 300, rng=0, progress=False).centile_bands(case, [50]),
+        joint.centile_bands(case, [50]),
+    )
+    assert_allclose(drawn["upper"] - drawn["lower"], delta["upper"] - delta["lower"], rtol=0.2)
+
+
+def test_counts_scored_one_at_a_time_are_normal():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.random(300), "y": rng.poisson(0.2, 300)})
+    results = gamlss("y ~ x", family="PO", data=data)
+    assert stats.kstest([results.zscores(case).item() for case in data.to_dict("records")], "norm").pvalue > 0.01
+
+
+def test_series_are_matched_by_label(sites):
+    results, weights = gamlss("y ~ 1", data=sites), sites.age[::-1]
+    assert_allclose(results.evaluate(sites, weights=weights), results.evaluate(weights=sites.age.to_numpy()))
+
+
+def test_generalised_r2_credits_nothing_to_an_offset(sites):
+    results = gamlss("y ~ offset(log(age))", family="GA", data=sites)
+    assert results.generalised_r2() == pytest.approx(0, abs=1e-9)

@@ -178,3 +178,31 @@ def test_units_of_sampling_weights(sites, family, formula, unit):
 def test_gross_overdispersion_is_not_a_flat_likelihood():
     results = gamlss("y ~ i", family="PO", data={"i": i, "y": 10**9 * (i % 4 + i // 3)})
     assert results.converged and not results.warnings
+
+
+@pytest.mark.parametrize("family", ["ZIP", "ZIP2", "ZAP", "ZINBI"])
+@pytest.mark.parametrize("formula", ["y ~ offset(log(e))", "y ~ log(e)"])
+def test_zeros_among_huge_counts(family, formula):
+    rng = np.random.default_rng(1)
+    e = rng.lognormal(6, 2, 200)
+    data = {"e": e, "y": rng.poisson(e * rng.gamma(50, 0.02, 200)) * (rng.random(200) > 0.2)}
+    results = gamlss(formula, family=family, data=data)
+    assert results.converged
+    assert results.llf == pytest.approx(gamlss(formula, family=family, data=data, start_from={"mu": e}).llf, abs=1e-4)
+
+
+@pytest.mark.parametrize("family", ["ZIBI", "ZABI"])
+def test_zeros_among_many_trials(family):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    data = {"x": x, "y": rng.binomial(10**5, 1 / (1 + np.exp(-x))) * (rng.random(200) > 0.2)}
+    assert_allclose(gamlss("cbind(y, 100000 - y) ~ x", family=family, data=data).coef(), [0, 1], atol=0.003)
+
+
+def test_trends_over_fourteen_orders_of_magnitude():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(1, 5, 200), rng.normal(size=200)
+    spread = gamlss("y ~ 1", "~ x", data={"x": x, "y": np.exp(8 * x) * z})
+    level = gamlss("y ~ x", "~ x", family="IG", data={"x": x, "y": np.exp(8 * x + 0.1 * z)})
+    assert spread.converged and spread.params["sigma.x"] == pytest.approx(8, abs=0.15)
+    assert level.converged and level.params["mu.x"] == pytest.approx(8, abs=0.03)

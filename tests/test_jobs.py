@@ -198,3 +198,8 @@ def test_progress_bar_can_be_switched_off(fit, capsys):
     assert capsys.readouterr().err == ""
     bootstrap(fit, 10)
     assert "bootstrap" in capsys.readouterr().err
+
+
+def test_fit_many_never_changes_the_reference_level(genes):
+    table = fit_many("~ x + g", genes, genes[["y0"]].where(genes.g != "a"), **QUIET).set_index(["parameter", "term"])
+    assert list(table.estimate.dropna().index) == [("mu", "x"), ("sigma", "Intercept")]

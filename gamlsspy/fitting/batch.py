@@ -14,7 +14,7 @@ from .kernel import Curvature
 from .likelihood import Likelihood, eta_bounds
 from .newton import TIGHT
 from .rs import INNER_STEPS, INNER_TOLERANCE
-from .start import default_etas
+from .start import default_etas, mean_offset
 
 #: The most entries in the table of products of pairs of columns, which turns all Hessians into one matrix product.
 _MAX_PRODUCTS = 20_000_000
@@ -57,7 +57,7 @@ class Batch:
             used = weights > 0
             bd = None if template.bd is None else template.bd[used]
             for k, eta in default_etas(template.family, self.free, y[used], weights[used], bd).items():
-                self.coefs[i, self.layout.columns[k].start] = eta - np.mean(template.predictors[k].offset)
+                self.coefs[i, self.layout.columns[k].start] = eta - mean_offset(template, k)
         origin = self.coefs.copy()
         self.deviance = self._evaluate(everyone, self.coefs, (), "none")[0]
         whole_rs = runs_rs_to_the_end(template)

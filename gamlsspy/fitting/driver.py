@@ -14,7 +14,7 @@ from .arrow import Covariance
 from .likelihood import Likelihood
 from .quadratic import Quadratic, guides, retuned
 from .smoothing import Key, Smoother
-from .start import project, starting_point
+from .start import from_the_response, project, starting_point
 from .trouble import Trouble, diagnose, may_be_flat
 
 #: RS is crawling when a cycle gains more than this share of what the one before gained.
@@ -139,6 +139,8 @@ def _with_unit_weights(
 def _other_starts(likelihood: Likelihood, origin: np.ndarray, best: Fit, was_given: bool) -> list[np.ndarray]:
     family = likelihood.family
     starts = [origin] if was_given and (best.troubles or family.restarts) else []
+    if 0 in likelihood.free and any(t.parameter == 0 or t.kind == "stalled" for t in best.troubles):
+        starts.append(from_the_response(likelihood, origin))
     for values in family.restarts:
         etas = {
             k: family.links[name].link(np.float64(values[name]))

@@ -62,6 +62,7 @@ def _step(model: Quadratic, radius: float, curvature: Curvature) -> tuple[Point 
     """Shrink the region until a step helps. Returns the new point, if any, and the next radius."""
     for _ in range(40):
         step = model.trusted_step(radius)
+        step = step / max(1.0, model.stride(step) / 10)
         expected, length = model.gain_of(step), model.length(step)
         if not expected > 1e-11:
             break
@@ -72,6 +73,6 @@ def _step(model: Quadratic, radius: float, curvature: Curvature) -> tuple[Point 
         if actual > 0:
             if actual < 0.25 * expected:
                 return trial, length / 2
-            return trial, min(max(radius, 2 * length), 10.0) if actual > 0.7 * expected else radius
+            return trial, max(radius, 2 * length) if actual > 0.7 * expected else radius
         radius = length / 4
     return None, radius

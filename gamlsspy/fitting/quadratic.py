@@ -45,10 +45,17 @@ class Quadratic:
     def metric(self) -> np.ndarray:
         """Weights that make a step's length free of units: about 1 for a shift of one sd, or of 1 on a log scale."""
         unit = self.point.spread / self.likelihood.total_weight
-        unit = np.where(
-            self.likelihood.unitless | (np.arange(len(unit)) > 1), np.maximum(unit, 1.0), np.where(unit > 0, unit, 1.0)
-        )
+        unit = np.where(self._pure, np.maximum(unit, 1.0), np.where(unit > 0, unit, 1.0))
         return unit[self.layout.owner] * self.likelihood.mass[self.index]
+
+    @cached_property
+    def _pure(self) -> np.ndarray:
+        """The parameters whose predictors have no units: shapes, and any on a log or logit scale."""
+        return np.array([flag or k > 1 for k, flag in enumerate(self.likelihood.unitless)])
+
+    def stride(self, step: np.ndarray) -> float:
+        """The root mean square change that a step makes in those predictors."""
+        return float(np.sqrt((self.likelihood.mass[self.index] * step * step)[self._pure[self.layout.owner]].sum()))
 
     def length(self, step: np.ndarray) -> float:
         return float(np.sqrt(self.metric @ (step * step)))

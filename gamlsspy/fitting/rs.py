@@ -39,8 +39,9 @@ def cycles(
                     point.deviance = likelihood.deviance(point.coefs)
                     break
                 model, _ = retuned(model, smoother)
+                short = trust_gain and not likelihood.derivation.stated[k]
                 # The pass that checks a parameter's last step also prepares the next parameter's first.
-                previous, point = point, _step(model, following if model.gain < tolerance else k)
+                previous, point = point, _step(model, following if model.gain < tolerance else k, short)
                 if abs(previous.deviance - point.deviance) < tolerance and (
                     not trust_gain or model.gain < tolerance or point is previous
                 ):
@@ -48,7 +49,7 @@ def cycles(
         yield point, before - point.deviance
 
 
-def _step(model: Quadratic, prepare: int) -> Point:
+def _step(model: Quadratic, prepare: int, lengthen: bool) -> Point:
     """Take the scoring step, halved until it helps. Returns the same point if none does."""
     step = model.solve(model.damped(FLAT))[0] if model.step is None else model.step
     if model.likelihood.unitless[model.layout.active[0]]:
@@ -56,8 +57,20 @@ def _step(model: Quadratic, prepare: int) -> Point:
     for _ in range(HALVINGS):
         trial = model.likelihood.evaluate(model.moved(step), (prepare,), "scoring")
         if model.objective_at(trial) <= model.objective + model.noise:
-            return trial
+            return _lengthened(model, step, trial) if lengthen and not model.layout.constraints else trial
         step = step / 2
         if model.gain_of(step) < 1e-7:
             break
     return model.point
+
+
+def _lengthened(model: Quadratic, step: np.ndarray, point: Point) -> Point:
+    """Far from the maximum, squared scores overstate the curvature many times. Go on while the gain is near linear."""
+    likelihood = model.likelihood
+    room = 1 / np.sqrt(likelihood.mass[model.index] @ step**2) if likelihood.unitless[model.layout.active[0]] else 1e12
+    while model.objective - model.objective_at(point) > 1.6 * model.gradient @ step > 1e-6 and (room := room / 4) > 0.5:
+        trial = likelihood.evaluate(model.moved(step := 4 * step), point.layout.active, "scoring")
+        if not model.objective_at(trial) < model.objective_at(point):
+            break
+        point = trial
+    return point

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from ..families import Family
 from .likelihood import Likelihood, eta_bounds
@@ -26,6 +27,22 @@ def default_etas(
     return etas
 
 
+def mean_offset(likelihood: Likelihood, k: int) -> float:
+    """What an offset adds to a typical predictor. Under a log link it is the mean exposure that counts."""
+    offset, family = likelihood.predictors[k].offset, likelihood.family
+    if np.ndim(offset) and k == 0 and family.links["mu"].name == "log":
+        return float(special.logsumexp(offset) - np.log(np.size(offset)))
+    return float(np.mean(offset))
+
+
+def from_the_response(likelihood: Likelihood, origin: np.ndarray) -> np.ndarray:
+    """A start in which mu is a regression of the response on the link scale: slower, but safe under a huge trend."""
+    y = likelihood.y + 0.5 * (likelihood.family.kind == "discrete")
+    eta = likelihood.family.links["mu"].link(y if likelihood.bd is None else y / (likelihood.bd + 1))
+    usable = np.isfinite(eta)
+    return project(likelihood, origin, {0: np.where(usable, eta, np.median(eta[usable]))}) if usable.any() else origin
+
+
 def project(likelihood: Likelihood, coefs: np.ndarray, etas: Mapping[int, Any]) -> np.ndarray:
     """A copy of `coefs` in which each parameter of `etas` comes as near to that predictor as its columns allow."""
     coefs, layout = coefs.copy(), likelihood.layout
@@ -33,7 +50,7 @@ def project(likelihood: Likelihood, coefs: np.ndarray, etas: Mapping[int, Any]) 
         predictor, own = likelihood.predictors[k], layout.owner == k
         coefs[own] = 0.0
         if predictor.intercept and np.ndim(eta) == 0:
-            coefs[layout.columns[k].start] = eta - np.mean(predictor.offset)
+            coefs[layout.columns[k].start] = eta - mean_offset(likelihood, k)
             continue
         point = likelihood.regression(k, np.broadcast_to(eta - predictor.offset, likelihood.y.shape))
         # A trace of a penalty settles what the penalised columns share with the others.
@@ -59,7 +76,7 @@ def starting_point(likelihood: Likelihood, given: Mapping[int, Any]) -> tuple[np
         if np.isfinite(likelihood.deviance(coefs := default + share * (wanted - default))):
             return default, coefs
     # An offset can push some rows out of the parameter space: lift the predictor until its lowest row is inside.
-    lifted = {k: eta + np.mean(o := likelihood.predictors[k].offset) - np.min(o) for k, eta in etas.items()}
+    lifted = {k: eta + mean_offset(likelihood, k) - np.min(likelihood.predictors[k].offset) for k, eta in etas.items()}
     if np.isfinite(likelihood.deviance(coefs := project(likelihood, default, lifted))):
         return coefs, coefs
     row = int(np.argmin(np.isfinite(likelihood.by_row(wanted)[0])))

@@ -59,7 +59,7 @@ def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Troub
         ]
         if found := [Trouble("limit", k, model.step) for k in running] or _flat(model, travelled, far(8)):
             return found
-    if likelihood.family.kind != "discrete" and 1 in far(28 if certified else 10) and _spikes(model, start):
+    if likelihood.family.kind != "discrete" and 1 in far(10) and _spikes(model, start, certified):
         return [Trouble("unbounded", 1, travelled)]
     if certified:
         return []
@@ -70,9 +70,15 @@ def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Troub
     return [Trouble("stalled", int(shares.argmax()), step)]
 
 
-def _spikes(model: Quadratic, start: np.ndarray) -> bool:
-    """Whether the density has grown enormously on the row where sigma has moved most."""
+def _spikes(model: Quadratic, start: np.ndarray, certified: bool) -> bool:
+    """Whether the density has grown enormously on the row where sigma has moved most.
+
+    A certified maximum counts only if it rests on rounding, so that a change in mu's last digits destroys it.
+    """
     likelihood = model.likelihood
+    nudged = model.coefs * np.where(model.layout.owner == 0, 1 + 1e-14, 1.0)
+    if certified and likelihood.deviance(nudged) < model.point.deviance + 1:
+        return False
     row = np.abs(likelihood.eta(1, model.coefs - start, offset=False)).argmax()
     return bool(likelihood.by_row(model.coefs)[0, row] - np.median(likelihood.by_row(start)[0]) > 4)
 

@@ -20,12 +20,16 @@ _BLOCK = 8192
 
 @dataclass
 class Effects:
-    """Where a random term's coefficients start, and the levels estimated after the fit, with their variances."""
+    """Where a random term's coefficients start, and the levels estimated after the fit, if any.
+
+    Given the dense coefficients, an added effect has `added_variance`; it falls by `added_coupling` times their error.
+    """
 
     start: int
     added_levels: list[Any] = field(default_factory=list)
     added: np.ndarray = field(default_factory=lambda: np.zeros(0))
     added_variance: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    added_coupling: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
 
 
 @dataclass
@@ -103,10 +107,15 @@ class Estimates:
                 yield self.effects[name][smooth.label], *self._locate(name, smooth, inputs)
 
     def eta_under(self, name: str, rows: Rows, coefs: np.ndarray) -> np.ndarray:
-        """The linear predictor under other coefficients, one set a column. Added levels keep their estimates."""
+        """The linear predictor under other coefficients, one set a column. Added levels get draws to match."""
         eta = self.predictors[name].working_columns(rows).T @ coefs[self.columns(name)]
         for effects, where, added in self._randoms(name, rows):
-            eta += np.where(where[:, None] >= 0, coefs[where], np.append(effects.added, 0.0)[added, None])
+            eta += np.where(where[:, None] >= 0, coefs[where], 0.0)
+            if (new := added >= 0).any():
+                errors = (coefs - self.coefs[:, None])[: len(self.covariance.head)]
+                noise = np.random.default_rng(effects.start).standard_normal((len(effects.added), coefs.shape[1]))
+                draws = effects.added[:, None] + np.sqrt(effects.added_variance)[:, None] * noise
+                eta[new] += (draws - effects.added_coupling @ errors)[added[new]]
         return rows.spread(eta if rows.offset is None else eta + rows.offset[:, None])
 
     def eta_covariance(self, rows: Mapping[str, Rows]) -> np.ndarray:
@@ -120,10 +129,13 @@ class Estimates:
         found = np.empty((count, len(rows), len(rows)))
         for start in range(0, count, _BLOCK):
             block = slice(start, start + _BLOCK)
-            found[block] = self._block_covariance({name: r.take(block) for name, r in rows.items()})
+            loadings, found[block] = self.loadings({name: r.take(block) for name, r in rows.items()})
+            spread = np.tensordot(loadings, self.covariance.head, 1)
+            found[block] += np.einsum("nkp,nmp->nkm", spread, loadings)
         return found
 
-    def _block_covariance(self, rows: Mapping[str, Rows]) -> np.ndarray:
+    def loadings(self, rows: Mapping[str, Rows]) -> tuple[np.ndarray, np.ndarray]:
+        """How each row's predictors move with the dense coefficients, and their covariance given those."""
         covariance, count = self.covariance, len(next(iter(rows.values())).x)
         dense, levels = len(covariance.head), len(covariance.within)
         loadings = np.zeros((count, len(rows), dense))
@@ -134,6 +146,8 @@ class Estimates:
             for effects, where, added in self._randoms(name, values):
                 seen = np.flatnonzero(where >= 0)
                 found[:, k, k] += np.append(effects.added_variance, 0.0)[added]
+                if (new := added >= 0).any():
+                    loadings[new, k] -= effects.added_coupling[added[new]]
                 if effects.start < dense:
                     loadings[seen, k, where[seen]] += 1.0
                 else:
@@ -142,5 +156,4 @@ class Estimates:
         for k, a, own in tail:
             for m, b, other in tail:
                 found[:, k, m] += np.where((own == other) & (own >= 0), covariance.within[own, a, b], 0.0)
-        spread = (loadings.reshape(-1, dense) @ covariance.head).reshape(loadings.shape) if dense else loadings
-        return found + np.einsum("nkp,nmp->nkm", spread, loadings)
+        return loadings, found

@@ -15,7 +15,7 @@ from ..predictors import Curve, Estimates, Predictor, Smooth, term_class
 from ..predictors.estimates import Effects
 from ..predictors.whitening import Whitening
 from ..record import Record
-from ..sample import Sample
+from ..sample import Sample, own_rows
 from ..specification import Specification
 from ..terms import TERMS
 from .values import decode, encode, pack_frame, unpack_frame
@@ -124,7 +124,20 @@ def _unpack_predictor(saved: dict[str, Any], functions: dict[str, Any]) -> Predi
             raise ValueError(f"the state of {call.label} has a forbidden name")
         vars(term).update(fields["term"])
         smooths.append(Smooth(**fields | {"term": term, "curves": [Curve(**curve) for curve in fields["curves"]]}))
+        _rehearse(smooths[-1], call.inputs)
     return Predictor(design, smooths, Whitening(**saved["whitening"]), saved["means"])
+
+
+def _rehearse(smooth: Smooth, inputs: dict[Any, str]) -> None:
+    """Use a term once, so that a state that makes no sense is found on loading."""
+    if {*smooth.keys, *([] if smooth.by is None else [smooth.by])} != set(inputs):
+        raise ValueError(f"the inputs of {smooth.label} are not those of its formula")
+    if len(smooth.curves) != (0 if smooth.is_random else 1 if smooth.by_levels is None else len(smooth.by_levels)):
+        raise ValueError(f"{smooth.label} has the wrong number of curves")
+    if type(smooth.term) in TERMS.values() and smooth.curves:
+        basis = smooth.term.basis(np.array(vars(smooth.term)["limits"], dtype=float).reshape(2))
+        if any(curve.matrix.shape != (basis.shape[1], len(curve.columns)) for curve in smooth.curves):
+            raise ValueError(f"the basis of {smooth.label} does not match its coefficients")
 
 
 def _unpack_sample(
@@ -152,5 +165,4 @@ def _unpack_sample(
         None,
         snapshot,
     )
-    weights = record.weights_column if record.weights_column in data else saved["weights"]
-    return Sample(spec, frame, data, {"weights": weights, "subset": None, "missing": "drop"}, predictors)
+    return Sample(spec, frame, data, own_rows(record.row_options, saved["weights"], data), predictors)
