@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from .links import Link, get_link
-from .numerics import discrete
+from .numerics import counting, discrete
 from .numerics.continuous import Continuous
 from .numerics.rows import once_per_distinct_row, take
 from .public import PublicMethods
@@ -171,6 +171,10 @@ class Family(PublicMethods):
         """
         return np.nan
 
+    def ratio(self, y: float, *args: Any, **params: Any) -> Array | None:
+        """P(y + 1) / P(y) of a count family, for y above the least count, if it is cheaper than the density."""
+        return None
+
     def moments(self, *args: Any, **params: Any) -> Pair:
         """The mean and variance: inf if infinite and NaN if undefined."""
         if self.kind != "discrete":
@@ -262,7 +266,11 @@ class Family(PublicMethods):
         first, last = (p == 1, p == 0) if upper else (p == 0, p == 1)
         guess = np.where(first | last, np.nan, np.where(usable, guess, 0.0))
         low, top = self.support.low, self._top(params)
-        k = discrete.first_true(reached, guess, np.where(usable, np.maximum(sd / 8.0, 1.0), 1.0), low, top)
+        k = np.full(p.shape, np.nan)
+        if p.size >= counting.MIN_ROWS:
+            k = counting.count_up(self._log_density, self.ratio, 1.0 - p if upper else p, guess, low, params)
+        step = np.where(usable, np.maximum(sd / 8.0, 1.0), 1.0)
+        k = np.fmin(k, discrete.first_true(reached, np.where(np.isnan(k), guess, np.nan), step, low, top))
         return np.where(first, low, np.where(last, top, k))
 
     def _zscore(self, y: Array, u: Array, **params: Array) -> Array:
@@ -274,8 +282,16 @@ class Family(PublicMethods):
             if self.kind == "mixed":
                 atoms &= (y == self.support.low) | (y == self.support.high)
             y, u, params = y[atoms], np.clip(u[atoms], 2.0**-53, 1.0 - 2.0**-53), take(params, atoms)
-            before, beyond = self._log_tails_before(y, **params)
-            lower[atoms] = np.logaddexp(before + np.log1p(-u), lower[atoms] + np.log(u))
-            upper[atoms] = np.logaddexp(beyond + np.log1p(-u), upper[atoms] + np.log(u))
+            lower[atoms], upper[atoms] = self._log_tails_within(y, u, lower[atoms], upper[atoms], params)
         score = special.ndtri_exp(np.minimum(lower, upper))
         return np.where(lower < upper, score, -score)
+
+    def _log_tails_within(self, y: Array, u: Array, lower: Array, upper: Array, params: dict[str, Array]) -> Pair:
+        """The tails at the share ``u`` of an atom, given those at its top."""
+        rest = self._log_density(y, **params) + np.log1p(-u)
+        share = np.exp(rest - lower)
+        inner = lower + np.log1p(-share)
+        if (rows := ~(share < 0.99)).any():  # the subtraction would lose digits
+            before = self._log_tails_before(y[rows], **take(params, rows))[0]
+            inner[rows] = np.logaddexp(before + np.log1p(-u[rows]), lower[rows] + np.log(u[rows]))
+        return inner, np.logaddexp(upper, rest)

@@ -42,6 +42,9 @@ class Reparameterised(Family):
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
         return self.base.quantile(below, above, **self._translated(params))
 
+    def ratio(self, y: float, **params: Array) -> Array | None:
+        return self.base.ratio(y, **self.translate(**params))
+
     def moments(self, **params: Array) -> Pair:
         return self.base.moments(**self._translated(params))
 
@@ -72,6 +75,10 @@ class _ExtraZeros(Family):
         """The probability, and the parameters of ``base``."""
         last = self.parameter_names[-1]
         return params[last], {name: value for name, value in params.items() if name != last}
+
+    def ratio(self, y: float, **params: Array) -> Array | None:
+        # A base that starts at 1 need not know its first ratio.
+        return self.base.ratio(y, **self._split(params)[1]) if self.base.support.low == 0 else None
 
     def _log_zero(self, rest: Columns) -> Array:
         """log P(0) under ``base``."""

@@ -8,6 +8,7 @@ from scipy import special
 
 from gamlsspy import families
 from gamlsspy.autodiff import derivatives
+from gamlsspy.families.numerics.rows import take
 from tests.families import contract
 from tests.families.cases import PARAMS, every_case, every_family, stacked
 
@@ -44,6 +45,17 @@ def test_a_vector_call_equals_its_rows_and_nan_stays_in_its_row(family):
         assert_allclose(together, [*rows, np.nan], rtol=1e-13, err_msg=method)
         if x is not None:
             assert np.isnan(function(np.nan, **PARAMS[family.name][0]))
+
+
+@pytest.mark.parametrize("name", [name for name, cls in families.FAMILIES.items() if cls().kind == "discrete"])
+def test_quantiles_of_many_counts_are_those_of_few(name):
+    family, rng = families.get_family(name), np.random.default_rng(0)
+    params = {key: np.resize(values, 400) for key, values in stacked(family).items()}
+    q = rng.uniform(0.001, 0.99, 400)
+    q[:40] = family.cdf(family.ppf(q[:40], **take(params, slice(40))), **take(params, slice(40)))  # on a step
+    for method, p in ((family.ppf, q), (family.isf, 1 - q)):
+        few = [method(p[half], **take(params, half)) for half in (slice(200), slice(200, None))]
+        assert_array_equal(method(p, **params), np.concatenate(few))
 
 
 @every_family

@@ -73,3 +73,16 @@ def test_quantiles_of_many_rows_are_those_of_each(p, widest):
     many = families.BCT().ppf(p, mu=1, sigma=0.1 + sigma / 50, nu=-1, tau=1 + 1 / sigma)
     few = families.BCT().ppf(p, mu=1, sigma=0.1 + sigma[::50] / 50, nu=-1, tau=1 + 1 / sigma[::50])
     np.testing.assert_allclose(many[::50], few, rtol=1e-11)
+    inverse = families.IG().ppf(p, mu=2, sigma=sigma)
+    np.testing.assert_allclose(stats.invgauss.cdf(inverse, 2 * sigma**2, scale=sigma**-2), p, rtol=1e-9)
+
+
+@pytest.mark.parametrize("p", [1e-12, 0.03, 0.5, 0.996])
+def test_quantiles_of_many_counts_are_scipys(p):
+    mu = np.geomspace(1e-6, 1e4, 5000)
+    np.testing.assert_array_equal(families.PO().ppf(p, mu=mu), stats.poisson.ppf(p, mu))
+    np.testing.assert_array_equal(families.NBI().ppf(p, mu=mu, sigma=0.4), stats.nbinom.ppf(p, 2.5, 1 / (1 + 0.4 * mu)))
+    chance = np.linspace(0, 1, 5000)
+    np.testing.assert_array_equal(families.BI().ppf(p, mu=chance, bd=150), stats.binom.ppf(p, 150, chance))
+    inflated = stats.poisson.ppf((p - 0.2) / 0.8, mu) if p > 0.2 else 0
+    np.testing.assert_array_equal(families.ZIP().ppf(p, mu=mu, sigma=0.2), inflated)

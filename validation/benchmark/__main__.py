@@ -126,8 +126,8 @@ def scaling(runner: Runner) -> list[str]:
     for name in scale.MEASUREMENTS:
         line = runner.run([sys.executable, "-m", scale.__name__, name])
         for title, figure, limit in json.loads(line) if line else [(f"{name} failed", float("inf"), 0)]:
-            print(f"| {title} | {figure:.2f} | {limit} |", flush=True)
-            missed += [title] * (figure > limit)
+            print(f"| {title} | {figure:.2f} | {'-' if limit is None else limit} |", flush=True)
+            missed += [title] * (limit is not None and figure > limit)
     return missed
 
 

@@ -17,8 +17,8 @@ from gamlsspy import GAMLSS
 
 from . import cases
 
-#: A measurement's description, its figure, and the figure's upper limit.
-Row = tuple[str, float, float]
+#: A measurement's description, its figure, and the figure's upper limit if it has one.
+Row = tuple[str, float, float | None]
 
 
 def seconds(work: Callable[[], object], repeats: int = 5) -> float:
@@ -51,10 +51,23 @@ def growth() -> list[Row]:
         small, large = make(100_000), make(1_000_000)
         short, long = (seconds(lambda data=data, fit=fit: fit(data)) for data in (small, large))
         rows.append((f"{title}: time for a million rows ({long:.2f} s) over that for 100,000", long / short, 12))
-        results = fit(large)
-        scoring = seconds(lambda r=results, d=large: (r.zscores(d), r.centiles(d, [3, 50, 97])), 3)
-        rows.append((f"{title}: z-scores and 3 centiles of a million new rows, over the fit's time", scoring / long, 1))
+        rows.append(scoring(title, fit(large), large, long, 1))
     return rows
+
+
+def scoring(title: str, results, data, fit_seconds: float, limit: float | None) -> Row:
+    took = seconds(lambda: (results.zscores(data), results.centiles(data, [3, 50, 97])), 3)
+    return f"{title}: z-scores and 3 centiles of a million new rows, over the fit's time", took / fit_seconds, limit
+
+
+def counts() -> list[Row]:
+    data = cases.counts(1_000_000)
+
+    def fit():
+        return GAMLSS(f"y ~ {cases.TEN}", data, family="NBI").fit()
+
+    took = seconds(fit)
+    return [scoring(f"NBI with 10 covariates (fit {took:.2f} s)", fit(), data, took, None)]
 
 
 def million() -> list[Row]:
@@ -83,7 +96,7 @@ def importing() -> list[Row]:
     return [(f"import gamlsspy ({ours:.2f} s) over import statsmodels.api", ours / theirs, 1.2)]
 
 
-MEASUREMENTS = {function.__name__: function for function in (growth, million, levels, ten_million, importing)}
+MEASUREMENTS = {function.__name__: function for function in (growth, counts, million, levels, ten_million, importing)}
 
 if __name__ == "__main__":
     print(json.dumps(MEASUREMENTS[sys.argv[1]]()))

@@ -40,6 +40,9 @@ class BI(Family):
     def log_tails(self, y: Array, mu: Array, bd: Array) -> Pair:
         return beta_tails(y + 1.0, bd - y, special.logit(mu))[::-1]
 
+    def ratio(self, y: float, mu: Array, bd: Array) -> Array:
+        return (bd - y) * mu / ((y + 1.0) * (1.0 - mu))
+
     def moments(self, mu: Array, bd: Array) -> Pair:
         return bd * mu, bd * mu * (1.0 - mu)
 
@@ -63,6 +66,9 @@ class BB(Family):
     def log_density(self, y: Array, mu: Array, sigma: Array, bd: Array) -> Array:
         mixing = log_rising(y, sigma / mu) + log_rising(bd - y, sigma / (1.0 - mu)) - log_rising(bd, sigma)
         return log_choose(bd, y) + _log_kernel(y, mu, bd) + mixing
+
+    def ratio(self, y: float, mu: Array, sigma: Array, bd: Array) -> Array:
+        return (bd - y) * (mu + y * sigma) / ((y + 1.0) * (1.0 - mu + np.maximum(bd - y - 1.0, 0.0) * sigma))
 
     def moments(self, mu: Array, sigma: Array, bd: Array) -> Pair:
         return bd * mu, bd * mu * (1.0 - mu) * (1.0 + bd * sigma) / (1.0 + sigma)

@@ -53,6 +53,9 @@ class PO(Counts):
     def log_tails(self, y: Array, mu: Array) -> Pair:
         return gamma_tails(y + 1.0, mu)[::-1]
 
+    def ratio(self, y: float, mu: Array) -> Array:
+        return mu / (y + 1.0)
+
     def moments(self, mu: Array) -> Pair:
         return mu, mu
 
@@ -78,6 +81,9 @@ class GEOM(Counts):
 
     def log_tails(self, y: Array, mu: Array) -> Pair:
         return from_tail(-(y + 1.0) * np.log1p(1.0 / mu), False)
+
+    def ratio(self, y: float, mu: Array) -> Array:
+        return mu / (1.0 + mu)
 
     def moments(self, mu: Array) -> Pair:
         return mu, mu * (1.0 + mu)
@@ -124,6 +130,9 @@ class NBI(Counts):
 
     def log_tails(self, y: Array, mu: Array, sigma: Array) -> Pair:
         return beta_tails(y + 1.0, 1.0 / sigma, np.log(sigma * mu))[::-1]
+
+    def ratio(self, y: float, mu: Array, sigma: Array) -> Array:
+        return (1.0 + y * sigma) * mu / ((y + 1.0) * (1.0 + sigma * mu))
 
     def moments(self, mu: Array, sigma: Array) -> Pair:
         return mu, mu * (1.0 + sigma * mu)

@@ -11,6 +11,7 @@ from ..composition import Reparameterised
 from ..kernels import Gumbel, LogBessel, LogGamma, LogitBeta, Normal
 from ..ranges import POSITIVE
 from ..special.bessel import ORDERS, log_bessel_ratio
+from ..special.interpolation import interpolated
 from ..special.smooth import LOG_SQRT_2PI, stirling_error
 from ..special.tails import from_smaller, gamma_log_quantile, gamma_tails, log_difference, log_mills
 from ..starts import extreme_value_start, gamma_start, mean_sd, weighted_mean
@@ -161,6 +162,18 @@ class IG(Family):
         z = (y / mu - 1.0) / root
         shift = Normal().log_density(z) + log_mills((y / mu + 1.0) / root)
         return from_smaller(np.logaddexp(special.log_ndtr(z), shift), log_difference(special.log_ndtr(-z), shift))
+
+    def quantile(self, below: Array, above: Array, mu: Array, sigma: Array) -> Array:
+        def log_unit_quantile(spread: Array, below: Array, above: Array) -> Array:
+            unit = {"mu": np.ones(spread.size), "sigma": spread.ravel()}
+            y = self._integrator().quantile(self._log_tails, below.ravel(), above.ravel(), unit)
+            return np.log(y).reshape(spread.shape)
+
+        y = np.full(mu.shape, np.nan)
+        if (rows := (below > 0) & (above > 0)).any():
+            spread = (sigma * np.sqrt(mu))[rows]
+            y[rows] = mu[rows] * np.exp(interpolated(log_unit_quantile, spread, below[rows], above[rows]))
+        return y
 
     def moments(self, mu: Array, sigma: Array) -> Pair:
         return mu, sigma**2 * mu**3
