@@ -206,3 +206,15 @@ def test_trends_over_fourteen_orders_of_magnitude():
     level = gamlss("y ~ x", "~ x", family="IG", data={"x": x, "y": np.exp(8 * x + 0.1 * z)})
     assert spread.converged and spread.params["sigma.x"] == pytest.approx(8, abs=0.15)
     assert level.converged and level.params["mu.x"] == pytest.approx(8, abs=0.03)
+
+
+def test_a_ridge_stops_where_predictions_can_follow():
+    # Mu hardly varies, so NBF can follow the changing spread only with a huge power and a tiny sigma.
+    rng = np.random.default_rng(0)
+    x = rng.random(400)
+    y = families.NBI().rvs(rng=rng, mu=20, sigma=np.exp(-3 + 3 * x))
+    with pytest.warns(ConvergenceWarning):
+        results = gamlss(
+            "y ~ offset(x / 1000)", family="NBF", data={"x": x, "y": y}, start_from={"sigma": 1e-290, "nu": 225}
+        )
+    assert -2 * results.get_distribution().logpdf(y).sum() == pytest.approx(results.global_deviance)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..families import Family
 
 BLOCK = 8192
+_LOG_HUGE = np.log(1e300)
 
 
 @dataclass
@@ -69,6 +70,10 @@ class Likelihood:
         self.unitless = [family.links[name].unitless for name in family.parameter_names]
         self._scalar = tuple(predictor.is_scalar for predictor in predictors)
         self._bounds = {k: ends for k, ends in enumerate(eta_bounds(family)) if np.isfinite(ends).any()}
+        # A kernel works on the log scale, so along a ridge it could take a constant to where floats cannot hold it.
+        for k in self.free:
+            if self._scalar[k] and family.links[family.parameter_names[k]].name == "log":
+                self._bounds.setdefault(k, (-_LOG_HUGE, _LOG_HUGE))
         self.smoothed = tuple(k for k in self.free if predictors[k].penalties)
         self._layouts = {self.free: self.layout}
         self._static: dict[int, np.ndarray] = {}

@@ -55,6 +55,7 @@ summed. They cost 10 to 100 times as much as a closed form, and their quantiles 
 |---|---|
 | SN1, SEP, SEP1, SEP2, ST1, ST2, NOF | Climbs from several values of nu and keeps the best. |
 | BCT, BCTo | Finds the maximum with little truncation. `start_from` can reach another, at `sigma * abs(nu) > 1`. |
+| BCCG, BCPE, BCT | With `sigma * abs(nu)` over about 0.6, a fit can follow a ridge to infinite sigma, and warns. |
 | PE, PE2, BCPE, GT, SEP types | With a power under 1, each row is a local maximum in mu: the start matters a little. |
 | RGE | With nu over 1 the likelihood is unbounded at the lower end of the support. |
 
