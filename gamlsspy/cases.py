@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .families import Distribution
+from .families.ranges import HUGE, TINY
 from .formula import ExtrapolationWarning, as_frame, warn
 from .grid import covariates
 from .outcome import Outcome
@@ -80,7 +81,7 @@ class Cases:
         for parameter in self.family.parameters:
             name, low, high = parameter.name, parameter.domain.low, parameter.domain.high
             if np.isfinite([low, high]).any():
-                inside = np.clip(values[name], low + max(1e-300, 2e-16 * abs(low)), min(high * (1 - 2e-16), 1e300))
+                inside = np.clip(values[name], low + max(TINY, 2e-16 * abs(low)), min(high * (1 - 2e-16), HUGE))
                 values[name] = np.where((values[name] < low) | (values[name] > high), np.nan, inside)
         return values | ({"bd": self.bd} if self.family.binomial else {})
 
@@ -113,6 +114,10 @@ class Cases:
     def series(self, values: Any, name: str) -> pd.Series:
         return pd.Series(np.array(self.column(values), dtype=float), self.index, name=name, copy=False)
 
+    @property
+    def has_response(self) -> bool:
+        return self.is_training or set(self.results.model._response.variables) <= set(self.data.columns)
+
     @cached_property
     def outcome(self) -> Outcome:
         """The observed response, NaN where it is missing."""
@@ -130,11 +135,11 @@ class Cases:
     def bd(self) -> Any:
         if self._bd is not None:
             return float(self._bd) if isinstance(self._bd, Real) else self.variable(self._bd).to_numpy(float)
-        response = self.results.model._response
         if not self.results._record.has_denominators:
             return 1.0
-        if not self.is_training and not set(response.variables) <= set(self.data.columns):
-            raise ValueError(f"This needs the number of trials: give the columns of {response.label}, or pass bd=.")
+        if not self.has_response:
+            label = self.results.model.endog_names
+            raise ValueError(f"This needs the number of trials: give the columns of {label}, or pass bd=.")
         return self.outcome.bd
 
     def uniforms(self, rng: Any) -> Any:

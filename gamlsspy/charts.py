@@ -119,7 +119,7 @@ def zscores(results: GAMLSSResults, newdata: Any = None, *, random: bool = True,
     """The normal quantile of each response's fitted cdf: standard normal if the model is right.
 
     Within the probability of a count or an atom the position is random. By default it is fixed by the row's
-    index label, so it is reproducible; `rng` draws it afresh.
+    index label and values, so it is reproducible; `rng` draws it afresh.
     """
     cases = Cases(results, newdata, random)
     return cases.series(cases.distribution.zscore(cases.outcome.y, cases.uniforms(rng)), "zscore")

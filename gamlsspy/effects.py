@@ -195,7 +195,7 @@ def _effect(
         for name in others
     ]
     as_factor = any(label == t.label and t.factors & set(predictor.design.levels) for t in predictor.design.terms)
-    values = data[x].dropna().drop_duplicates().sort_values() if as_factor else grid.values_along(data[x])
+    values = grid.distinct(data[x]) if as_factor else grid.values_along(data[x])
     values = values.iloc[np.unique(np.linspace(0, len(values) - 1, 2 * grid.POINTS).astype(int))]
     base = grid.along(data, list(predictor.design.variables), x, values)
     points = pd.concat([base.assign(**dict(zip(others, at))) for at in itertools.product(*settings)], ignore_index=True)

@@ -49,15 +49,19 @@ def typical(column: pd.Series) -> Any:
     return column.sort_values().iloc[(len(column) - 1) // 2] if is_quantity(column) else column.mode().iloc[0]
 
 
+def distinct(column: pd.Series) -> pd.Series:
+    return column.dropna().drop_duplicates().sort_values()
+
+
 def values_along(column: pd.Series, few: int = 12) -> pd.Series:
     """Points over a quantity's range, both evenly spaced and where the data are. Up to `few` stay as they are."""
-    distinct = column.dropna().drop_duplicates().sort_values()
-    if len(distinct) <= few or not is_quantity(column):
-        return distinct
-    picked = distinct.iloc[np.unique(np.linspace(0, len(distinct) - 1, POINTS // 2).astype(int))]
+    values = distinct(column)
+    if len(values) <= few or not is_quantity(column):
+        return values
+    picked = values.iloc[np.unique(np.linspace(0, len(values) - 1, POINTS // 2).astype(int))]
     if column.dtype.kind == "M":
         return picked
-    return pd.Series(np.union1d(np.linspace(distinct.iloc[0], distinct.iloc[-1], POINTS // 2), picked.to_numpy(float)))
+    return pd.Series(np.union1d(np.linspace(values.iloc[0], values.iloc[-1], POINTS // 2), picked.to_numpy(float)))
 
 
 def along(

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from .families import Family
+from .families.numerics.rows import take
 
 Params = dict[str, np.ndarray]
 _CELLS = 500_000
@@ -33,9 +34,9 @@ def crps(family: Family, y: np.ndarray, params: Params) -> np.ndarray:
         summed = sizes <= _MAX_COUNTS
         for size in np.unique(sizes[summed]).astype(int):
             for rows in _blocks(sizes == size, size):
-                score[rows] = _by_counts(family, y[rows], _take(params, rows), low[rows], size)
+                score[rows] = _by_counts(family, y[rows], take(params, rows), low[rows], size)
     for rows in _blocks(~summed, len(_T)):
-        score[rows] = _by_quantiles(family, y[rows], _take(params, rows))
+        score[rows] = _by_quantiles(family, y[rows], take(params, rows))
     return score
 
 
@@ -48,7 +49,7 @@ def expected_value(family: Family, params: Params) -> np.ndarray:
     if family.kind == "continuous":
         for rows in _blocks(np.isinf(mean), len(_T)):
             wide, narrow = (
-                (_WEIGHTS * family.ppf(np.clip(_NODES, trim, 1 - trim), **_take(params, rows))).sum(axis=0)
+                (_WEIGHTS * family.ppf(np.clip(_NODES, trim, 1 - trim), **take(params, rows))).sum(axis=0)
                 for trim in (_TRIM, 10 * _TRIM)
             )
             mean[rows] = np.where(np.abs(wide - narrow) < 0.01 * np.abs(narrow), wide, mean[rows])
@@ -58,10 +59,6 @@ def expected_value(family: Family, params: Params) -> np.ndarray:
 def _blocks(chosen: np.ndarray, width: int) -> list[np.ndarray]:
     rows, step = np.flatnonzero(chosen), _CELLS // width
     return [rows[start : start + step] for start in range(0, len(rows), step)]
-
-
-def _take(params: Params, rows: np.ndarray) -> Params:
-    return {name: values[rows] for name, values in params.items()}
 
 
 def _by_counts(family: Family, y: np.ndarray, params: Params, low: np.ndarray, size: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from .formula.syntax import parse_formula
 from .jobs import reason, run
 from .model import GAMLSS
 from .outcome import Outcome
-from .predictors import Predictor
+from .predictors import Predictor, coefficient_names
 from .results import GAMLSSResults
 from .sample import Sample, check_size, count_observations, frame_for, learn_predictors, likelihood_of
 from .specification import Specification
@@ -48,7 +48,7 @@ class _Shared:
     def __init__(self, spec: Specification, frame: ModelFrame, bd: np.ndarray | None) -> None:
         self.spec, self.frame, self.bd = spec, frame, bd
         self.predictors, self.linear = learn_predictors(frame, spec.estimated)
-        self.labels = tuple(f"{name}.{column}" for name, p in self.predictors.items() for column in p.reported)
+        self.labels = tuple(coefficient_names(self.predictors))
         self.weights = np.ones(len(frame.index)) if frame.weights is None else frame.weights
 
     def fit(self, names: list[Any], values: np.ndarray) -> list[_Answer]:
@@ -92,7 +92,7 @@ class _Shared:
         filler = np.zeros(len(values)) if self.bd is not None else values[np.arange(len(values)), seen.argmax(axis=1)]
         with np.errstate(all="ignore"):
             fit = Batch(template, np.where(seen, values, filler[:, None]), seen * self.weights).fit(Control())
-            natural = block_diag(*(p.to_natural[list(p.reported.values())] for p in self.predictors.values()))
+            natural = block_diag(*(p.to_reported for p in self.predictors.values()))
             estimates, df_fit = fit.coefs @ natural.T, len(natural)
             errors = np.sqrt(((natural @ fit.covariance) * natural).sum(axis=2))
             nobs = np.array([self._nobs(y) for y in values])

@@ -19,7 +19,7 @@ from .estimation import solve
 from .families import Family
 from .fitting import Control, Likelihood, robust
 from .formula import Response, caller_scope, warn
-from .predictors import Predictor
+from .predictors import Predictor, coefficient_names
 from .record import Record
 from .results import GAMLSSResults
 from .sample import Sample
@@ -106,7 +106,7 @@ class GAMLSS(LikelihoodModel):
             spec.formulas,
             spec.formulas["mu"],
         )
-        names = [f"{name}.{column}" for name, predictor in predictors.items() for column in predictor.reported]
+        names = coefficient_names(predictors)
         self.data = SimpleNamespace(xnames=names, param_names=names, cov_names=names, ynames=response.label)
         self.k_constant = int("mu" in predictors and predictors["mu"].design.has_intercept)
         self.endog = None
@@ -222,7 +222,7 @@ class GAMLSS(LikelihoodModel):
         predictors = self.sample.predictors.values()
         if any(p.penalised or any(s.term.extra_df for s in p.smooths) for p in predictors):
             raise ValueError("With smooth or random terms the likelihood is not a function of params alone.")
-        natural = block_diag(*(p.to_natural[list(p.reported.values())] for p in predictors))
+        natural = block_diag(*(p.to_reported for p in predictors))
         estimable = natural.any(axis=1)
         return estimable, np.linalg.inv(natural[estimable])
 

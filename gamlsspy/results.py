@@ -16,7 +16,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from . import charts, diagnostics, effects, errors, inference, plots, prediction, scores, sites, stepwise, storage
 from .formula import caller_scope, update_formula
-from .predictors import Estimates
+from .predictors import Estimates, coefficient_names
 from .record import Record
 from .specification import check_parameter, names_used
 from .summary import summary
@@ -63,7 +63,7 @@ class GAMLSSResults(LikelihoodModelResults):
         self._reported = estimates.to_reported()
         self._estimable = self._reported.any(axis=1)
         values = np.where(self._estimable, self._reported @ estimates.coefs[: self._reported.shape[1]], np.nan)
-        names = [f"{name}.{column}" for name, p in estimates.predictors.items() for column in p.reported]
+        names = coefficient_names(estimates.predictors)
         self.model, self.params = model, pd.Series(values, pd.Index(names))
         self.k_constant, self.scale, self._use_t = model.k_constant, 1.0, True
         self.family, self.cov_type = estimates.family, record.cov_type

@@ -39,9 +39,8 @@ class Specification:
                 check_parameter(family, name)
         held = {p.name: float(p.fixed) for p in family.parameters if p.fixed is not None}
         for name, value in dict(fixed or {}).items():
-            domain = family.parameters[check_parameter(family, name)].domain
-            reach = family.links[name].range
-            low, high = max(domain.low, reach.low), min(domain.high, reach.high)
+            check_parameter(family, name)
+            low, high = family.reach(name)
             if not (isinstance(value, numbers.Real) and low < float(value) < high):
                 raise ValueError(f"{name} must be fixed at one number between {low:g} and {high:g}, not {value!r}.")
             held[name] = float(value)

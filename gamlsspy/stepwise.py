@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .candidates import Arena, describe, penalty, stripped
+from .effects import predictor_of
 from .formula import addable, droppable, term_labels, update_formula, warn
 from .inference import chi_square_p
 from .jobs import run
-from .specification import Specification, check_parameter
+from .specification import Specification
 
 if TYPE_CHECKING:
     from .results import GAMLSSResults
@@ -23,10 +24,10 @@ def _edit(spec: Specification, name: str, sign: str, term: str) -> Specification
 
 
 def _parameters(results: GAMLSSResults, which: str) -> list[str]:
-    estimated = results.model._spec.estimated
-    if which != "all" and results.family.parameter_names[check_parameter(results.family, which)] not in estimated:
-        raise ValueError(f"{which} is fixed, so it has no terms.")
-    return estimated if which == "all" else [which]
+    if which == "all":
+        return results.model._spec.estimated
+    predictor_of(results, which)  # refuses one that is unknown or fixed
+    return [which]
 
 
 def drop1(

@@ -54,8 +54,8 @@ def _explain(solution: Solution, trouble: Trouble, data: pd.DataFrame) -> Conver
     eta = np.broadcast_to(solution.likelihood.eta(k, solution.fit.coefs), change.shape)[row]
     rising = link.inverse(np.float64(2.0)) > link.inverse(np.float64(1.0))
     end = "high" if (change[row] > 0) == rising else "low"
-    bound = min(parameter.domain.high, link.range.high) if end == "high" else max(parameter.domain.low, link.range.low)
-    goes = f"{name} goes to {bound:g}".replace("inf", "infinity")
+    low, high = family.reach(name)
+    goes = f"{name} goes to {high if end == 'high' else low:g}".replace("inf", "infinity")
     simpler = family.limits.get((name, end))
 
     if trouble.kind == "unbounded":

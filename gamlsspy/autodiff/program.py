@@ -44,9 +44,6 @@ class Program:
             self._steps.append((node.op.function, slots[node.id], pair[0], pair[1]))
         self._outputs = [slots[node.id] for node in outputs]
 
-    def __len__(self) -> int:
-        return len(self._steps)
-
     def run(self, given: Sequence[Any]) -> list[Any]:
         values = [*given, *self._spare]
         for function, target, first, second in self._steps:

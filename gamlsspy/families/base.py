@@ -97,6 +97,11 @@ class Family(PublicMethods):
         """``"continuous"``, ``"discrete"`` or ``"mixed"``."""
         return "discrete" if self.support.integer else "continuous"
 
+    def reach(self, name: str) -> tuple[float, float]:
+        """The ends of the values that are valid for a parameter and that its link can give."""
+        domain, reached = self.parameters[self.parameter_names.index(name)].domain, self.links[name].range
+        return max(domain.low, reached.low), min(domain.high, reached.high)
+
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self) or vars(self).keys() != vars(other).keys():
             return False
@@ -227,9 +232,9 @@ class Family(PublicMethods):
                 lower[unknown], upper[unknown] = self._integrator().log_tails(y, params)
         return lower, upper
 
-    def _log_tails_before(self, y: Array, **params: Array) -> Pair:
-        """log P(Y < y) and log P(Y >= y) at an atom."""
-        return self._log_tails(y - 1.0, **params)
+    def _log_before(self, y: Array, **params: Array) -> Array:
+        """log P(Y < y) at an atom."""
+        return self._log_tails(y - 1.0, **params)[0]
 
     def _sample(self, rng: np.random.Generator, **params: Array) -> Array:
         y = self.sample(rng, **params)
@@ -266,9 +271,7 @@ class Family(PublicMethods):
         first, last = (p == 1, p == 0) if upper else (p == 0, p == 1)
         guess = np.where(first | last, np.nan, np.where(usable, guess, 0.0))
         low, top = self.support.low, self._top(params)
-        k = np.full(p.shape, np.nan)
-        if p.size >= counting.MIN_ROWS:
-            k = counting.count_up(self._log_density, self.ratio, 1.0 - p if upper else p, guess, low, params)
+        k = counting.count_up(self._log_density, self.ratio, 1.0 - p if upper else p, guess, low, params)
         step = np.where(usable, np.maximum(sd / 8.0, 1.0), 1.0)
         k = np.fmin(k, discrete.first_true(reached, np.where(np.isnan(k), guess, np.nan), step, low, top))
         return np.where(first, low, np.where(last, top, k))
@@ -289,9 +292,9 @@ class Family(PublicMethods):
     def _log_tails_within(self, y: Array, u: Array, lower: Array, upper: Array, params: dict[str, Array]) -> Pair:
         """The tails at the share ``u`` of an atom, given those at its top."""
         rest = self._log_density(y, **params) + np.log1p(-u)
-        share = np.exp(rest - lower)
-        inner = lower + np.log1p(-share)
-        if (rows := ~(share < 0.99)).any():  # the subtraction would lose digits
-            before = self._log_tails_before(y[rows], **take(params, rows))[0]
+        removed = np.exp(rest - lower)
+        inner = lower + np.log1p(-removed)
+        if (rows := ~(removed < 0.99)).any():  # the subtraction would lose digits
+            before = self._log_before(y[rows], **take(params, rows))
             inner[rows] = np.logaddexp(before + np.log1p(-u[rows]), lower[rows] + np.log(u[rows]))
         return inner, np.logaddexp(upper, rest)

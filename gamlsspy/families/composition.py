@@ -1,4 +1,4 @@
-"""Families made from another family: by new parameters, by a transformation, or by extra probability at a point."""
+"""Families made from another family: by new parameters, or by extra probability at a point."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -205,9 +205,9 @@ class Inflated(Family):
         lower, upper = np.log(between) + self.base._log_tails(y, **rest)
         return from_smaller(np.logaddexp(np.log(zero), lower), np.logaddexp(np.log(one), upper))
 
-    def _log_tails_before(self, y: Array, **params: Array) -> Pair:
-        zero, between, one, _ = self.pieces(**params)
-        return np.where(y == 1, np.log(zero + between), -np.inf), np.where(y == 1, np.log(one), 0.0)
+    def _log_before(self, y: Array, **params: Array) -> Array:
+        zero, between, _, _ = self.pieces(**params)
+        return np.where(y == 1, np.log(zero + between), -np.inf)
 
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
         zero, between, one, rest = self.pieces(**params)

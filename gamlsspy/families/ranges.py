@@ -39,6 +39,9 @@ class Interval:
         return f"{noun} {' and '.join(limits)}"
 
 
+#: Fits and predictions keep a positive parameter within these, where floats still hold it.
+TINY, HUGE = 1e-300, 1e300
+
 REAL = Interval()
 POSITIVE = Interval(0.0)
 NON_NEGATIVE = Interval(0.0, closed_low=True)

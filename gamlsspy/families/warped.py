@@ -14,6 +14,14 @@ from .types import Array, Pair
 Parts = tuple[Array, Array, Kernel]
 
 
+def with_moments(mean: Array, sd: Array, kernel: Kernel) -> Parts:
+    """The location and scale that give a kernel this mean and standard deviation. Traceable."""
+    moments = kernel.moments()
+    assert moments is not None
+    scale = sd / np.sqrt(moments[1])
+    return mean - scale * moments[0], scale, kernel
+
+
 class Warped(Family):
     """warp(Y) = location + scale X, where X has the distribution of a kernel."""
 

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .driver import CRAWL, Control, runs_rs_to_the_end
+from .driver import CRAWL, ROUGH, WARM_UP_CYCLES, Control, runs_rs_to_the_end
 from .kernel import Curvature
-from .likelihood import Likelihood, eta_bounds
+from .likelihood import Likelihood
 from .newton import TIGHT
 from .rs import INNER_STEPS, INNER_TOLERANCE
 from .start import default_etas, mean_offset
+from .trouble import UNCERTAIN
 
 #: The most entries in the table of products of pairs of columns, which turns all Hessians into one matrix product.
 _MAX_PRODUCTS = 20_000_000
@@ -44,7 +45,6 @@ class Batch:
     def __init__(self, template: Likelihood, y: np.ndarray, weights: np.ndarray) -> None:
         self.template, self.y, self.weights = template, y, weights
         self.layout, self.free = template.layout, template.free
-        self.bounds = {k: ends for k, ends in enumerate(eta_bounds(template.family)) if np.isfinite(ends).any()}
         self.unweighted = bool((weights == 1).all())
         self.coefs = np.zeros((len(y), self.layout.size))
         self.deviance = np.full(len(y), np.inf)
@@ -72,10 +72,10 @@ class Batch:
                 break
             step, gain, inverse, definite = self._model(ids, self.free, "observed")
             uncertainty = inverse.diagonal(axis1=1, axis2=2)[:, shape].sum(axis=1) * self.y.shape[1]
-            done = (gain < TIGHT) | ((gain < tolerance) & (uncertainty <= 300))
+            done = (gain < TIGHT) | ((gain < tolerance) & (uncertainty <= UNCERTAIN))
             covariance[ids[done]] = inverse[done]
             settled = np.abs(step[:, shape]).max(axis=1, initial=0) < 1e-3
-            certified[ids] = done & definite & ((uncertainty <= 300) | settled) & (uncertainty < 1e6)
+            certified[ids] = done & definite & ((uncertainty <= UNCERTAIN) | settled) & (uncertainty < 1e6)
             ids, tolerance = ids[~done][self._advance(ids[~done], self.free, step[~done]) > 0], TIGHT
         certified &= np.abs(self.coefs - origin)[:, shape].max(axis=1, initial=0) < 10
         return BatchFit(self.coefs, covariance, self.deviance, certified)
@@ -83,9 +83,9 @@ class Batch:
     def _cycles(self, ids: np.ndarray, control: Control, whole_rs: bool) -> None:
         """RS by the ordinary fitter's rules, or a rough warm-up of location and scale."""
         visit = self.free if whole_rs else tuple(k for k in self.free if k < 2)
-        rough = 0.05 * self.weights.sum(axis=1).mean()
+        rough = ROUGH * self.weights.sum(axis=1).mean()
         last = np.full(len(self.y), np.inf)
-        for _ in range(control.n_cyc if whole_rs else 8):
+        for _ in range(control.n_cyc if whole_rs else WARM_UP_CYCLES):
             before = self.deviance[ids]
             for k in visit:
                 moving = ids
@@ -149,7 +149,7 @@ class Batch:
             loglik, *outputs = (values * weights for values in outputs)
         deviance = -2 * loglik.sum(axis=1)
         deviance[~np.isfinite(deviance)] = np.inf
-        for k, (low, high) in self.bounds.items():
+        for k, (low, high) in template.bounds.items():
             deviance[(etas[k].min(axis=1) <= low) | (etas[k].max(axis=1) >= high)] = np.inf
 
         layout = template.layout_of(active)

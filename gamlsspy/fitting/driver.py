@@ -19,6 +19,8 @@ from .trouble import Trouble, diagnose, may_be_flat
 
 #: RS is crawling when a cycle gains more than this share of what the one before gained.
 CRAWL = 0.3
+#: A warm-up's tolerance on the deviance, for each observation, and its most cycles.
+ROUGH, WARM_UP_CYCLES = 0.05, 8
 
 
 @dataclass(frozen=True)
@@ -200,8 +202,9 @@ def _run_rs(likelihood: Likelihood, control: Control, smoother: Smoother, coefs:
 def _warm_up(likelihood: Likelihood, control: Control, smoother: Smoother, coefs: np.ndarray, path: Path) -> np.ndarray:
     """Rough RS cycles on location and scale, until they are near enough for Newton steps."""
     visit = tuple(k for k in likelihood.free if k < 2) or likelihood.free[:1]
-    rough = 0.05 * likelihood.total_weight
-    for point, fall in islice(rs.cycles(likelihood, smoother, coefs, visit, rough, True), min(control.n_cyc, 8)):
+    rough = ROUGH * likelihood.total_weight
+    cycles = rs.cycles(likelihood, smoother, coefs, visit, rough, True)
+    for point, fall in islice(cycles, min(control.n_cyc, WARM_UP_CYCLES)):
         path.add("RS", point.deviance)
         if not fall > 10 * rough:
             break

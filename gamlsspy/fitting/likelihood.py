@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from ..families.ranges import HUGE, TINY
 from .arrow import Arrow
 from .kernel import Curvature, Kernel, derive
 from .problem import Layout, LinearPredictor
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from ..families import Family
 
 BLOCK = 8192
-_LOG_HUGE = np.log(1e300)
 
 
 @dataclass
@@ -42,11 +42,9 @@ class Point:
 def eta_bounds(family: Family) -> list[tuple[float, float]]:
     """For each parameter, the open interval of its predictor that keeps it valid."""
     bounds = []
-    for parameter in family.parameters:
-        link = family.links[parameter.name]
-        low, high = max(parameter.domain.low, link.range.low), min(parameter.domain.high, link.range.high)
+    for name, link in family.links.items():
         with np.errstate(all="ignore"):
-            ends = np.sort(link.link(np.array([low, high], dtype=float)))
+            ends = np.sort(link.link(np.array(family.reach(name), dtype=float)))
         bounds.append((float(ends[0]), float(ends[1])) if ends[0] < ends[1] else (-np.inf, np.inf))
     return bounds
 
@@ -69,11 +67,11 @@ class Likelihood:
         self.total_weight = float(len(y) if weights is None else weights.sum())
         self.unitless = [family.links[name].unitless for name in family.parameter_names]
         self._scalar = tuple(predictor.is_scalar for predictor in predictors)
-        self._bounds = {k: ends for k, ends in enumerate(eta_bounds(family)) if np.isfinite(ends).any()}
+        self.bounds = {k: ends for k, ends in enumerate(eta_bounds(family)) if np.isfinite(ends).any()}
         # A kernel works on the log scale, so along a ridge it could take a constant to where floats cannot hold it.
         for k in self.free:
             if self._scalar[k] and family.links[family.parameter_names[k]].name == "log":
-                self._bounds.setdefault(k, (-_LOG_HUGE, _LOG_HUGE))
+                self.bounds.setdefault(k, (np.log(TINY), np.log(HUGE)))
         self.smoothed = tuple(k for k in self.free if predictors[k].penalties)
         self._layouts = {self.free: self.layout}
         self._static: dict[int, np.ndarray] = {}
@@ -139,7 +137,7 @@ class Likelihood:
             given = [values[rows] for values in static]
             given += [v.take(self._codes[rows]) if gather else v for v, gather in zip(ahead, kernel.gathered)]
             outputs = kernel.rows.run(given + etas)
-            for k, (low, high) in self._bounds.items():
+            for k, (low, high) in self.bounds.items():
                 eta: Any = etas[k]
                 if not low < eta.min() <= eta.max() < high:
                     outputs[0] = np.where((low < eta) & (eta < high), outputs[0], -np.inf)

@@ -9,6 +9,9 @@ import numpy as np
 
 from .quadratic import Quadratic
 
+#: Over this variance of the predictors, summed over rows, a maximum may really be a limit.
+UNCERTAIN = 300
+
 
 @dataclass
 class Trouble:
@@ -29,7 +32,7 @@ def may_be_flat(model: Quadratic) -> bool:
     """A cheap screen: whether the predictor could be very uncertain on some row."""
     likelihood = model.likelihood
     on_logs = np.array(likelihood.unitless)[model.layout.owner]
-    return bool((model.covariance.diagonal * likelihood.mass)[on_logs].sum() * len(likelihood.y) > 300)
+    return bool((model.covariance.diagonal * likelihood.mass)[on_logs].sum() * len(likelihood.y) > UNCERTAIN)
 
 
 def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Trouble]:

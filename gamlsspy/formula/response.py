@@ -35,11 +35,6 @@ class Response:
     def __repr__(self) -> str:
         return f"Response({self.label!r})"
 
-    @property
-    def scope(self) -> dict[str, Any]:
-        """The caller's constants and functions that it uses."""
-        return self._recipe.constants | self._recipe.functions
-
     @classmethod
     def learn(cls, node: Node, recipe: Recipe, value: Any, categorical: bool) -> tuple["Response", np.ndarray]:
         """The response and its numbers, from its value on the training rows."""

@@ -21,9 +21,8 @@ def comparable_response(cases: Cases, which: str) -> np.ndarray | None:
 
     That holds where mu is the median, or moves the mean or the median one for one, or in proportion.
     """
-    results, family = cases.results, cases.family
-    observed = cases.is_training or set(results.model._response.variables) <= set(cases.data.columns)
-    if which != "mu" or not observed or family.categories:
+    family = cases.family
+    if which != "mu" or not cases.has_response or family.categories:
         return None
     params = {name: np.nanmedian(values) for name, values in cases.distribution.params.items()}
     mu = params["mu"] * np.array([1.0, 0.8]) if params["mu"] else np.array([1.0, 0.8])

@@ -35,8 +35,7 @@ class _Along:
         grouping = set(grid.covariates(results, random=True)) - set(grid.covariates(results))
         self.random = bool(grouping & {by, *self.at})
         self.names = grid.covariates(results, self.random)
-        self.observed = cases.is_training or set(results.model._response.variables) <= set(self.data.columns)
-        self.y = cases.outcome.y if self.observed else np.full(len(self.data), np.nan)
+        self.y = cases.outcome.y if cases.has_response else np.full(len(self.data), np.nan)
         self.y_label, self.bd = results.model.endog_names, None
         if results.family.binomial:
             self.bd = grid.typical(pd.Series(cases.column(cases.bd)))
@@ -52,7 +51,7 @@ class _Along:
             for p in self.results._estimates.predictors.values()
             for term in p.design.terms
         )
-        values = column.dropna().drop_duplicates().sort_values() if as_level else grid.values_along(column, few=1)
+        values = grid.distinct(column) if as_level else grid.values_along(column, few=1)
         return grid.along(self.data, self.names, self.x, values, self.at | at)
 
     def note(self, *shown: Any) -> str | None:
@@ -146,12 +145,12 @@ def plot_centiles(
     if kind not in ("lines", "fan"):
         raise ValueError(f"kind must be 'lines' or 'fan', not {kind!r}.")
     view, cent = _Along(results, newdata, x, at, by), np.unique(cent).tolist()
-    levels = [None] if by is None else list(view.data[by].dropna().drop_duplicates().sort_values())
+    levels = [None] if by is None else list(grid.distinct(view.data[by]))
     overlaid = ax is not None and np.size(ax) == 1
     figure, axes = panels(1 if overlaid else len(levels), ax, fig, (7.6, 4.8), share=True)
     if ax is None and fig is None and by is not None:
         figure.set_figwidth(1.35 * figure.get_figwidth())
-    shares = results.centile_shares(newdata, cent, by) if view.observed else None
+    shares = results.centile_shares(newdata, cent, by) if view.cases.has_response else None
     options: dict[str, Any] = {"random": view.random, "bd": view.bd}
     trials, groups = view.bd or 1, {}
     for level, ax, colour in zip(

@@ -56,7 +56,7 @@ class Estimates:
         blocks = [np.zeros((0, len(self.covariance.head)))]
         for name, predictor in self.predictors.items():
             blocks.append(np.zeros((len(predictor.reported), len(self.covariance.head))))
-            blocks[-1][:, self.columns(name)] = predictor.to_natural[list(predictor.reported.values())]
+            blocks[-1][:, self.columns(name)] = predictor.to_reported
         return np.concatenate(blocks)
 
     def rows(self, data: pd.DataFrame, names: Iterable[str], random: bool = True) -> dict[str, Rows]:

@@ -124,6 +124,10 @@ class Predictor:
         return names | {n: int(i) for _, curve in self.curves for n, i in zip(curve.names, curve.columns) if kept[i]}
 
     @property
+    def to_reported(self) -> np.ndarray:
+        return self.to_natural[list(self.reported.values())]
+
+    @property
     def unpenalised_df(self) -> int:
         return self.whitening.matrix.shape[1] + sum(smooth.term.extra_df for smooth in self.smooths)
 
@@ -187,6 +191,11 @@ class Predictor:
             penalties.append(Penalty(smooth.smoothing(len(curve.names)), where, constraints=limits))
         offset = 0.0 if rows.offset is None else rows.offset
         return LinearPredictor(x[dropped:], self.design.has_intercept, offset, groups, penalties)
+
+
+def coefficient_names(predictors: Mapping[str, Predictor]) -> list[str]:
+    """The labels of ``params``, such as ``sigma.year``."""
+    return [f"{name}.{column}" for name, predictor in predictors.items() for column in predictor.reported]
 
 
 def _natural_columns(smooths: list[Smooth], rows: Rows, width: int) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from .. import families
 from ..fitting import Covariance
 from ..formula import Design, ModelFrame, Response
+from ..formula.columns import raw_array
 from ..formula.recipe import MissingFunction
 from ..predictors import Curve, Estimates, Predictor, Smooth, term_class
 from ..predictors.estimates import Effects
@@ -149,9 +150,7 @@ def _unpack_sample(
     scope: dict[str, Any],
 ) -> Sample:
     data, designs = unpack_frame(saved["frame"]), {name: predictor.design for name, predictor in predictors.items()}
-    snapshot = {
-        name: data[name].to_numpy() if isinstance(data[name].dtype, np.dtype) else data[name].array for name in data
-    }
+    snapshot = {name: raw_array(data[name]) for name in data}
     frame = ModelFrame(
         data.index,
         len(data),

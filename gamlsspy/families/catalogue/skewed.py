@@ -16,7 +16,7 @@ from ..kernels import (
 )
 from ..starts import extreme_value_start, mean_sd
 from ..types import Array
-from ..warped import LocationScale, Parts
+from ..warped import LocationScale, Parts, with_moments
 from .common import CENTRE, LOCATION, SCALE, SD, positive, real
 from .symmetric import HeavyTailed
 
@@ -151,10 +151,7 @@ class JSU(HeavyTailed):
     limits = {("tau", "high"): "NO"}
 
     def parts(self, mu: Array, sigma: Array, nu: Array, tau: Array) -> Parts:
-        kernel = JohnsonSU(-nu, tau)
-        mean, variance = kernel.moments()
-        scale = sigma / np.sqrt(variance)
-        return mu - scale * mean, scale, kernel
+        return with_moments(mu, sigma, JohnsonSU(-nu, tau))
 
 
 class SHASHo(LocationScale):

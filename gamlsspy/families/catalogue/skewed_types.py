@@ -8,7 +8,7 @@ from ..kernels import Azzalini, Kernel, LogitBeta, Normal, SkewNormal, Spliced, 
 from ..ranges import Interval
 from ..special.smooth import LOG_2, abs_power, log_rising
 from ..types import Array, Pair
-from ..warped import LocationScale, Parts
+from ..warped import LocationScale, Parts, with_moments
 from .common import CENTRE, LOCATION, SCALE, SD, positive, real
 from .symmetric import HeavyTailed
 
@@ -193,10 +193,7 @@ class SST(HeavyTailed):
     limits = {("tau", "high"): "SN2"}
 
     def parts(self, mu: Array, sigma: Array, nu: Array, tau: Array) -> Parts:
-        kernel = _two_piece(Student(tau), nu)
-        mean, variance = kernel.moments()
-        scale = sigma / np.sqrt(variance)
-        return mu - scale * mean, scale, kernel
+        return with_moments(mu, sigma, _two_piece(Student(tau), nu))
 
 
 class ST4(HeavyTailed):

@@ -8,7 +8,7 @@ from ..types import Array, Columns
 from .rows import take
 
 #: With fewer rows, a step's overhead makes a search quicker.
-MIN_ROWS = 256
+_MIN_ROWS = 256
 #: A total this near the target could be on either side of it.
 _MARGIN = 1e-7
 
@@ -21,18 +21,20 @@ def count_up(
     low: float,
     params: Columns,
 ) -> Array:
-    """The least count whose cdf reaches ``below``; NaN where it is large, or where rounding could decide it.
+    """The least count whose cdf reaches ``below``; NaN on few rows, if large, or if rounding could decide it.
 
     ``ratio(y, **params)`` is P(y + 1) / P(y) from y = ``low`` + 1 on, or None.
     """
     found = np.full(below.shape, np.nan)
+    if below.size < _MIN_ROWS:
+        return found
     by_ratio = ratio(low + 1.0, **take(params, slice(1))) is not None
     reach = 200 if by_ratio else 40
     rows: Array = np.flatnonzero((guess < reach) & (below > _MARGIN) & (below < 1.0 - _MARGIN))
     params, left = take(params, rows), below[rows]
     mass, steps, passed = np.zeros((3, rows.size))
     for k in range(2 * reach):
-        if rows.size < MIN_ROWS // 8:
+        if rows.size < _MIN_ROWS // 8:
             break
         if by_ratio and k > 1:
             mass *= ratio(low + k - 1.0, **params)
