@@ -15,7 +15,7 @@ from .fitting import Control
 from .formula import caller_scope, formula_variables, update_formula
 from .inference import require_comparable
 from .jobs import reason
-from .sample import Sample
+from .sample import Sample, own_rows
 from .specification import Specification, names_used
 
 if TYPE_CHECKING:
@@ -36,9 +36,15 @@ class Arena:
 
     @classmethod
     def of(cls, results: GAMLSSResults, formulas: Iterable[str] = ()) -> Arena:
-        """The rows of a fit that are also complete in the variables of `formulas`."""
-        sample, record, formulas = results.model.sample, results._record, list(formulas)
-        data, weights = sample.data, record.weights_column if record.weights_column in sample.data else sample.weights
+        """The arena of a fit's model, with that fit's settings."""
+        record = results._record
+        return cls.of_model(results.model, Control(record.method, record.n_cyc, record.c_crit), formulas)
+
+    @classmethod
+    def of_model(cls, model: GAMLSS, control: Control, formulas: Iterable[str] = ()) -> Arena:
+        """The rows of a model that are also complete in the variables of `formulas`."""
+        sample, formulas = model.sample, list(formulas)
+        data, weights = sample.data, own_rows(sample.options, sample.weights, sample.data)["weights"]
         positions = sample.positions
         extra = {
             name for text in formulas for name in formula_variables(update_formula("~ 1", text), sample.source.columns)
@@ -48,10 +54,8 @@ class Arena:
             complete = data[sorted(extra)].notna().all(axis=1).to_numpy()
             positions = positions[complete]
             data, weights = data[complete], weights[complete] if isinstance(weights, np.ndarray) else weights
-        scope = results.model._scope | names_used(formulas, caller_scope(), data.columns)
-        return cls(
-            type(results.model), data, weights, scope, Control(record.method, record.n_cyc, record.c_crit), positions
-        )
+        scope = model._scope | names_used(formulas, caller_scope(), data.columns)
+        return cls(type(model), data, weights, scope, control, positions)
 
     def model(self, spec: Specification, rows: Any = slice(None)) -> GAMLSS:
         weights = self.weights[rows] if isinstance(self.weights, np.ndarray) else self.weights

@@ -35,22 +35,24 @@ def cross_validate(
     """
     if unknown := set(score_options) - {"quantiles", "levels", "random"}:
         raise TypeError(f"cross_validate() got an unexpected keyword argument {unknown.pop()!r}")
-    if not isinstance(results, GAMLSSResults):
-        results = results._fit(Control())
-    sample = results.model.sample
+    if isinstance(results, GAMLSSResults):
+        model, arena = results.model, Arena.of(results)
+    else:
+        model, arena = results, Arena.of_model(results, Control())
+    sample = model.sample
     units = np.arange(len(sample.index)) if groups is None else pd.factorize(sample.column(groups, "groups"))[0]
     if not (isinstance(folds, int | np.integer) and 2 <= folds <= units.max() + 1):
         kind = "rows" if groups is None else "groups"
         raise ValueError(f"folds must be from 2 to the number of {kind} ({units.max() + 1:,}), not {folds!r}.")
     generator = np.random.default_rng(rng)
-    arena = replace(Arena.of(results), weights=sample.weights)
+    arena = replace(arena, weights=sample.weights)
     weights = np.ones(len(units)) if sample.weights is None else sample.weights
     if groups is None and sample.weights is not None and sample.frequencies:  # deal out the observations, not the rows
         held = list(generator.multinomial(weights.astype(int), np.full(folds, 1 / folds)).T)
     else:
         fold_of = generator.permutation(units.max() + 1)[units] % folds
         held = [weights * (fold_of == fold) for fold in range(folds)]
-    tasks = [(arena, results.model._spec, weights, part, fold, score_options) for fold, part in enumerate(held)]
+    tasks = [(arena, model._spec, weights, part, fold, score_options) for fold, part in enumerate(held)]
     scores, troubles = zip(*run(_score_fold, tasks, n_jobs, progress, "folds"))
     if failed := [trouble for trouble in troubles if trouble]:
         warn(f"{len(failed)} of {folds} folds did not converge: {failed[0]}", ConvergenceWarning)

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special, stats
 
 from .cases import Cases
+from .families.numerics.rows import take
 
 if TYPE_CHECKING:
     from .results import GAMLSSResults
@@ -22,15 +23,15 @@ _SYMMETRIC = ("TF", "TF2", "PE", "PE2")
 
 def residuals(cases: Cases, rng: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """One residual for each observation, and the row of each. A frequency weight counts as repeated rows."""
-    z = cases.distribution.zscore(cases.outcome.y, cases.uniforms(rng))
-    rows = np.arange(len(z))
+    rows = np.arange(len(cases.index))
     if cases.weights is not None and cases.results.model.sample.frequencies:
         if cases.weights.sum() > MAX_EXPANDED:
             raise ValueError(f"The weights sum to over {MAX_EXPANDED:,}, the limit for residual diagnostics.")
         rows = np.repeat(rows, cases.weights.astype(int))
-        params = {name: values[rows] for name, values in cases.distribution.params.items()}
         uniforms = np.random.default_rng(0 if rng is None else rng).random(len(rows))
-        z = cases.family.zscore(cases.outcome.y[rows], uniforms, **params)
+        z = cases.family.zscore(cases.outcome.y[rows], uniforms, **take(cases.distribution.params, rows))
+    else:
+        z = cases.distribution.zscore(cases.outcome.y, cases.uniforms(rng))
     known = ~np.isnan(z)
     if known.sum() < 4:
         raise ValueError("Residual diagnostics need at least four complete rows.")

@@ -126,9 +126,9 @@ def _improve_powers(
         term = smooth.term.with_powers(list(choices)[choice])
         other, columns = with_smooth(smooth.with_term(term, rows.specials[j], likelihood.weights))
         predictors = incumbent.predictors | {name: other}
-        if _powers(predictors, open_terms) in tried:
+        if (powers := _powers(predictors, open_terms)) in tried:
             continue
-        tried.add(_powers(predictors, open_terms))
+        tried.add(powers)
         linear = [*likelihood.predictors[:k], columns, *likelihood.predictors[k + 1 :]]
         rival = Likelihood(likelihood.family, likelihood.y, linear, likelihood.weights, likelihood.bd)
         fit = fitting.fit(rival, control, incumbent.etas(), incumbent.fit.lambdas)

@@ -14,6 +14,7 @@ from .cases import Cases
 from .charts import CENTILES, centile_spread
 from .diagnostics import MAX_EXPANDED
 from .families import Distribution
+from .families.numerics.rows import take
 from .fitting import Control, Group, Likelihood
 from .formula import warn
 from .jobs import reason, run
@@ -114,7 +115,7 @@ class _Resampler:
         if self.kind == "parametric":
             rows = np.repeat(np.arange(len(weights)), 1 if self.frequencies is None else self.frequencies)
             weights = weights if self.frequencies is None else None
-            y = source.family.rvs(rng=rng, **{name: values[rows] for name, values in self.distribution.params.items()})
+            y = source.family.rvs(rng=rng, **take(self.distribution.params, rows))
         elif self.kind == "clusters":
             chosen = [self.groups[i] for i in rng.integers(len(self.groups), size=len(self.groups))]
             rows, copies = np.concatenate(chosen), np.repeat(np.arange(len(chosen)), list(map(len, chosen)))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from .candidates import Arena
 from .cases import Cases, by_label
+from .families.numerics.rows import take
 from .formula import update_formula
 from .integrals import crps, expected_value
 
@@ -74,7 +75,7 @@ def evaluate(
     known = ~np.isnan(y + sum(params.values())) & (True if weights is None else weights > 0)
     if not known.any():
         raise ValueError("No row has both a response and a prediction to score.")
-    y, params = y[known], {name: values[known] for name, values in params.items()}
+    y, params = y[known], take(params, known)
     weights = None if weights is None else weights[known]
 
     def mean(values: np.ndarray) -> float:

@@ -84,18 +84,18 @@ def choose_family(
         y = pd.Series(fit).dropna().to_numpy(float)
         kind = "PO" if ((y >= 0) & (y % 1 == 0)).all() else "NO"
         fit = GAMLSS("y ~ 1", {"y": y}, family=kind)
-    results = fit._fit(Control()) if isinstance(fit, GAMLSS) else fit
-    arena, spec, outcome = Arena.of(results), results.model._spec, results.model.sample.outcome
-    options = _options(families, results.family, outcome)
+    model, arena = (fit, Arena.of_model(fit, Control())) if isinstance(fit, GAMLSS) else (fit.model, Arena.of(fit))
+    spec, outcome = model._spec, model.sample.outcome
+    options = _options(families, model.family, outcome)
     # Likelihoods compare only between families that give a probability to the same rows.
-    anchor = next((family for family in options if not outcome.invalid(family).any()), results.family)
+    anchor = next((family for family in options if not outcome.invalid(family).any()), model.family)
     tasks = [
         (arena, spec, family, outcome.count_atoms(family) == outcome.count_atoms(anchor), anchor.name)
         for family in options
     ]
     rows = run(_attempt, tasks, n_jobs, progress, "families")
     labels = pd.Index([repr(family).removesuffix("()") for family in options], name="family")
-    return _ranked(pd.DataFrame(rows, labels), k, results.nobs)
+    return _ranked(pd.DataFrame(rows, labels), k, model.sample.nobs)
 
 
 def _options(families: Any, like: Family, outcome: Outcome) -> list[Family]:

@@ -89,7 +89,7 @@ class GAMLSSSummary(Summary):
 def summary(results: GAMLSSResults) -> Summary:
     """The model, each parameter's coefficients, the smooth terms and the fit. It has `as_html` and `as_latex`."""
     tables = [_description(results)]
-    tables += [_coefficients(results, name) for name in results._estimates.predictors if len(results.coef(name))]
+    tables += [_coefficients(results, name, part) for name, part in results.tidy().groupby("parameter", sort=False)]
     smooths = results.smooth_table()
     if len(smooths):
         tables.append(_smooths(smooths))
@@ -115,11 +115,10 @@ def _description(results: GAMLSSResults) -> Block:
     return Block(rows, "ll", title="GAMLSS Results")
 
 
-def _coefficients(results: GAMLSSResults, name: str) -> Block:
-    table = results.tidy()
+def _coefficients(results: GAMLSSResults, name: str, table: Any) -> Block:
     rows = [
         [row.term, _number(row.estimate), _number(row.std_error), _fixed(row.statistic), *_p_value(row.p_value)]
-        for row in table[table["parameter"] == name].itertuples()
+        for row in table.itertuples()
     ]
     letter = "t" if results.use_t else "z"
     headers = ["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""]
