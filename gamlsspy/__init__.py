@@ -4,7 +4,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from . import families, terms
 from .cross_validation import cross_validate
-from .errors import AliasedWarning, LimitWarning, NoMaximumWarning, StandardErrorWarning, UnboundedWarning
+from .exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, StandardErrorWarning, UnboundedWarning
 from .formula import ExtrapolationWarning, FormulaError
 from .growth import lms
 from .inference import lr_test

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .errors import UnboundedWarning
+from .exceptions import UnboundedWarning
 from .fitting import Control
 from .formula import caller_scope, formula_variables, update_formula
 from .inference import require_comparable

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .errors import StandardErrorWarning
 from .estimation import Solution
+from .exceptions import StandardErrorWarning
 from .fitting import Covariance, robust
 from .formula import warn
 from .predictors import Estimates

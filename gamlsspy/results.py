@@ -14,7 +14,7 @@ from scipy import special
 from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from . import charts, diagnostics, effects, errors, inference, plots, prediction, scores, sites, stepwise, storage
+from . import charts, diagnostics, effects, exceptions, inference, plots, prediction, scores, sites, stepwise, storage
 from .formula import caller_scope, update_formula
 from .predictors import Estimates, coefficient_names
 from .record import Record
@@ -293,4 +293,4 @@ class GAMLSSResults(LikelihoodModelResults):
         self.__dict__.pop("_etas", None)
 
 
-_WARNINGS = {name: value for name, value in vars(errors).items() if isinstance(value, type)}
+_WARNINGS = {name: value for name, value in vars(exceptions).items() if isinstance(value, type)}

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from .errors import AliasedWarning, LimitWarning, NoMaximumWarning, UnboundedWarning
 from .estimation import Solution
+from .exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, UnboundedWarning
 from .fitting import Trouble
 
 

@@ -17,6 +17,7 @@ from .starts import mean_sd, share
 from .types import Array, Pair
 
 PARAMETER_NAMES = ("mu", "sigma", "nu", "tau")
+ROLES = ("location", "scale", "shape", "probability")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Parameter:
     fixed : float, optional
         If given, the parameter is not estimated, and this is its default value. A fit holds it at the value from
         ``Family.start``, which is this one unless the family takes it from the response, as PARETO1o does.
+    role : {"location", "scale", "shape", "probability"}, optional
+        What the parameter governs. A fit settles location and scale first, and is more cautious with the rest.
+        Left out, it follows R's convention: mu is the location and sigma the scale, and a later parameter is a
+        probability if it lies between 0 and 1, else a shape.
     """
 
     name: str
@@ -46,6 +51,14 @@ class Parameter:
     meaning: str = ""
     start: float | None = None
     fixed: float | None = None
+    role: str = ""
+
+    def __post_init__(self) -> None:
+        other = "probability" if (self.domain.low, self.domain.high) == (0, 1) else "shape"
+        role = self.role or {"mu": "location", "sigma": "scale"}.get(self.name, other)
+        if role not in ROLES:
+            raise ValueError(f"role must be one of {', '.join(ROLES)}, not {role!r}.")
+        object.__setattr__(self, "role", role)
 
 
 class Family(PublicMethods):
@@ -91,6 +104,11 @@ class Family(PublicMethods):
     def parameter_names(self) -> tuple[str, ...]:
         """The names of the parameters, in order."""
         return tuple(parameter.name for parameter in self.parameters)
+
+    @property
+    def row_data(self) -> tuple[str, ...]:
+        """The known values that each row needs beside the parameters, such as the number of trials ``bd``."""
+        return ("bd",) if self.binomial else ()
 
     @property
     def kind(self) -> str:
@@ -183,14 +201,14 @@ class Family(PublicMethods):
     def moments(self, *args: Any, **params: Any) -> Pair:
         """The mean and variance: inf if infinite and NaN if undefined."""
         if self.kind != "discrete":
-            return self._integrator().moments(params)
+            return self.integrator().moments(params)
         return once_per_distinct_row(
-            lambda rows: discrete.moments(self.log_density, self.support.low, self._top(rows), rows), params
+            lambda rows: discrete.moments(self.log_density, self.support.low, self.top(rows), rows), params
         )
 
     def sample(self, rng: np.random.Generator, *args: Any, **params: Any) -> Array:
         """One draw for each row."""
-        return self._invert(np.maximum(rng.random(len(params["mu"])), 2.0**-54), False, params)
+        return self.invert(np.maximum(rng.random(len(params["mu"])), 2.0**-54), False, params)
 
     def normal_score(self, y: Array, *args: Any, **params: Any) -> Array | None:
         """``ndtri(cdf(y))``, if a continuous family has it directly."""
@@ -201,24 +219,24 @@ class Family(PublicMethods):
 
     # The closed forms, completed numerically and extended beyond the support.
 
-    def _integrator(self) -> Continuous:
+    def integrator(self) -> Continuous:
         return Continuous(self.log_density, self.support)
 
-    def _top(self, params: Mapping[str, Array]) -> Array:
+    def top(self, params: Mapping[str, Array]) -> Array:
         return params["bd"] if self.binomial else self.support.high
 
-    def _log_density(self, y: Array, **params: Array) -> Array:
-        inside = self.support.contains(y) & (y <= self._top(params))
+    def log_density_anywhere(self, y: Array, **params: Array) -> Array:
+        inside = self.support.contains(y) & (y <= self.top(params))
         value = np.full(y.shape, -np.inf)
         rows = slice(None) if inside.all() else inside
         if inside.any():
             value[rows] = self.log_density(y[rows], **take(params, rows))
         return value
 
-    def _log_tails(self, y: Array, **params: Array) -> Pair:
+    def log_tails_anywhere(self, y: Array, **params: Array) -> Pair:
         low = self.support.low
         y = np.floor(y) if self.kind == "discrete" else y
-        under, over = y <= low if self.kind == "continuous" else y < low, y >= self._top(params)
+        under, over = y <= low if self.kind == "continuous" else y < low, y >= self.top(params)
         lower, upper = np.where(over, 0.0, -np.inf), np.where(over, -np.inf, 0.0)
         inside = ~(under | over)
         rows = slice(None) if inside.all() else inside
@@ -227,39 +245,39 @@ class Family(PublicMethods):
         if (unknown := np.isnan(lower + upper)).any():
             y, params = y[unknown], take(params, unknown)
             if self.kind == "discrete":
-                lower[unknown], upper[unknown] = discrete.log_tails(self.log_density, y, low, self._top(params), params)
+                lower[unknown], upper[unknown] = discrete.log_tails(self.log_density, y, low, self.top(params), params)
             else:
-                lower[unknown], upper[unknown] = self._integrator().log_tails(y, params)
+                lower[unknown], upper[unknown] = self.integrator().log_tails(y, params)
         return lower, upper
 
-    def _log_before(self, y: Array, **params: Array) -> Array:
+    def log_before(self, y: Array, **params: Array) -> Array:
         """log P(Y < y) at an atom."""
-        return self._log_tails(y - 1.0, **params)[0]
+        return self.log_tails_anywhere(y - 1.0, **params)[0]
 
-    def _sample(self, rng: np.random.Generator, **params: Array) -> Array:
+    def sample_inside(self, rng: np.random.Generator, **params: Array) -> Array:
         y = self.sample(rng, **params)
         if self.kind != "continuous":
             return y
         # A draw that rounds to an end of the support would have no likelihood.
         return np.clip(y, np.nextafter(self.support.low, np.inf), np.nextafter(self.support.high, -np.inf))
 
-    def _quantile(self, below: Array, above: Array, **params: Array) -> Array:
+    def solved_quantile(self, below: Array, above: Array, **params: Array) -> Array:
         """The quantile of a family that is not discrete."""
         y = np.array(np.broadcast_to(self.quantile(below, above, **params), below.shape), dtype=float)
         y[np.isnan(y) & (below <= 0)] = self.support.low
         y[np.isnan(y) & (above <= 0)] = self.support.high
         if (rows := np.isnan(y)).any():
-            y[rows] = self._integrator().quantile(self._log_tails, below[rows], above[rows], take(params, rows))
+            y[rows] = self.integrator().quantile(self.log_tails_anywhere, below[rows], above[rows], take(params, rows))
         return y
 
-    def _invert(self, p: Array, upper: bool, params: dict[str, Array]) -> Array:
+    def invert(self, p: Array, upper: bool, params: dict[str, Array]) -> Array:
         """The inverse of the cdf or, if ``upper``, of the survival function."""
         if self.kind != "discrete":
-            return self._quantile(1.0 - p, p, **params) if upper else self._quantile(p, 1.0 - p, **params)
+            return self.solved_quantile(1.0 - p, p, **params) if upper else self.solved_quantile(p, 1.0 - p, **params)
         slack = 1e-13 * np.minimum(p, 1.0 - p)
 
         def reached(k: Array, rows: Array) -> Array:
-            tail = np.exp(self._log_tails(k, **take(params, rows))[upper])
+            tail = np.exp(self.log_tails_anywhere(k, **take(params, rows))[upper])
             return tail <= (p + slack)[rows] if upper else tail >= (p - slack)[rows]
 
         guess, sd = self.quantile(*((1.0 - p, p) if upper else (p, 1.0 - p)), **params), 1.0
@@ -270,16 +288,16 @@ class Family(PublicMethods):
         usable = np.isfinite(guess)
         first, last = (p == 1, p == 0) if upper else (p == 0, p == 1)
         guess = np.where(first | last, np.nan, np.where(usable, guess, 0.0))
-        low, top = self.support.low, self._top(params)
-        k = counting.count_up(self._log_density, self.ratio, 1.0 - p if upper else p, guess, low, params)
+        low, top = self.support.low, self.top(params)
+        k = counting.count_up(self.log_density_anywhere, self.ratio, 1.0 - p if upper else p, guess, low, params)
         step = np.where(usable, np.maximum(sd / 8.0, 1.0), 1.0)
         k = np.fmin(k, discrete.first_true(reached, np.where(np.isnan(k), guess, np.nan), step, low, top))
         return np.where(first, low, np.where(last, top, k))
 
-    def _zscore(self, y: Array, u: Array, **params: Array) -> Array:
+    def zscore_of_rows(self, y: Array, u: Array, **params: Array) -> Array:
         if (score := self.normal_score(y, **params)) is not None:
             return np.where(y <= self.support.low, -np.inf, np.where(y >= self.support.high, np.inf, score))
-        lower, upper = self._log_tails(y, **params)
+        lower, upper = self.log_tails_anywhere(y, **params)
         if self.kind != "continuous":
             atoms = self.support.contains(y)
             if self.kind == "mixed":
@@ -291,10 +309,10 @@ class Family(PublicMethods):
 
     def _log_tails_within(self, y: Array, u: Array, lower: Array, upper: Array, params: dict[str, Array]) -> Pair:
         """The tails at the share ``u`` of an atom, given those at its top."""
-        rest = self._log_density(y, **params) + np.log1p(-u)
+        rest = self.log_density_anywhere(y, **params) + np.log1p(-u)
         removed = np.exp(rest - lower)
         inner = lower + np.log1p(-removed)
         if (rows := ~(removed < 0.99)).any():  # the subtraction would lose digits
-            before = self._log_before(y[rows], **take(params, rows))
+            before = self.log_before(y[rows], **take(params, rows))
             inner[rows] = np.logaddexp(before + np.log1p(-u[rows]), lower[rows] + np.log(u[rows]))
         return inner, np.logaddexp(upper, rest)

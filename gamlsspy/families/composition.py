@@ -111,7 +111,7 @@ class ZeroInflated(_ExtraZeros):
 
     def log_tails(self, y: Array, **params: Array) -> Pair:
         extra, rest = self._split(params)
-        lower, upper = self.base._log_tails(y, **rest)
+        lower, upper = self.base.log_tails_anywhere(y, **rest)
         return from_smaller(np.logaddexp(np.log(extra), np.log1p(-extra) + lower), np.log1p(-extra) + upper)
 
     def moments(self, **params: Array) -> Pair:
@@ -153,7 +153,7 @@ class ZeroAdjusted(_ExtraZeros):
 
     def log_tails(self, y: Array, **params: Array) -> Pair:
         zero, rest = self._split(params)
-        lower, upper = self.base._log_tails(y, **rest)
+        lower, upper = self.base.log_tails_anywhere(y, **rest)
         if self.base.support.contains(0.0):
             lower = log_difference(lower, self._log_zero(rest))
         kept = np.log1p(-zero) - self._log_positive(rest)
@@ -167,7 +167,7 @@ class ZeroAdjusted(_ExtraZeros):
         y = np.zeros(below.shape)
         if (rows := np.where(below < above, below, 1.0 - above) > zero * (1.0 + 1e-14)).any():
             kept = 1.0 - zero[rows]
-            y[rows] = self.base._quantile((below - zero)[rows] / kept, above[rows] / kept, **take(rest, rows))
+            y[rows] = self.base.solved_quantile((below - zero)[rows] / kept, above[rows] / kept, **take(rest, rows))
         return y
 
     def moments(self, **params: Array) -> Pair:
@@ -202,17 +202,17 @@ class Inflated(Family):
 
     def log_tails(self, y: Array, **params: Array) -> Pair:
         zero, between, one, rest = self.pieces(**params)
-        lower, upper = np.log(between) + self.base._log_tails(y, **rest)
+        lower, upper = np.log(between) + self.base.log_tails_anywhere(y, **rest)
         return from_smaller(np.logaddexp(np.log(zero), lower), np.logaddexp(np.log(one), upper))
 
-    def _log_before(self, y: Array, **params: Array) -> Array:
+    def log_before(self, y: Array, **params: Array) -> Array:
         zero, between, _, _ = self.pieces(**params)
         return np.where(y == 1, np.log(zero + between), -np.inf)
 
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
         zero, between, one, rest = self.pieces(**params)
         below = np.where(below <= zero * (1.0 + 1e-14), 0.0, (below - zero) / between)
-        return self.base._quantile(np.minimum(below, 1.0), np.clip((above - one) / between, 0.0, 1.0), **rest)
+        return self.base.solved_quantile(np.minimum(below, 1.0), np.clip((above - one) / between, 0.0, 1.0), **rest)
 
     def moments(self, **params: Array) -> Pair:
         zero, between, one, rest = self.pieces(**params)
@@ -223,4 +223,4 @@ class Inflated(Family):
     def sample(self, rng: np.random.Generator, **params: Array) -> Array:
         zero, _, one, rest = self.pieces(**params)
         u = rng.random(len(params["mu"]))
-        return np.where(u < zero, 0.0, np.where(1.0 - u < one, 1.0, self.base._sample(rng, **rest)))
+        return np.where(u < zero, 0.0, np.where(1.0 - u < one, 1.0, self.base.sample_inside(rng, **rest)))

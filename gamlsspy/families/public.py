@@ -56,22 +56,22 @@ class PublicMethods(ABC):
     binomial: bool
 
     @abstractmethod
-    def _log_density(self, y: Array, **params: Array) -> Array: ...
+    def log_density_anywhere(self, y: Array, **params: Array) -> Array: ...
 
     @abstractmethod
-    def _log_tails(self, y: Array, **params: Array) -> Pair: ...
+    def log_tails_anywhere(self, y: Array, **params: Array) -> Pair: ...
 
     @abstractmethod
-    def _invert(self, p: Array, upper: bool, params: Columns) -> Array: ...
+    def invert(self, p: Array, upper: bool, params: Columns) -> Array: ...
 
     @abstractmethod
-    def _zscore(self, y: Array, u: Array, **params: Array) -> Array: ...
+    def zscore_of_rows(self, y: Array, u: Array, **params: Array) -> Array: ...
 
     @abstractmethod
     def moments(self, *args: Any, **params: Any) -> Pair: ...
 
     @abstractmethod
-    def _sample(self, rng: np.random.Generator, **params: Array) -> Array: ...
+    def sample_inside(self, rng: np.random.Generator, **params: Array) -> Array: ...
 
     @abstractmethod
     def check(self, *args: Any, **params: Any) -> None: ...
@@ -93,37 +93,37 @@ class PublicMethods(ABC):
 
     def logpdf(self, y: Any, **params: Any) -> Array:
         """The log of the density, or of the probability at an atom; -inf outside the support."""
-        return self._at(self._log_density, y, params)
+        return self._at(self.log_density_anywhere, y, params)
 
     def pdf(self, y: Any, **params: Any) -> Array:
         """The density, or the probability at an atom."""
-        return self._at(lambda **row: np.exp(self._log_density(**row)), y, params)
+        return self._at(lambda **row: np.exp(self.log_density_anywhere(**row)), y, params)
 
     def logcdf(self, y: Any, **params: Any) -> Array:
         """log P(Y <= y), which stays finite after ``cdf`` underflows."""
-        return self._at(lambda **row: self._log_tails(**row)[0], y, params)
+        return self._at(lambda **row: self.log_tails_anywhere(**row)[0], y, params)
 
     def cdf(self, y: Any, **params: Any) -> Array:
         """P(Y <= y)."""
-        return self._at(lambda **row: np.exp(self._log_tails(**row)[0]), y, params)
+        return self._at(lambda **row: np.exp(self.log_tails_anywhere(**row)[0]), y, params)
 
     def logsf(self, y: Any, **params: Any) -> Array:
         """log P(Y > y), which stays finite after ``sf`` underflows."""
-        return self._at(lambda **row: self._log_tails(**row)[1], y, params)
+        return self._at(lambda **row: self.log_tails_anywhere(**row)[1], y, params)
 
     def sf(self, y: Any, **params: Any) -> Array:
         """P(Y > y)."""
-        return self._at(lambda **row: np.exp(self._log_tails(**row)[1]), y, params)
+        return self._at(lambda **row: np.exp(self.log_tails_anywhere(**row)[1]), y, params)
 
     def ppf(self, q: Any, **params: Any) -> Array:
         """The least y in the support with ``cdf(y) >= q``."""
         arrays = {"q": _numbers("q", q, PROBABILITY), **self.validate(params)}
-        return _evaluate(lambda q, **row: self._invert(q, False, row), arrays)
+        return _evaluate(lambda q, **row: self.invert(q, False, row), arrays)
 
     def isf(self, q: Any, **params: Any) -> Array:
         """The least y in the support with ``sf(y) <= q``."""
         arrays = {"q": _numbers("q", q, PROBABILITY), **self.validate(params)}
-        return _evaluate(lambda q, **row: self._invert(q, True, row), arrays)
+        return _evaluate(lambda q, **row: self.invert(q, True, row), arrays)
 
     def rvs(self, size: Any = None, rng: Any = None, *, random_state: Any = None, **params: Any) -> Array:
         """Random draws, as floats, of shape ``size`` or else that of the parameters.
@@ -136,7 +136,7 @@ class PublicMethods(ABC):
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31 - 1, size=4)
         generator = np.random.default_rng(seed)
-        return _evaluate(lambda **row: self._sample(generator, **row), self.validate(params), size)
+        return _evaluate(lambda **row: self.sample_inside(generator, **row), self.validate(params), size)
 
     def mean(self, **params: Any) -> Array:
         """The mean: infinite if one tail is too heavy, and NaN if both are."""
@@ -154,4 +154,4 @@ class PublicMethods(ABC):
     def zscore(self, y: Any, u: Any = 0.5, **params: Any) -> Array:
         """The normalised quantile residual; ``u`` in [0, 1] places it within the probability of an atom."""
         arrays = {"y": _numbers("y", y), "u": _numbers("u", u, PROBABILITY), **self.validate(params)}
-        return _evaluate(self._zscore, arrays)
+        return _evaluate(self.zscore_of_rows, arrays)

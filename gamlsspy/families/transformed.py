@@ -65,16 +65,16 @@ class Transformed(Family):
         self.base.check(**params)
 
     def log_tails(self, y: Array, **params: Array) -> Pair:
-        return self.base._log_tails(self._forward(y)[0], **params)
+        return self.base.log_tails_anywhere(self._forward(y)[0], **params)
 
     def normal_score(self, y: Array, **params: Array) -> Array:
         return self.base.normal_score(self._forward(y)[0], **params)
 
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
-        return self._inverse(self.base._quantile(below, above, **params))
+        return self._inverse(self.base.solved_quantile(below, above, **params))
 
     def moments(self, **params: Array) -> Pair:
-        return self.base._integrator().moments(params, self._inverse)
+        return self.base.integrator().moments(params, self._inverse)
 
     def sample(self, rng: np.random.Generator, **params: Array) -> Array:
         return self._inverse(self.base.sample(rng, **params))

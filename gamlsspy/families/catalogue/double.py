@@ -76,11 +76,11 @@ class _Double(Family):
         return self._log_share(y, **self._with_total(params))
 
     def log_tails(self, y: Array, **params: Array) -> Pair:
-        return discrete.log_tails(self._log_share, y, 0.0, self._top(params), self._with_total(params))
+        return discrete.log_tails(self._log_share, y, 0.0, self.top(params), self._with_total(params))
 
     def moments(self, **params: Array) -> Pair:
         return once_per_distinct_row(
-            lambda rows: discrete.moments(self._log_share, 0.0, self._top(rows), self._with_total(rows)), params
+            lambda rows: discrete.moments(self._log_share, 0.0, self.top(rows), self._with_total(rows)), params
         )
 
 

@@ -166,7 +166,7 @@ class IG(Family):
     def quantile(self, below: Array, above: Array, mu: Array, sigma: Array) -> Array:
         def log_unit_quantile(spread: Array, below: Array, above: Array) -> Array:
             unit = {"mu": np.ones(spread.size), "sigma": spread.ravel()}
-            y = self._integrator().quantile(self._log_tails, below.ravel(), above.ravel(), unit)
+            y = self.integrator().quantile(self.log_tails_anywhere, below.ravel(), above.ravel(), unit)
             return np.log(y).reshape(spread.shape)
 
         y = np.full(mu.shape, np.nan)

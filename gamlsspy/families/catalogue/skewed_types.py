@@ -62,7 +62,7 @@ class _AzzaliniType(LocationScale):
         mu, sigma, kernel = self.parts(**params)
         assert isinstance(kernel, Azzalini)
         shape = params | {"mu": np.zeros(mu.shape), "sigma": np.ones(mu.shape)}
-        mean = self._integrator().moments(shape)[0] + kernel.base.moments()[0]
+        mean = self.integrator().moments(shape)[0] + kernel.base.moments()[0]
         return mu + sigma * mean, sigma**2 * (kernel.base.absolute_moment(2) - mean**2)
 
 
