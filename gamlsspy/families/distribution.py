@@ -30,6 +30,11 @@ class Distribution:
         values = ", ".join(f"{name}={value:g}" for name, value in self.params.items()) if shape == () else ""
         return f"<Distribution {self.family.name}: {values or f'shape {shape}'}>"
 
+    def take(self, rows: Any) -> "Distribution":
+        """The distribution of some rows, given as positions, a slice or a mask."""
+        columns = np.broadcast_arrays(*(np.atleast_1d(values) for values in self.params.values()))
+        return Distribution(self.family, {name: values[..., rows] for name, values in zip(self.params, columns)})
+
     def logpdf(self, y: Any) -> Array:
         """The log of the density, or of the probability at an atom."""
         return self.family.logpdf(y, **self.params)
