@@ -9,13 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from .base import Term, distinct_values, number
+from .base import BuiltIn, Term
+from .options import distinct_values, number
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
+#: How many of the best-looking sets of powers are fitted in full at each round.
+FINALISTS = 3
+#: Among columns of unit length, a direction shorter than this is rounding.
+REDUNDANT = 1e-10
 
 
-class bfp(Term):
+class bfp(BuiltIn):
     """Powers of (x + shift) / scale. Power 0 is the logarithm, and a repeated power is multiplied by it."""
+
+    powers: list[float]
+    limits: list[float]
+    shift: float
+    scale: float
 
     def __init__(self, x: Any, powers: Any = (1, 2), shift: float | None = None, scale: float | None = None) -> None:
         self.powers = [number("powers", power, -20, 20) for power in np.ravel(powers).tolist()]
@@ -47,6 +57,9 @@ class bfp(Term):
     def training_range(self) -> tuple[float, float]:
         return self.limits[0], self.limits[1]
 
+    def details(self) -> dict[str, Any]:
+        return {"powers": list(self.powers)}
+
 
 class fp(bfp):
     """The best `npoly` powers from -2, -1, -0.5, 0, 0.5, 1, 2 and 3. Each costs one more degree of freedom."""
@@ -68,3 +81,19 @@ class fp(bfp):
             for powers in itertools.combinations_with_replacement(POWERS, npoly)
         }
         return self.with_powers([power for power in POWERS for _ in range(npoly)]), columns
+
+    def search_space(self) -> fp:
+        return self.candidates()[0]
+
+    def proposals(self, design: np.ndarray, target: np.ndarray) -> list[Term]:
+        every, choices = self.candidates()
+        curves = np.arange(0, design.shape[1], len(every.powers))
+        sets = np.array([np.add.outer(curves, columns).ravel() for columns in choices.values()])
+        lengths = np.linalg.norm(design, axis=0)
+        unit = design / np.where(lengths > 0, lengths, 1.0)
+        spans, sizes, _ = np.linalg.svd(unit[:, sets].transpose(1, 0, 2), full_matrices=False)
+        explained = ((target @ spans) ** 2 * (sizes > REDUNDANT)).sum(axis=1)
+        return [self.with_powers(list(choices)[i]) for i in np.argsort(-explained, kind="stable")[:FINALISTS]]
+
+    def searched_df(self) -> float:
+        return 2.0 * self.extra_df

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import BSpline
 
-from .base import Term, choice, distinct_values, number
+from .base import BuiltIn
+from .options import choice, distinct_values, interval, number
 
 MAX_INTERVALS = 500
 
 
-class Spline(Term):
+class Spline(BuiltIn):
     """B-splines on `knots`, continued as a straight line outside the training range."""
 
     knots: np.ndarray
@@ -31,6 +32,17 @@ class Spline(Term):
             slopes = BSpline(self.knots, np.eye(self.size), self.degree)(inside[outside], nu=1)
             basis[outside] += slopes * (x - inside)[outside, None]
         return basis
+
+    def banded(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        if type(self).basis not in (Spline.basis, pb.basis):  # a subclass that changes the basis changes this too
+            return None
+        inside, width = np.clip(x, self.limits[0], self.limits[1]), self.degree + 1
+        sparse = BSpline.design_matrix(inside, self.knots, self.degree, extrapolate=True)
+        first, values = sparse.indices[::width].astype(np.intp), sparse.data.reshape(-1, width)
+        if len(outside := np.flatnonzero(x != inside)):
+            columns = first[outside, None] + np.arange(width)
+            values[outside] = np.take_along_axis(self.basis(x[outside]), columns, axis=1)
+        return first, values
 
     def training_range(self) -> tuple[float, float] | None:
         return self.limits[0], self.limits[1]
@@ -52,12 +64,21 @@ def _intervals(inter: Any, few_rows: bool, distinct: int) -> int:
     return min(number("inter", inter, 1, MAX_INTERVALS, whole=True) or default, distinct)
 
 
-def _even_knots(low: float, high: float, intervals: int, degree: int) -> np.ndarray:
+def cycle(limits: Any, values: np.ndarray) -> list[float]:
+    """The ends of a cyclic term's period: `limits` if given, or else the range of the sorted `values`."""
+    if limits is None:
+        return [float(values[0]), float(values[-1])]
+    return interval("limits", limits, "the two ends of one cycle, such as c(0, 24)")
+
+
+def even_knots(low: float, high: float, intervals: int, degree: int) -> np.ndarray:
     return low + (high - low) / intervals * np.arange(-degree, intervals + degree + 1)
 
 
 class pb(Spline):
     """P-spline (Eilers and Marx 1996): evenly spaced B-splines with a penalty on their coefficients' differences."""
+
+    order: int
 
     def __init__(
         self,
@@ -78,7 +99,7 @@ class pb(Spline):
         values = distinct_values(x, max(self.order + 1, 3))
         self.limits = [float(values[0]), float(values[-1])]
         intervals, margin = _intervals(inter, len(x) < 99, len(values)), 0.01 * (values[-1] - values[0])
-        self.knots = _even_knots(values[0] - margin, values[-1] + margin, intervals, self.degree)
+        self.knots = even_knots(values[0] - margin, values[-1] + margin, intervals, self.degree)
         if quantiles:
             ends, inner = self.degree + 1, np.unique(np.quantile(x, np.linspace(0, 1, intervals)))
             self.knots = np.concatenate([self.knots[:ends], inner, self.knots[-ends:]])
@@ -95,6 +116,9 @@ class pb(Spline):
     def basis(self, x: np.ndarray) -> np.ndarray:
         splines = super().basis(x)
         return np.hstack([splines, x[:, None] ** np.arange(self.order, 2)]) if self._added else splines
+
+    def banded(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        return None if self._added else super().banded(x)
 
     def penalty(self) -> np.ndarray:
         differences = np.diff(np.eye(self.size), self.order, axis=0)
@@ -120,6 +144,8 @@ class pvc(pb):
 class pbm(pb):
     """Monotone P-spline: its coefficients never fall (``mono="up"``) or never rise (``"down"``)."""
 
+    mono: str
+
     def __init__(
         self, x: Any, df: float | None = None, lam: float | None = None, mono: str = "up", **options: Any
     ) -> None:
@@ -141,6 +167,10 @@ class pbc(Spline):
     With ``sin=TRUE`` the penalty spares the first harmonic, as in R; otherwise it spares a constant.
     """
 
+    order: int
+    harmonic: bool
+    intervals: int
+
     def __init__(
         self,
         x: Any,
@@ -160,13 +190,11 @@ class pbc(Spline):
         values = distinct_values(x, 5)
         self.degree, self.order = number("degree", degree, 1, 7, True), number("order", order, 1, 2, True)
         self.harmonic = bool(sin) and self.order == 2
-        self.limits = [float(values[0]), float(values[-1])] if limits is None else np.ravel(limits).tolist()
-        if len(self.limits) != 2 or number("limits", self.limits[1], self.limits[0]) == self.limits[0]:
-            raise ValueError("limits must be the two ends of one cycle, such as c(0, 24)")
+        self.limits = cycle(limits, values)
         self.intervals = _intervals(inter, len(x) < 100, len(values))
         if self.intervals <= max(self.degree, 3):
             raise ValueError(f"inter must be over {max(self.degree, 3)}")
-        self.knots = _even_knots(self.limits[0], self.limits[1], self.intervals, self.degree)
+        self.knots = even_knots(self.limits[0], self.limits[1], self.intervals, self.degree)
         self._set_smoothing(df, lam, max_df, 3 if self.harmonic else 1, self.intervals, base=1)
         self._set_method(method, k, start)
 

@@ -1,0 +1,69 @@
+"""Rewriting a term's coefficients so that each of its penalties is diagonal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import null_space
+
+from .base import Term
+
+#: An eigenvalue under this share of the largest is rounding, so its direction is unpenalised.
+NULL_EIGENVALUE = 1e-12
+#: Transformed penalties have entries up to 1. More than this off the diagonal is not rounding.
+OFF_DIAGONAL = 1e-3
+
+
+@dataclass
+class Diagonalised:
+    """A term's coefficients written as ``free @ a + penalised @ u``, with `names` for the unpenalised a.
+
+    Penalty j is ``sum(diagonals[j] * u**2)``. A single penalty's diagonal is all ones. If `is_lasso`, the penalty
+    is ``sum(abs(u))`` instead.
+    """
+
+    names: list[str]
+    free: np.ndarray
+    penalised: np.ndarray
+    diagonals: np.ndarray
+    is_lasso: bool = False
+
+
+def diagonalise(term: Term) -> Diagonalised:
+    named = term.unpenalised()
+    if (rows := term.lasso()) is not None:
+        if named is None:
+            named = _numbered(null_space(rows))
+        penalised, diagonals = np.linalg.pinv(rows), np.ones((1, len(rows)))
+    else:
+        penalties = [np.asarray(penalty, dtype=float) for penalty in term.penalties()]
+        sizes = np.array([np.abs(penalty).max() or 1.0 for penalty in penalties] if len(penalties) > 1 else [1.0])
+        penalties = [penalty / size for penalty, size in zip(penalties, sizes)]
+        values, vectors = np.linalg.eigh(sum(penalties))
+        if named is None:
+            named = _numbered(vectors[:, values <= NULL_EIGENVALUE * values[-1]])
+        penalised = vectors[:, len(named) :] / np.sqrt(np.abs(values[len(named) :]))
+        diagonals = np.ones((1, penalised.shape[1]))
+        if len(penalties) > 1:
+            rotation, diagonals = _common_axes([penalised.T @ penalty @ penalised for penalty in penalties])
+            penalised, diagonals = penalised @ rotation, diagonals * sizes[:, None]
+    free = np.reshape(list(named.values()), (len(named), len(penalised))).T
+    return Diagonalised(list(named), free, penalised, diagonals, rows is not None)
+
+
+def _numbered(vectors: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"[{i}]": vector for i, vector in enumerate(vectors.T)}
+
+
+def _common_axes(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The rotation that makes diagonal several matrices whose sum is the identity, and their diagonals.
+
+    If one exists, it is given by the eigenvectors of a mixture of them with unrelated weights.
+    """
+    rotation = np.linalg.eigh(sum(np.sqrt(j) * np.pi**-j * part for j, part in enumerate(parts)))[1]
+    rotated = np.array([rotation.T @ part @ rotation for part in parts])
+    diagonals = rotated.diagonal(axis1=1, axis2=2)
+    if np.abs(rotated - diagonals[:, :, None] * np.eye(len(rotation))).max(initial=0.0) > OFF_DIAGONAL:
+        raise ValueError("no change of basis makes all its penalties diagonal; split it into several terms")
+    return rotation, np.where(diagonals > NULL_EIGENVALUE, diagonals, 0.0)
