@@ -5,13 +5,18 @@ evaluated by a small interpreter that never runs Python source. `build_frame` ch
 for each parameter, which can then be applied to new rows or saved as plain data.
 """
 
+from . import bases  # noqa: F401 (registers its functions)
 from .columns import as_frame
 from .design import Design, Matrices, Special, TermInfo
 from .editing import addable, droppable, formula_variables, term_labels, update_formula
 from .errors import ExtrapolationWarning, FormulaError, caller_scope, warn
-from .frame import ModelFrame, build_frame
+from .frame import build_frame
+from .model_frame import ModelFrame
+from .names import no_column
+from .recipe import MissingFunction
 from .response import Response
-from .rows import evaluate_expression
+from .rows import subset_positions
+from .syntax import parse_formula, quote
 from .text import explain_text
 
 __all__ = [
@@ -19,6 +24,7 @@ __all__ = [
     "ExtrapolationWarning",
     "FormulaError",
     "Matrices",
+    "MissingFunction",
     "ModelFrame",
     "Response",
     "Special",
@@ -28,9 +34,12 @@ __all__ = [
     "build_frame",
     "caller_scope",
     "droppable",
-    "evaluate_expression",
     "explain_text",
     "formula_variables",
+    "no_column",
+    "parse_formula",
+    "quote",
+    "subset_positions",
     "term_labels",
     "update_formula",
     "warn",

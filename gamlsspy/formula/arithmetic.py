@@ -120,7 +120,7 @@ def _labels(call: Call, value: Any) -> Factor:
     if len(items) != 1 or not isinstance(items[0], str | int | float):
         raise ValueError("a column needs a single value here; use %in% to test for one of several")
     absent = is_missing(items[0])
-    return Factor(np.full(call.interpreter.table.n, -int(absent)), [] if absent else items, "text")
+    return Factor(np.full(call.context.table.n, -int(absent)), [] if absent else items, "text")
 
 
 def _compare(call: Call, operator: str, a: Any, b: Any) -> Any:

@@ -22,7 +22,7 @@ def _cbind(call: Call, *values: Any) -> np.ndarray:
     if not any(map(is_rows, values)):
         raise ValueError("it needs a column of the data")
     call.reserve_columns(sum(v.shape[1] if isinstance(v, np.ndarray) and v.ndim == 2 else 1 for v in values))
-    n = call.interpreter.table.n
+    n = call.context.table.n
     return np.column_stack([numeric(v) if is_rows(v) else np.full(n, number(v, "a constant")) for v in values])
 
 

@@ -4,15 +4,14 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from .columns import Table
 from .errors import MAX_CELLS, MAX_COLUMNS, MAX_CONSTANTS
+from .recipe import Recipe
 from .syntax import Node
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -36,25 +35,44 @@ def canonical(name: str) -> str:
     return rest if rest and module == "patsy" else name
 
 
+class Context:
+    """What the calls on one table share. While ``learning``, calls such as ``poly`` record state in the recipe."""
+
+    def __init__(self, recipe: Recipe, table: Table, learning: bool) -> None:
+        self.recipe = recipe
+        self.table = table
+        self.learning = learning
+        self.invalid: Any = False  # rows on which the current variable left a function's domain
+        self.columns = 0  # made so far, to be held within the limits
+        self.constants = 0
+
+    def refuse_invalid(self, values: np.ndarray, what: str) -> None:
+        """Raise for values that are infinite, or NaN for another reason than a missing input."""
+        values = values.reshape(len(values), -1)
+        wrong = np.isinf(values).any(axis=1) | (np.isnan(values).any(axis=1) & self.invalid)
+        if wrong.any():
+            raise ValueError(f"{what} is infinite or undefined at {self.table.row(wrong)}")
+
+
 @dataclass(slots=True)
 class Call:
     """One call of a function, on the training rows or on new ones."""
 
-    interpreter: "Interpreter"
+    context: Context
     node: Node
 
     @property
     def learning(self) -> bool:
-        return self.interpreter.learning
+        return self.context.learning
 
     def is_date(self, position: int) -> bool:
         """Whether an argument is a column of dates."""
         arg = self.node.args[position]
-        return arg.kind == "name" and self.interpreter.recipe.kinds.get(arg.value) == "date"
+        return arg.kind == "name" and self.context.recipe.kinds.get(arg.value) == "date"
 
     def learn(self, compute: Callable[[], Any], part: str = "") -> Any:
         """Plain data that ``compute`` finds from the training rows, and that is reused on all later rows."""
-        state, key = self.interpreter.recipe.state, self.node.text + part
+        state, key = self.context.recipe.state, self.node.text + part
         if key not in state:
             if not self.learning:
                 raise ValueError("what it learned in training is not stored")
@@ -66,7 +84,7 @@ class Call:
         finite = np.isfinite(x)
         if finite.all():
             return x
-        self.interpreter.refuse_invalid(x, "the argument")
+        self.context.refuse_invalid(x, "the argument")
         if not finite.any():
             raise ValueError("every value is missing")
         return x[finite]
@@ -77,13 +95,13 @@ class Call:
         if broken.any():
             for values in inputs:
                 broken &= ~np.isnan(values)
-            self.interpreter.invalid = self.interpreter.invalid | (broken if broken.ndim == 1 else broken.any(axis=1))
+            self.context.invalid = self.context.invalid | (broken if broken.ndim == 1 else broken.any(axis=1))
         return result
 
     def reserve_columns(self, count: int) -> None:
         """Check a matrix against the size limits before it is allocated."""
-        self.interpreter.columns += count
-        total, n = self.interpreter.columns, self.interpreter.table.n
+        self.context.columns += count
+        total, n = self.context.columns, self.context.table.n
         if count > MAX_COLUMNS or total > 2 * MAX_COLUMNS:
             raise ValueError(f"it makes too many columns; the limit is {MAX_COLUMNS:,}")
         if total * n > MAX_CELLS:
@@ -91,9 +109,9 @@ class Call:
 
     def reserve_constants(self, count: float) -> int:
         """Check a constant vector against the size limit before it is allocated."""
-        if not self.interpreter.constants + count <= MAX_CONSTANTS:
+        if not self.context.constants + count <= MAX_CONSTANTS:
             raise ValueError(f"it makes too many constants; the limit is {MAX_CONSTANTS:,}")
-        self.interpreter.constants += max(0, int(count))
+        self.context.constants += max(0, int(count))
         return int(count)
 
 

@@ -12,7 +12,7 @@ from .columns import as_frame
 from .errors import MAX_CELLS, brief
 from .interpreter import Interpreter, check_calls, columns_of, complete_rows, rehearse, spread
 from .layout import Shape, fill, lay_out
-from .recipe import Recipe, decode, encode, expect, expect_constant, loading
+from .recipe import Recipe, expect, loading, plain
 from .syntax import Node, parse_formula
 from .values import Factor, match
 
@@ -134,11 +134,6 @@ class Design:
         """The training levels of each factor, by its label."""
         return {text: list(shape.levels) for text, shape in self._shapes.items() if shape.levels is not None}
 
-    @property
-    def scope(self) -> dict[str, Any]:
-        """The caller's constants and functions that it uses."""
-        return self._recipe.constants | self._recipe.functions
-
     def _needed(self, skip: Collection[int] = ()) -> list[Node]:
         inputs = [node for i, nodes in enumerate(self._inputs) if i not in skip for node in nodes.values()]
         return list({node.text: node for node in [*self._nodes, *inputs, *self._offsets]}.values())
@@ -202,23 +197,23 @@ class Design:
         return factor.categorical()
 
     def to_dict(self) -> dict[str, Any]:
-        """The design as data that strict JSON can hold."""
+        """The design as plain data."""
         saved = {
             "formula": self.formula,
             **self._recipe.to_dict(),
             "shapes": {text: vars(shape) for text, shape in self._shapes.items()},
             "specials": {special.label: list(special.options.items()) for special in self.specials},
         }
-        return encode(saved)
+        return plain(saved)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], scope: Mapping[str, Any] | None = None) -> "Design":
         """The design that `to_dict` described. Besides built-ins, it can call only the functions in ``scope``."""
         with loading("design"):
-            saved = decode(expect(saved, dict))
+            saved = plain(expect(saved, dict))
             terms = expand(parse_formula(saved["formula"]).right)
             options = {
-                text: {expect(key, int | str): expect_constant(value) for key, value in pairs}
+                text: {expect(key, int | str): value for key, value in pairs}
                 for text, pairs in saved["specials"].items()
             }
             if not set(options) <= {term[0].text for term in terms.terms if len(term) == 1 and term[0].kind == "call"}:

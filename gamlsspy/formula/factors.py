@@ -173,7 +173,7 @@ def _paste(call: Call, *values: Any, sep: Any = " ") -> Factor:
     sep = "" if call.node.value == "paste0" else sep
     if not any(map(is_rows, values)) or any(isinstance(value, list) for value in values):
         raise ValueError("it takes columns and single constants")
-    zeros = np.zeros(call.interpreter.table.n, dtype=int)
+    zeros = np.zeros(call.context.table.n, dtype=int)
     factor = _joined([as_factor(value) if is_rows(value) else Factor(zeros, [value]) for value in values], sep)
     return factor.relabel([sep.join(level) for level in factor.levels], sort=True)
 

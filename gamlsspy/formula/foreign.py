@@ -63,7 +63,7 @@ def _same(part: Any, whole: Any, row: int) -> bool:
 
 def call_foreign(call: Call, function: Callable[..., Any], values: list[Any]) -> Any:
     """Call the function. If its value for a row depends on other rows, it can serve only the training rows."""
-    node, n = call.node, call.interpreter.table.n
+    node, n = call.node, call.context.table.n
     dates = [call.is_date(i) for i in range(len(values))]
     per_row = any(map(is_rows, values))
 
@@ -83,7 +83,7 @@ def call_foreign(call: Call, function: Callable[..., Any], values: list[Any]) ->
         except (ValueError, TypeError):
             return True
 
-    if node.text + " value" in call.interpreter.recipe.state:
+    if node.text + " value" in call.context.recipe.state:
         return call.learn(lambda: None, " value")
     if not call.learning and call.learn(lambda: None) and call.learn(lambda: None) != _digest(values):
         raise ValueError(

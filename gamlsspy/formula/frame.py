@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ import pandas as pd
 
 from .algebra import expand, label, without_dot
 from .columns import Table, as_frame, missing_in, read
-from .design import Design, Matrices
 from .errors import brief, warn
 from .interpreter import Interpreter
+from .model_frame import ModelFrame
 from .names import Source, Usage, mentions
 from .response import Response
 from .rows import read_weights, subset_positions
@@ -22,65 +21,6 @@ from .text import explain_text, parse_label
 from .training import RightSide
 
 _MAX_PASSES = 3
-
-
-@dataclass(eq=False, repr=False)
-class ModelFrame:
-    """A model's response and designs on the rows that it uses.
-
-    Attributes
-    ----------
-    index : pandas.Index
-        The labels of the kept rows.
-    n_input, n_dropped : int
-        The rows given, and those dropped for missing values.
-    weights, y : ndarray or None
-    response : Response or None
-    designs : dict of Design
-        By parameter. Equal right sides share one design.
-    formulas : dict of str
-        The formulas with ``.`` written out.
-    scope : dict
-        The caller's constants and functions that the formulas use. `build_frame` on ``formulas``, ``data`` and
-        ``scope`` gives the same model again.
-    """
-
-    index: pd.Index
-    n_input: int
-    n_dropped: int
-    weights: np.ndarray | None
-    response: Response | None
-    y: np.ndarray | None
-    designs: dict[str, Design]
-    formulas: dict[str, str]
-    scope: dict[str, Any]
-    _positions: np.ndarray | None
-    _snapshot: dict[str, Any]
-    _matrices: dict[str, Matrices] = field(default_factory=dict)
-
-    @property
-    def positions(self) -> np.ndarray:
-        """The positions of the kept rows in the input."""
-        return np.arange(self.n_input) if self._positions is None else self._positions
-
-    @cached_property
-    def data(self) -> pd.DataFrame:
-        """A private copy of the used columns on the kept rows."""
-        columns = {name: pd.Series(raw, dtype=raw.dtype, copy=False) for name, raw in self._snapshot.items()}
-        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(self.index)), copy=False)
-        frame.index = self.index
-        return frame
-
-    def take_matrices(self) -> dict[str, Matrices]:
-        """Hand over the training matrices, which are then the caller's to overwrite. A later call builds them anew."""
-        matrices, self._matrices = self._matrices, {}
-        if not matrices:
-            built = {design: design.evaluate(self.data) for design in dict.fromkeys(self.designs.values())}
-            matrices = {name: built[design] for name, design in self.designs.items()}
-        return matrices
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "data"} | {"_matrices": {}}
 
 
 def _left_side(formulas: Mapping[str, str], wanted: bool) -> Node | None:

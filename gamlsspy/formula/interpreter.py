@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .arithmetic import CONSTANTS, binary, unary
-from .calls import FUNCTIONS, Call, canonical, invoke
+from .calls import FUNCTIONS, Call, Context, canonical, invoke
 from .columns import Table, column_keys, fetch, missing_in
 from .contrasts import SCHEMES, Contrast, contrast_argument
 from .errors import MAX_CELLS, FormulaError, brief
@@ -18,18 +18,13 @@ from .syntax import Node
 from .values import Factor, is_rows
 
 
-class Interpreter:
-    """Evaluates on one table. While ``learning``, calls such as ``poly`` record their state in the recipe."""
+class Interpreter(Context):
+    """Evaluates expressions on one table, and notes the rows on which they are missing."""
 
     def __init__(self, recipe: Recipe, table: Table, learning: bool) -> None:
-        self.recipe = recipe
-        self.table = table
-        self.learning = learning
+        super().__init__(recipe, table, learning)
         self.missing: np.ndarray | None = None  # rows on which a variable is missing
         self.missing_from: Node | None = None
-        self.invalid: Any = False  # rows on which the current variable left a function's domain
-        self.columns = 0
-        self.constants = 0
 
     def variable(self, node: Node, finite: bool = True) -> Any:
         """The value of a whole variable, whose missing rows are noted and whose undefined rows are an error."""
@@ -62,13 +57,6 @@ class Interpreter:
                 raise node.error(f"{brief(node.text)} has no columns")
             return value[:, 0]
         return value
-
-    def refuse_invalid(self, values: np.ndarray, what: str) -> None:
-        """Raise for values that are infinite, or NaN for another reason than a missing input."""
-        values = values.reshape(len(values), -1)
-        wrong = np.isinf(values).any(axis=1) | (np.isnan(values).any(axis=1) & self.invalid)
-        if wrong.any():
-            raise ValueError(f"{what} is infinite or undefined at {self.table.row(wrong)}")
 
     def evaluate(self, node: Node) -> Any:
         if node.kind == "literal":

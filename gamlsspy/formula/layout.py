@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from . import contrasts
 from .algebra import Term, factors, label
+from .contrasts import coding as contrast_coding
+from .contrasts import width as contrast_width
 from .errors import MAX_CELLS, MAX_COLUMNS, brief
 from .recipe import expect, expect_levels
 from .syntax import Node
@@ -80,7 +81,7 @@ def _contrasted(terms: list[Term], shapes: dict[str, Shape], intercept: bool) ->
 def _width(shape: Shape, contrasted: bool) -> int:
     if shape.levels is None:
         return shape.width
-    return contrasts.width(expect(shape.contrast, dict), shape.levels) if contrasted else len(shape.levels)
+    return contrast_width(expect(shape.contrast, dict), shape.levels) if contrasted else len(shape.levels)
 
 
 def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n: int) -> list[list[bool]]:
@@ -133,7 +134,7 @@ def _coding(node: Node, shape: Shape, contrasted: bool) -> tuple[np.ndarray | No
     if shape.levels is None:
         return None, [""] if shape.width == 1 else [f"[{i}]" for i in range(shape.width)]
     try:
-        return contrasts.coding(shape.contrast if contrasted else None, shape.levels)
+        return contrast_coding(shape.contrast if contrasted else None, shape.levels)
     except ValueError as error:
         raise node.error(f"{brief(node.text)}: {error}") from None
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import bases  # noqa: F401 (registers its functions)
 from .arithmetic import CONSTANTS
 from .calls import FUNCTIONS, canonical
 from .columns import aligned, column_keys, fetch, raw_array

@@ -1,6 +1,5 @@
 """Everything that evaluating expressions on new rows takes, and its form as plain data."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,32 +9,20 @@ from .columns import KINDS
 from .errors import brief
 
 _MAX_NESTING = 12
-_NON_FINITE = {"inf": math.inf, "-inf": -math.inf, "nan": math.nan}
 
 
 class MissingFunction(ValueError):
     """A saved formula calls a function that only its author can supply."""
 
 
-def encode(value: Any) -> Any:
-    """A copy of plain data that strict JSON can hold."""
-    if isinstance(value, dict):
-        return {key: encode(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [encode(item) for item in value]
-    return {"$float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def decode(value: Any, depth: int = 0) -> Any:
-    """The inverse of `encode`, which admits nothing but plain data."""
+def plain(value: Any, depth: int = 0) -> Any:
+    """A copy of plain data: dicts with text keys, lists, text, numbers and None. Anything else is an error."""
     if depth > _MAX_NESTING:
         raise ValueError("it is nested too deeply")
     if isinstance(value, dict):
-        if "$float" in value:
-            return _NON_FINITE[value["$float"]]
-        return {expect(key, str): decode(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list):
-        return [decode(item, depth + 1) for item in value]
+        return {expect(key, str): plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [item if type(item) in (str, int, float) else plain(item, depth + 1) for item in value]
     return expect(value, str | int | float | None)
 
 
@@ -51,12 +38,6 @@ def expect_levels(levels: Any) -> list[Any]:
     if not levels or len(set(levels)) < len(levels) or any(level != level for level in levels):
         raise ValueError("levels must be distinct")
     return levels
-
-
-def expect_constant(value: Any) -> Any:
-    if isinstance(value, list):
-        return [expect_constant(item) for item in value]
-    return expect(value, str | int | float | None)
 
 
 @contextmanager
@@ -101,5 +82,4 @@ class Recipe:
                     f"the formula calls the function {brief(repr(name))}, which must be supplied again"
                 )
             functions[name] = function
-        constants = {name: expect_constant(value) for name, value in saved["constants"].items()}
-        return cls(kinds, constants, functions, expect(saved["state"], dict))
+        return cls(kinds, expect(saved["constants"], dict), functions, expect(saved["state"], dict))

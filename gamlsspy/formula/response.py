@@ -8,7 +8,7 @@ import numpy as np
 from .columns import as_frame
 from .errors import brief
 from .interpreter import Interpreter, columns_of, complete_rows, rehearse, spread
-from .recipe import Recipe, decode, encode, expect, expect_levels, loading
+from .recipe import Recipe, expect, expect_levels, loading, plain
 from .syntax import Node, parse_expression
 from .training import check_factor
 from .values import Factor, as_factor, is_text, numeric
@@ -66,14 +66,14 @@ class Response:
         return spread(values if isinstance(value, Factor) else values.copy(), kept, len(frame))
 
     def to_dict(self) -> dict[str, Any]:
-        """The response as data that strict JSON can hold."""
-        return encode({"expression": self.label, "levels": self.levels, **self._recipe.to_dict()})
+        """The response as plain data."""
+        return plain({"expression": self.label, "levels": self.levels, **self._recipe.to_dict()})
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], scope: Mapping[str, Any] | None = None) -> "Response":
         """The response that `to_dict` described. Besides built-ins, it can call only the functions in ``scope``."""
         with loading("response"):
-            saved = decode(expect(saved, dict))
+            saved = plain(expect(saved, dict))
             node, recipe = parse_expression(expect(saved["expression"], str)), Recipe.from_dict(saved, scope)
             response = cls(node, recipe, None if saved["levels"] is None else expect_levels(saved["levels"]))
             if (value := rehearse([node], recipe)[0]) is not None:

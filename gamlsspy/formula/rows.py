@@ -1,4 +1,4 @@
-"""Choosing rows: subsets, weights, and single expressions evaluated on a frame."""
+"""Choosing rows: subsets and weights."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import Table, aligned, as_frame, raw_array, read
-from .errors import brief, listing
+from .columns import Table, aligned, raw_array, read
+from .errors import listing
 from .interpreter import Interpreter
 from .names import Source, no_column
 from .syntax import Node, parse_expression, quote
@@ -19,25 +19,6 @@ def _evaluate(node: Node, frame: pd.DataFrame, scope: Mapping[str, Any]) -> Any:
     usage = source.resolve([node], allow_constant=True)
     table = Table({name: source.fetch(name) for name in usage.columns}, frame.index)
     return Interpreter(usage.recipe, table, learning=True).variable(node, finite=False)
-
-
-def evaluate_expression(text: str, data: Any, scope: Mapping[str, Any]) -> Any:
-    """The value of one R expression on each row of ``data``.
-
-    Numbers come as floats, a factor or text as a Categorical, and a condition as booleans (or as 0, 1 and NaN if it
-    is missing on some row). A single constant is repeated.
-    """
-    frame, node = as_frame(data), parse_expression(text)
-    value = _evaluate(node, frame, scope)
-    if isinstance(value, Factor):
-        if is_text(value):
-            return value.used().categorical()
-        return numeric(value) if (value.codes < 0).any() else value.codes == 1
-    if isinstance(value, np.ndarray):
-        return value.astype(float)
-    if not isinstance(value, int | float):
-        raise node.error(f"{brief(node.text)} is neither a number nor a value for each row")
-    return np.full(len(frame), value if isinstance(value, bool) else float(value))
 
 
 def subset_positions(subset: Any, frame: pd.DataFrame, scope: Mapping[str, Any]) -> np.ndarray:

@@ -14,7 +14,7 @@ from .errors import MAX_COLUMNS, brief, listing, warn
 from .interpreter import Interpreter
 from .layout import Shape
 from .names import Source
-from .recipe import expect_constant
+from .recipe import plain
 from .syntax import Node
 from .text import explain_text, warn_of_stray_levels
 from .values import Factor, is_rows, numeric
@@ -93,7 +93,7 @@ class RightSide:
                     self.values[node.text], self.inputs[node.text] = value[:, 0] if single else value, node
                     continue
                 try:
-                    self.options[text][key] = expect_constant(value)
+                    self.options[text][key] = plain(value)
                 except ValueError:
                     raise node.error(f"{brief(node.text)} is neither a constant nor a column") from None
             if len(self.options[text]) == len(self.arguments[text]):

@@ -123,7 +123,7 @@ def _std(call: Call, x: Any, *, ddof: Any = 0) -> Any:
 
 @builtin("length")
 def _length(call: Call, x: Any) -> Any:
-    return call.learn(lambda: call.interpreter.table.n if is_rows(x) else len(as_list(x, "x")))
+    return call.learn(lambda: call.context.table.n if is_rows(x) else len(as_list(x, "x")))
 
 
 for _name in ("mean", "median", "min", "max", "sum"):

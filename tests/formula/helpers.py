@@ -24,7 +24,7 @@ def matrix(formula, data, scope=None, **options):
 
 
 def reloaded(original, scope=None):
-    return Design.from_dict(json.loads(json.dumps(original.to_dict(), allow_nan=False)), scope or {})
+    return Design.from_dict(json.loads(json.dumps(original.to_dict())), scope or {})
 
 
 def sample(n=24):

@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from gamlsspy.formula import ModelFrame
 from tests.formula.helpers import build, design, matrix, sample
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -330,3 +331,13 @@ def test_memory_is_one_snapshot_and_one_matrix():
     finally:
         tracemalloc.stop()
     assert peak < 8 * n * 22.5
+
+
+def test_a_frame_can_be_rebuilt_and_cut():
+    frame = build("y ~ poly(x, 2) + g", DATA, weights="x", subset="k > 0")
+    whole = frame.take_matrices()["mu"].x
+    parts = {name: getattr(frame, name) for name in ("response", "y", "weights", "designs", "formulas", "scope")}
+    assert_allclose(ModelFrame.from_parts(frame.data, **parts).take_matrices()["mu"].x, whole)
+    cut = frame.take(np.array([4, 1]), y=np.array([7.0, 8.0]))
+    assert_allclose(cut.take_matrices()["mu"].x, whole[[4, 1]])
+    assert (cut.y.tolist(), cut.positions.tolist(), cut.weights.tolist()) == ([7, 8], [5, 1], [3, 1])

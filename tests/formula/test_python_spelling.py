@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
-from gamlsspy.formula import caller_scope, evaluate_expression
+from gamlsspy.formula import caller_scope
 from tests.formula.helpers import build, design, matrix, reloaded, sample
 
 DATA = sample().assign(**{"a b": np.arange(24.0) ** 2})
@@ -94,7 +94,7 @@ def test_columns_come_before_the_scope_and_constants_are_copied():
     frame = build("y ~ x + cut(x, cuts) + np.log(x)", DATA, scope)
     expected = frame.take_matrices()["mu"].x
     scope["cuts"][1] = 9
-    assert frame.scope == frame.designs["mu"].scope == {"cuts": [0, 4, 20]}
+    assert frame.scope == {"cuts": [0, 4, 20]}
     assert_array_equal(expected[:, 1], DATA["x"])
     assert_array_equal(pickle.loads(pickle.dumps(frame)).designs["mu"].evaluate(DATA).x, expected)
 
@@ -136,12 +136,3 @@ def test_hiding_a_built_in_warns():
     with pytest.warns(UserWarning, match="built-in sqrt"):
         x = matrix("y ~ sqrt(x)", DATA, {"sqrt": bend, "__name__": bend.__module__})
     assert_allclose(x[:, 1], np.sqrt(DATA["x"]))
-
-
-def test_evaluate_expression():
-    data = {"x": [1, 2, None], "g": ["b", "a", "b"]}
-    assert_array_equal(evaluate_expression("x^k", data, {"k": 2}), [1, 4, np.nan])
-    assert_array_equal(evaluate_expression("x > 1", data, {}), [0, 1, np.nan])
-    assert evaluate_expression("g == 'b'", data, {}).tolist() == [True, False, True]
-    assert evaluate_expression("g", data, {}).codes.tolist() == [1, 0, 1]
-    assert_array_equal(evaluate_expression("2 * 3", data, {}), [6, 6, 6])

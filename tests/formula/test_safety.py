@@ -111,7 +111,7 @@ def test_the_callers_function_must_be_supplied_again():
     assert_array_equal(reloaded(fitted, {"mine": np.cbrt}).evaluate({"x": [8]}).x, [[1, 2]])
 
 
-def test_infinite_constants_survive_strict_json():
+def test_infinite_constants_survive_saving():
     fitted = design("y ~ cut(x, cuts)", DATA, {"cuts": [-np.inf, 3, np.inf]})
     assert_array_equal(reloaded(fitted).evaluate({"x": [-1e9, 1e9]}).x[:, 1], [0, 1])
 
@@ -128,7 +128,7 @@ def paths(value, path=()):
             yield from paths(value[key], (*path, key))
 
 
-JUNK = [..., None, True, -1, 0, 10**400, 1e300, "", "x", [], [[]], [1, 1], {}, {"$float": "nan"}, {"$float": 1}]
+JUNK = [..., None, True, -1, 0, 10**400, 1e300, "", "x", [], [[]], [1, 1], {}, np.nan, {"a": 1}]
 
 
 @settings(max_examples=500)
