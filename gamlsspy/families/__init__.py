@@ -8,10 +8,12 @@ from . import catalogue
 from .base import Family, Parameter
 from .catalogue import *  # noqa: F403
 from .composition import ZeroAdjusted, ZeroInflated
+from .definition import Cusp
 from .distribution import Distribution
 from .links import LINKS, Link, get_link
+from .names import FAMILIES
 from .ranges import COUNTS, NON_NEGATIVE, POSITIVE, POSITIVE_COUNTS, PROBABILITY, REAL, UNIT, Interval
-from .registry import FAMILIES, accepting, get_family
+from .registry import accepting, get_family
 from .starts import mean_sd
 from .storage import from_dict
 from .transformed import LogFamily, LogitFamily
@@ -26,6 +28,7 @@ __all__ = [
     "PROBABILITY",
     "REAL",
     "UNIT",
+    "Cusp",
     "Distribution",
     "Family",
     "Interval",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .base import PARAMETER_NAMES, Family, Parameter
+from .completion import row_count
 from .numerics.rows import take
 from .ranges import PROBABILITY, UNIT
 from .special.smooth import log1m_exp
@@ -31,7 +32,7 @@ class Reparameterised(Family):
         """The parameters of ``base``. Traceable."""
 
     def _translated(self, params: Columns) -> Columns:
-        return {name: np.broadcast_to(value, params["mu"].shape) for name, value in self.translate(**params).items()}
+        return {name: np.broadcast_to(value, row_count(params)) for name, value in self.translate(**params).items()}
 
     def log_density(self, y: Array, **params: Array) -> Array:
         return self.base.log_density(y, **self.translate(**params))
@@ -63,12 +64,9 @@ class _ExtraZeros(Family):
         if "base" in vars(cls):
             base = cls.base
             inherited = tuple(replace(p, meaning=f"as in {base.name}") for p in base.parameters)
-            if len(inherited) == len(PARAMETER_NAMES):
-                raise TypeError(f"{base.name} has four parameters already, so {cls.name} would have five.")
-            cls.parameters = (
-                *inherited,
-                Parameter(PARAMETER_NAMES[len(inherited)], "logit", PROBABILITY, cls._meaning),
-            )
+            name = next(name for name in (*PARAMETER_NAMES[len(inherited) :], "xi0") if name not in base.domains)
+            cls.parameters = (*inherited, Parameter(name, "logit", PROBABILITY, cls._meaning, role="probability"))
+            cls.data_columns = base.data_columns
             cls.support, cls.binomial = replace(base.support, low=0.0, closed_low=True), base.binomial
 
     def _split(self, params: Columns) -> tuple[Array, Columns]:
@@ -85,11 +83,11 @@ class _ExtraZeros(Family):
         with np.errstate(all="ignore"):
             return self.base.log_density(np.float64(0.0), **rest)
 
-    def _estimate_from_positive(self, y: Array, weights: Array, *bd: Array) -> dict[str, float]:
+    def _estimate_from_positive(self, y: Array, weights: Array, *data: Array) -> dict[str, float]:
         rows = y > 0
         if not rows.any():
-            return self.base.start(np.ones(1), np.ones(1), *(np.full(1, 2.0) for _ in bd))
-        return self.base.start(y[rows], weights[rows], *(trials[rows] for trials in bd))
+            return self.base.start(np.ones(1), np.ones(1), *(np.full(1, 2.0) for _ in data))
+        return self.base.start(y[rows], weights[rows], *(values[rows] for values in data))
 
 
 class ZeroInflated(_ExtraZeros):
@@ -102,9 +100,9 @@ class ZeroInflated(_ExtraZeros):
         ordinary = np.log1p(-extra) + self.base.log_density(y, **rest)
         return np.where(y == 0, np.log(extra + np.exp(ordinary)), ordinary)
 
-    def estimate(self, y: Array, weights: Array, *bd: Array) -> Mapping[str, float]:
-        values = self._estimate_from_positive(y, weights, *bd)
-        expected = np.exp(self._log_zero(values | ({"bd": bd[0]} if bd else {})))
+    def estimate(self, y: Array, weights: Array, *data: Array) -> Mapping[str, float]:
+        values = self._estimate_from_positive(y, weights, *data)
+        expected = np.exp(self._log_zero(values | dict(zip(self.row_data, data))))
         observed = share(y == 0, weights)
         extra = (observed - np.mean(expected)) / (1.0 - np.mean(expected))
         return values | {self.parameter_names[-1]: float(np.clip(extra, 0.2 * observed, 0.95))}
@@ -129,9 +127,9 @@ class ZeroAdjusted(_ExtraZeros):
 
     _meaning = "probability of zero"
 
-    @property
-    def kind(self) -> str:
-        return "discrete" if self.support.integer else "mixed"
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.atoms = () if cls.support.integer else (0.0,)
 
     def _log_positive(self, rest: Columns) -> Array:
         """log P(Y > 0) under ``base``."""
@@ -142,8 +140,8 @@ class ZeroAdjusted(_ExtraZeros):
         positive = np.log1p(-zero) + (self.base.log_density(y, **rest) - self._log_positive(rest))
         return np.where(y == 0, np.log(zero), positive)
 
-    def estimate(self, y: Array, weights: Array, *bd: Array) -> Mapping[str, float]:
-        return self._estimate_from_positive(y, weights, *bd) | {self.parameter_names[-1]: share(y == 0, weights)}
+    def estimate(self, y: Array, weights: Array, *data: Array) -> Mapping[str, float]:
+        return self._estimate_from_positive(y, weights, *data) | {self.parameter_names[-1]: share(y == 0, weights)}
 
     def information(self, **params: Array) -> dict[str, Array]:
         zero, rest = self._split(params)
@@ -182,9 +180,9 @@ class Inflated(Family):
 
     base: Family
 
-    @property
-    def kind(self) -> str:
-        return "mixed"
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.atoms = tuple(end for end in (0.0, 1.0) if cls.support.contains(end))
 
     @abstractmethod
     def pieces(self, *args: Any, **params: Any) -> tuple[Array, Array, Array, Columns]:
@@ -222,5 +220,5 @@ class Inflated(Family):
 
     def sample(self, rng: np.random.Generator, **params: Array) -> Array:
         zero, _, one, rest = self.pieces(**params)
-        u = rng.random(len(params["mu"]))
+        u = rng.random(row_count(params))
         return np.where(u < zero, 0.0, np.where(1.0 - u < one, 1.0, self.base.sample_inside(rng, **rest)))

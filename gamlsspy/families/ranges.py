@@ -43,6 +43,7 @@ class Interval:
 TINY, HUGE = 1e-300, 1e300
 
 REAL = Interval()
+EXTENDED = Interval(closed_low=True, closed_high=True)
 POSITIVE = Interval(0.0)
 NON_NEGATIVE = Interval(0.0, closed_low=True)
 UNIT = Interval(0.0, 1.0)

@@ -5,7 +5,8 @@ from typing import Any
 
 from .base import Family
 from .links import LINKS
-from .registry import FAMILIES, get_family
+from .names import FAMILIES
+from .registry import get_family
 from .transformed import LogFamily, LogitFamily
 
 _TRANSFORMS = {cls.prefix: cls for cls in (LogFamily, LogitFamily)}

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import special
 
 from .base import Family
+from .completion import row_count
+from .definition import Cusp
 from .links import Link
+from .names import named_family
 from .ranges import POSITIVE, REAL, UNIT
-from .registry import get_family
 from .types import Array, Pair
 
 _FAR = 1e6
@@ -21,7 +23,7 @@ class Transformed(Family):
     prefix: str
 
     def __init__(self, base: str | Family | type[Family], **links: str | Link) -> None:
-        self.base = get_family(base)
+        self.base = named_family(base)
         if self.base.support != REAL or self.base.kind != "continuous":
             raise ValueError(
                 f"A {self.prefix} family is made from one on the real line; {self.base.name} takes {self.base.support}."
@@ -29,6 +31,7 @@ class Transformed(Family):
         self.name = self.prefix + self.base.name
         self.description = f"{self.base.description or self.base.name}, on the {self.prefix} scale"
         self.parameters, self.restarts = self.base.parameters, self.base.restarts
+        self.data_columns = self.base.data_columns
         self.limits = {key: self.prefix + name for key, name in self.base.limits.items()}
         super().__init__(**({f"{name}_link": link for name, link in self.base.links.items()} | links))
 
@@ -52,14 +55,17 @@ class Transformed(Family):
         t, log_slope = self._forward(y)
         return self.base.log_density(t, **params) + log_slope
 
-    def start(self, y: Array, weights: Array, **data: Any) -> dict[str, float]:
-        return self.base.start(self._forward(np.asarray(y, dtype=float))[0], weights, **data)
+    def start(self, y: Array, weights: Array, *args: Any, **data: Any) -> dict[str, float]:
+        return self.base.start(self._forward(np.asarray(y, dtype=float))[0], weights, *args, **data)
 
     def information(self, **params: Array) -> dict[str, Array]:
         return self.base.information(**params)
 
     def cusp_power(self, y: Array, **params: Array) -> Array:
         return self.base.cusp_power(self._forward(y)[0], **params)
+
+    def cusp(self, y: Array, **params: Array) -> Cusp | None:
+        return self.base.cusp(self._forward(y)[0], **params)
 
     def check(self, **params: Array) -> None:
         self.base.check(**params)
@@ -94,7 +100,8 @@ class LogFamily(Transformed):
 
     def moments(self, **params: Array) -> Pair:
         # A moment of order k exists only if the upper tail of the base falls faster than exp(-k t).
-        far = np.abs(params["mu"]) + _FAR * (1.0 + np.abs(params.get("sigma", 0.0)))
+        location, scale = (np.abs(params.get(self.with_role(role) or "", 0.0)) for role in ("location", "scale"))
+        far = np.full(row_count(params), location + _FAR * (1.0 + scale))
         rate = (self.base.log_density(far, **params) - self.base.log_density(2.0 * far, **params)) / far
         mean, variance = super().moments(**params)
         return np.where(rate <= 1.0 + 1e-9, np.inf, mean), np.where(rate <= 2.0 + 1e-9, np.inf, variance)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .base import Family
+from .completion import row_count
 from .kernels import Kernel
 from .ranges import POSITIVE
 from .types import Array, Pair
@@ -60,7 +61,7 @@ class Warped(Family):
 
     def sample(self, rng: np.random.Generator, **params: Array) -> Array:
         location, scale, kernel = self.parts(**params)
-        x = kernel.sample(rng, len(params["mu"]))
+        x = kernel.sample(rng, row_count(params))
         return super().sample(rng, **params) if x is None else self.unwarp(location + scale * x, **params)
 
 

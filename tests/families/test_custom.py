@@ -96,11 +96,12 @@ def test_default_start_values():
         Unstarted().start(y, np.ones(3))
 
 
-def test_parameters_must_have_the_usual_names():
+@pytest.mark.parametrize("names", [("y",), ("rate", "rate"), ("a rate",)])
+def test_parameter_names_must_be_usable_as_keywords(names):
     class Misnamed(families.Family):
-        parameters = (Parameter("rate"),)
+        parameters = tuple(map(Parameter, names))
 
-    with pytest.raises(TypeError, match="mu, sigma, nu, tau"):
+    with pytest.raises(TypeError, match=f"cannot use the name '{names[0]}'"):
         Misnamed()
 
 
