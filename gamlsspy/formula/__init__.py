@@ -7,15 +7,17 @@ for each parameter, which can then be applied to new rows or saved as plain data
 
 from . import bases  # noqa: F401 (registers its functions)
 from .columns import as_frame
-from .design import Design, Matrices, Special, TermInfo
-from .editing import addable, droppable, formula_variables, term_labels, update_formula
+from .design import Design, TermInfo
+from .editing import addable, droppable, formula_variables, split_bars, term_labels, update_formula
 from .errors import ExtrapolationWarning, FormulaError, caller_scope, warn
 from .frame import build_frame
+from .matrices import Matrices, TermColumns
 from .model_frame import ModelFrame
 from .names import no_column
 from .recipe import MissingFunction
 from .response import Response
 from .rows import subset_positions
+from .specials import Special
 from .syntax import parse_formula, quote
 from .text import explain_text
 
@@ -28,6 +30,7 @@ __all__ = [
     "ModelFrame",
     "Response",
     "Special",
+    "TermColumns",
     "TermInfo",
     "addable",
     "as_frame",
@@ -39,6 +42,7 @@ __all__ = [
     "no_column",
     "parse_formula",
     "quote",
+    "split_bars",
     "subset_positions",
     "term_labels",
     "update_formula",

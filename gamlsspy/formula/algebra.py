@@ -7,6 +7,7 @@ from operator import or_
 
 from .errors import MAX_COLUMNS, brief
 from .syntax import Node, parse_formula, quote
+from .wrappers import RandomPart, is_wrapper, split_bar, unwrap
 
 _OPERATORS = {"+", "-", "*", "/", ":", "%in%", "^", "**"}
 _MAX_PRODUCTS = 3_000_000
@@ -54,6 +55,7 @@ class _Expansion:
         self.adding = True
         self.products = 0
         self.idle_powers: list[Node] = []
+        self.spellings: dict[tuple[str, str, frozenset[str]], str] = {}  # so that (1 | b:a) is (1 | a:b)
 
     def variable(self, node: Node) -> int:
         if node.text not in self.bits:
@@ -87,8 +89,12 @@ class _Expansion:
         return terms
 
     def expand(self, node: Node) -> list[int]:
+        if node.kind == "group" and node.args[0].has_bars:
+            return self.expand_random(split_bar(node.args[0]), node)
         if node.kind == "group":
             return self.expand(node.args[0])
+        if is_wrapper(node):
+            return self.expand_wrapper(node)
         if node.kind == "literal" and type(node.value) in (int, float) and node.value in (0, 1):
             self.intercept = self.adding == bool(node.value)
             return []
@@ -105,8 +111,10 @@ class _Expansion:
         if node.kind == "unary" and node.value == "-":
             self.negated(node.args[0])
             return []
-        if node.kind == "chain" and node.value[0] in ("|", "||"):
-            raise node.error("| is not a formula operator here: write random(g) for (1 | g), or I(a | b) for 'or'")
+        if node.has_bars:
+            raise node.error(
+                "| cannot stand here: put a random term in parentheses, (1 | g), or write I(a | b) for 'or'"
+            )
         if node.kind == "chain" and _OPERATORS.issuperset(node.value):
             if node.value[0] in ("+", "-"):
                 return self.expand_sum(node)
@@ -114,6 +122,39 @@ class _Expansion:
         if node.kind in ("chain", "unary"):
             node = replace(node, text=f"({node.text})")
         return [self.variable(node)]
+
+    def expand_wrapper(self, node: Node) -> list[int]:
+        """The terms inside ``re()`` or ``ga()``. The formula around it decides whether there is an intercept."""
+        right, parts = unwrap(node)
+        intercept = self.intercept
+        terms = [] if right is None else self.expand(right)
+        self.intercept = intercept
+        return self.distinct([*terms, *(term for part in parts for term in self.expand_random(part, node))], node)
+
+    def expand_random(self, part: RandomPart, node: Node) -> list[int]:
+        """One variable of the kind "bar" for each grouping: ``a/b`` is the two groupings ``a`` and ``a:b``.
+
+        Its arguments are the effects, then the grouping's variables. Its text is the same however it was spelled.
+        """
+        for inner in (*part.effects.walk(), *part.groups.walk()):
+            if inner.is_dot or inner.calls("offset") or is_wrapper(inner):
+                raise inner.error(f"{brief(inner.text)} cannot be part of a random term")
+        effects, groups = expand(part.effects), expand(part.groups)
+        for inner in (inner for term in effects.terms + groups.terms for inner in term if inner.kind == "bar"):
+            raise inner.error("one random term cannot hold another; write (1 | a/b) for nested groups")
+        if not groups.terms:
+            raise part.groups.error("a grouping column is needed after the bar")
+        if not effects.terms and not effects.intercept:
+            raise part.effects.error("this random term has no effects; write (1 | g) for an intercept")
+        left = " + ".join([str(int(effects.intercept)), *effects.labels])
+        bar = "|" if part.correlated or not effects.terms else "||"
+        self.idle_powers += effects.idle_powers
+        masks = []
+        for group in groups.terms:
+            text, args = f"({left} {bar} {label(group)})", (part.effects, *group)
+            text = self.spellings.setdefault((left, bar, factors(group)), text)
+            masks.append(self.variable(replace(node, kind="bar", value=bar, text=text, args=args, keywords=())))
+        return self.distinct(masks, node)
 
     def expand_dot(self, node: Node) -> list[int]:
         if self.dot is None:
@@ -184,7 +225,9 @@ def expand(right: Node, dot: tuple[str, ...] | Node | None = None) -> Terms:
         raise expansion.too_large(right)
     terms, offsets = [], []
     for term in map(expansion.members, masks):
-        offset = next((node for node in term if node.kind == "call" and node.value == "offset"), None)
+        for bar in (node for node in term if node.kind == "bar" and len(term) > 1):
+            raise bar.error("a random term cannot be part of an interaction; for a random slope write (x | g)")
+        offset = next((node for node in term if node.calls("offset")), None)
         if offset is None:
             terms.append(term)
         elif len(term) == 1:

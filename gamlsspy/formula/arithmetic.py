@@ -182,7 +182,7 @@ def _ifelse(call: Call, test: Any, yes: Any, no: Any) -> Any:
         shifted = np.where(second.codes < 0, -1, second.codes + len(first.levels))
         codes = np.where(np.isnan(condition), -1, np.where(condition != 0, first.codes, shifted))
         labels = first.levels + second.levels
-        return Factor(codes, labels).relabel(labels, sort=True)
+        return Factor(codes, labels, "string").relabel(labels, sort=True)
 
     def choose(condition: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(condition), np.nan, np.where(condition != 0, a, b))
@@ -212,6 +212,8 @@ def _identity(call: Call, x: Any) -> Any:
 def _log(call: Call, x: Any, base: Any = None) -> Any:
     if base is None:
         return elementwise(call, np.log, x)
+    if isinstance(base, int | float) and base in (2, 10):  # exact at the powers of the base, which a ratio is not
+        return elementwise(call, np.log2 if base == 2 else np.log10, x)
     return elementwise(call, lambda a, b: np.log(a) / np.log(b), x, base)
 
 

@@ -207,8 +207,10 @@ def _boundary(boundary_knots: Any, lower: Any = None, upper: Any = None) -> tupl
 
 
 def _b_splines(inner: np.ndarray, low: float, high: float, degree: int, intercept: bool) -> BSpline:
-    knots = np.concatenate([np.full(degree + 1, low), inner, np.full(degree + 1, high)])
-    return BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1 - intercept :], degree)
+    """All the basis functions as one spline. As in R, a knot on a boundary only adds a column of zeros."""
+    count, first, last = len(inner) + degree + 1, int(np.sum(inner == low)), int(np.sum(inner == high))
+    knots = np.concatenate([np.full(degree + 1, low), inner[first : len(inner) - last], np.full(degree + 1, high)])
+    return BSpline(knots, np.eye(count)[first : count - last, 1 - intercept :], degree)
 
 
 @builtin("bs")

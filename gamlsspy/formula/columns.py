@@ -40,10 +40,13 @@ def as_frame(data: Any) -> pd.DataFrame:
         return pd.DataFrame({series.name: _from_polars(series) for series in frame.get_columns()}, copy=False)
     if library == "pyarrow" and hasattr(data, "column_names"):
         return data.to_pandas()
+    if library.startswith("dask"):
+        raise ValueError("data is a Dask collection, which is not in memory; pass data.compute()")
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if not isinstance(data, Mapping):
-        raise ValueError(f"data must be a DataFrame, a dict of arrays or a Polars frame, not {type(data).__name__}")
+        kind = type(data).__name__ if library == "builtins" else f"{library}'s {type(data).__name__}"
+        raise ValueError(f"data must be a DataFrame of pandas or Polars, or a dict of arrays, not {kind}")
     try:
         single = data and all(pd.api.types.is_scalar(value) for value in data.values())
         return pd.DataFrame(dict(data), index=[0] if single else None, copy=False)

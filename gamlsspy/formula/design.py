@@ -1,22 +1,24 @@
 """One parameter's right side, fitted to training rows and ready for any others."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .algebra import Terms, expand, factors, label
 from .columns import as_frame
-from .errors import MAX_CELLS, brief
-from .interpreter import Interpreter, check_calls, columns_of, complete_rows, rehearse, spread
-from .layout import Shape, fill, lay_out
+from .errors import MAX_CELLS
+from .interpreter import FORGOTTEN, Interpreter, Needs, check_calls, columns_of, rehearse, spread
+from .layout import Layout, Shape
+from .matrices import Matrices
 from .recipe import Recipe, expect, loading, plain
-from .syntax import Node, parse_formula
-from .values import Factor, match
+from .specials import BarReader, CallReader, Reader, Special, special_arguments
+from .syntax import parse_formula, quote
+from .wrappers import Key
 
-Key = int | str
+# Calls that may learn or be given a factor's levels. Without these, their first argument gives the same groups.
+_NAME_LEVELS = ("factor", "ordered", "as.ordered", "C", "relevel", "as.numeric", "as.double", "as.integer")
 
 
 @dataclass(frozen=True)
@@ -27,50 +29,6 @@ class TermInfo:
     columns: slice
     factors: frozenset[str]
     variables: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Special:
-    """A term such as ``pb(x, df=3)``, whose columns are built elsewhere.
-
-    An argument's key is its keyword, or else its position among the arguments that have none. ``options`` holds the
-    values of the constant arguments, and ``inputs`` the labels of the per-row ones.
-    """
-
-    label: str
-    function: str
-    options: dict[Key, Any]
-    inputs: dict[Key, str]
-    variables: tuple[str, ...]
-
-
-@dataclass
-class Matrices:
-    """A design on some rows. Where ``missing`` is True an input is missing, and ``x`` and ``offset`` are NaN."""
-
-    x: np.ndarray
-    offset: np.ndarray | None
-    specials: list[dict[Key, np.ndarray | pd.Categorical] | None]
-    missing: np.ndarray | None
-
-
-def arguments(call: Node) -> dict[Key, Node]:
-    """The arguments of a special term by their keys, with those of any ``*.control(...)`` among them."""
-    found: dict[Key, Node] = {}
-    position = 0
-    for keyword, arg in zip(call.keywords, call.args):
-        inner: dict[Key, Node]
-        if arg.kind == "call" and arg.value.endswith(".control"):
-            if None in arg.keywords:
-                raise arg.error(f"name every argument of {arg.value}()")
-            inner = arguments(arg)
-        else:
-            inner = {position if keyword is None else keyword: arg}
-            position += keyword is None
-        for key, node in inner.items():
-            if found.setdefault(key, node) is not node:
-                raise node.error(f"the argument {key} is given twice")
-    return found
 
 
 class Design:
@@ -99,32 +57,30 @@ class Design:
         options: dict[str, dict[Key, Any]],
         n: int = 0,
     ) -> None:
-        """``options`` holds the constant arguments of each special term, and ``n`` the rows to allow for."""
-        ordinary = [term for term in terms.terms if label(term) not in options]
-        calls = [term[0] for term in terms.terms if label(term) in options]
-        self._recipe, self._shapes, self._offsets = recipe, shapes, terms.offsets
-        self._blocks, self.column_names = lay_out(ordinary, shapes, terms.intercept, n)
-        self._nodes = list({node.text: node for term in ordinary for node in term}.values())
-        self._inputs = [{k: v for k, v in arguments(call).items() if k not in options[call.text]} for call in calls]
+        """``options`` holds the constant arguments of each special call, and ``n`` the rows to allow for."""
+        self._terms, self._recipe, self._shapes, self._options = terms, recipe, shapes, options
+        self._readers: list[Reader] = []
+        ordinary = []
+        for term in terms.terms:
+            if term[0].kind == "bar":
+                self._readers.append(BarReader(term[0], shapes, recipe, n))
+            elif label(term) in options:
+                self._readers.append(CallReader(term[0], options[label(term)], shapes, recipe))
+            else:
+                ordinary.append(term)
+        self._layout = Layout(ordinary, shapes, terms.intercept, n)
+        self._all = self._needs()
 
         self.formula = formula
+        self.column_names = self._layout.names
         self.has_intercept = terms.intercept
         self.offsets = [node.text for node in terms.offsets]
         self.terms = [TermInfo("Intercept", slice(0, 1), frozenset(), ())] * terms.intercept
         self.terms += [
-            TermInfo(label(b.term), b.columns, factors(b.term), columns_of(b.term, recipe)) for b in self._blocks
+            TermInfo(label(b.term), b.columns, factors(b.term), columns_of(b.term, recipe)) for b in self._layout.blocks
         ]
-        self.specials = [
-            Special(
-                call.text,
-                call.value,
-                options[call.text],
-                {key: node.text for key, node in inputs.items()},
-                columns_of(inputs.values(), recipe),
-            )
-            for call, inputs in zip(calls, self._inputs)
-        ]
-        self.variables = columns_of(self._needed(), recipe)
+        self.specials: list[Special] = [reader.special for reader in self._readers]
+        self.variables = tuple(self._all.columns)
 
     def __repr__(self) -> str:
         return f"Design({self.formula!r})"
@@ -132,69 +88,78 @@ class Design:
     @property
     def levels(self) -> dict[str, list[Any]]:
         """The training levels of each factor, by its label."""
-        return {text: list(shape.levels) for text, shape in self._shapes.items() if shape.levels is not None}
+        return {text: list(shape.levels) for text, shape in self._shapes.items() if shape.levels}
 
-    def _needed(self, skip: Collection[int] = ()) -> list[Node]:
-        inputs = [node for i, nodes in enumerate(self._inputs) if i not in skip for node in nodes.values()]
-        return list({node.text: node for node in [*self._nodes, *inputs, *self._offsets]}.values())
+    def _needs(self, skip: Collection[int] = (), ungrouped: Collection[int] = ()) -> Needs:
+        nodes = list(self._layout.nodes)
+        for i, reader in enumerate(self._readers):
+            if i not in skip:
+                nodes += reader.others if i in ungrouped else reader.nodes
+        return Needs([*nodes, *self._terms.offsets], self._recipe)
 
-    def evaluate(self, data: Any, *, skip: Collection[int] = ()) -> Matrices:
-        """The matrices for any rows. ``skip`` lists the positions of special terms to leave out."""
+    def evaluate(self, data: Any, *, skip: Collection[int] = (), ungrouped: Collection[int] = ()) -> Matrices:
+        """The matrices for any rows.
+
+        ``skip`` lists the positions of special terms to leave out. Those in ``ungrouped`` come without their grouping
+        inputs, so the data need not have the columns in their `Special.grouping`.
+        """
         frame = as_frame(data)
-        n, nodes = len(frame), self._needed(skip)
-        width = max(len(self.column_names), len(nodes))
+        n, needs = len(frame), self._needs(skip, ungrouped) if skip or ungrouped else self._all
+        width = max(len(self.column_names), len(needs.nodes))
         if n * width > MAX_CELLS:
             raise ValueError(
                 f"{width:,} columns on {n:,} rows are over the limit of {MAX_CELLS:,} cells; use fewer rows"
             )
-        table, kept = complete_rows(nodes, self._recipe, frame)
+        table, kept = needs.complete_rows(frame)
         interpreter = Interpreter(self._recipe, table, learning=False)
         values = {}
-        for node in nodes:
+        for node in needs.nodes:
             values[node.text] = spread(self._shapes[node.text].conform(node, interpreter.rows(node)), kept, n)
         missing = interpreter.missing
         if kept is not None:
             missing = np.ones(n, dtype=bool)
             missing[kept] = False if interpreter.missing is None else interpreter.missing
-        return self.assemble(values, n, missing, skip)
+        return self.assemble(values, n, missing, skip, ungrouped)
 
     def assemble(
-        self, values: dict[str, Any], n: int, missing: np.ndarray | None, skip: Collection[int] = ()
+        self,
+        values: dict[str, Any],
+        n: int,
+        missing: np.ndarray | None,
+        skip: Collection[int] = (),
+        ungrouped: Collection[int] = (),
     ) -> Matrices:
-        """The matrices from the values of the variables, sharing no memory with them."""
-        coded = dict(values)
-        for node in self._nodes:
-            if (levels := self._shapes[node.text].levels) is not None:
-                try:
-                    coded[node.text] = values[node.text].onto(levels)
-                except ValueError as error:
-                    raise node.error(f"{brief(node.text)}: {error}") from None
-        x = np.empty((n, len(self.column_names)), order="F")
-        x[:, : self.has_intercept] = 1
-        for block in self._blocks:
-            fill(x, block, coded)
+        """The matrices from the values of the variables."""
         offset = sum((values[text] for text in self.offsets), np.zeros(n)) if self.offsets else None
-        if missing is not None:
-            x[missing] = np.nan
-            if offset is not None:
-                offset[missing] = np.nan
+        if offset is not None and missing is not None:
+            offset[missing] = np.nan
         specials = [
-            None if i in skip else {key: self._input(node, values[node.text]) for key, node in inputs.items()}
-            for i, inputs in enumerate(self._inputs)
+            None if i in skip else reader.read(values, n, missing, i not in ungrouped)
+            for i, reader in enumerate(self._readers)
         ]
-        return Matrices(x, offset, specials, missing)
+        return Matrices(self._layout, values, n, missing, offset, specials)
 
-    def _input(self, node: Node, value: Any) -> np.ndarray | pd.Categorical:
-        """An input of a special term. Known levels are spelled and ordered as in training; new ones follow."""
-        if not isinstance(value, Factor):
-            return np.array(value, dtype=float)
-        factor, levels = value.used(), self._shapes[node.text].levels or []
-        if factor.levels != levels:
-            positions = match(factor.levels, levels)
-            new = [level for level, position in zip(factor.levels, positions) if position < 0]
-            following = iter(range(len(levels), len(levels) + len(new)))
-            factor = factor.recode([next(following) if p < 0 else p for p in positions], levels + new).used()
-        return factor.categorical()
+    def without_levels(self, labels: Collection[str]) -> "Design":
+        """A copy that neither names nor counts the groups of the special terms with these labels.
+
+        It still reads the groups of new rows. A factor that some other term also uses keeps its levels.
+        """
+        chosen = [i for i, special in enumerate(self.specials) if special.label in labels]
+        kept = {node.text: node for node in self._needs(ungrouped=chosen).nodes}
+        shared = {part.text for node in kept.values() for part in node.walk()}
+        shapes, state, constants = dict(self._shapes), dict(self._recipe.state), dict(self._recipe.constants)
+        for group in (node for i in chosen for node in self._readers[i].groups):
+            for call in (part for part in group.walk() if part.calls(*_NAME_LEVELS) and part.text not in shared):
+                names = {part.value for arg in call.args[1:] for part in arg.walk() if part.kind == "name"}
+                learned = [state.pop(call.text + part) for part in ("", " others") if call.text + part in state]
+                if learned or names:
+                    state[call.text + FORGOTTEN] = True
+                    constants = {k: v for k, v in constants.items() if k not in names or quote(k) in shared}
+            is_factor = shapes[group.text].levels is not None or group.text + FORGOTTEN in state
+            if is_factor and group.text not in kept:
+                shapes[group.text] = Shape(levels=[])
+        recipe = replace(self._recipe, state=state, constants=constants)
+        return Design(self.formula, self._terms, recipe, shapes, self._options)
 
     def to_dict(self) -> dict[str, Any]:
         """The design as plain data."""
@@ -202,7 +167,7 @@ class Design:
             "formula": self.formula,
             **self._recipe.to_dict(),
             "shapes": {text: vars(shape) for text, shape in self._shapes.items()},
-            "specials": {special.label: list(special.options.items()) for special in self.specials},
+            "specials": {text: list(options.items()) for text, options in self._options.items()},
         }
         return plain(saved)
 
@@ -216,16 +181,17 @@ class Design:
                 text: {expect(key, int | str): value for key, value in pairs}
                 for text, pairs in saved["specials"].items()
             }
-            if not set(options) <= {term[0].text for term in terms.terms if len(term) == 1 and term[0].kind == "call"}:
+            calls = {term[0].text: term[0] for term in terms.terms if len(term) == 1 and term[0].kind == "call"}
+            if not set(options) <= set(calls):
                 raise ValueError("a special term is not in the formula")
             shapes = {text: Shape.from_dict(shape) for text, shape in saved["shapes"].items()}
             if any(shapes[node.text] != Shape() for node in terms.offsets):
                 raise ValueError("an offset is not one numeric column")
-            design = cls(saved["formula"], terms, Recipe.from_dict(saved, scope), shapes, options)
-            for call in (term[0] for term in terms.terms if label(term) in options):
-                check_calls(arguments(call).values(), design._recipe)
-            nodes = design._needed()
-            for node, value in zip(nodes, rehearse(nodes, design._recipe)):
+            recipe = Recipe.from_dict(saved, scope)
+            for text in options:
+                check_calls(special_arguments(calls[text], recipe.constants).values(), recipe)
+            design = cls(saved["formula"], terms, recipe, shapes, options)
+            for node, value in zip(design._all.nodes, rehearse(design._all.nodes, recipe)):
                 shape = shapes[node.text]
                 if value is not None:
                     shape.conform(node, value)

@@ -1,9 +1,13 @@
 """Questions about formulas, and changes to them, that need no data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
 
 from .algebra import Terms, expand, factors, label, substitute_dot
-from .names import mentions
+from .names import Source, mentions
+from .specials import list_constants, special_arguments
 from .syntax import parse_expression, parse_formula
 
 
@@ -30,6 +34,22 @@ def update_formula(old: str, new: str) -> str:
     return f"~ {right}" if left is None else f"{left.text} ~ {right}"
 
 
+def split_bars(formula: str) -> list[str]:
+    """gamlss2's one formula for several parameters, as a formula for each. After a bar, ``.`` repeats the first part.
+
+    >>> split_bars("y ~ s(x) + (1 | g) | z | .")
+    ['y ~ s(x) + (1 | g)', '~ z', '~ s(x) + (1 | g)']
+    """
+    left, right = parse_formula(formula)
+    if not right.has_bars:
+        return [formula]
+    if "||" in right.value:
+        raise right.error("|| belongs inside parentheses, as in (x || g); one | separates the parameters")
+    first, *others = right.args
+    texts = [first.text if part.is_dot else substitute_dot(part, f"({first.text})") for part in others]
+    return [f"~ {first.text}" if left is None else f"{left.text} ~ {first.text}", *(f"~ {text}" for text in texts)]
+
+
 def term_labels(formula: str) -> list[str]:
     """The labels of the right side's terms, then of its offsets. The intercept is left out."""
     return _terms(formula).labels
@@ -52,12 +72,18 @@ def addable(formula: str, upper: str) -> list[str]:
     return [text for term, text in absent.items() if not any(other < term for other in absent)]
 
 
-def formula_variables(formula: str, columns: Iterable[object]) -> list[str]:
-    """Those of ``columns`` that the formula uses, on either side, in order of appearance."""
+def formula_variables(formula: str, columns: Iterable[object], scope: Mapping[str, Any] | None = None) -> list[str]:
+    """Those of ``columns`` that the formula uses, on either side, in order of appearance.
+
+    ``scope`` is needed only where a constant of the caller's lists columns, as in ``ri(x.vars = names)``.
+    """
     names = dict.fromkeys(map(str, columns))
     left, right = parse_formula(formula)
     response = [] if left is None else [node.value for node, _ in mentions(left) if node.kind == "name"]
     terms = expand(right, tuple(name for name in names if name not in response))
     nodes = [*(node for term in terms.terms for node in term), *terms.offsets]
+    for call in [node for node in nodes if node.calls("ri")]:
+        constants = list_constants([call], Source(pd.DataFrame(), scope or {}, lambda name: False))
+        nodes += special_arguments(call, constants).values()
     found = response + [part.value for node in nodes for part, _ in mentions(node) if part.kind == "name"]
     return [name for name in dict.fromkeys(found) if name in names]

@@ -137,17 +137,17 @@ def _add_na(call: Call, x: Any) -> Factor:
     return Factor(codes, labels, "ordered" if factor.kind == "ordered" else "factor").relabel(labels)
 
 
-def _joined(parts: list[Factor], separator: Any) -> Factor:
-    """The combinations that occur, ordered with the first part varying slowest; their levels are lists of text."""
+def joined(parts: list[Factor], separator: Any, step: int = 1) -> Factor:
+    """The combinations that occur, with their labels joined. The first part varies slowest, or the last for step -1."""
     if not isinstance(separator, str):
         raise ValueError("sep must be a string")
     if len(parts) > _MAX_PARTS:
         raise ValueError(f"it takes at most {_MAX_PARTS} values")
     codes = np.zeros(len(parts[0].codes), dtype=np.int64)
-    levels: list[list[str]] = [[]]
+    pieces: list[np.ndarray] = []  # for each part, its label in each combination
     length = 0
-    for part in parts:
-        texts = [level_text(level) for level in part.levels]
+    for part in parts[::step]:
+        texts = [level if type(level) is str else level_text(level) for level in part.levels]
         length += max(map(len, texts), default=0) + len(separator) + 1
         if length > _MAX_LABEL:
             raise ValueError(f"the labels would be over {_MAX_LABEL:,} characters long")
@@ -155,27 +155,38 @@ def _joined(parts: list[Factor], separator: Any) -> Factor:
         inverse, distinct = pd.factorize((codes * len(texts) + part.codes)[present], sort=True)
         codes = np.full(len(codes), -1)
         codes[present] = inverse
-        levels = [[*levels[key // len(texts)], texts[key % len(texts)]] for key in distinct.tolist()]
-    return Factor(codes, levels)
+        earlier, own = np.divmod(distinct, max(len(texts), 1))
+        pieces = [*(piece[earlier] for piece in pieces), np.array(texts, dtype=object)[own]]
+    return Factor(codes, list(map(separator.join, zip(*pieces[::step]))))
 
 
 @builtin("interaction")
 def interaction(call: Call, *values: Any, drop: Any = True, sep: Any = ".", lex_order: Any = False) -> Factor:
     if not values:
         raise ValueError("it needs at least one column")
-    step = 1 if flag(lex_order, "lex.order") else -1
-    factor = _joined([as_factor(value) for value in values[::step]], sep)
-    return factor.relabel([sep.join(level[::step]) for level in factor.levels])
+    factor = joined([as_factor(value) for value in values], sep, 1 if flag(lex_order, "lex.order") else -1)
+    return factor.relabel(factor.levels)
 
 
 @builtin("paste", "paste0")
-def _paste(call: Call, *values: Any, sep: Any = " ") -> Factor:
+def _paste(call: Call, *values: Any, sep: Any = " ") -> Any:
     sep = "" if call.node.value == "paste0" else sep
-    if not any(map(is_rows, values)) or any(isinstance(value, list) for value in values):
+    if not any(map(is_rows, values)):
+        return _paste_constants(call, [as_list(value, "each value") for value in values], sep)
+    if any(isinstance(value, list) for value in values):
         raise ValueError("it takes columns and single constants")
     zeros = np.zeros(call.context.table.n, dtype=int)
-    factor = _joined([as_factor(value) if is_rows(value) else Factor(zeros, [value]) for value in values], sep)
-    return factor.relabel([sep.join(level) for level in factor.levels], sort=True)
+    factor = joined([as_factor(value) if is_rows(value) else Factor(zeros, [value]) for value in values], sep)
+    return replace(factor.relabel(factor.levels, sort=True), kind="string")
+
+
+def _paste_constants(call: Call, vectors: list[list[Any]], separator: Any) -> list[str]:
+    """R's ``paste0("x", 1:3)``, in which shorter vectors are repeated."""
+    if not vectors or not all(vectors):
+        raise ValueError("it needs values to join")
+    count = call.reserve_constants(max(map(len, vectors)))
+    factor = joined([Factor(np.arange(count) % len(vector), vector) for vector in vectors], separator)
+    return [factor.levels[code] for code in factor.codes]
 
 
 @builtin(*_TEXT_CHANGES)
@@ -188,7 +199,8 @@ def _as_character(call: Call, x: Any) -> Factor:
 
 @builtin("as.numeric", "as.double", "as.integer")
 def _as_numeric(call: Call, x: Any) -> Any:
-    if isinstance(x, Factor) and x.kind in ("factor", "ordered"):
+    # A design that was trained on a value's codes keeps them, whatever kind the value is read as now.
+    if isinstance(x, Factor) and (x.kind in ("factor", "ordered") or call.node.text in call.context.recipe.state):
         levels = call.learn(lambda: x.levels)
         return x.onto(levels).lookup(np.arange(1, len(levels) + 1))
     values = parse_numbers(x) if isinstance(x, Factor) else numeric(x)

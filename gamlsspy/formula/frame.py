@@ -1,7 +1,7 @@
 """All of a model's formulas and a user's frame, to matrices on one set of rows."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,14 +13,15 @@ from .columns import Table, as_frame, missing_in, read
 from .errors import brief, warn
 from .interpreter import Interpreter
 from .model_frame import ModelFrame
-from .names import Source, Usage, mentions
+from .names import Source, Usage, mentions, no_column
 from .response import Response
 from .rows import read_weights, subset_positions
+from .survival import check_status_coding, is_survival
 from .syntax import Node, parse_formula, quote
 from .text import explain_text, parse_label
 from .training import RightSide
 
-_MAX_PASSES = 3
+_MAX_PASSES = 4  # one for the response, two for the right sides, and one that finds nothing more to drop
 
 
 def _left_side(formulas: Mapping[str, str], wanted: bool) -> Node | None:
@@ -54,8 +55,7 @@ def _right_side(right: Node, left: Node | None, others: tuple[str, ...], source:
             raise node.error(f"'.' takes in the column {node.value!r}, which has no header; drop it or use index_col=")
     removed = Usage()
     for node in terms.removed:
-        special = node.kind == "call" and source.is_special(node.value)
-        if not special:
+        if node.kind != "bar" and not (node.kind == "call" and source.is_special(node.value)):
             removed.columns |= source.resolve([node]).columns
     return RightSide(f"~ {text}", terms, source), removed
 
@@ -131,6 +131,7 @@ def build_frame(
     is_special: Callable[[str], bool],
     categorical_response: bool = False,
     response: bool = True,
+    columns: Iterable[str] = (),
 ) -> ModelFrame:
     """Evaluate all of a model's formulas on one set of rows.
 
@@ -151,6 +152,8 @@ def build_frame(
         Whether the response may be text or a factor, which is then coded 0, 1, and so on.
     response : bool
         False if no formula has a left side.
+    columns : list of str
+        Further columns that the model needs on every row, such as truncation bounds. ``.`` does not take them in.
     """
     if missing not in ("drop", "raise"):
         raise ValueError(f"missing must be 'drop' or 'raise', not {missing!r}")
@@ -158,8 +161,11 @@ def build_frame(
     if not len(frame):
         raise ValueError("the data have no rows")
     source = Source(frame, scope, is_special)
-    outcome = source.resolve([] if left is None else [left])
-    passive = {weights} if isinstance(weights, str) else set()
+    outcome = source.resolve([] if left is None else [left], response=True)
+    extra = set(columns)
+    for name in sorted(extra - source.keys.keys()):
+        raise ValueError(no_column(name, frame))
+    passive = extra | ({weights} if isinstance(weights, str) else set())
     others = tuple(name for name in source.keys if name not in outcome.columns and name not in passive)
 
     rights = {name: parse_formula(text).right for name, text in formulas.items()}
@@ -178,7 +184,7 @@ def build_frame(
     all_weights = None if weights is None else read_weights(weights, source)
     arrays = {name: source.fetch(name) for name in [*source.keys, *source.vectors] if name in wanted}
     positions = None if subset is None else subset_positions(subset, frame, scope)
-    strict = set().union(*(usage.strict for usage in usages))
+    strict = extra.union(*(usage.strict for usage in usages))
     positions, n_dropped = _select(source, arrays, strict, positions, all_weights, missing)
 
     # An expression can itself be missing, as cut() is beyond its breaks. Then all is learned again on fewer rows.
@@ -187,7 +193,7 @@ def build_frame(
         table = Table(snapshot, frame.index.copy() if positions is None else frame.index[positions])
         first = Interpreter(replace(outcome.recipe, kinds={}, state={}), table, learning=True)
         value = None if left is None else first.rows(left)
-        interpreters = [first, *(side.evaluate(table) for side in sides)]
+        interpreters = [first, *(side.evaluate(table) for side in sides if first.missing is None)]
         gaps = [
             (each.missing_from, each.missing) for each in interpreters if each.missing_from and each.missing is not None
         ]
@@ -207,6 +213,8 @@ def build_frame(
 
     if positions is not None:
         _check_whole_columns([left, *(node for side in sides for node in side.nodes.values())], table, arrays)
+        if left is not None and is_survival(left):
+            check_status_coding(left, first.recipe, table, arrays)
     learned, y = (None, None) if left is None else Response.learn(left, first.recipe, value, categorical_response)
     if y is not None:
         with np.errstate(all="ignore"):

@@ -14,8 +14,11 @@ from .errors import MAX_CELLS, FormulaError, brief
 from .foreign import call_foreign
 from .names import mentions, no_column
 from .recipe import Recipe
+from .survival import is_survival
 from .syntax import Node
-from .values import Factor, is_rows
+from .values import Factor, as_factor, is_rows
+
+FORGOTTEN = " forgotten"  # marks, in a recipe's state, a call whose levels were left out of a saved design
 
 
 class Interpreter(Context):
@@ -34,7 +37,7 @@ class Interpreter(Context):
         if isinstance(value, Factor):
             marked = np.where(value.codes < 0, np.nan, 0) if len(value.codes) and value.codes.min() < 0 else None
         elif isinstance(value, np.ndarray) and value.dtype.kind == "f" and not np.isfinite(value).all():
-            marked = value if finite else np.where(np.isnan(value), np.nan, 0)
+            marked = value if finite else np.where(np.isnan(value), np.nan, 0) if np.isnan(value).any() else None
         else:
             marked = None
         if marked is not None:
@@ -49,7 +52,7 @@ class Interpreter(Context):
 
     def rows(self, node: Node) -> Any:
         """The value of a variable that must be per-row. A matrix of one column becomes a vector."""
-        value = self.variable(node)
+        value = self.variable(node, finite=not is_survival(node))
         if not is_rows(value):
             raise node.error(f"{brief(node.text)} is a constant, not a value for each row")
         if isinstance(value, np.ndarray) and value.ndim == 2 and value.shape[1] <= 1:
@@ -101,6 +104,10 @@ class Interpreter(Context):
             for operator, operand in zip(node.value, node.args[1:]):
                 value = binary(call, operator, value, self.evaluate(operand))
             return value
+        if node.kind == "formula":
+            raise ValueError("a formula cannot be used here")
+        if node.text + FORGOTTEN in self.recipe.state:
+            return as_factor(self.evaluate(node.args[0]))
         contrast = contrast_argument(node)
         values, cells = [], 0
         for arg in node.args:
@@ -127,24 +134,30 @@ def columns_of(nodes: Iterable[Node], recipe: Recipe) -> tuple[str, ...]:
     return tuple(dict.fromkeys(part.value for part in parts if part.kind == "name" and part.value in recipe.kinds))
 
 
-def complete_rows(nodes: list[Node], recipe: Recipe, frame: pd.DataFrame) -> tuple[Table, np.ndarray | None]:
-    """The columns of new data that the expressions need, on the rows that have them; and those rows, unless all."""
-    keys = column_keys(frame)
-    arrays: dict[str, Any] = {}
-    strict = set()
-    for node, role in (mention for root in nodes for mention in mentions(root)):
-        if node.kind == "name" and node.value in recipe.kinds:
-            if node.value not in keys:
-                raise node.error(no_column(node.value, frame))
-            if node.value not in arrays:
-                arrays[node.value] = fetch(frame, keys[node.value])
-            if role == "strict":
-                strict.add(node.value)
-    masks = [mask for name in strict if (mask := missing_in(arrays[name])) is not None]
-    if not masks:
-        return Table(arrays, frame.index), None
-    kept = np.flatnonzero(~np.logical_or.reduce(masks))
-    return Table({name: raw[kept] for name, raw in arrays.items()}, frame.index[kept]), kept
+class Needs:
+    """Some whole variables, and the data columns that they read."""
+
+    def __init__(self, nodes: Iterable[Node], recipe: Recipe) -> None:
+        self.nodes = list({node.text: node for node in nodes}.values())
+        self.columns: dict[str, Node] = {}
+        self.strict: set[str] = set()
+        for node, role in (mention for root in self.nodes for mention in mentions(root)):
+            if node.kind == "name" and node.value in recipe.kinds:
+                self.columns.setdefault(node.value, node)
+                if role == "strict":
+                    self.strict.add(node.value)
+
+    def complete_rows(self, frame: pd.DataFrame) -> tuple[Table, np.ndarray | None]:
+        """The columns of new data on the rows that have them, and the positions of those rows unless they are all."""
+        keys = column_keys(frame) if self.columns else {}
+        for node in (node for name, node in self.columns.items() if name not in keys):
+            raise node.error(no_column(node.value, frame))
+        arrays = {name: fetch(frame, keys[name]) for name in self.columns}
+        masks = [mask for name in self.strict if (mask := missing_in(arrays[name])) is not None]
+        if not masks:
+            return Table(arrays, frame.index), None
+        kept = np.flatnonzero(~np.logical_or.reduce(masks))
+        return Table({name: raw[kept] for name, raw in arrays.items()}, frame.index[kept]), kept
 
 
 def spread(value: Any, kept: np.ndarray | None, n: int) -> Any:

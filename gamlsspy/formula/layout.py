@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,7 @@ _MAX_NAME = 10_000
 
 @dataclass
 class Shape:
-    """What a variable was in training: ``width`` numeric columns, or a factor."""
+    """What a variable was in training: ``width`` numeric columns, or a factor. ``levels`` is empty if forgotten."""
 
     width: int = 1
     levels: list[Any] | None = None
@@ -31,7 +31,7 @@ class Shape:
     def from_dict(cls, saved: dict[str, Any]) -> "Shape":
         if not 1 <= expect(saved["width"], int) <= MAX_COLUMNS:
             raise ValueError("a variable has an impossible width")
-        levels = None if saved["levels"] is None else expect_levels(saved["levels"])
+        levels = saved["levels"] if saved["levels"] in (None, []) else expect_levels(saved["levels"])
         return cls(saved["width"], levels, expect(saved["contrast"], dict | None))
 
     def conform(self, node: Node, value: Any) -> Any:
@@ -107,8 +107,7 @@ def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n:
     return plan
 
 
-def lay_out(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n: int) -> tuple[list[Block], list[str]]:
-    """The blocks and column names of a design, once its size on ``n`` rows is found to be within the limits."""
+def _lay_out(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n: int) -> tuple[list[Block], list[str]]:
     names, blocks = ["Intercept"] * intercept, []
     known: dict[tuple[str, bool], tuple[np.ndarray | None, list[str]]] = {}
     for term, choices in zip(terms, _check_size(terms, shapes, intercept, n)):
@@ -139,26 +138,22 @@ def _coding(node: Node, shape: Shape, contrasted: bool) -> tuple[np.ndarray | No
         raise node.error(f"{brief(node.text)}: {error}") from None
 
 
-def _column(value: Any, coding: np.ndarray | None, k: int) -> np.ndarray:
-    if coding is None:
-        return value if value.ndim == 1 else value[:, k]
-    return value.codes == coding[k] if coding.ndim == 1 else coding[:, k][value.codes]
+class Layout:
+    """The blocks and column names of some terms, whose size on ``n`` rows must be within the limits."""
 
+    def __init__(self, terms: Iterable[Term], shapes: dict[str, Shape], intercept: bool, n: int) -> None:
+        self.intercept = intercept
+        self.blocks, self.names = _lay_out(list(terms), shapes, intercept, n)
+        self.nodes = list({node.text: node for block in self.blocks for node in block.term}.values())
+        self._levels = {node.text: shapes[node.text].levels for node in self.nodes}
 
-def fill(x: np.ndarray, block: Block, values: dict[str, Any]) -> None:
-    """Write a term's columns in place. In an interaction, the first variable varies fastest."""
-    out, done = x[:, block.columns], 0
-    for node, coding in zip(block.term, block.codings):
-        value = values[node.text]
-        count = coding.shape[-1] if coding is not None else 1 if value.ndim == 1 else value.shape[1]
-        for k in reversed(range(count)):
-            if done:
-                with np.errstate(all="ignore"):
-                    np.multiply(
-                        out[:, :done], _column(value, coding, k)[:, None], out=out[:, k * done : (k + 1) * done]
-                    )
-            else:
-                out[:, k] = _column(value, coding, k)
-        done = count * max(done, 1)
-    if sum(coding is None for coding in block.codings) > 1 and not np.isfinite(out).all() and np.isinf(out).any():
-        raise block.term[0].error(f"the product {brief(label(block.term))} overflows; rescale its variables")
+    def coded(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The values of its variables, with each factor coded by its training levels."""
+        coded = {}
+        for node in self.nodes:
+            value, levels = values[node.text], self._levels[node.text]
+            try:
+                coded[node.text] = value if levels is None else value.onto(levels)
+            except ValueError as error:
+                raise node.error(f"{brief(node.text)}: {error}") from None
+        return coded

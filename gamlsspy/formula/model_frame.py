@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .columns import raw_array
-from .design import Design, Matrices
+from .design import Design
+from .matrices import Matrices
 from .response import Response
 
 

@@ -1,8 +1,9 @@
 """What each name in a formula refers to: a column, a built-in, or an object in the caller's scope."""
 
 import difflib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
+from itertools import count
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -14,22 +15,30 @@ from .calls import FUNCTIONS, canonical
 from .columns import aligned, column_keys, fetch, raw_array
 from .contrasts import SCHEMES, contrast_argument
 from .errors import MAX_CONSTANTS, brief, listing, warn
-from .recipe import Recipe
+from .recipe import Recipe, expect
+from .survival import has_open_ends, is_survival
 from .syntax import Node, quote
+from .values import plain_level
 
 _TAKE_MISSING = frozenset(["ifelse", "if_else", "np.where", "is.na", "np.isnan", "pd.isna", "pd.isnull", "addNA"])
-_VECTOR_KEYWORDS = frozenset(["knots", "breaks", "levels", "labels", "probs", "powers", "scores", "Boundary_knots"])
+_VECTOR_KEYWORDS = frozenset(
+    ["knots", "breaks", "levels", "labels", "probs", "powers", "scores", "Boundary_knots", "xt"]
+)
 _ADVICE = {
-    **dict.fromkeys(["s", "te", "ti", "lo", "ga", "ps", "cy", "pbz", "pbo", "scs"], "for a smooth, use pb(x)"),
-    "re": "for a random intercept, use random(g)",
+    **dict.fromkeys(["t2", "ba", "pbo", "nn", "tr", "fk", "gmrf"], "for a smooth, use pb(x), s(x) or te(x, z)"),
+    "re": "for random effects, write re(random = ~1 | g) or (1 | g)",
+    "ga": "for mgcv's smooths, write ga(~ s(x)) or s(x)",
+    "strata": "for a scale that differs by group, put the group in sigma's formula",
+    **dict.fromkeys(["frailty", "cluster"], "for a random effect, write (1 | g)"),
+    "cens": "for a censored response, write Surv(t, event) on the left side",
     "rcs": "for a restricted cubic spline, use ns(x)",
-    "Surv": "censored responses are not supported",
     **dict.fromkeys(
         ["rank", "cumsum", "lag", "lead", "diff", "ave", "reorder", "seq_along", "np.cumsum", "np.diff"],
         "it depends on other rows, so compute the column first",
     ),
 }
 _ABSENT: Any = object()
+_MAX_DICT_DEPTH = 5  # enough for {"polys": {region: [[[x, y], ...], ...]}}
 
 
 def mentions(node: Node, role: str = "strict") -> Iterator[tuple[Node, str]]:
@@ -40,7 +49,7 @@ def mentions(node: Node, role: str = "strict") -> Iterator[tuple[Node, str]]:
     """
     if node.kind in ("name", "call"):
         yield node, role
-    if role == "strict" and node.kind == "call" and canonical(node.value) in _TAKE_MISSING:
+    if role == "strict" and node.kind == "call" and (canonical(node.value) in _TAKE_MISSING or has_open_ends(node)):
         role = "lenient"
     contrast = contrast_argument(node)
     for i, arg in enumerate(node.args):
@@ -85,7 +94,12 @@ def no_column(name: str, frame: pd.DataFrame) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """A scalar or a vector of the caller's as a constant, or `_ABSENT` if it is neither."""
+    """A scalar, a vector or a dict of the caller's as a constant, or `_ABSENT` if it is none of these."""
+    if isinstance(value, Mapping):
+        try:
+            return _nested(value, count(), 0)
+        except ValueError:
+            return _ABSENT
     if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.ndim == 0):
         value = value.item()
     if value is None or isinstance(value, str | int | float):
@@ -95,6 +109,21 @@ def _plain(value: Any) -> Any:
         if all(isinstance(item, str | int | float) for item in items):
             return items
     return _ABSENT
+
+
+def _nested(value: Any, seen: Iterator[int], depth: int) -> Any:
+    """A dict such as a map of neighbours as plain data, with its keys as text. ``seen`` counts the entries."""
+    if next(seen) > MAX_CONSTANTS or depth > _MAX_DICT_DEPTH:
+        raise ValueError("too large")
+    if isinstance(value, Mapping):
+        return {str(plain_level(key)): _nested(item, seen, depth + 1) for key, item in value.items()}
+    if isinstance(value, Set):
+        value = sorted(value, key=str)
+    elif isinstance(value, np.ndarray | np.generic | pd.DataFrame):
+        value = np.asarray(value).tolist()
+    if _is_vector(value):
+        return [_nested(item, seen, depth + 1) for item in value]
+    return expect(value, str | int | float | None)
 
 
 def _is_vector(value: Any) -> bool:
@@ -126,7 +155,13 @@ class Source:
     def fetch(self, name: str) -> Any:
         return self.vectors[name] if name in self.vectors else fetch(self.frame, self.keys[name])
 
-    def resolve(self, nodes: Iterable[Node], specials: Collection[str] = (), allow_constant: bool = False) -> Usage:
+    def resolve(
+        self,
+        nodes: Iterable[Node],
+        specials: Collection[str] = (),
+        allow_constant: bool = False,
+        response: bool = False,
+    ) -> Usage:
         """Resolve every name in whole variables, of which those labelled in ``specials`` are special terms."""
         usage = Usage()
         for root in nodes:
@@ -134,6 +169,10 @@ class Source:
             for node, role in mentions(root):
                 if node.kind == "name":
                     found |= self._name(node, role, usage)
+                elif is_survival(node) and not (response and node is root):
+                    raise node.error(
+                        "Surv() must be the whole left side; transform inside it, as in Surv(log(t), event)"
+                    )
                 elif node is not root or root.text not in specials:
                     self._function(node, usage)
             if not found and not allow_constant:
@@ -144,6 +183,13 @@ class Source:
                 note = f" (the variable of that name has {len(vector):,} values)" if isinstance(vector, list) else ""
                 raise unknown.error(no_column(unknown.value, self.frame) + note)
         return usage
+
+    def constants(self, nodes: Iterable[Node]) -> dict[str, Any]:
+        """The caller's constants in expressions that use no column."""
+        recipe = Recipe()
+        for node in (part for root in nodes for part in root.walk() if part.kind == "name"):
+            self._constant(node, "constant", self._lookup(node.value), recipe)
+        return recipe.constants
 
     def _lookup(self, name: str) -> Any:
         """An object of the caller's, or a public member of a module that the caller imported."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from .columns import as_frame
 from .errors import brief
-from .interpreter import Interpreter, columns_of, complete_rows, rehearse, spread
+from .interpreter import Interpreter, Needs, rehearse, spread
 from .recipe import Recipe, expect, expect_levels, loading, plain
+from .survival import check_informative, is_survival
 from .syntax import Node, parse_expression
 from .training import check_factor
 from .values import Factor, as_factor, is_text, numeric
@@ -22,6 +23,9 @@ class Response:
     label : str
     variables : tuple of str
         The data columns that it uses.
+    is_censored : bool
+        Whether it is a ``Surv(...)``. Its values then have the columns low, high and entry: the response lies in
+        (low, high], or equals both, and was seen because it exceeded entry. Open ends are infinite.
     levels : list or None
         For a categorical response, the labels of the codes 0, 1, and so on.
     """
@@ -29,7 +33,9 @@ class Response:
     def __init__(self, node: Node, recipe: Recipe, levels: list[Any] | None) -> None:
         self._node, self._recipe = node, recipe
         self.label = node.text
-        self.variables = columns_of([node], recipe)
+        self._needs = Needs([node], recipe)
+        self.variables = tuple(self._needs.columns)
+        self.is_censored = is_survival(node)
         self.levels = levels
 
     def __repr__(self) -> str:
@@ -44,6 +50,8 @@ class Response:
             check_factor(node, value)
             levels = value.levels
         response = cls(node, recipe, levels)
+        if response.is_censored:
+            check_informative(node, value)
         return response, response._numbers(value)
 
     def _numbers(self, value: Any) -> np.ndarray:
@@ -51,7 +59,7 @@ class Response:
             if self.levels is not None:
                 return as_factor(value).onto(self.levels).lookup(range(len(self.levels)))
             values = numeric(value)
-            if values.shape[1:] not in ((), (2,)):
+            if values.shape[1:] not in ((), (2,)) and not self.is_censored:
                 raise ValueError(f"it has {values.shape[1]} columns, not one or cbind(successes, failures)")
         except ValueError as error:
             raise self._node.error(f"the response {brief(self.label)}: {error}") from None
@@ -60,7 +68,7 @@ class Response:
     def evaluate(self, data: Any) -> np.ndarray:
         """The response on any rows, NaN where it is missing."""
         frame = as_frame(data)
-        table, kept = complete_rows([self._node], self._recipe, frame)
+        table, kept = self._needs.complete_rows(frame)
         value = Interpreter(self._recipe, table, learning=False).rows(self._node)
         values = self._numbers(value)
         return spread(values if isinstance(value, Factor) else values.copy(), kept, len(frame))

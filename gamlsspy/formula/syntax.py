@@ -40,15 +40,18 @@ _BINARY = {
 }
 _UNARY = {"!": 3, "-": 9, "+": 9, "~": 9}
 _COMPARISON, _POWER = 4, 10
+# In these calls a leading ~ starts a formula. Anywhere else it is Python's "not".
+_TAKES_FORMULA = re.compile(r"re|ga|lo|list|pd[A-Z]\w*").fullmatch
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Node:
     """One piece of a formula.
 
-    ``kind`` is "literal", "name", "call", "list", "group" (parentheses), "unary" or "chain" (operands joined by
-    operators of one precedence). ``value`` is the constant, the name, the operator or the operators. ``text`` is
-    the user's spelling with normalised spacing, and identifies the node.
+    ``kind`` is "literal", "name", "call", "list", "group" (parentheses), "unary", "chain" (operands joined by
+    operators of one precedence), "formula" (an argument such as ``~ x``) or "bar" (a random term). ``value`` is the
+    constant, the name, the operator or the operators. ``text`` is the user's spelling with normalised spacing, and
+    identifies the node.
     """
 
     kind: str
@@ -75,6 +78,13 @@ class Node:
     @property
     def is_dot(self) -> bool:
         return self.kind == "name" and self.text == "."
+
+    @property
+    def has_bars(self) -> bool:
+        return self.kind == "chain" and self.value[0] in ("|", "||")
+
+    def calls(self, *names: str) -> bool:
+        return self.kind == "call" and self.value in names
 
 
 class Formula(NamedTuple):
@@ -223,13 +233,14 @@ class _Parser:
 
     def call(self, name: _Token) -> Node:
         self.position += 1
-        args, keywords, inside = self.arguments(self.tokens[self.position - 1], ")")
+        function = name.text.rpartition(":")[2]
+        args, keywords, inside = self.arguments(self.tokens[self.position - 1], ")", function)
         text = f"{name.text}({inside})"
         if name.text == "Q":
             if len(args) != 1 or args[0].kind != "literal" or not isinstance(args[0].value, str):
                 raise self.error('Q takes one column name in quotes, as in Q("my column")', name)
             return self.node("name", args[0].value, text, name.start)
-        node = self.node("call", name.text.rpartition(":")[2], text, name.start, args, keywords)
+        node = self.node("call", function, text, name.start, args, keywords)
         if self.next.text == "[" and self.tokens[self.position + 1].text == ",":
             opening = self.next
             self.position += 2
@@ -237,7 +248,7 @@ class _Parser:
             return self.node("call", "[,]", f"{text}[, {inside}]", name.start, [node, *args], [None, *keywords])
         return node
 
-    def arguments(self, opening: _Token, closing: str) -> tuple[list[Node], list[str | None], str]:
+    def arguments(self, opening: _Token, closing: str, function: str = "") -> tuple[list[Node], list[str | None], str]:
         args: list[Node] = []
         keywords: list[str | None] = []
         pieces = []
@@ -246,11 +257,18 @@ class _Parser:
             if token.kind == "end":
                 raise self.error(f"this {opening.text} is never closed", opening)
             if token.kind in ("name", "quoted", "string") and self.tokens[self.position + 1].text == "=":
-                keyword = (token.text if token.kind == "name" else _unquote(token.text)).replace(".", "_")
+                keyword = token.text if token.kind == "name" else _unquote(token.text)
+                if function != "list":  # whose keywords may be the names of columns
+                    keyword = keyword.replace(".", "_")
                 if keyword in keywords:
                     raise self.error(f"the argument {token.text} is given twice", token)
                 self.position += 2
-            args.append(self.expression())
+            start = self.next.start
+            if _TAKES_FORMULA(function) and self.accept("~"):
+                right = self.expression()
+                args.append(self.node("formula", None, "~" + right.text, start, [right]))
+            else:
+                args.append(self.expression())
             keywords.append(keyword)
             pieces.append(args[-1].text if keyword is None else f"{token.text}={args[-1].text}")
             if not self.accept(",") and self.next.text != closing and self.next.kind != "end":

@@ -38,10 +38,17 @@ _FORMATTED = re.compile(
     re.VERBOSE,
 ).fullmatch
 _BAND = re.compile(r"[<>\u2264\u2265]=?\s?\d+|\d+\s?(?:\+|(?:-|\u2013|to)\s?\d+|or (?:more|less|fewer|over))").fullmatch
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DATE = re.compile(
-    r"""(?:\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.])\d\d?(?P=b)(?:\d{4}|\d\d)
-    |\d\d?[-\s][A-Za-z]{3,9}[-\s]\d{2,4}|[A-Za-z]{3,9}\.?\s\d\d?,?\s\d{4})(?:[T\s]+\d\d?:\d\d.*)?""",
-    re.VERBOSE,
+    rf"""(?:\d{{4}}(?P<a>[-/.])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.])\d\d?(?P=b)(?P<year>\d{{4}}|\d\d)
+    |\d\d?[-\s][a-z]{{3,9}}[-\s]\d{{2,4}}|[a-z]{{3,9}}\.?\s\d\d?,?\s\d{{4}})(?:[T\s]+\d\d?:\d\d.*)?
+    |(?:1[6-9]|20)\d\d[-/M](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])[-/](?:1[6-9]|20)\d\d
+    |{_MONTH}[-\s](?:\d{{4}}|\d\d)""",
+    re.VERBOSE | re.IGNORECASE,
+).fullmatch
+_SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)").fullmatch
+_BEYOND_LIMIT = re.compile(
+    r"(?P<side>[<>\u2264\u2265])=?\s?(?:[-+]?[.,]?\d[\d.,]*(?:e[-+]?\d+)?|L?LO[DQ])|n\.?d\.?|B[DQ]L", re.IGNORECASE
 ).fullmatch
 _UNIT = re.compile(r"\(.+\)|\[.+\]").fullmatch
 _SAMPLE = 2_000
@@ -74,6 +81,35 @@ def _remedy(value: str) -> str:
     return f"read the file with pd.read_csv(..., decimal=','){either}"
 
 
+def _is_season(text: str) -> bool:
+    """Whether a text such as 2010-11 may name two years in a row."""
+    return bool((match := _SEASON(text.strip())) and int(match[2]) == int(match[1]) + 1)
+
+
+def _date_remedy(name: str, value: str) -> str:
+    """The way to read a column that holds this date. pandas guesses the order of day and month, so we never let it."""
+    match = _DATE(value.strip())
+    if not match or not match["b"]:
+        return (
+            f"convert it with pd.to_datetime, or read the file with pd.read_csv(..., parse_dates=[{name.strip('`')!r}])"
+        )
+    layout = match["b"].join(["%d", "%m", "%Y" if len(match["year"]) == 4 else "%y"])
+    return (
+        f"say which number is the day, as in pd.to_datetime(..., format={layout!r}) or "
+        "pd.read_csv(..., parse_dates=[...], dayfirst=True) if the day comes first"
+    )
+
+
+def _limit_remedy(value: str) -> str:
+    """What to do with a value such as <13. Dropping those rows would bias every centile."""
+    match = _BEYOND_LIMIT(value.strip())
+    side = "right" if match and match["side"] in (">", "\u2265") else "left"
+    return (
+        "keep these rows, with the limit as their value and a second column that is False on them; "
+        f'a response is then written Surv(value, detected, type="{side}")'
+    )
+
+
 def explain_text(name: str, levels: Sequence[Any], numbers_needed: bool = False) -> str | None:
     """Why a text column should not be taken as a factor, and how to read it; None if it is a plausible factor.
 
@@ -95,8 +131,8 @@ def explain_text(name: str, levels: Sequence[Any], numbers_needed: bool = False)
     def problem(what: str, value: str, remedy: str) -> str:
         return f"column {name} holds {what} {brief(repr(value))}: {remedy}{insist}"
 
-    if len(dates) > numbers + len(words):
-        return problem("dates as text, such as", dates[0], "read the file with pd.read_csv(..., parse_dates=[...])")
+    if len(dates) > numbers + len(words) and not all(map(_is_season, dates)):
+        return problem("dates as text, such as", dates[0], _date_remedy(name, dates[0]))
     if header := [word for word in words if word.strip() == name.strip("`") and numbers]:
         return problem("numbers but was read as text because of", header[0], "remove the repeated header row")
     if codes and len(plain) > 1 and (units := [word for word in words if _UNIT(word.strip())]):
@@ -109,6 +145,8 @@ def explain_text(name: str, levels: Sequence[Any], numbers_needed: bool = False)
         mostly = False
     if mostly:
         because = "numbers but was read as text because of"
+        if limits := [word for word in words if _BEYOND_LIMIT(word.strip())]:
+            return problem(because, limits[0], _limit_remedy(limits[0]))
         if formatted:
             return problem(because, formatted[0], _remedy(formatted[0]))
         if odd := marks + words + dates:

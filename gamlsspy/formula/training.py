@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from .algebra import Terms
+from .algebra import Terms, expand
 from .columns import Table
 from .contrasts import Contrast, describe
-from .design import Design, Key, Matrices, arguments
+from .design import Design
 from .errors import MAX_COLUMNS, brief, listing, warn
 from .interpreter import Interpreter
 from .layout import Shape
+from .matrices import Matrices
 from .names import Source
 from .recipe import plain
+from .specials import group_nodes, list_constants, special_arguments
 from .syntax import Node
 from .text import explain_text, warn_of_stray_levels
 from .values import Factor, is_rows, numeric
+from .wrappers import Key
 
 
 def _special_calls(terms: Terms, is_special: Callable[[str], bool]) -> dict[str, Node]:
@@ -62,19 +65,35 @@ def _check_input(node: Node, value: Any) -> None:
         raise node.error(f"{brief(node.text)} holds integers too long for floats; for IDs, wrap it in factor()")
 
 
+def _option(node: Node, interpreter: Interpreter) -> Any:
+    """The value of a special term's argument. ``list(nb = name)`` is a dict, and so is Python's ``dict(nb=name)``."""
+    if node.calls("list", "dict") and node.args and None not in node.keywords:
+        return {key: _option(arg, interpreter) for key, arg in zip(node.keywords, node.args)}
+    return interpreter.variable(node)
+
+
 class RightSide:
     """A right side on its way to a `Design`: names are resolved at once, and values on each proposed set of rows."""
 
     def __init__(self, formula: str, terms: Terms, source: Source) -> None:
         self.formula, self.terms = formula, terms
         self.calls = _special_calls(terms, source.is_special)
-        self.nodes = {node.text: node for term in terms.terms for node in term if node.text not in self.calls}
-        self.arguments = {text: arguments(call) for text, call in self.calls.items()}
+        bars = [term[0] for term in terms.terms if term[0].kind == "bar"]
+        effects = [term for bar in bars for term in expand(bar.args[0]).terms]
+        variables = (node for term in [*terms.terms, *effects] for node in term if node.kind != "bar")
+        self.nodes = {node.text: node for node in variables if node.text not in self.calls}
+        for node in (node for term in effects for node in term if node.text in self.calls):
+            raise node.error(f"{node.value}() cannot be part of a random term")
+        self.groups = {node.text: node for bar in bars for node in group_nodes(bar)}
+        constants = list_constants(self.calls.values(), source)
+        self.arguments = {text: special_arguments(call, constants) for text, call in self.calls.items()}
         specials = [
             replace(call, args=tuple(found.values()), keywords=tuple(k if isinstance(k, str) else None for k in found))
             for call, found in zip(self.calls.values(), self.arguments.values())
         ]
-        self.usage = source.resolve([*self.nodes.values(), *specials, *terms.offsets], self.calls)
+        roots = [*self.nodes.values(), *self.groups.values(), *specials, *terms.offsets]
+        self.usage = source.resolve(roots, self.calls)
+        self.usage.recipe.constants |= constants
         for node in terms.idle_powers:
             if not node.args[0].is_dot:
                 warn(f"in a formula {brief(node.text)} is just {brief(node.args[0].text)}; for a power, put it in I()")
@@ -82,12 +101,13 @@ class RightSide:
     def evaluate(self, table: Table) -> Interpreter:
         """Learn afresh on these rows. The interpreter tells which of them turned out to be missing."""
         self.interpreter = interpreter = Interpreter(replace(self.usage.recipe, kinds={}, state={}), table, True)
-        self.values = {node.text: interpreter.rows(node) for node in [*self.nodes.values(), *self.terms.offsets]}
-        self.inputs: dict[str, Node] = {}
+        whole = [*self.nodes.values(), *self.groups.values(), *self.terms.offsets]
+        self.values = {node.text: interpreter.rows(node) for node in whole}
+        self.inputs: dict[str, Node] = dict(self.groups)
         self.options: dict[str, dict[Key, Any]] = {text: {} for text in self.calls}
         for text, call in self.calls.items():
             for key, node in self.arguments[text].items():
-                value = interpreter.variable(node)
+                value = _option(node, interpreter)
                 if is_rows(value):
                     single = isinstance(value, np.ndarray) and value.shape[1:] == (1,)
                     self.values[node.text], self.inputs[node.text] = value[:, 0] if single else value, node
@@ -106,7 +126,11 @@ class RightSide:
         shapes = {text: _shape(node, values[text]) for text, node in self.nodes.items()}
         for text, node in self.inputs.items():
             value = values[text]
-            _check_input(node, value)
+            if text in self.groups and (column := node.args[0]).kind == "name":
+                if self.interpreter.recipe.kinds.get(column.value) == "text":
+                    _check_input(column, replace(value, kind="text"))
+            else:
+                _check_input(node, value)
             if text not in shapes:
                 shapes[text] = Shape(levels=value.levels) if isinstance(value, Factor) else _shape(node, value)
         for node in self.terms.offsets:

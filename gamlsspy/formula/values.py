@@ -117,6 +117,8 @@ def plain_level(value: Any) -> Any:
 
 def level_text(level: Any) -> str:
     """A level as R writes it."""
+    if type(level) is int:
+        return str(level)
     return str(level).upper() if isinstance(level, bool) else str(plain_level(level))
 
 
@@ -147,6 +149,8 @@ def as_factor(value: Any) -> Factor:
     if not isinstance(value, np.ndarray) or value.ndim != 1:
         raise ValueError("a factor needs one column of the data")
     codes, distinct = pd.factorize(value)
+    if distinct.dtype == np.float64 and (np.abs(distinct) < 2**53).all() and (distinct == np.rint(distinct)).all():
+        distinct = distinct.astype(np.int64)
     if distinct.dtype.kind in "iu":
         order = np.argsort(distinct)
         return Factor(codes, [None] * len(order)).recode(np.argsort(order), distinct[order].tolist())

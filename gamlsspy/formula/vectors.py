@@ -13,7 +13,7 @@ from .values import as_list, column, constant, constants, flag, is_rows, number,
 _FUZZ = 1e-10
 
 
-@builtin("c", "list")
+@builtin("c", "list", "dict")
 def _combine(call: Call, *values: Any) -> Any:
     if len(values) == 1 and isinstance(values[0], np.ndarray):
         return column(values[0])

@@ -7,7 +7,7 @@ from gamlsspy.formula import Design, build_frame
 
 
 def is_special(name):
-    return name in ("pb", "pbm", "pvc", "cs", "fp", "bfp", "random")
+    return name in ("pb", "pbm", "pvc", "cs", "fp", "bfp", "random", "s", "te", "lo", "ri")
 
 
 def build(formulas, data, scope=None, **options):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gamlsspy.formula import ExtrapolationWarning, Special, TermInfo, term_labels
-from tests.formula.helpers import build, design, reloaded, sample
+from gamlsspy.formula import Design, ExtrapolationWarning, Special, TermInfo, formula_variables, term_labels
+from tests.formula.helpers import build, design, matrix, reloaded, sample
 
 pytestmark = pytest.mark.filterwarnings("error")
 DATA = sample()
@@ -115,3 +115,67 @@ def test_levels_of_special_inputs():
 
 def test_missing_special_inputs_drop_rows():
     assert build("y ~ random(g)", DATA.assign(g=DATA["g"].mask(DATA["k"] == 0))).n_dropped == 6
+
+
+def test_a_knot_on_a_boundary_gives_rs_basis():
+    data = {"y": [1, 2, 3], "x": [0, 3, 18]}
+    inside = [0.59375, 0.2604167, 0.0208333, 0, 0]
+    expected = [[0] * 6, [*inside, 0], [0, 0, 0, 0, 1, 0]]
+    assert_allclose(matrix("y ~ bs(x, knots=c(6, 12, 18))", data)[:, 1:], expected, atol=1e-7)
+    expected = [[1, 0, 0, 0, 0, 0], [0.125, *inside], [0, 0, 0, 0, 0, 1]]
+    assert_allclose(matrix("y ~ bs(x, knots=c(0, 6, 12))", data)[:, 1:], expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("as.numeric(ifelse(k > 1, '10', '20'))", [20, 10, 10]),
+        ("as.numeric(paste0(k, '0'))", [10, 20, 30]),
+        ("floor(log(10^k, 10))", [1, 2, 3]),
+        ("floor(log(2^(k + 27), base=2))", [28, 29, 30]),
+    ],
+)
+def test_numbers_are_exact(term, expected):
+    assert matrix(f"y ~ {term}", DATA)[:3, 1].tolist() == expected
+
+
+def test_a_design_trained_on_codes_of_text_keeps_them():
+    term = "as.numeric(paste0(k, '0'))"
+    saved = design(f"y ~ {term}", DATA).to_dict() | {"state": {term: ["00", "10", "20", "30"]}}
+    assert Design.from_dict(saved).evaluate({"k": [3]}).x[0, 1] == 4
+
+
+@pytest.mark.parametrize(
+    "right", ["g * h * x", "0 + g:h", "poly(x, 2):C(g, Sum):ns(z, 2):h + g", "ordered(k) * g", "x:z + h:poly(x, 2)"]
+)
+def test_terms_as_codes_multiply_out_to_the_matrix(right):
+    built = build(f"y ~ {right}", DATA).take_matrices()["mu"]
+    x = np.ones_like(built.x)
+    for term in built.terms:
+        if term.codes is not None:
+            x[:, term.columns] *= term.table.toarray()[term.codes]
+        if term.values is not None:
+            x[:, term.columns] *= term.values[:, term.source]
+    assert_allclose(x, built.x)
+
+
+def test_several_inputs_of_a_special_term():
+    formula = "y ~ lo(~ x + log(k + 1), span=0.4) + ri(x.vars=c('x', 'z'), Lp=1) + ri(x.vars=paste0(v, ''))"
+    frame = build(formula, DATA, {"v": ["z", "k"]})
+    fitted = reloaded(frame.designs["mu"])
+    assert [special.inputs for special in fitted.specials] == [
+        {0: "x", 1: "log(k + 1)"},
+        {0: "x", 1: "z"},
+        {0: "z", 1: "k"},
+    ]
+    assert [special.options for special in fitted.specials] == [{"span": 0.4}, {"Lp": 1}, {}]
+    assert_array_equal(fitted.evaluate(DATA).specials[2][1], DATA["k"])
+    assert formula_variables("y ~ ri(x.vars=v)", DATA, {"v": ["z", "k"]}) == ["y", "z", "k"]
+
+
+def test_a_map_is_kept_as_plain_data():
+    neighbours = {1: np.array([2, 3]), 2: {1}, "3": (1,)}
+    frame = build("y ~ s(k, bs='mrf', xt=list(nb=near)) + te(x, z, bs=c('cr', 'cc'))", DATA, {"near": neighbours})
+    for fitted in (reloaded(frame.designs["mu"]), design(frame.formulas, frame.data, frame.scope)):
+        assert fitted.specials[0].options["xt"] == {"nb": {"1": [2, 3], "2": [1], "3": [1]}}
+        assert fitted.specials[1].options == {"bs": ["cr", "cc"]}

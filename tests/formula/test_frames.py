@@ -241,7 +241,8 @@ def test_bad_input(formula, data, options, message):
         ("1.200,5", "decimal=',', thousands='.'"),
         (".", "na_values=['.']"),
         ("-", "na_values=['-']"),
-        ("<0.1", "na_values"),
+        ("<0.1", 'Surv(value, detected, type="left")'),
+        ("> 500", 'type="right"'),
         ("12%", "remove the symbols"),
         ("$12", "remove the symbols"),
         ("x", "repeated header"),
@@ -265,6 +266,10 @@ def test_numbers_read_as_text(cell, remedy, formula):
         ("A title,\ny,x\n1,2\n", "y ~ x", "skiprows"),
         (",y,x\n0,1,2\n1,2,5\n", "y ~ .", "Unnamed: 0"),
         ("y,x\n1,2020-01-02\n2,2020-01-03\n", "y ~ x", "parse_dates"),
+        ("y,x\n1,01/02/2019\n2,01/03/2019\n", "y ~ x", "'%d/%m/%Y'.*dayfirst"),
+        ("y,x\n1,2019-01\n2,2019-02\n", "y ~ x", "dates as text"),
+        ("y,x\n1,Jan-19\n2,Feb-19\n", "y ~ x", "dates as text"),
+        ("y,x\n<13,1\n14,2\n15,3\n", "y ~ x", "Surv"),
         ("y,x\n,.\n1,1\n2,2\n3,1\n", "y ~ x", "na_values"),
         ("y,x\n,(mg)\n1,1\n2,2\n3,1\n", "y ~ x", "row of units"),
     ],
@@ -274,7 +279,9 @@ def test_misread_files(text, formula, message):
         build(formula, pd.read_csv(io.StringIO(text)))
 
 
-@pytest.mark.parametrize("levels", [["1", "2", "3"], ["0", "1", "2", "3", "4", "5+"], ["0-9", "10-19"], ["+", "-"]])
+@pytest.mark.parametrize(
+    "levels", [["1", "2", "3"], ["0", "1", "2", "3", "4", "5+"], ["0-9", "10-19"], ["+", "-"], ["2009-10", "2010-11"]]
+)
 def test_codes_as_text_are_levels(levels):
     assert sorted(design("y ~ g", {"y": range(len(levels)), "g": levels}).levels["g"]) == sorted(levels)
 
@@ -341,3 +348,17 @@ def test_a_frame_can_be_rebuilt_and_cut():
     cut = frame.take(np.array([4, 1]), y=np.array([7.0, 8.0]))
     assert_allclose(cut.take_matrices()["mu"].x, whole[[4, 1]])
     assert (cut.y.tolist(), cut.positions.tolist(), cut.weights.tolist()) == ([7, 8], [5, 1], [3, 1])
+
+
+def test_a_dask_frame_must_be_computed():
+    lazy = type("DataFrame", (), {"__module__": "dask.dataframe.dask_expr"})()
+    with pytest.raises(ValueError, match=r"compute\(\)"):
+        build("y ~ x", lazy)
+
+
+def test_further_columns_are_kept_and_needed():
+    data = DATA[["y", "x"]].assign(low=[np.nan] + [1.0] * 23)
+    frame = build("y ~ .", data, columns=["low"])
+    assert (frame.formulas["mu"], list(frame.data), frame.n_dropped) == ("y ~ x", ["y", "x", "low"], 1)
+    with pytest.raises(ValueError, match="no column 'Low'; did you mean low"):
+        build("y ~ x", data, columns=["Low"])

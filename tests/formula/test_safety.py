@@ -21,7 +21,8 @@ DATA = sample().assign(m=[np.nan, 1.0, 2.0] * 8, flag=[True, False] * 12)
 DATA["o"] = pd.Categorical(DATA["g"], ["c", "a", "b"], ordered=True)
 SAVED = design(
     "y ~ poly(x, 2) * g + ns(z, 3) + bs(x, 4) + cr(x, 3, constraints='center') + C(k, Sum) + o + cut(x, 2)"
-    " + scale(z) + I(x - mean(x) * a) + as.numeric(o) + factor(h, levels=c('v', 'u')) + pb(x, df=3) + offset(z)",
+    " + scale(z) + I(x - mean(x) * a) + as.numeric(o) + factor(h, levels=c('v', 'u')) + pb(x, df=3) + offset(z)"
+    " + (z + h | g:k)",
     DATA,
     {"a": 2},
 ).to_dict()
@@ -150,10 +151,30 @@ def test_damage_gives_a_value_error_or_a_whole_matrix(path, junk):
 
 
 ATOMS = [*DATA.columns, *["x", "g"] * 3, "0", "1", "2", "3", "-1", "0.5", "1e308", "Inf", "NA", "NULL", "TRUE", "'a'"]
-ATOMS += ["c(2, 5)", "c()", "[[1], [2]]", "Sum", ".", "poly(x, 2)", "factor(k)"]
+ATOMS += ["c(2, 5)", "c()", "[[1], [2]]", "Sum", ".", "poly(x, 2)", "factor(k)", "(x | g)", "(1 | g/k)", "~x"]
 OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&", "|"]
 KEYWORDS = [""] * 12 + [f"{name}=" for name in ["df", "knots", "levels", "labels", "degree", "by", "sep", "base"]]
-STRUCTURAL = ["I", "factor", "C", "cut", "poly", "bs", "ns", "cr", "scale", "ifelse", "pb", "random", "offset", "", "!"]
+STRUCTURAL = [
+    "I",
+    "factor",
+    "C",
+    "cut",
+    "poly",
+    "bs",
+    "ns",
+    "cr",
+    "scale",
+    "ifelse",
+    "pb",
+    "random",
+    "offset",
+    "",
+    "!",
+    "Surv",
+    "lo",
+    "re",
+    "list",
+]
 
 
 def compound(inner):
@@ -177,7 +198,7 @@ def test_any_text_builds_or_raises_our_error(formula):
         return
     fitted, x = frame.designs["mu"], frame.take_matrices()["mu"].x
     assert np.isfinite(x).all()
-    assert np.isfinite(frame.y).all()
+    assert not np.isnan(frame.y).any() if frame.response.is_censored else np.isfinite(frame.y).all()
     assert x.shape == (len(frame.index), len(set(fitted.column_names)))
     assert_allclose(reloaded(fitted).evaluate(frame.data[-2:]).x, x[-2:], rtol=1e-9, atol=1e-12)
     assert {term.label for term in fitted.terms} - {"Intercept"} <= set(term_labels(fitted.formula))

@@ -4,7 +4,15 @@ import pickle
 
 import pytest
 
-from gamlsspy.formula import FormulaError, addable, droppable, formula_variables, term_labels, update_formula
+from gamlsspy.formula import (
+    FormulaError,
+    addable,
+    droppable,
+    formula_variables,
+    split_bars,
+    term_labels,
+    update_formula,
+)
 from tests.formula.helpers import build, sample
 
 
@@ -40,12 +48,12 @@ def test_labels_are_normalised_and_valid_formula_text(formula, labels):
         ("y ~ d$x", "without data$", "$"),
         ("y ~ x[1]", "indexing", "["),
         ("y \u223c x", "typographic", "\u223c"),
-        ("y ~ x + (1 | g)", "random(g)", "1 | g"),
+        ("y ~ x + 1 | g", "in parentheses", "x + 1 | g"),
         ("y ~ 2 * x", "I()", "2"),
         ("y ~ x^0.5", "I(x^0.5)", "x^0.5"),
         ("y ~ 'x'", "backticks", "'x'"),
         ("y ~ x + lgo(z)", "no function lgo", "lgo(z)"),
-        ("y ~ s(x)", "pb(x)", "s(x)"),
+        ("y ~ t2(x)", "pb(x)", "t2(x)"),
         ("y ~ I(x - x.mean())", "mean(x)", "x.mean()"),
         ("y ~ x + log(zz)", "no column 'zz'", "zz"),
         ("y ~ log(2)", "uses no column", "log(2)"),
@@ -64,6 +72,19 @@ def test_labels_are_normalised_and_valid_formula_text(formula, labels):
         ("y ~ C(g, h)", "must name contrasts", "C(g, h)"),
         ("y ~ poly(x, 2)[, 3]", "from 1 to 2", "poly(x, 2)[, 3]"),
         ("y ~ C(g, ['a', 'b'])", "levels=", "C(g, ['a', 'b'])"),
+        ("y ~ x:(1 | g)", "interaction", "(1 | g)"),
+        ("y ~ (0 | g)", "no effects", "0"),
+        ("y ~ (x | 1)", "grouping column", "1"),
+        ("y ~ (1 | g | h)", "one bar", "1 | g | h"),
+        ("y ~ (pb(x) | g)", "by itself", "pb(x)"),
+        ("y ~ (1 | gg)", "no column 'gg'", "gg"),
+        ("y ~ re(random=~1 | g, correlation=corAR1())", "correlation=", "corAR1()"),
+        ("y ~ re(random=~1 | g, level=0)", "level=", "0"),
+        ("y ~ re(random=list(g=pdIdent(~x)))", "pdIdent", "pdIdent(~x)"),
+        ("y ~ re(random=~1)", "needs a group", "~1"),
+        ("y ~ ga(~s(x), select=TRUE)", "select=", "TRUE"),
+        ("y ~ ga(~s(x), method='GCV.Cp')", "GCV.Cp", "'GCV.Cp'"),
+        ("y ~ Surv(x, k > 0)", "whole left side", "Surv(x, k > 0)"),
         ("~ x", "needs a response", "x"),
     ],
 )
@@ -120,3 +141,19 @@ def test_formula_variables():
     columns = ["df", "g", "log", "x", "y", "Sum"]
     assert formula_variables("log(y) ~ pb(x, df=k) + C(g, Sum)", columns) == ["y", "x", "g"]
     assert formula_variables("y ~ . - Sum - log", columns) == ["y", "df", "g", "x"]
+
+
+@pytest.mark.parametrize(
+    ("formula", "parts"),
+    [
+        ("y ~ s(x) | s(z) | .", ["y ~ s(x)", "~ s(z)", "~ s(x)"]),
+        ("y ~ x + (1|g) + I(a|b)", ["y ~ x + (1|g) + I(a|b)"]),
+        ("y ~ a + (1|g) | . + b | 1", ["y ~ a + (1 | g)", "~ (a + (1 | g)) + b", "~ 1"]),
+    ],
+)
+def test_split_bars(formula, parts):
+    assert split_bars(formula) == parts
+
+
+def test_ga_is_its_terms():
+    assert term_labels("y ~ g + ga(~ s(a) + te(a, b), method='REML')") == ["g", "s(a)", "te(a, b)"]

@@ -1,0 +1,179 @@
+"""Special terms, whose columns are built elsewhere: what each reads from the rows, and how it is handed over."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .algebra import expand, label
+from .columns import Table
+from .errors import brief
+from .factors import joined
+from .interpreter import Interpreter, columns_of
+from .layout import Layout, Shape
+from .matrices import Inputs, Matrices
+from .names import Source
+from .recipe import Recipe
+from .syntax import Node, quote
+from .values import Factor, match
+from .wrappers import Key, arguments
+
+
+@dataclass(frozen=True)
+class Special:
+    """A term such as ``pb(x, df=3)`` or ``(1 + x | g)``.
+
+    An argument's key is its keyword, or else its position among the arguments that have none. ``options`` holds the
+    values of the constant arguments, and ``inputs`` the labels of the per-row ones. ``variables`` are the data columns
+    that the term uses, and ``grouping`` those of them that only say which group a row is in.
+
+    A term with a bar has the function "|" and the options "names", "correlated" and "group". Its inputs are "group"
+    and, unless it is an intercept alone, "effects": a matrix with a column for each name.
+    """
+
+    label: str
+    function: str
+    options: dict[Key, Any]
+    inputs: dict[Key, str]
+    variables: tuple[str, ...]
+    grouping: tuple[str, ...] = ()
+
+
+def special_arguments(call: Node, scope: Mapping[str, Any]) -> dict[Key, Node]:
+    """The arguments of a special call. ``~ x + z`` and ``x.vars = c("x", "z")`` become the arguments 0 and 1."""
+    named: dict[Key, Node] = {}
+    positional: list[Node] = []
+    for key, node in arguments(call).items():
+        if node.kind == "formula":
+            terms = expand(node.args[0])
+            if terms.offsets or not terms.terms or any(term[0].kind == "bar" for term in terms.terms):
+                raise node.error(f"{call.value}() takes a formula of variables, such as ~ x + z")
+            positional += {part.text: part for term in terms.terms for part in term}.values()
+        elif key == "x_vars" and call.value == "ri":
+            positional += _named_columns(node, scope)
+        elif isinstance(key, int):
+            positional.append(node)
+        else:
+            named[key] = node
+    return {**dict(enumerate(positional)), **named}
+
+
+def list_constants(calls: Iterable[Node], source: Source) -> dict[str, Any]:
+    """The caller's constants that `special_arguments` needs: those that list columns, as in ``x.vars = names``."""
+    return source.constants(node for call in calls if call.calls("ri") and (node := arguments(call).get("x_vars")))
+
+
+def _named_columns(node: Node, scope: Mapping[str, Any]) -> list[Node]:
+    """A node for each column that a constant expression names."""
+    used = [part.value for part in node.walk() if part.kind == "name"]
+    recipe = Recipe(constants={name: scope[name] for name in used if name in scope})
+    names = Interpreter(recipe, Table({}, pd.RangeIndex(0)), True).evaluate(node)
+    names = names if isinstance(names, list) else [names]
+    if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise node.error('x.vars must be the distinct names of columns, as in c("x1", "x2")')
+    return [replace(node, kind="name", value=name, text=quote(name), args=(), keywords=()) for name in names]
+
+
+def group_nodes(bar: Node) -> list[Node]:
+    """A bar's grouping variables, each inside ``factor()`` so that numbers are read as labels."""
+    return [
+        node
+        if node.calls("factor")
+        else replace(node, kind="call", value="factor", text=f"factor({node.text})", args=(node,), keywords=(None,))
+        for node in bar.args[1:]
+    ]
+
+
+def _as_trained(factor: Factor, levels: list[Any]) -> Factor:
+    """The levels that occur, with the known ones spelled and ordered as in training, and any new ones after them."""
+    if factor.levels != levels:
+        factor = factor.used()
+        positions = match(factor.levels, levels)
+        ranks = [len(levels) + i if position < 0 else position for i, position in enumerate(positions)]
+        kept, inverse = np.unique(np.array(ranks, dtype=np.intp), return_inverse=True)
+        factor = factor.recode(
+            inverse, [levels[i] if i < len(levels) else factor.levels[i - len(levels)] for i in kept]
+        )
+    return factor.used()
+
+
+class CallReader:
+    """Hands over the inputs of a special call.
+
+    ``groups`` are the variables that say which group a row is in: the input of ``random``, or another term's factors
+    except ``by``. ``others`` are the remaining variables, and ``nodes`` all of them.
+    """
+
+    def __init__(self, call: Node, options: dict[Key, Any], shapes: dict[str, Shape], recipe: Recipe) -> None:
+        self.shapes = shapes
+        self.inputs = {
+            key: node for key, node in special_arguments(call, recipe.constants).items() if key not in options
+        }
+        self.keys = [
+            key
+            for key, node in self.inputs.items()
+            if key != "by" and (call.value == "random" or shapes[node.text].levels is not None)
+        ]
+        self.groups = [self.inputs[key] for key in self.keys]
+        self.others = [node for key, node in self.inputs.items() if key not in self.keys]
+        self.nodes = list(self.inputs.values())
+        labels = {key: node.text for key, node in self.inputs.items()}
+        variables = columns_of(self.nodes, recipe)
+        self.special = Special(call.text, call.value, options, labels, variables, _grouping(self, recipe))
+
+    def read(self, values: dict[str, Any], n: int, missing: np.ndarray | None, grouped: bool) -> Inputs:
+        return {key: self._input(node, values) for key, node in self.inputs.items() if grouped or key not in self.keys}
+
+    def _input(self, node: Node, values: dict[str, Any]) -> np.ndarray | pd.Categorical:
+        value = values[node.text]
+        if isinstance(value, Factor):
+            return _as_trained(value, self.shapes[node.text].levels or []).categorical()
+        return np.array(value, dtype=float)
+
+
+class BarReader:
+    """Hands over the groups and the effects' columns of a term such as ``(1 + x | g)``."""
+
+    def __init__(self, bar: Node, shapes: dict[str, Shape], recipe: Recipe, n: int) -> None:
+        effects = expand(bar.args[0])
+        self.bar, self.shapes = bar, shapes
+        self.layout = Layout(effects.terms, shapes, effects.intercept, n)
+        self.groups, self.others = group_nodes(bar), self.layout.nodes
+        group = label(bar.args[1:])
+        options: dict[Key, Any] = {"names": self.layout.names, "correlated": bar.value == "|", "group": group}
+        labels: dict[Key, str] = {"group": group}
+        if effects.terms:
+            labels["effects"] = " + ".join([str(int(effects.intercept)), *effects.labels])
+        self.nodes = [*self.others, *self.groups]
+        variables = columns_of(self.nodes, recipe)
+        self.special = Special(bar.text, "|", options, labels, variables, _grouping(self, recipe))
+
+    def read(self, values: dict[str, Any], n: int, missing: np.ndarray | None, grouped: bool) -> Inputs:
+        inputs: Inputs = {"group": self._group(values).categorical()} if grouped else {}
+        if self.layout.blocks:
+            inputs["effects"] = Matrices(self.layout, values, n, missing).x
+        return inputs
+
+    def _group(self, values: dict[str, Any]) -> Factor:
+        parts = [_as_trained(values[node.text], self.shapes[node.text].levels or []) for node in self.groups]
+        if len(parts) == 1:
+            return Factor(parts[0].codes, parts[0].levels)
+        try:
+            factor = joined(parts, ":")
+        except ValueError as error:
+            raise self.bar.error(f"{brief(self.bar.text)}: {error}") from None
+        if len(set(factor.levels)) < len(factor.levels):
+            raise self.bar.error(
+                f"two groups of {brief(self.bar.text)} would share a label; take ':' out of the labels"
+            )
+        return factor
+
+
+Reader = CallReader | BarReader
+
+
+def _grouping(reader: Reader, recipe: Recipe) -> tuple[str, ...]:
+    others = columns_of(reader.others, recipe)
+    return tuple(name for name in columns_of(reader.groups, recipe) if name not in others)
