@@ -66,9 +66,11 @@ def _check_input(node: Node, value: Any) -> None:
 
 
 def _option(node: Node, interpreter: Interpreter) -> Any:
-    """The value of a special term's argument. ``list(nb = name)`` is a dict, and so is Python's ``dict(nb=name)``."""
+    """The value of a special term's argument. Lists may be nested, and ``list(nb = name)`` is a dict."""
     if node.calls("list", "dict") and node.args and None not in node.keywords:
         return {key: _option(arg, interpreter) for key, arg in zip(node.keywords, node.args)}
+    if node.calls("list") and not any(node.keywords):
+        return [_option(arg, interpreter) for arg in node.args]
     return interpreter.variable(node)
 
 

@@ -175,7 +175,11 @@ def test_several_inputs_of_a_special_term():
 
 def test_a_map_is_kept_as_plain_data():
     neighbours = {1: np.array([2, 3]), 2: {1}, "3": (1,)}
-    frame = build("y ~ s(k, bs='mrf', xt=list(nb=near)) + te(x, z, bs=c('cr', 'cc'))", DATA, {"near": neighbours})
+    frame = build(
+        "y ~ s(k, bs='mrf', xt=list(nb=near)) + te(x, z, bs=c('cr', 'cc'), m=list(c(2, 1), NULL))",
+        DATA,
+        {"near": neighbours},
+    )
     for fitted in (reloaded(frame.designs["mu"]), design(frame.formulas, frame.data, frame.scope)):
         assert fitted.specials[0].options["xt"] == {"nb": {"1": [2, 3], "2": [1], "3": [1]}}
-        assert fitted.specials[1].options == {"bs": ["cr", "cc"]}
+        assert fitted.specials[1].options == {"bs": ["cr", "cc"], "m": [[2, 1], None]}
