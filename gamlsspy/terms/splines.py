@@ -1,4 +1,4 @@
-"""Penalised B-splines: pb, pvc, pbm, pbc and cs."""
+"""Penalised B-splines: pb and its variants, and the cyclic pbc."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import BSpline
 
-from .base import BuiltIn
-from .options import choice, distinct_values, interval, number
+from .base import CONSTANT, BuiltIn
+from .options import choice, distinct_values, flag, interval, listed, number
 
 MAX_INTERVALS = 500
 
@@ -75,6 +75,14 @@ def even_knots(low: float, high: float, intervals: int, degree: int) -> np.ndarr
     return low + (high - low) / intervals * np.arange(-degree, intervals + degree + 1)
 
 
+def gauss_roughness(splines: Any, edges: np.ndarray) -> np.ndarray:
+    """The integrals of products of second derivatives, for cubic splines with breaks at `edges`."""
+    widths = np.diff(edges)
+    nodes = edges[:-1] + widths * (1 + np.array([[-1], [1]]) / np.sqrt(3)) / 2  # Gauss's rule is exact here
+    bends = splines(nodes.ravel(), nu=2)
+    return bends.T @ (bends * np.tile(widths / 2, 2)[:, None])
+
+
 class pb(Spline):
     """P-spline (Eilers and Marx 1996): evenly spaced B-splines with a penalty on their coefficients' differences."""
 
@@ -127,18 +135,62 @@ class pb(Spline):
     def unpenalised(self) -> dict[str, np.ndarray]:
         if self._added:
             unit = np.eye(self.size + self._added)
-            return {".constant": unit[-2] if self.order == 0 else 1 - unit[-1], "": unit[-1]}
+            return {CONSTANT: unit[-2] if self.order == 0 else 1 - unit[-1], "": unit[-1]}
         # With even knots, coefficients at the middle of each B-spline give x itself.
         middles = (self.knots[: self.size] + self.knots[self.degree + 1 :]) / 2
         line = np.linspace(middles[0], middles[-1], self.size)
         powers = {f".power{p}": (line - line.mean()) ** p for p in range(2, self.order)}
-        return dict(list(({".constant": np.ones(self.size), "": line} | powers).items())[: self.order])
+        return dict(list(({CONSTANT: np.ones(self.size), "": line} | powers).items())[: self.order])
 
 
 class pvc(pb):
     """R's spelling of ``pb(x, by=)``. As in R, a numeric `by` is centred on its mean."""
 
     centres_by = True
+
+
+class ps(pb):
+    """R's first P-spline: third differences, and 3 degrees of freedom beyond the line unless `df` or `lam` is given."""
+
+    def __init__(
+        self,
+        x: Any,
+        df: float | None = 3,
+        lam: float | None = None,
+        ps_intervals: int = 20,
+        degree: int = 3,
+        order: int = 3,
+    ) -> None:
+        number("ps.intervals", ps_intervals, 1, MAX_INTERVALS, whole=True)
+        super().__init__(x, df if lam is None else None, lam, inter=ps_intervals, degree=degree, order=order)
+
+
+class pbz(pb):
+    """A P-spline that can shrink to a constant, because its straight line has a penalty of its own.
+
+    That is so only where the smoothing is chosen. With `df` or `lam` it is `pb`.
+    """
+
+    def __init__(
+        self, x: Any, df: float | None = None, lam: float | None = None, *, start: Any = 10, **options: Any
+    ) -> None:
+        if "max_df" in options:
+            raise ValueError("it takes no max.df")
+        super().__init__(x, df, lam, start=listed(start)[0], **options)
+
+    @property
+    def _shrinks(self) -> bool:
+        return self.df is None and self.lam is None
+
+    def penalties(self) -> list[np.ndarray]:
+        if not self._shrinks:
+            return [self.penalty()]
+        lines = np.linalg.qr(np.transpose(list(super().unpenalised().values())))[0][:, 1:]
+        return [self.penalty(), lines @ lines.T] if lines.size else [self.penalty()]
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        free = super().unpenalised()
+        return {CONSTANT: free[CONSTANT]} if self._shrinks else free
 
 
 class pbm(pb):
@@ -215,36 +267,18 @@ class pbc(Spline):
     def unpenalised(self) -> dict[str, np.ndarray]:
         angles = 2 * np.pi * (np.arange(self.intervals) - (self.degree - 1) / 2) / self.intervals
         harmonic = {".sin": np.sin(angles), ".cos": np.cos(angles)} if self.harmonic else {}
-        return {".constant": np.ones(self.intervals)} | harmonic
+        return {CONSTANT: np.ones(self.intervals)} | harmonic
 
     def training_range(self) -> None:
         return None
 
 
-class cs(Spline):
-    """Cubic smoothing spline: a penalty on the integral of the squared second derivative, over x scaled to [0, 1].
+class cy(pbc):
+    """R's older name for `pbc`."""
 
-    It has a knot at each distinct x up to 40 of them (more for a large `df`), and beyond that a spread-out choice.
-    """
-
-    def __init__(self, x: Any, df: float | None = 3, *, lam: float | None = None) -> None:
-        values = distinct_values(x, 4)
-        self.degree, self.limits = 3, [float(values[0]), float(values[-1])]
-        self._set_smoothing(df, lam, None, 2, min(len(values), MAX_INTERVALS // 3), base=2)
-        count, unit = max(40, int(3 * (self.df or 0))), (values - values[0]) / (values[-1] - values[0])
-        if len(values) > count:  # halfway between even spacing and even counts
-            position = (unit + np.linspace(0, 1, len(values))) / 2
-            unit = np.interp(np.linspace(0, 1, count), position, unit)
-        unit = np.unique(np.round(unit, 3))  # closer knots add nothing but ill-conditioning
-        self.knots = values[0] + (values[-1] - values[0]) * np.pad(unit, 3, mode="edge")
-
-    def penalty(self) -> np.ndarray:
-        unit = (self.knots - self.limits[0]) / (self.limits[1] - self.limits[0])
-        edges = unit[3:-3]
-        widths = np.diff(edges)
-        nodes = edges[:-1] + widths * (1 + np.array([[-1], [1]]) / np.sqrt(3)) / 2  # Gauss's rule is exact here
-        bends = BSpline(unit, np.eye(self.size), 3)(nodes.ravel(), nu=2)
-        return bends.T @ (bends * np.tile(widths / 2, 2)[:, None])
-
-    def unpenalised(self) -> dict[str, np.ndarray]:
-        return {".constant": np.ones(self.size), "": np.convolve(self.knots[1:-1], np.ones(3) / 3, mode="valid")}
+    def __init__(
+        self, x: Any, df: float | None = None, lam: float | None = None, *, ts: bool = False, **options: Any
+    ) -> None:
+        if flag("ts", ts):
+            raise ValueError("ts=TRUE is not supported; for seasons numbered 1 to 12, give limits=c(0, 12)")
+        super().__init__(x, df, lam, **options)

@@ -10,7 +10,7 @@ import numpy as np
 
 
 def conforms(value: Any, kind: Any) -> bool:
-    """Whether plain data is of an annotated type. Numbers and arrays must be finite."""
+    """Whether plain data is of an annotated type. Numbers must be finite."""
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if origin is UnionType:
         return any(conforms(value, part) for part in parts)
@@ -19,7 +19,7 @@ def conforms(value: Any, kind: Any) -> bool:
     if kind is float:
         return isinstance(value, int | float) and bool(np.isfinite(value))
     if kind is np.ndarray:
-        return isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and bool(np.isfinite(value).all())
+        return isinstance(value, np.ndarray) and value.dtype.kind in "iuf"
     return kind is Any or isinstance(value, origin or kind)
 
 

@@ -1,0 +1,94 @@
+"""mgcv's bases of one variable: cubic regression splines, cyclic ones, and P-splines."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from .base import CONSTANT, BuiltIn
+from .options import distinct_values, listed, number
+from .splines import MAX_INTERVALS, cycle, even_knots, gauss_roughness, pb
+from .thin_plate import basis_size
+
+DEFAULT_SIZE = 10
+
+
+class NaturalCubic(BuiltIn):
+    """A cubic spline that is straight beyond its knots, which are quantiles of the distinct values.
+
+    Its coefficients are its values at the knots, and its penalty is the integral of its squared second derivative.
+    """
+
+    knots: np.ndarray
+
+    def __init__(self, x: Any, size: int | None = None) -> None:
+        values = distinct_values(x, 3)
+        self.knots = np.quantile(
+            values, np.linspace(0, 1, basis_size(size, DEFAULT_SIZE, 3, MAX_INTERVALS, len(values)))
+        )
+
+    def _splines(self) -> CubicSpline:
+        return CubicSpline(self.knots, np.eye(len(self.knots)), bc_type="natural")
+
+    def basis(self, x: np.ndarray) -> np.ndarray:
+        splines, inside = self._splines(), np.clip(x, self.knots[0], self.knots[-1])
+        basis, outside = splines(inside), np.flatnonzero(x != inside)
+        basis[outside] += splines(inside[outside], 1) * (x - inside)[outside, None]
+        return basis
+
+    def penalty(self) -> np.ndarray:
+        return gauss_roughness(self._splines(), self.knots) * np.ptp(self.knots) ** 3
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        return {CONSTANT: np.ones(len(self.knots)), "": self.knots - self.knots.mean()}
+
+    def training_range(self) -> tuple[float, float] | None:
+        return float(self.knots[0]), float(self.knots[-1])
+
+
+class CyclicCubic(NaturalCubic):
+    """The same with its two ends joined, so that it has one coefficient fewer than it has knots."""
+
+    def __init__(self, x: Any, size: int | None = None, limits: Any = None) -> None:
+        values = distinct_values(x, 4)
+        if limits is not None:
+            low, high = cycle(limits, values)
+            values = np.unique(np.concatenate([[low, high], low + np.mod(values - low, high - low)]))
+        self.knots = np.quantile(
+            values, np.linspace(0, 1, basis_size(size, DEFAULT_SIZE, 4, MAX_INTERVALS, len(values)))
+        )
+
+    def _splines(self) -> CubicSpline:
+        unit = np.eye(len(self.knots) - 1)
+        return CubicSpline(self.knots, np.concatenate([unit, unit[:1]]), bc_type="periodic")
+
+    def basis(self, x: np.ndarray) -> np.ndarray:
+        return self._splines()(x)
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        return {CONSTANT: np.ones(len(self.knots) - 1)}
+
+    def training_range(self) -> None:
+        return None
+
+
+class EvenSpline(pb):
+    """A P-spline sized as in mgcv. `orders` is its `m`: the degree less one, then the order of the differences."""
+
+    def __init__(self, x: Any, size: int | None = None, orders: Any = None) -> None:
+        given = listed(orders)
+        if len(given) > 2:
+            raise ValueError("m must be one number or two")
+        smoothness, order = (number("m", 2 if m is None else m, 0, 5, whole=True) for m in (given[0], given[-1]))
+        self.degree, self.order = smoothness + 1, number("the last of m", order, 1, whole=True)
+        values, least = distinct_values(x, 3), max(self.degree, self.order) + 1
+        size = number("k", size, least, MAX_INTERVALS, whole=True) or max(DEFAULT_SIZE, least)
+        margin = 0.001 * (values[-1] - values[0])
+        self.limits = [float(values[0]), float(values[-1])]
+        self.knots = even_knots(values[0] - margin, values[-1] + margin, size - self.degree, self.degree)
+
+    @property
+    def _added(self) -> int:
+        return 0

@@ -1,0 +1,125 @@
+"""pcat: a factor whose levels are merged where the data cannot tell them apart."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from .base import CONSTANT, BuiltIn, Term
+from .groups import levels_of
+from .labels import known_positions
+from .options import at_most_one, choice, number
+from .shrinkage import check_search_settings
+
+#: The search takes time in proportion to the cube of the number of levels.
+MAX_LEVELS = 500
+#: How many of the best-looking groupings are fitted in full at each round.
+FINALISTS = 2
+#: A ridge, relative to the mean information, that fixes directions which other terms of the model already hold.
+ANCHOR = 1e-8
+
+
+class pcat(BuiltIn):
+    """One free effect for each group of levels. `groups` gives each level's group.
+
+    The groups minimise the deviance plus `k` for each group. `df` instead asks for df + 1 groups, and `lam` charges
+    that much for each pair of levels that differ.
+    """
+
+    inputs = ("fac",)
+    takes_by = False
+    levels: list[Any]
+    groups: list[int]
+    wanted: int | None
+    pair_cost: float | None
+
+    def __init__(
+        self,
+        fac: Any,
+        df: int | None = None,
+        lam: float | None = None,
+        method: str = "ML",
+        *,
+        Lp: int = 0,
+        k: float = 2,
+        start: float | None = None,
+        kappa: float | None = None,
+        iter: int | None = None,
+        c_crit: float | None = None,
+    ) -> None:
+        check_search_settings(start=start, kappa=kappa, iter=iter, c_crit=c_crit)
+        if Lp != 0:
+            raise ValueError(f"Lp must be 0, not {Lp!r}; to shrink levels without merging them, use random()")
+        self.levels = levels_of(fac)
+        if not 2 <= len(self.levels) <= MAX_LEVELS:
+            raise ValueError(f"it needs from 2 to {MAX_LEVELS} levels, but there are {len(self.levels):,}")
+        at_most_one(df=df, **{"lambda": lam})
+        choice("method", method, ("ML", "GAIC"))
+        self.k, self.pair_cost = number("k", k, 0), number("lambda", lam, 0)
+        self.wanted = None if df is None else number("df", df, 0, len(self.levels) - 1, whole=True) + 1
+        self.groups = list(range(len(self.levels)))
+
+    def _with_groups(self, groups: Any) -> pcat:
+        other, numbers = copy.copy(self), {group: i for i, group in enumerate(dict.fromkeys(groups))}
+        other.groups = [numbers[group] for group in groups]
+        return other
+
+    def basis(self, fac: Any) -> np.ndarray:
+        return 1.0 * (np.array(self.groups)[known_positions(fac, self.levels), None] == np.unique(self.groups))
+
+    def penalty(self) -> np.ndarray:
+        return np.zeros((max(self.groups) + 1,) * 2)
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        unit = np.eye(max(self.groups) + 1)
+        return {CONSTANT: unit.sum(axis=0)} | {f"[{i}]": unit[i] for i in range(1, len(unit))}
+
+    def training_levels(self) -> list[list[Any] | None]:
+        return [self.levels]
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "groups": [[a for a, g in zip(self.levels, self.groups) if g == i] for i in range(max(self.groups) + 1)]
+        }
+
+    def searched_df(self) -> float:
+        return len(self.levels) - 1
+
+    def search_space(self) -> pcat:
+        return self._with_groups(range(len(self.levels)))
+
+    def search_cost(self) -> float:
+        sizes = np.bincount(self.groups)
+        if self.wanted is not None:
+            return 0.0 if len(sizes) == self.wanted else np.inf
+        if self.pair_cost is not None:
+            return self.pair_cost * float(sizes.sum() ** 2 - sizes @ sizes) / 2
+        return self.k * len(sizes)
+
+    def proposals(self, design: np.ndarray, target: np.ndarray) -> list[Term]:
+        """Merge, again and again, the two groups whose difference is least significant. Offer the best stages."""
+        information = design.T @ design
+        size = len(information)
+        # The common level belongs to the intercept, if there is one, and does not affect differences.
+        level = 0.0 if np.abs(design.sum(axis=1)).max() > 1e-6 * np.abs(design).max() else 1 / size
+        covariance = np.linalg.inv(information + (information.trace() / size or 1.0) * (ANCHOR * np.eye(size) + level))
+        effects, groups, loss = covariance @ (design.T @ target), np.arange(size), 0.0
+        stages = [(loss, self._with_groups(groups.tolist()))]
+        for _ in range(size - 1):
+            heads = np.unique(groups)
+            own = covariance[np.ix_(heads, heads)]
+            variances = own.diagonal() + own.diagonal()[:, None] - 2 * own
+            np.fill_diagonal(variances, 1.0)
+            rises = np.subtract.outer(effects[heads], effects[heads]) ** 2 / variances
+            np.fill_diagonal(rises, np.inf)
+            i, j = np.unravel_index(rises.argmin(), rises.shape)
+            a, b = heads[i], heads[j]
+            move = covariance[:, a] - covariance[:, b]
+            effects = effects - move * (effects[a] - effects[b]) / variances[i, j]
+            covariance = covariance - np.outer(move, move / variances[i, j])
+            groups, loss = np.where(groups == b, a, groups), loss + rises[i, j]
+            stages.append((loss, self._with_groups(groups.tolist())))
+        stages.sort(key=lambda stage: stage[0] + stage[1].search_cost())
+        return [term for _, term in stages[:FINALISTS] if np.isfinite(term.search_cost())]

@@ -1,0 +1,244 @@
+"""mgcv's smooths: s, te and ti. Each is a product of marginal bases; s has only one."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import null_space
+
+from .base import ANY_NUMBER, CONSTANT, BuiltIn, Term
+from .maps import MarkovField
+from .margins import CyclicCubic, EvenSpline, NaturalCubic
+from .options import choice, flag, listed, number
+from .thin_plate import ThinPlate
+
+#: The class of each basis. "ts" and "cs" are "tp" and "cr" with a penalty on their straight lines too.
+BASES: dict[str, type[Term]] = {
+    "tp": ThinPlate,
+    "ts": ThinPlate,
+    "cr": NaturalCubic,
+    "cs": NaturalCubic,
+    "cc": CyclicCubic,
+    "ps": EvenSpline,
+    "mrf": MarkovField,
+}
+#: The penalty on those lines, relative to the least on any curved direction (Marra and Wood 2011).
+SHRINKAGE = 0.1
+#: The most coefficients in a tensor product.
+MAX_PRODUCT = 2000
+#: A margin is written by its values at even points only if that change of basis is this well conditioned.
+MAX_CONDITION = 1e10
+
+
+class Product(BuiltIn):
+    """Every product of one function from each margin, with a penalty along each margin.
+
+    Attributes
+    ----------
+    bases, counts, fixed : list
+        Each margin's name in `BASES`, its number of inputs, and whether it goes unpenalised.
+    changes : list
+        For each margin, the matrix that turns its own basis into the one used here, or None.
+    centred : list
+        Whether that matrix also removes the margin's constant.
+    """
+
+    inputs = ANY_NUMBER
+    method = "REML"
+    sums_to_zero = True
+    margins: list[Any]
+    bases: list[str]
+    counts: list[int]
+    fixed: list[bool]
+    centred: list[bool]
+    changes: list[np.ndarray | None]
+
+    def _split(self, inputs: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+        ends = itertools.accumulate(self.counts)
+        return [inputs[end - count : end] for count, end in zip(self.counts, ends)]
+
+    def basis(self, *inputs: Any) -> np.ndarray:
+        bases = [
+            margin.basis(*own) if change is None else margin.basis(*own) @ change
+            for margin, change, own in zip(self.margins, self.changes, self._split(inputs))
+        ]
+        return reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(len(a), a.shape[1] * b.shape[1]), bases)
+
+    def banded(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        return self.margins[0].banded(*inputs) if len(self.margins) == 1 and self.changes[0] is None else None
+
+    def _margin_penalty(self, j: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """A margin's penalty, with largest entry 1, and the vectors that it leaves free."""
+        penalty, free, change = self.margins[j].penalty(), self.margins[j].unpenalised(), self.changes[j]
+        if self.bases[j] in ("ts", "cs"):
+            lines = np.linalg.qr(np.transpose(list(free.values())))[0][:, 1:]
+            penalty = penalty + SHRINKAGE * np.linalg.eigvalsh(penalty)[len(free)] * lines @ lines.T
+            free = {CONSTANT: free[CONSTANT]}
+        if change is not None:
+            penalty = change.T @ penalty @ change
+            if self.centred[j]:  # a free function stays free when its mean is taken away
+                change = np.column_stack([change, free.pop(CONSTANT)])
+            free = {name: np.linalg.solve(change, vector)[: len(penalty)] for name, vector in free.items()}
+        if self.fixed[j]:
+            rest = null_space(np.reshape(list(free.values()), (len(free), len(penalty)))).T
+            return 0 * penalty, free | {f"[{len(free) + i}]": vector for i, vector in enumerate(rest)}
+        return penalty / np.abs(penalty).max(), free
+
+    def penalties(self) -> list[np.ndarray]:
+        own = [self._margin_penalty(j)[0] for j in range(len(self.margins))]
+        units = [np.eye(len(penalty)) for penalty in own]
+        every = [reduce(np.kron, [*units[:j], penalty, *units[j + 1 :]]) for j, penalty in enumerate(own)]
+        return [penalty for penalty, fixed in zip(every, self.fixed) if not fixed] or every[:1]
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        own = [self._margin_penalty(j)[1] for j in range(len(self.margins))]
+        if len(own) == 1:
+            return own[0]
+        return {
+            CONSTANT if set(names) == {CONSTANT} else f"[{i}]": reduce(np.kron, [f[n] for f, n in zip(own, names)])
+            for i, names in enumerate(itertools.product(*own))
+        }
+
+    def training_ranges(self) -> list[tuple[float, float] | None]:
+        return [limits for margin in self.margins for limits in margin.training_ranges()]
+
+    def training_levels(self) -> list[list[Any] | None]:
+        return [found for m, count in zip(self.margins, self.counts) for found in m.training_levels() or [None] * count]
+
+    def picture(self) -> str | None:
+        return self.margins[0].picture() if len(self.margins) == 1 else None
+
+    def polygons(self) -> dict[str, np.ndarray] | None:
+        return self.margins[0].polygons()
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"margins": [margin.state() for margin in self.margins]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        term = super().from_state(state)
+        if len({len(part) for part in (term.margins, term.bases, term.counts, term.fixed, term.changes)}) > 1:
+            raise ValueError(f"the margins of {cls.__name__} do not match")
+        kinds = [BASES[choice("bs", name, tuple(BASES))] for name in term.bases]
+        term.margins = [kind.from_state(saved) for kind, saved in zip(kinds, term.margins)]
+        return term
+
+
+def _unset(value: Any) -> Any:
+    """mgcv writes NA, or -1, for an option left at its default."""
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_unset(item) for item in listed(value)]
+    return None if isinstance(value, int | float) and (value == -1 or math.isnan(value)) else value
+
+
+def _margin(name: str, x: tuple[Any, ...], size: Any, m: Any, extra: Any, limits: Any = None) -> Term:
+    """One marginal basis. An option that it has no use for is an error."""
+    kind = BASES[name]
+    own: dict[str, Any] = {"m": m, "xt": extra, "limits": limits}
+    takes = {ThinPlate: "m", EvenSpline: "m", MarkovField: "xt", CyclicCubic: "limits"}.get(kind)
+    if issubclass(kind, NaturalCubic) and m == 2:  # the order that these have anyway
+        own["m"] = None
+    if unused := [option for option, value in own.items() if value is not None and option != takes]:
+        raise ValueError(f"the basis {name!r} takes no {unused[0]}")
+    if kind is ThinPlate:
+        return ThinPlate(*x, size=size, order=m)
+    if len(x) > 1:
+        raise ValueError(f"the basis {name!r} is for one variable; use te() for several")
+    return kind(x[0], size, *([own[takes]] if takes else []))  # type: ignore[call-arg]
+
+
+class s(Product):
+    """mgcv's smooth of one or more variables. Several share one scale, so they should have the same units."""
+
+    def __init__(
+        self,
+        *x: Any,
+        k: Any = None,
+        fx: bool = False,
+        bs: str = "tp",
+        m: Any = None,
+        xt: Any = None,
+        limits: Any = None,
+    ) -> None:
+        self.bases, self.counts = [choice("bs", bs, (*BASES, "re"))], [len(x)]
+        self.fixed, self.centred, self.changes = [flag("fx", fx)], [False], [None]
+        self.margins = [_margin(bs, x, _unset(k), _unset(m), xt, limits)]
+
+
+class te(Product):
+    """Tensor product (Wood 2006): a surface with its own smoothness along each margin, whatever their units.
+
+    `d` gives each margin's number of variables. `k`, `bs`, `m`, `fx` and `xt` take one value, or one a margin.
+    """
+
+    def __init__(
+        self,
+        *x: Any,
+        k: Any = None,
+        bs: Any = "cr",
+        m: Any = None,
+        d: Any = None,
+        fx: Any = False,
+        np: bool = True,
+        xt: Any = None,
+    ) -> None:
+        self.counts = [1] * len(x) if d is None else [number("d", count or 0, 1, whole=True) for count in listed(d)]
+        if sum(self.counts) != len(x):
+            raise ValueError(f"d must add up to the number of variables, {len(x)}")
+        names = [choice("bs", name, tuple(BASES)) for name in self._each("bs", bs)]
+        several = {"cr": "tp", "ps": "tp", "cs": "ts"}  # a margin of several variables is a thin-plate spline
+        self.bases = [several.get(name, name) if count > 1 else name for name, count in zip(names, self.counts)]
+        self.fixed = [flag("fx", value) for value in self._each("fx", fx)]
+        self.centred = [False] * len(self.counts)
+        sizes = [number("k", size, 1, whole=True) or 5**n for size, n in zip(self._each("k", _unset(k)), self.counts)]
+        if math.prod(sizes) > MAX_PRODUCT:
+            raise ValueError(f"it has {math.prod(sizes):,} coefficients, and the limit is {MAX_PRODUCT:,}; lower k")
+        extras = [xt if name == "mrf" or "mrf" not in names else None for name in names]
+        extras = self._each("xt", xt) if isinstance(xt, list) else extras
+        options = zip(self.bases, self._split(x), sizes, self._each("m", _unset(m)), extras)
+        self.margins = [_margin(*margin) for margin in options]
+        self.changes = [_by_values(margin) if flag("np", np) else None for margin in self.margins]
+
+    def _each(self, name: str, value: Any) -> list[Any]:
+        values, count = listed(value), len(self.counts)
+        if len(values) not in (1, count):
+            raise ValueError(f"{name} must have one value, or one for each of the {count} margins")
+        return values * (count // len(values))
+
+
+class ti(te):
+    """A tensor product without the main effects: each margin, or each that `mc` marks, sums to zero over the rows."""
+
+    def __init__(self, *x: Any, mc: Any = True, row_weights: np.ndarray | None = None, **options: Any) -> None:
+        super().__init__(*x, **options)
+        self.centred = [flag("mc", value) for value in self._each("mc", mc)]
+        for j, (margin, own) in enumerate(zip(self.margins, self._split(x))):
+            if self.centred[j]:
+                centring = null_space(_totals(margin, own, row_weights)[None])
+                by_values = None if self.changes[j] is None else _by_values(margin, centring)
+                self.changes[j] = centring if by_values is None else by_values
+
+
+def _totals(margin: Term, inputs: tuple[Any, ...], weights: np.ndarray | None, step: int = 2**15) -> np.ndarray:
+    """The sum of each basis function over the rows."""
+    weights = np.ones(len(inputs[0])) if weights is None else weights
+    starts = range(0, len(weights), step)
+    return np.sum([weights[i : i + step] @ margin.basis(*(x[i : i + step] for x in inputs)) for i in starts], axis=0)
+
+
+def _by_values(margin: Term, within: np.ndarray | None = None) -> np.ndarray | None:
+    """The change of basis after which a margin's coefficients are its values at evenly spaced points.
+
+    A tensor's penalty along one margin is summed over the coefficients of the others, and this makes that sum an
+    average over their ranges. Cubic regression splines need no change. `within` restricts the basis first.
+    """
+    limits = margin.training_ranges()
+    if isinstance(margin, NaturalCubic) or len(limits) > 1 or limits[0] is None:
+        return None
+    within = np.eye(len(margin.penalty())) if within is None else within
+    values = margin.basis(np.linspace(*limits[0], within.shape[1])) @ within
+    return within @ np.linalg.inv(values) if np.linalg.cond(values) < MAX_CONDITION else None

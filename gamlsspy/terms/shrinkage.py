@@ -1,0 +1,93 @@
+"""ri: coefficients of many columns, shrunk towards zero by a ridge or a lasso."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .base import ANY_NUMBER, BuiltIn
+from .options import at_most_one, choice, number, numeric
+
+#: The most columns.
+MAX_COLUMNS = 4000
+
+
+class ri(BuiltIn):
+    """The columns are standardised. `Lp` is 2 for a ridge and 1 for a lasso.
+
+    With `order`, the penalty is on differences of that order between the coefficients of adjacent columns.
+    """
+
+    inputs = ANY_NUMBER
+    means: np.ndarray
+    sds: np.ndarray
+    ranges: list[list[float]]
+    order: int
+    power: int
+
+    def __init__(
+        self,
+        *x: Any,
+        df: float | None = None,
+        lam: float | None = None,
+        method: str = "ML",
+        order: int = 0,
+        Lp: int = 2,
+        k: float = 2,
+        row_weights: np.ndarray | None = None,
+        start: float | None = None,
+        kappa: float | None = None,
+        iter: int | None = None,
+        c_crit: float | None = None,
+    ) -> None:
+        check_search_settings(start=start, kappa=kappa, iter=iter, c_crit=c_crit)
+        if Lp not in (1, 2):
+            raise ValueError(f"Lp must be 2 (ridge) or 1 (lasso), not {Lp!r}; to choose a subset, use step_gaic")
+        parts = [numeric(part, matrix=True).reshape(len(part), -1) for part in x]
+        size = sum(part.shape[1] for part in parts)
+        if size > MAX_COLUMNS:
+            raise ValueError(f"it has {size:,} columns, and the limit is {MAX_COLUMNS:,}")
+        columns = [column for part in parts for column in part.T]
+        if constant := [i for i, column in enumerate(columns) if not np.ptp(column)]:
+            raise ValueError(f"its column number {constant[0] + 1} is constant")
+        self.ranges = [[float(part.min()), float(part.max())] for part in parts]
+        self.means = np.array([np.average(column, weights=row_weights) for column in columns])
+        variances = [np.average((column - mean) ** 2, weights=row_weights) for column, mean in zip(columns, self.means)]
+        repeated = row_weights is not None and not (row_weights % 1).any()
+        rows = row_weights.sum() if row_weights is not None and repeated else len(columns[0])
+        self.sds = np.sqrt(np.array(variances) * rows / (rows - 1))
+        self.power, self.order = int(Lp), number("order", order or 0, 0, min(size - 1, 5), whole=True)
+        at_most_one(df=df, **{"lambda": lam})
+        self.df, self.lam = number("df", df, self.order, size), number("lambda", lam, 0)
+        self.method, self.k = choice("method", method, ("ML", "GAIC")), number("k", k, 0)
+
+    def basis(self, *x: Any) -> np.ndarray:
+        return (np.column_stack(x) - self.means) / self.sds
+
+    def _differences(self) -> np.ndarray:
+        return np.diff(np.eye(len(self.means)), self.order, axis=0)
+
+    def penalty(self) -> np.ndarray:
+        return self._differences().T @ self._differences()
+
+    def lasso(self) -> np.ndarray | None:
+        return self._differences() if self.power == 1 else None
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        return {f"[{p}]": np.linspace(-1, 1, len(self.means)) ** p for p in range(self.order)}
+
+    def training_ranges(self) -> list[tuple[float, float] | None]:
+        return [(low, high) for low, high in self.ranges]
+
+    def picture(self) -> str:
+        return "coefficients"
+
+    def searched_df(self) -> float | None:
+        return len(self.means) if self.power == 1 else None
+
+
+def check_search_settings(**settings: Any) -> None:
+    """R's settings for its own approximate iteration. The answer here is exact, so they have nothing to act on."""
+    for name, value in settings.items():
+        number(name.replace("_", "."), value, 0)

@@ -1,0 +1,171 @@
+"""Thin-plate regression splines (Wood 2003), of any number of variables."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.sparse.linalg import eigsh
+from scipy.spatial.distance import cdist
+
+from .base import ANY_NUMBER, CONSTANT, BuiltIn
+from .cells import cell_centres, distinct_points, thinned
+from .options import number, numeric
+
+#: The most variables, and the largest basis. The set-up's time grows with the cube of the second.
+MAX_VARIABLES, MAX_SIZE = 6, 1000
+#: The basis is found from at most this many distinct points, as in mgcv.
+SAMPLE = 2000
+#: Knots for each basis function; the fewest; and the most, unless that leaves under two each.
+KNOTS_EACH, FEWEST_KNOTS, MOST_KNOTS = 8, 64, 1000
+#: The distances from rows to knots are formed this many at a time, so that they stay in the processor's cache.
+CHUNK = 2**16
+
+
+class ThinPlate(BuiltIn):
+    """The `size` smoothest functions of a thin-plate spline that penalises derivatives of the given `order`.
+
+    A full thin-plate spline is a polynomial plus a radial function around every distinct point. Wood's basis keeps
+    the leading eigenvectors of the radial part, so it still needs every point to be evaluated. Here each of its
+    functions is then rewritten on `knots` that lie on a grid, which is quicker and keeps the points out of saved
+    files.
+
+    Attributes
+    ----------
+    ranges : array
+        Each variable's least and greatest value. Coordinates are measured from their middle, in `units`.
+    mixing : array
+        The penalised basis functions, as coefficients on the radial functions and then the polynomials.
+    roughness : array
+        The penalty on each of them.
+    """
+
+    inputs = ANY_NUMBER
+    order: int
+    ranges: np.ndarray
+    units: np.ndarray
+    knots: np.ndarray
+    mixing: np.ndarray
+    roughness: np.ndarray
+
+    def __init__(self, *x: Any, size: int | None = None, order: int | None = None, units: Any = 1.0) -> None:
+        count = len(x)
+        if count > MAX_VARIABLES:
+            raise ValueError(f"it has {count} variables, and the limit is {MAX_VARIABLES}")
+        self.order = number("m", order, count // 2 + 1, 5, whole=True) or (count + 1) // 2 + 1
+        points = distinct_points(np.column_stack([numeric(column) for column in x]))
+        self.ranges = np.array([points.min(axis=0), points.max(axis=0)]).T
+        if not np.ptp(self.ranges, axis=1).all():
+            raise ValueError("a variable takes only one value")
+        free = math.comb(self.order + count - 1, count)
+        size = basis_size(size, free + (8, 27, 100)[min(count, 3) - 1], free + 1, MAX_SIZE, len(points))
+        radius = (np.ptp(self.ranges, axis=1) / units).max() / 2
+        self.units = np.ones(count) * units * radius
+        points = self._scaled(points[thinned(len(points), SAMPLE)])
+
+        # With a logarithm in it, the leading eigenvectors depend a little on the units. mgcv uses the data's own.
+        radial, polynomials = self._radial(points, points, radius), self._polynomials(points)
+        if np.linalg.matrix_rank(polynomials, rtol=1e-9) < free:
+            raise ValueError("its variables are collinear, or take too few values for this m")
+        weights, self.roughness = _leading_functions(radial, polynomials, size)
+        wanted = min(max(KNOTS_EACH * size, FEWEST_KNOTS), max(MOST_KNOTS, 2 * size))
+        self.knots = cell_centres(points, wanted)
+        self.mixing = self._rewritten(points, radial @ weights, self._radial(self.knots, points, radius) @ weights)
+
+    def _rewritten(self, points: np.ndarray, at_points: np.ndarray, at_knots: np.ndarray) -> np.ndarray:
+        """The thin-plate splines on the knots that come closest to the given values."""
+        everywhere = np.concatenate([points, self.knots])
+        # Radial coefficients must be orthogonal to the polynomials, or the function grows too fast far away.
+        allowed = null_space(self._polynomials(self.knots).T)
+        design = np.hstack([self._radial(everywhere, self.knots) @ allowed, self._polynomials(everywhere)])
+        weight = np.repeat([1.0, 0.05], [len(points), len(self.knots)])[:, None]  # the knots only fill the gaps
+        values = np.concatenate([at_points, at_knots])
+        found = np.linalg.lstsq(design * weight, values * weight, rcond=1e-14)[0]
+        return np.concatenate([allowed @ found[: allowed.shape[1]], found[allowed.shape[1] :]])
+
+    def _scaled(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.ranges.mean(axis=1)) / self.units
+
+    def _radial(self, points: np.ndarray, centres: np.ndarray, unit: float = 1.0) -> np.ndarray:
+        """r^(2m - d) for distance r, times log(unit r) if d is even, with the sign that makes the penalty positive."""
+        power = 2 * self.order - points.shape[1]
+        squares = cdist(points, centres, "sqeuclidean")
+        values = np.sqrt(squares) if power % 2 else np.log(squares + np.finfo(float).tiny)
+        if unit != 1 and not power % 2:
+            values += 2 * np.log(unit)
+        for _ in range(power // 2):
+            values *= squares
+        return values if (power // 2) % 2 else np.negative(values, out=values)
+
+    def _polynomials(self, points: np.ndarray) -> np.ndarray:
+        """Every product of the variables with degree under the order: what the penalty leaves free."""
+        products = (
+            which
+            for degree in range(self.order)
+            for which in itertools.combinations_with_replacement(range(points.shape[1]), degree)
+        )
+        return np.column_stack([points[:, list(which)].prod(axis=1) for which in products])
+
+    def basis(self, *x: Any) -> np.ndarray:
+        points = self._scaled(np.column_stack(x))
+        polynomials, knots = self._polynomials(points), len(self.knots)
+        wiggles = polynomials @ self.mixing[knots:]
+        for start in range(0, len(points), step := CHUNK // knots + 1):
+            wiggles[start : start + step] += (
+                self._radial(points[start : start + step], self.knots) @ self.mixing[:knots]
+            )
+        return np.hstack([polynomials, wiggles])
+
+    @property
+    def _free(self) -> int:
+        return len(self.mixing) - len(self.knots)
+
+    def penalty(self) -> np.ndarray:
+        return np.diag(np.pad(self.roughness, (self._free, 0)))
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        unit = np.eye(self._free, self._free + len(self.roughness))
+        if len(self.units) == 1 and self._free > 1:
+            return {CONSTANT: unit[0], "": unit[1] * self.units[0]} | {
+                f".power{p}": unit[p] for p in range(2, len(unit))
+            }
+        return {CONSTANT: unit[0]} | {f"[{i}]": unit[i] for i in range(1, len(unit))}
+
+    def training_ranges(self) -> list[tuple[float, float] | None]:
+        return [(low, high) for low, high in self.ranges.tolist()]
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Any:
+        term = super().from_state(state)
+        number("the number of variables", len(term.units), 1, MAX_VARIABLES)
+        number("m", term.order, 1, 5)
+        return term
+
+
+def basis_size(given: Any, default: int, least: int, most: int, distinct: int) -> int:
+    """mgcv's `k`. The default shrinks to the number of distinct points; a size that was asked for must fit."""
+    size = number("k", given, least, most, whole=True) or max(min(default, distinct, most), least)
+    if size > distinct:
+        advice = "lower k" if distinct >= least else "use an ordinary term"
+        raise ValueError(
+            f"a basis of {size} functions needs as many distinct values, but there are {distinct}; {advice}"
+        )
+    return size
+
+
+def _leading_functions(radial: np.ndarray, polynomials: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Radial coefficients of the penalised functions, which are orthonormal over the points, and their penalties."""
+    if len(radial) > 8 * size + 100:  # Lanczos's method pays when few eigenvectors are wanted
+        values, vectors = eigsh(radial, size, v0=np.random.default_rng(0).normal(size=len(radial)))
+    else:
+        values, vectors = np.linalg.eigh(radial)
+        leading = np.argsort(-np.abs(values))[:size]
+        values, vectors = values[leading], vectors[:, leading]
+    allowed = np.linalg.qr(vectors.T @ polynomials, mode="complete")[0][:, polynomials.shape[1] :]
+    _, lengths, axes = np.linalg.svd(values[:, None] * allowed, full_matrices=False)
+    allowed = allowed @ axes.T / lengths * np.sqrt(len(radial))
+    roughness, axes = np.linalg.eigh(allowed.T @ (values[:, None] * allowed))
+    return vectors @ allowed @ axes, np.abs(roughness)
