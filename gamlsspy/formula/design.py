@@ -166,7 +166,7 @@ class Design:
         saved = {
             "formula": self.formula,
             **self._recipe.to_dict(),
-            "shapes": {text: vars(shape) for text, shape in self._shapes.items()},
+            "shapes": {text: shape.to_dict() for text, shape in self._shapes.items()},
             "specials": {text: list(options.items()) for text, options in self._options.items()},
         }
         return plain(saved)

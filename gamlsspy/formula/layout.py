@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .contrasts import width as contrast_width
 from .errors import MAX_CELLS, MAX_COLUMNS, brief
 from .recipe import expect, expect_levels
 from .syntax import Node
-from .values import Factor, numeric
+from .values import Factor, match, numeric
 
 _MAX_NAME = 10_000
 
@@ -27,12 +28,33 @@ class Shape:
     levels: list[Any] | None = None
     contrast: dict[str, Any] | None = None
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"width": self.width, "levels": self.levels, "contrast": self.contrast}
+
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Shape":
         if not 1 <= expect(saved["width"], int) <= MAX_COLUMNS:
             raise ValueError("a variable has an impossible width")
         levels = saved["levels"] if saved["levels"] in (None, []) else expect_levels(saved["levels"])
         return cls(saved["width"], levels, expect(saved["contrast"], dict | None))
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {level: i for i, level in enumerate(self.levels or ())}
+
+    def as_trained(self, factor: Factor) -> Factor:
+        """The levels that occur, with the known ones spelled and ordered as in training, and any new ones after."""
+        levels = self.levels or []
+        if factor.levels != levels:
+            factor = factor.used()
+            positions = [self._positions.get(level, -1) for level in factor.levels]
+            if -1 in positions:
+                positions = match(factor.levels, levels)
+            ranks = [len(levels) + i if position < 0 else position for i, position in enumerate(positions)]
+            order = {rank: i for i, rank in enumerate(sorted(set(ranks)))}
+            labels = [levels[rank] if rank < len(levels) else factor.levels[rank - len(levels)] for rank in order]
+            factor = factor.recode([order[rank] for rank in ranks], labels)
+        return factor.used()
 
     def conform(self, node: Node, value: Any) -> Any:
         """A value on new rows as the kind that it had in training: floats of this width, or any factor."""

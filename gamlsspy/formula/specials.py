@@ -17,7 +17,7 @@ from .matrices import Inputs, Matrices
 from .names import Source
 from .recipe import Recipe
 from .syntax import Node, quote
-from .values import Factor, match
+from .values import Factor
 from .wrappers import Key, arguments
 
 
@@ -86,19 +86,6 @@ def group_nodes(bar: Node) -> list[Node]:
     ]
 
 
-def _as_trained(factor: Factor, levels: list[Any]) -> Factor:
-    """The levels that occur, with the known ones spelled and ordered as in training, and any new ones after them."""
-    if factor.levels != levels:
-        factor = factor.used()
-        positions = match(factor.levels, levels)
-        ranks = [len(levels) + i if position < 0 else position for i, position in enumerate(positions)]
-        kept, inverse = np.unique(np.array(ranks, dtype=np.intp), return_inverse=True)
-        factor = factor.recode(
-            inverse, [levels[i] if i < len(levels) else factor.levels[i - len(levels)] for i in kept]
-        )
-    return factor.used()
-
-
 class CallReader:
     """Hands over the inputs of a special call.
 
@@ -129,7 +116,7 @@ class CallReader:
     def _input(self, node: Node, values: dict[str, Any]) -> np.ndarray | pd.Categorical:
         value = values[node.text]
         if isinstance(value, Factor):
-            return _as_trained(value, self.shapes[node.text].levels or []).categorical()
+            return self.shapes[node.text].as_trained(value).categorical()
         return np.array(value, dtype=float)
 
 
@@ -157,7 +144,7 @@ class BarReader:
         return inputs
 
     def _group(self, values: dict[str, Any]) -> Factor:
-        parts = [_as_trained(values[node.text], self.shapes[node.text].levels or []) for node in self.groups]
+        parts = [self.shapes[node.text].as_trained(values[node.text]) for node in self.groups]
         if len(parts) == 1:
             return Factor(parts[0].codes, parts[0].levels)
         try:
