@@ -38,11 +38,11 @@ def cell_centres(points: np.ndarray, count: int) -> np.ndarray:
     boxes = [(0.0, 0, points.min(axis=0), points.max(axis=0), points)]
     for step in range(1, count):
         _, _, low, high, inside = heapq.heappop(boxes)
-        side = int(np.argmax(high - low))
+        side = int(np.argmax(np.float32(high - low)))  # single precision, so that rounding does not break ties
         lower_top, upper_bottom = high.copy(), low.copy()
         lower_top[side] = upper_bottom[side] = (low[side] + high[side]) / 2
         below = inside[:, side] < lower_top[side]
-        size = float(np.sum((lower_top - low) ** 2))
+        size = float(np.float32(np.sum((lower_top - low) ** 2)))
         for half, (start, end, held) in enumerate(
             [(low, lower_top, inside[below]), (upper_bottom, high, inside[~below])]
         ):
