@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .base import Family
+from .public import PublicMethods
 from .registry import get_family
 from .types import Array, Pair
 
@@ -24,11 +25,14 @@ class Distribution:
     def __init__(self, family: str | Family | type[Family], params: Mapping[str, Any]) -> None:
         self.family = get_family(family)
         self.params = {name: values.copy() for name, values in self.family.validate(params).items()}
+        # What answers each method, and its arguments. A subclass may put something else in the family's place.
+        self._functions: PublicMethods = self.family
+        self._columns = self.params
 
     def __repr__(self) -> str:
         shape = np.broadcast_shapes(*(values.shape for values in self.params.values()))
         values = ", ".join(f"{name}={value:g}" for name, value in self.params.items()) if shape == () else ""
-        return f"<Distribution {self.family.name}: {values or f'shape {shape}'}>"
+        return f"<{type(self).__name__} {self.family.name}: {values or f'shape {shape}'}>"
 
     def take(self, rows: Any) -> "Distribution":
         """The distribution of some rows, given as positions, a slice or a mask."""
@@ -37,47 +41,47 @@ class Distribution:
 
     def logpdf(self, y: Any) -> Array:
         """The log of the density, or of the probability at an atom."""
-        return self.family.logpdf(y, **self.params)
+        return self._functions.logpdf(y, **self._columns)
 
     def pdf(self, y: Any) -> Array:
         """The density, or the probability at an atom."""
-        return self.family.pdf(y, **self.params)
+        return self._functions.pdf(y, **self._columns)
 
     def logcdf(self, y: Any) -> Array:
         """log P(Y <= y)."""
-        return self.family.logcdf(y, **self.params)
+        return self._functions.logcdf(y, **self._columns)
 
     def cdf(self, y: Any) -> Array:
         """P(Y <= y)."""
-        return self.family.cdf(y, **self.params)
+        return self._functions.cdf(y, **self._columns)
 
     def logsf(self, y: Any) -> Array:
         """log P(Y > y)."""
-        return self.family.logsf(y, **self.params)
+        return self._functions.logsf(y, **self._columns)
 
     def sf(self, y: Any) -> Array:
         """P(Y > y)."""
-        return self.family.sf(y, **self.params)
+        return self._functions.sf(y, **self._columns)
 
     def ppf(self, q: Any) -> Array:
         """The least y with ``cdf(y) >= q``."""
-        return self.family.ppf(q, **self.params)
+        return self._functions.ppf(q, **self._columns)
 
     def isf(self, q: Any) -> Array:
         """The least y with ``sf(y) <= q``."""
-        return self.family.isf(q, **self.params)
+        return self._functions.isf(q, **self._columns)
 
     def rvs(self, size: Any = None, rng: Any = None, *, random_state: Any = None) -> Array:
         """Random draws: one a row, or of shape ``size``, whose last axis then runs over the rows."""
-        return self.family.rvs(size, rng, random_state=random_state, **self.params)
+        return self._functions.rvs(size, rng, random_state=random_state, **self._columns)
 
     def mean(self) -> Array:
         """The mean."""
-        return self.family.mean(**self.params)
+        return self._functions.mean(**self._columns)
 
     def var(self) -> Array:
         """The variance."""
-        return self.family.var(**self.params)
+        return self._functions.var(**self._columns)
 
     def std(self) -> Array:
         """The standard deviation."""
@@ -96,4 +100,4 @@ class Distribution:
 
     def zscore(self, y: Any, u: Any = 0.5) -> Array:
         """The normalised quantile residual; ``u`` in [0, 1] places it within the probability of an atom."""
-        return self.family.zscore(y, u, **self.params)
+        return self._functions.zscore(y, u, **self._columns)

@@ -10,18 +10,18 @@ _NEGLIGIBLE = 38.0
 _MAX_PANELS = 500
 
 
-def _clenshaw_curtis(order: int) -> Array:
-    """Weights on [0, 1] that integrate the Chebyshev polynomials up to this order exactly."""
+def clenshaw_curtis(order: int) -> tuple[Array, Array, Array]:
+    """Nodes on [0, 1], their weights, and the matrix that turns values there into Chebyshev coefficients."""
     degrees = np.arange(order + 1)
     integrals = np.zeros(order + 1)
     integrals[::2] = 1.0 / (1.0 - degrees[::2] ** 2.0)
-    return np.linalg.solve(np.cos(np.outer(degrees, degrees) * np.pi / order), integrals)
+    to_series = np.linalg.inv(np.cos(np.outer(degrees, degrees) * np.pi / order))
+    return np.sin(degrees * np.pi / (2 * order)) ** 2, integrals @ to_series, to_series
 
 
-_NODES = np.sin(np.arange(_ORDER + 1) * np.pi / (2 * _ORDER)) ** 2
-_WEIGHTS = _clenshaw_curtis(_ORDER)
+_NODES, _WEIGHTS, _ = clenshaw_curtis(_ORDER)
 _ERROR_WEIGHTS = _WEIGHTS.copy()
-_ERROR_WEIGHTS[::2] -= _clenshaw_curtis(_ORDER // 2)
+_ERROR_WEIGHTS[::2] -= clenshaw_curtis(_ORDER // 2)[1]
 
 
 def log_integral(log_f: RowFunction, length: Array, noise: Array, open_ended: Array) -> Array:

@@ -26,6 +26,12 @@ def from_smaller(lower: Array, upper: Array) -> Pair:
     return from_tail(np.where(is_lower, lower, upper), is_lower)
 
 
+def score_of_tails(lower: Array, upper: Array) -> Array:
+    """The standard normal value that has these log tails."""
+    score = special.ndtri_exp(np.minimum(lower, upper))
+    return np.where(lower < upper, score, -score)
+
+
 def swap_where(condition: Array, pair: Pair) -> Pair:
     """The pair, with its members exchanged in the rows where ``condition`` holds."""
     return np.where(condition, pair[1], pair[0]), np.where(condition, pair[0], pair[1])
