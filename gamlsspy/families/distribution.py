@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .base import Family
-from .public import PublicMethods
 from .registry import get_family
 from .types import Array, Pair
 
@@ -26,7 +25,7 @@ class Distribution:
         self.family = get_family(family)
         self.params = {name: values.copy() for name, values in self.family.validate(params).items()}
         # What answers each method, and its arguments. A subclass may put something else in the family's place.
-        self._functions: PublicMethods = self.family
+        self._functions = self.family
         self._columns = self.params
 
     def __repr__(self) -> str:

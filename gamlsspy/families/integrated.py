@@ -14,7 +14,6 @@ from .numerics.axis import Axis
 from .numerics.roots import solve_scores
 from .numerics.rows import take
 from .predictors import NormalPredictor, log_averages
-from .public import PublicMethods
 from .ranges import NON_NEGATIVE
 from .special.smooth import LOG_SQRT_2PI
 from .special.tails import from_smaller, score_of_tails
@@ -44,7 +43,7 @@ def _sharpness(name: str) -> str:
     return f"sharpness of {name}"
 
 
-class _Averaged(PublicMethods):
+class _Averaged(Family):
     """A family's functions, averaged over predictors whose spreads come as further columns beside the parameters."""
 
     def __init__(self, family: Family, uncertain: tuple[str, ...]) -> None:
@@ -71,9 +70,6 @@ class _Averaged(PublicMethods):
 
     def validate(self, params: Mapping[str, Any]) -> Columns:
         return dict(params)
-
-    def check(self, **params: Array) -> None:
-        """The columns were checked when they were made."""
 
     def _given(self, columns: Columns) -> Columns:
         """The arguments of the family's own methods."""
@@ -178,12 +174,12 @@ class _Averaged(PublicMethods):
         return axis.inverse(origin + unit * axis.stretch(v))
 
     def _point(self, p: Array, upper: bool, start: Array, columns: Columns) -> Array:
-        support, y = self.family.support, np.full(p.size, np.nan)
-        below, above = (1.0 - p, p) if upper else (p, 1.0 - p)
-        for end, beyond in ((support.high, above * (1.0 + 1e-13)), (support.low, below * (1.0 - 1e-13))):
-            if self.family.kind == "mixed" and support.contains(end):
-                y[np.log(beyond) <= self.log_density_anywhere(np.full(p.size, end), **columns)] = end
-        rows, target = np.isnan(y), special.ndtri(p) * (-1.0 if upper else 1.0)
+        y, target = np.full(p.size, np.nan), special.ndtri(p) * (-1.0 if upper else 1.0)
+        for atom in self.family.atoms:
+            at = np.full(p.size, atom)
+            bottom = self.zscore_of_rows(at, 0.0 * p, **columns) if atom > self.family.support.low else -np.inf
+            y[(bottom < target) & (target <= score_of_tails(*self.log_tails_anywhere(at, **columns)) + 1e-12)] = atom
+        rows = np.isnan(y)
         y[rows] = self._solve(target[rows], start[rows], take(columns, rows))
         return y
 
@@ -209,7 +205,8 @@ class _Averaged(PublicMethods):
 
     def moments(self, **params: Array) -> Pair:
         def plain(row: Columns) -> Pair:
-            return np.broadcast_arrays(*self.family.moments(**self._given(row)), next(iter(row.values())))[:2]
+            mean, variance, _ = np.broadcast_arrays(*self.family.moments(**self._given(row)), next(iter(row.values())))
+            return mean, variance
 
         def parts(row: Columns) -> Array:
             # The distance d from the centre is half the difference of two smooth positive functions.

@@ -1,5 +1,7 @@
 """Families averaged over normal linear predictors, against closed forms, SciPy's quadrature and simulation."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -85,7 +87,7 @@ def test_probit_normal(sd):
 def test_against_quadrature(name, params, spread, cdf, step, ratio):
     ours = IntegratedDistribution(name, params, {"mu": (ratio * spread) ** 2})
     y = centiles(ours, Z[:-1])
-    exact = special.ndtri([average(lambda e: cdf(point, e), ratio * spread, step(point)) for point in y])
+    exact = special.ndtri([average(partial(cdf, point), ratio * spread, step(point)) for point in y])
     np.testing.assert_allclose(ours.zscore(y, 1.0), exact, atol=1e-3)
     if name == "PO":
         assert np.all(exact >= Z[:-1]) and np.all(ours.cdf(y - 1) < special.ndtr(Z[:-1]))
@@ -96,7 +98,7 @@ def test_against_quadrature(name, params, spread, cdf, step, ratio):
 def test_a_predictor_is_truncated_to_valid_values():
     ours = IntegratedDistribution(families.GA(mu_link="identity"), {"mu": 2.0, "sigma": 0.2}, {"mu": 4.0})
     y = centiles(ours, Z[1:-1])
-    exact = [average(lambda e: special.gammainc(25, 25 * point / (2 + e)), 2.0, point - 2, low=-1.0) for point in y]
+    exact = [average(lambda e, at=at: special.gammainc(25, 25 * at / (2 + e)), 2.0, at - 2, low=-1.0) for at in y]
     np.testing.assert_allclose(special.ndtri(exact), Z[1:-1], atol=1e-3)
     np.testing.assert_allclose(ours.mean(), stats.truncnorm(-1, np.inf, 2, 2).mean(), rtol=1e-4)
     assert stats.kstest(ours.rvs(2000, 0), ours.cdf).pvalue > 0.01

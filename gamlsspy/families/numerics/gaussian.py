@@ -98,7 +98,7 @@ def _by_panels(log_f: RowFunction, low: Array, high: Array) -> Array:
         # An error is at least the rounding error of a log, which for a wild outlier is large.
         split = (error > allowed + 1e-13 * np.abs(allowed)).any(axis=0)
         middle = 0.5 * (left + right)
-        new = [(rows[split], left[split], middle[split]), (rows[split], middle[split], right[split])]
+        new: list[Array] = [(rows[split], left[split], middle[split]), (rows[split], middle[split], right[split])]
         for end, height, sign in ((left, at_left, -1.0), (right, at_right, 1.0)) if halving == 0 else ():
             further = rows[(end == sign * _EDGES[-1]) & ~((height < allowed) | (allowed == np.inf)).all(axis=0)]
             new.append((further, *(np.full(further.size, u) for u in sorted((sign * _EDGES[-1], sign * _FURTHEST)))))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 from scipy import special
 
-from ...autodiff import polygamma, primitive
+from ...autodiff import NUMERIC, polygamma, primitive
 from ..types import Array
 
 LOG_2 = float(np.log(2.0))
@@ -42,7 +42,7 @@ def _near_zero(series: Sequence[float], radius: float, *formulas: Callable[[Arra
             value[near] = horner(x[near], coefficients)
         return value
 
-    return primitive(_near_zero(list(polynomial.polyder(series)), radius, *rest) if rest else None)(evaluate)
+    return primitive(_near_zero(list(polynomial.polyder(series)), radius, *rest) if rest else NUMERIC)(evaluate)
 
 
 #: (exp(x) - 1) / x
