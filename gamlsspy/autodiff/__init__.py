@@ -5,21 +5,32 @@ differentiated symbolically and then run as a flat list of NumPy calls.
 """
 
 from .calculus import derivatives, differentiate
-from .graph import Graph, Node
-from .primitives import NUMERIC, NUMERIC_POSITIVE, Differenced, primitive
-from .program import Program, frontier
-from .rules import polygamma
+from .differences import Differences, Orders
+from .graph import Graph, Node, ancestors
+from .opaque import opaque
+from .primitives import NUMERIC, NUMERIC_POSITIVE, Differenced, constant, is_traced, primitive
+from .program import Memo, Program, frontier
+from .rules import corners, guessed, polygamma
 
 __all__ = [
     "NUMERIC",
     "NUMERIC_POSITIVE",
     "Differenced",
+    "Differences",
     "Graph",
+    "Memo",
     "Node",
+    "Orders",
     "Program",
+    "ancestors",
+    "constant",
+    "corners",
     "derivatives",
     "differentiate",
     "frontier",
+    "guessed",
+    "is_traced",
+    "opaque",
     "polygamma",
     "primitive",
 ]

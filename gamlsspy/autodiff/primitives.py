@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from .differences import STEP, Orders, raised, stencil, widening
 from .graph import Node, Op
 
-# Near the fourth root of the rounding error, which suits second differences. A step has no derivative.
-_STEP = Op(lambda size: 2.0**-13 * size, (None,))
+#: A step has no derivative.
+_STEP = Op(lambda size: STEP * size, (None,))
+_CONSTANT = Op(lambda value: value, (None,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,32 +57,46 @@ def partial(op: Op, position: int, args: tuple[Node, ...]) -> Node:
         return graph.zero
     if not isinstance(rule, Differenced):
         return graph.lift(rule(*args))
-    slope = _central(lambda at: graph.apply(op, *at), rule, position, args)
-    return graph.apply(_slope_op(op, position), slope, *args)
+    return _difference(op, raised((0,) * len(args), position), args)
 
 
-def _shifted(rule: Differenced, position: int, args: tuple[Node, ...]) -> tuple[Node, Any, Any]:
-    step = args[0].graph.apply(_STEP, rule.size(args[position], args))
-    up, down = ((*args[:position], x, *args[position + 1 :]) for x in (args[position] + step, args[position] - step))
-    return step, up, down
+def _combine(function: Callable[[tuple[Node, ...]], Node], op: Op, orders: Orders, args: tuple[Node, ...]) -> Node:
+    """The central difference of `function`, with the steps that the rules of `op` ask for."""
+    graph, wider = args[0].graph, widening(orders)
+    steps = [
+        wider * graph.apply(_STEP, graph.lift(rule.size(arg, args))) if order else graph.zero
+        for rule, arg, order in zip(op.rules, args, orders)
+    ]
+    total = graph.zero
+    for offsets, weight in stencil(orders):
+        total = total + weight * function(tuple(x + j * h if j else x for x, j, h in zip(args, offsets, steps)))
+    for step, order in zip(steps, orders):
+        total = total / step**order
+    return total
 
 
-def _central(function: Callable[[Any], Node], rule: Differenced, position: int, args: tuple[Node, ...]) -> Node:
-    step, up, down = _shifted(rule, position, args)
-    return (function(up) - function(down)) / (2 * step)
+def _difference(op: Op, orders: Orders, args: tuple[Node, ...]) -> Node:
+    graph = args[0].graph
+    return graph.apply(_difference_op(op, orders), _combine(lambda at: graph.apply(op, *at), op, orders, args), *args)
 
 
-@functools.lru_cache(maxsize=256)
-def _slope_op(op: Op, position: int) -> Op:
-    """Passes a first difference through, and gives its derivatives from the same evaluations where it can."""
-    rule = op.rules[position]
+@functools.lru_cache(maxsize=1024)
+def _difference_op(op: Op, orders: Orders) -> Op:
+    """Passes a difference through. Its own derivatives are higher differences of `op`, each with a suitable step."""
 
-    def second(other: int, _slope: Node, *args: Node) -> Node:
-        graph = args[0].graph
-        if other != position:
-            return _central(lambda at: partial(op, other, at), rule, position, args)
-        step, up, down = _shifted(rule, position, args)
-        centre = graph.apply(op, *args)
-        return ((graph.apply(op, *up) - centre) + (graph.apply(op, *down) - centre)) / (step * step)
+    def rule(position: int, _value: Node, *args: Node) -> Node:
+        if isinstance(op.rules[position], Differenced):
+            return _difference(op, raised(orders, position), args)
+        return _combine(lambda at: partial(op, position, at), op, orders, args)
 
-    return Op(lambda slope, *_: slope, (None, *(functools.partial(second, i) for i in range(len(op.rules)))))
+    return Op(lambda value, *_: value, (None, *(functools.partial(rule, k) for k in range(len(op.rules)))))
+
+
+def constant(value: Any) -> Any:
+    """The value, which differentiation then treats as fixed."""
+    return value.graph.apply(_CONSTANT, value) if isinstance(value, Node) else value
+
+
+def is_traced(*values: Any) -> bool:
+    """Whether any of the values is being recorded in a graph."""
+    return any(isinstance(value, Node) for value in values)

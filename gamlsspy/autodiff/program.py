@@ -14,6 +14,21 @@ def frontier(outputs: Sequence[Node], known: Callable[[frozenset[str]], bool]) -
     return [node for node in reached if node.inputs and known(node.inputs)]
 
 
+class Memo:
+    """The values of nodes on one set of inputs, each computed when it is first needed and then kept."""
+
+    def __init__(self, given: dict[Node, Any]) -> None:
+        self._values = {node.id: value for node, value in given.items()}
+
+    def value(self, steps: Sequence[Node]) -> Any:
+        """The value of the last of `steps`, which lists a node's `ancestors`."""
+        values = self._values
+        for node in steps:
+            if node.id not in values:
+                values[node.id] = node.op.function(*[values[a.id] for a in node.args]) if node.op else node.value
+        return values[steps[-1].id]
+
+
 class Program:
     """The steps from `given` nodes to `outputs`. A slot is reused once its value is dead, to stay in cache."""
 

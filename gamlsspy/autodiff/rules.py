@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .graph import RECORDERS, WHERE, Node, Op
+from .graph import RECORDERS, WHERE, Node, Op, ancestors
 from .primitives import NUMERIC, primitive
 
 _OPS: dict[Any, Op] = {}
@@ -104,6 +104,7 @@ _RULES: dict[Any, tuple[Any, ...]] = {
     special.ndtri: (lambda p: np.exp(-_normal_log_density(special.ndtri(p))),),
     special.erf: (lambda x: 2 / math.sqrt(math.pi) * np.exp(-x * x),),
     special.erfc: (lambda x: -2 / math.sqrt(math.pi) * np.exp(-x * x),),
+    special.erfcx: (lambda x: 2 * x * special.erfcx(x) - 2 / math.sqrt(math.pi),),
     special.xlogy: (lambda x, y: np.log(y), _over),
     special.xlog1py: (lambda x, y: np.log1p(y), lambda x, y: _over(x, 1 + y)),
 }
@@ -174,6 +175,17 @@ def _where(condition: Node, a: Node, b: Node) -> Node:
     if condition.value is not None:
         return a if condition.value else b
     return a if a is b else a.graph.apply(WHERE, condition, a, b)
+
+
+def corners(output: Node) -> list[Node]:
+    """The arguments of `abs` on the way to `output`. Where one is zero, mechanical derivatives may be wrong."""
+    return [node.args[0] for node in ancestors([output], lambda _: False) if _is(node, np.absolute)]
+
+
+def guessed(output: Node) -> list[Node]:
+    """The ufuncs on the way to `output` that have no stated derivative, and are differenced with a guessed step."""
+    nodes = ancestors([output], lambda _: False)
+    return [node for node in nodes if node.op and isinstance(node.op.function, np.ufunc) and NUMERIC in node.op.rules]
 
 
 def _clip(x: Any, low: Node | None, high: Node | None) -> Node:

@@ -69,6 +69,11 @@ class Family(Completed, ABC):
         """P(Y > y)."""
         return self._at(lambda **row: np.exp(self.log_tails_anywhere(**row)[1]), y, params)
 
+    def log_between(self, start: Any, end: Any, /, **params: Any) -> Array:
+        """log P(start < Y <= end), which keeps its accuracy for an interval that is narrow or far out."""
+        arrays = {"y": as_numbers("start", start), "u": as_numbers("end", end), **self.validate(params)}
+        return evaluate(lambda y, u, **row: self.log_probability(y, u, row), arrays)
+
     def ppf(self, q: Any, **params: Any) -> Array:
         """The least y in the support with ``cdf(y) >= q``."""
         arrays = {"q": as_numbers("q", q, PROBABILITY), **self.validate(params)}

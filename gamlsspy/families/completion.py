@@ -3,22 +3,39 @@
 The methods here take one-dimensional arrays of valid values, unless they say otherwise.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from ..autodiff import is_traced
 from .definition import Definition
 from .numerics import counting, discrete
 from .numerics.continuous import Continuous
 from .numerics.rows import once_per_distinct_row, take
-from .types import Array, Pair
+from .probability import NARROW, TracedProbability, between
+from .special.tails import from_smaller
+from .types import Array, Columns, Pair
+
+#: A density is nearly flat across an interval if its log changes by less than this between two points in it.
+_FLAT = 0.02
+#: A probability this close, relatively, to that at the top of an atom is taken to be it.
+_ROUNDING = 1e-14
 
 
 def row_count(params: Mapping[str, Array]) -> int:
     """The number of rows in these columns."""
     return len(next(iter(params.values())))
+
+
+def pooled_moments(shares: Sequence[Array], parts: Sequence[Pair]) -> Pair:
+    """The mean and variance of a mixture, from the share, mean and variance of each part."""
+    mean = sum(np.where(share > 0, share * part[0], 0.0) for share, part in zip(shares, parts))
+    spreads = (
+        np.where(share > 0, share * (part[1] + (part[0] - mean) ** 2), 0.0) for share, part in zip(shares, parts)
+    )
+    return mean, sum(spreads)
 
 
 class Completed(Definition):
@@ -27,7 +44,7 @@ class Completed(Definition):
     def moments(self, *args: Any, **params: Any) -> Pair:
         """The mean and variance: inf if infinite and NaN if undefined."""
         if self.kind != "discrete":
-            return self.integrator().moments(params)
+            return self._with_atoms(*self.integrator().moments(params), params)
         return once_per_distinct_row(
             lambda rows: discrete.moments(self.log_density, self.support.low, self.top(rows), rows), params
         )
@@ -37,7 +54,40 @@ class Completed(Definition):
         return self.invert(np.maximum(rng.random(row_count(params)), 2.0**-54), False, params)
 
     def integrator(self) -> Continuous:
-        return Continuous(self.log_density, self.support)
+        """Numerical calculations for the distribution of Y, given that it is not at an atom."""
+        return Continuous(self.log_density_off_atoms if self.atoms else self.log_density, self.support)
+
+    def _log_masses(self, params: Columns) -> tuple[list[Array], Array]:
+        """The log-probability of each atom, and of all other values together."""
+        shape = np.broadcast(*params.values()).shape
+        masses = [self.log_density(np.full(shape, atom), **params) for atom in self.atoms]
+        return masses, np.log1p(-sum(np.exp(mass) for mass in masses))
+
+    def log_density_off_atoms(self, y: Array, **params: Array) -> Array:
+        y = np.where(np.isin(y, self.atoms), np.nextafter(y, np.where(y < self.support.high, np.inf, -np.inf)), y)
+        return self.log_density(y, **params) - self._log_masses(params)[1]
+
+    def _with_atoms(self, mean: Array, variance: Array, params: Columns) -> Pair:
+        """The moments of Y, from those of its continuous part."""
+        if not self.atoms:
+            return mean, variance
+        masses, rest = self._log_masses(params)
+        return pooled_moments(
+            [np.exp(mass) for mass in (rest, *masses)], [(mean, variance), *((a, 0.0) for a in self.atoms)]
+        )
+
+    def _integrated_tails(self, y: Array, params: Columns) -> Pair:
+        if not self.atoms:
+            return self.integrator().log_tails(y, params)
+        masses, rest = self._log_masses(params)
+        lower, upper, rows = np.full(y.shape, -np.inf), np.zeros(y.shape), y > self.support.low
+        if rows.any():
+            lower[rows], upper[rows] = self.integrator().log_tails(y[rows], take(params, rows))
+        lower, upper = lower + rest, upper + rest
+        for atom, mass in zip(self.atoms, masses):
+            lower = np.where(atom <= y, np.logaddexp(lower, mass), lower)
+            upper = np.where(atom > y, np.logaddexp(upper, mass), upper)
+        return from_smaller(lower, upper)
 
     def top(self, params: Mapping[str, Array]) -> Array:
         return params["bd"] if self.binomial else self.support.high
@@ -56,6 +106,11 @@ class Completed(Definition):
         under, over = y <= low if self.kind == "continuous" else y < low, y >= self.top(params)
         lower, upper = np.where(over, 0.0, -np.inf), np.where(over, -np.inf, 0.0)
         inside = ~(under | over)
+        if is_traced(y, *params.values()):
+            tails = self.log_tails(y, **params)
+            if not is_traced(*tails):
+                raise TypeError(f"{self.name} has no closed form to trace.")
+            return np.where(inside, tails[0], lower), np.where(inside, tails[1], upper)
         rows = slice(None) if inside.all() else inside
         if inside.any():
             lower[rows], upper[rows] = self.log_tails(y[rows], **take(params, rows))
@@ -64,12 +119,52 @@ class Completed(Definition):
             if self.kind == "discrete":
                 lower[unknown], upper[unknown] = discrete.log_tails(self.log_density, y, low, self.top(params), params)
             else:
-                lower[unknown], upper[unknown] = self.integrator().log_tails(y, params)
+                lower[unknown], upper[unknown] = self._integrated_tails(y, params)
         return lower, upper
+
+    def log_probability(self, low: Array, high: Array, params: Columns) -> Array:
+        """log P(low < Y <= high), where either end may be infinite. The arguments broadcast. Traceable."""
+        if is_traced(low, high, *params.values()):
+            return TracedProbability(self, self._log_probability).record(low, high, self.top(params), params)
+        low, high, *columns = np.broadcast_arrays(low, high, *params.values())
+        flat = {name: column.ravel() for name, column in zip(params, columns)}
+        return self._log_probability(low.ravel(), high.ravel(), flat).reshape(low.shape)
+
+    def _log_probability(self, low: Array, high: Array, params: Columns) -> Array:
+        if (high == np.inf).all():
+            return self.log_tails_anywhere(low, **params)[1]
+        if (low == -np.inf).all():
+            return self.log_tails_anywhere(high, **params)[0]
+        if self.kind == "discrete":
+            low, high = np.floor(low), np.floor(high)
+        value, beyond = between(self.log_tails_anywhere(low, **params), self.log_tails_anywhere(high, **params))
+        narrow = (beyond > -NARROW) & (low < high)
+        for atom in self.atoms:
+            narrow &= (atom <= low) | (atom > high)
+        if (rows := np.flatnonzero(narrow)).size:
+            direct = self._log_narrow(low[rows], high[rows], take(params, rows))
+            value[rows] = np.where(np.isnan(direct), value[rows], direct)
+        return np.where(low < high, value, -np.inf)
+
+    def _log_narrow(self, low: Array, high: Array, params: Columns) -> Array:
+        """The log-probability by Gauss's two-point rule, for an integral or a sum; NaN unless the density is flat."""
+        width, step = high - low, float(self.kind == "discrete")
+        middle, reach = low + 0.5 * (width + step), width * np.sqrt((1.0 - (step / width) ** 2) / 12.0)
+        left, right = (self.log_density(middle + side * reach, **params) for side in (-1.0, 1.0))
+        usable = (np.abs(left - right) < _FLAT) & (low + step >= self.support.low) & (high <= self.top(params))
+        return np.where(usable, np.log(0.5 * width) + np.logaddexp(left, right), np.nan)
+
+    def just_below(self, y: Array) -> Array:
+        """The point x for which Y > x means the same as Y >= y. Traceable."""
+        if self.kind == "discrete":
+            return np.ceil(y) - 1.0
+        for atom in self.atoms:
+            y = np.where(y == atom, np.nextafter(atom, -np.inf), y)
+        return y
 
     def log_before(self, y: Array, **params: Array) -> Array:
         """log P(Y < y) at an atom."""
-        return self.log_tails_anywhere(y - 1.0, **params)[0]
+        return self.log_tails_anywhere(self.just_below(y), **params)[0]
 
     def sample_inside(self, rng: np.random.Generator, **params: Array) -> Array:
         y = self.sample(rng, **params)
@@ -83,6 +178,12 @@ class Completed(Definition):
         y = np.array(np.broadcast_to(self.quantile(below, above, **params), below.shape), dtype=float)
         y[np.isnan(y) & (below <= 0)] = self.support.low
         y[np.isnan(y) & (above <= 0)] = self.support.high
+        for atom in self.atoms if np.isnan(y).any() else ():
+            at = np.full(y.shape, atom)
+            start, end = (np.exp(self.log_tails_anywhere(x, **params)) for x in (self.just_below(at), at))
+            from_below = (start[0] < below) & (below <= end[0] * (1.0 + _ROUNDING))
+            from_above = (end[1] * (1.0 - _ROUNDING) <= above) & (above < start[1])
+            y[np.isnan(y) & np.where(below < above, from_below, from_above)] = atom
         if (rows := np.isnan(y)).any():
             y[rows] = self.integrator().quantile(self.log_tails_anywhere, below[rows], above[rows], take(params, rows))
         return y

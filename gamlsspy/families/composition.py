@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..autodiff import is_traced
 from .base import PARAMETER_NAMES, Family, Parameter
-from .completion import row_count
+from .completion import pooled_moments, row_count
 from .numerics.rows import take
 from .ranges import PROBABILITY, UNIT
 from .special.smooth import log1m_exp
@@ -32,7 +33,10 @@ class Reparameterised(Family):
         """The parameters of ``base``. Traceable."""
 
     def _translated(self, params: Columns) -> Columns:
-        return {name: np.broadcast_to(value, row_count(params)) for name, value in self.translate(**params).items()}
+        translated = self.translate(**params)
+        if is_traced(*params.values()):
+            return translated
+        return {name: np.broadcast_to(value, row_count(params)) for name, value in translated.items()}
 
     def log_density(self, y: Array, **params: Array) -> Array:
         return self.base.log_density(y, **self.translate(**params))
@@ -200,7 +204,7 @@ class Inflated(Family):
 
     def log_tails(self, y: Array, **params: Array) -> Pair:
         zero, between, one, rest = self.pieces(**params)
-        lower, upper = np.log(between) + self.base.log_tails_anywhere(y, **rest)
+        lower, upper = (np.log(between) + tail for tail in self.base.log_tails_anywhere(y, **rest))
         return from_smaller(np.logaddexp(np.log(zero), lower), np.logaddexp(np.log(one), upper))
 
     def log_before(self, y: Array, **params: Array) -> Array:
@@ -214,9 +218,7 @@ class Inflated(Family):
 
     def moments(self, **params: Array) -> Pair:
         zero, between, one, rest = self.pieces(**params)
-        inner, variance = self.base.moments(**rest)
-        mean = between * inner + one
-        return mean, zero * mean**2 + between * (variance + (inner - mean) ** 2) + one * (1.0 - mean) ** 2
+        return pooled_moments([zero, between, one], [(0.0, 0.0), self.base.moments(**rest), (1.0, 0.0)])
 
     def sample(self, rng: np.random.Generator, **params: Array) -> Array:
         zero, _, one, rest = self.pieces(**params)

@@ -1,0 +1,196 @@
+"""The log-probability of an interval, in a form that can be differentiated for any family.
+
+A censored or truncated likelihood is made of these. If a family's ``log_tails`` is plain NumPy, it is traced and
+differentiated exactly. Otherwise, and in any row where that formula gives no answer, the family's numerical
+probability is differenced in the parameters.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..autodiff import Differences, Graph, Memo, Node, Orders, ancestors, corners, differentiate, guessed, opaque
+from .definition import Definition
+from .ranges import REAL, Interval
+from .special.smooth import log1m_exp
+from .types import Array, Columns, Pair
+
+#: An interval is narrow if it holds less than this share of the tail that it lies in. Subtracting the tails at its
+#: ends would then lose four digits.
+NARROW = 1e-4
+#: A formula that uses ``abs(x)`` loses its higher derivatives to rounding when x is this near zero.
+_CORNER = 1e-6
+#: The shapes of interval, as whether each end is finite.
+_SIDES = ((False, True), (True, False), (True, True))
+
+
+def between(start: Pair, end: Pair) -> Pair:
+    """From the log tails at an interval's ends: its log-probability, and the log of the share of its tail beyond it."""
+    from_below = end[0] < start[1]
+    larger: Array = np.where(from_below, end[0], start[1])
+    smaller: Array = np.where(from_below, start[0], end[1])
+    beyond = np.where(smaller == -np.inf, -np.inf, np.minimum(smaller - larger, 0.0))
+    return larger + log1m_exp(beyond), beyond
+
+
+def _to_line(value: Array, domain: Interval) -> Array:
+    """A parameter on the whole real line, where no step leaves its domain."""
+    if np.isfinite([domain.low, domain.high]).all():
+        return special.logit((value - domain.low) / (domain.high - domain.low))
+    if np.isfinite(domain.low):
+        return np.log(value - domain.low)
+    return np.log(domain.high - value) if np.isfinite(domain.high) else value
+
+
+def _from_line(t: Array, domain: Interval) -> Array:
+    if np.isfinite([domain.low, domain.high]).all():
+        return domain.low + (domain.high - domain.low) * special.expit(t)
+    if np.isfinite(domain.low):
+        return domain.low + np.exp(t)
+    return domain.high - np.exp(t) if np.isfinite(domain.high) else t
+
+
+class TracedProbability:
+    """log P(low < Y <= high) as a node of a graph.
+
+    ``numerical(low, high, params)`` computes it on arrays. The variables of differentiation are the parameters,
+    each carried to the real line; with the usual links they are the linear predictors.
+    """
+
+    def __init__(self, family: Definition, numerical: Callable[[Array, Array, Columns], Array]) -> None:
+        self.family, self.numerical = family, numerical
+        graph = Graph()
+        self._variables = [graph.input(name) for name in family.parameter_names]
+        self.inputs = [*self._variables, *map(graph.input, (*family.row_data, "(low", "high]"))]
+        #: For each shape of interval and each derivative, the steps of its formula. Empty if there are none.
+        self.formulas: dict[tuple[tuple[bool, bool], Orders], list[Node]] = {}
+        try:
+            values = self._trace()
+        except (TypeError, AttributeError):  # the closed form is not plain NumPy, or there is none
+            values = []
+        for sides, value in zip(_SIDES, values):
+            self.formulas[sides, (0,) * len(self._variables)] = ancestors([value], lambda _: False)
+
+    def arguments(self, values: list[Array]) -> Columns:
+        """The family's arguments, from the variables and then the row data."""
+        family = self.family
+        params = {p.name: _from_line(t, p.domain) for p, t in zip(family.parameters, values)}
+        return params | dict(zip(family.row_data, values[len(params) :]))
+
+    def _trace(self) -> list[Node]:
+        graph, params, names = self.inputs[0].graph, self.arguments(self.inputs), set(self.family.parameter_names)
+        start, end = ([graph.lift(tail) for tail in self.family.log_tails(y, **params)] for y in self.inputs[-2:])
+        if not all(tail.inputs and not any(node.inputs & names for node in guessed(tail)) for tail in end):
+            return []
+        inside, beyond = between((start[0], start[1]), (end[0], end[1]))
+        values = []
+        value: Any
+        for value in (end[0], start[1], np.where(beyond > -NARROW, np.nan, inside)):
+            for corner in corners(value):
+                value = np.where(abs(corner) < _CORNER, np.nan, value) if corner.inputs & names else value
+            values.append(value)
+        return values
+
+    def _prepare(self, orders: Orders) -> None:
+        """Derive the formulas of one derivative."""
+        if not self.formulas or (_SIDES[0], orders) in self.formulas:
+            return
+        last = max(k for k, order in enumerate(orders) if order)
+        lower = tuple(order - (k == last) for k, order in enumerate(orders))
+        self._prepare(lower)
+        for sides in _SIDES:
+            slope = differentiate(self.formulas[sides, lower][-1], self._variables[last])
+            self.formulas[sides, orders] = ancestors([slope], lambda _: False)
+
+    def record(self, low: Array, high: Array, top: Array, params: Mapping[str, Array]) -> Node:
+        """The node for these arguments, of which some are nodes. ``top`` is the end of the support."""
+        family = self.family
+        graph = next(value.graph for value in (low, high, *params.values()) if isinstance(value, Node))
+        low, high = graph.lift(low), graph.lift(high)
+        if family.kind == "discrete":
+            low, high = np.floor(low), np.floor(high)
+        # An end that cuts nothing off is open, and an interval outside the support is left out of the work.
+        bottom = family.support.low
+        start, end = (y <= bottom if family.kind == "continuous" else y < bottom for y in (low, high))
+        empty = end | (low >= top) | (low >= high)
+        ends = [np.where(start | empty, -np.inf, low), np.where((high >= top) | empty, np.inf, high)]
+        variables = [_to_line(params[p.name], p.domain) for p in family.parameters]
+        data = [*(params[name] for name in family.row_data), *ends]
+        value = opaque(graph, lambda *values: _Run(self, values).derivative, self._prepare, variables, data)
+        return value + np.where(empty, -np.inf, 0.0)
+
+
+def _pick(values: list[Array], rows: Array) -> list[Array]:
+    return [value[rows] if np.ndim(value) else value for value in values]
+
+
+class _Run:
+    """The probabilities of one block of rows. A value that is the same on all rows stays a single number."""
+
+    def __init__(self, traced: TracedProbability, values: tuple[Array, ...]) -> None:
+        self.shape = np.broadcast(*values).shape
+        flat = [x if np.ndim(x) == 0 else (x if x.shape == self.shape else x + np.zeros(self.shape)) for x in values]
+        flat = [x.ravel() if np.ndim(x) > 1 else x for x in flat]
+        self.size = int(np.prod(self.shape))
+        bounded = flat[-2] > -np.inf, flat[-1] < np.inf
+        self.groups: list[tuple[Any, _Group]] = []
+        for sides in _SIDES:
+            chosen = (bounded[0] == sides[0]) & (bounded[1] == sides[1])
+            if chosen.all():
+                self.groups.append((slice(None), _Group(traced, sides, flat, self.size)))
+            elif (rows := np.flatnonzero(chosen)).size:
+                self.groups.append((rows, _Group(traced, sides, _pick(flat, rows), rows.size)))
+
+    def derivative(self, orders: Orders) -> Array:
+        found = np.zeros(self.size)
+        for rows, group in self.groups:
+            found[rows] = group.derivative(orders)
+        return found.reshape(self.shape)[()]
+
+
+class _Group:
+    """Rows whose intervals have one shape."""
+
+    def __init__(self, traced: TracedProbability, sides: tuple[bool, bool], values: list[Array], size: int) -> None:
+        self.traced, self.sides, self.values, self.size = traced, sides, values, size
+        self.memo = Memo(dict(zip(traced.inputs, values)))
+        self.unknown = np.isnan(self._exact((0,) * len(traced.family.parameters)))
+        self._numerical: dict[bytes, tuple[Array, Differences]] = {}
+
+    def _exact(self, orders: Orders) -> Array:
+        steps = self.traced.formulas.get((self.sides, orders))
+        return self.memo.value(steps) if steps else np.float64(np.nan)
+
+    def derivative(self, orders: Orders) -> Array:
+        exact = self._exact(orders)
+        failed = self.unknown | ~np.isfinite(exact) if any(orders) else self.unknown
+        if not failed.any():
+            return exact
+        failed = np.broadcast_to(failed, self.size)
+        found = np.full(self.size, exact)
+        if (key := failed.tobytes()) not in self._numerical:
+            self._numerical[key] = self._differences(failed)
+        value, differences = self._numerical[key]
+        # An impossible row has no derivatives, and must not spoil those of a mixture that it is part of.
+        found[failed] = np.where(value > -np.inf, differences.derivative(orders), 0.0) if any(orders) else value
+        return found
+
+    def _differences(self, chosen: Array) -> tuple[Array, Differences]:
+        traced, family = self.traced, self.traced.family
+        values = [np.broadcast_to(x, self.size)[chosen] for x in self.values]
+        count = len(family.parameters)
+
+        def function(rows: Array, point: list[Array]) -> Array:
+            *data, low, high = _pick(values[count:], rows)
+            return traced.numerical(low, high, traced.arguments([*point, *data]))
+
+        value = function(slice(None), values[:count])
+        scale = traced.arguments(values).get(family.with_role("scale") or "")
+        locations = [p.role == "location" and p.domain == REAL for p in family.parameters]
+        sizes = [
+            np.abs(scale) if location and scale is not None else np.maximum(np.abs(t) * (p.domain == REAL), 1.0)
+            for p, t, location in zip(family.parameters, values, locations)
+        ]
+        return value, Differences(function, values[:count], value, sizes, locations)
