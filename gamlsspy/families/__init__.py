@@ -11,12 +11,14 @@ from .composition import ZeroAdjusted, ZeroInflated
 from .definition import Cusp
 from .distribution import Distribution
 from .links import LINKS, Link, get_link
+from .mixtures import Mixture, mixture
 from .names import FAMILIES
 from .ranges import COUNTS, NON_NEGATIVE, POSITIVE, POSITIVE_COUNTS, PROBABILITY, REAL, UNIT, Interval
 from .registry import accepting, get_family
 from .starts import mean_sd
 from .storage import from_dict
 from .transformed import LogFamily, LogitFamily
+from .truncation import Truncated, truncated
 
 __all__ = [
     "COUNTS",
@@ -35,7 +37,9 @@ __all__ = [
     "Link",
     "LogFamily",
     "LogitFamily",
+    "Mixture",
     "Parameter",
+    "Truncated",
     "ZeroAdjusted",
     "ZeroInflated",
     "accepting",
@@ -43,5 +47,7 @@ __all__ = [
     "get_family",
     "get_link",
     "mean_sd",
+    "mixture",
+    "truncated",
 ]
 __all__ += catalogue.__all__

@@ -44,7 +44,7 @@ class Completed(Definition):
     def moments(self, *args: Any, **params: Any) -> Pair:
         """The mean and variance: inf if infinite and NaN if undefined."""
         if self.kind != "discrete":
-            return self._with_atoms(*self.integrator().moments(params), params)
+            return self.with_atoms(*self.integrator().moments(params), params)
         return once_per_distinct_row(
             lambda rows: discrete.moments(self.log_density, self.support.low, self.top(rows), rows), params
         )
@@ -55,23 +55,28 @@ class Completed(Definition):
 
     def integrator(self) -> Continuous:
         """Numerical calculations for the distribution of Y, given that it is not at an atom."""
-        return Continuous(self.log_density_off_atoms if self.atoms else self.log_density, self.support)
+        return Continuous(self._log_density_off_atoms if self.atoms else self.log_density, self.support)
 
-    def _log_masses(self, params: Columns) -> tuple[list[Array], Array]:
+    def log_masses(self, params: Columns) -> tuple[list[Array], Array]:
         """The log-probability of each atom, and of all other values together."""
         shape = np.broadcast(*params.values()).shape
         masses = [self.log_density(np.full(shape, atom), **params) for atom in self.atoms]
         return masses, np.log1p(-sum(np.exp(mass) for mass in masses))
 
-    def log_density_off_atoms(self, y: Array, **params: Array) -> Array:
-        y = np.where(np.isin(y, self.atoms), np.nextafter(y, np.where(y < self.support.high, np.inf, -np.inf)), y)
-        return self.log_density(y, **params) - self._log_masses(params)[1]
+    def off_atoms(self, y: Array) -> Array:
+        """The values, with any that is an atom moved to the next float, where ``log_density`` is a density."""
+        if not self.atoms:
+            return y
+        return np.where(np.isin(y, self.atoms), np.nextafter(y, np.where(y < self.support.high, np.inf, -np.inf)), y)
 
-    def _with_atoms(self, mean: Array, variance: Array, params: Columns) -> Pair:
+    def _log_density_off_atoms(self, y: Array, **params: Array) -> Array:
+        return self.log_density(self.off_atoms(y), **params) - self.log_masses(params)[1]
+
+    def with_atoms(self, mean: Array, variance: Array, params: Columns) -> Pair:
         """The moments of Y, from those of its continuous part."""
         if not self.atoms:
             return mean, variance
-        masses, rest = self._log_masses(params)
+        masses, rest = self.log_masses(params)
         return pooled_moments(
             [np.exp(mass) for mass in (rest, *masses)], [(mean, variance), *((a, 0.0) for a in self.atoms)]
         )
@@ -79,7 +84,7 @@ class Completed(Definition):
     def _integrated_tails(self, y: Array, params: Columns) -> Pair:
         if not self.atoms:
             return self.integrator().log_tails(y, params)
-        masses, rest = self._log_masses(params)
+        masses, rest = self.log_masses(params)
         lower, upper, rows = np.full(y.shape, -np.inf), np.zeros(y.shape), y > self.support.low
         if rows.any():
             lower[rows], upper[rows] = self.integrator().log_tails(y[rows], take(params, rows))
@@ -185,8 +190,12 @@ class Completed(Definition):
             from_above = (end[1] * (1.0 - _ROUNDING) <= above) & (above < start[1])
             y[np.isnan(y) & np.where(below < above, from_below, from_above)] = atom
         if (rows := np.isnan(y)).any():
-            y[rows] = self.integrator().quantile(self.log_tails_anywhere, below[rows], above[rows], take(params, rows))
+            y[rows] = self.searched_quantile(below[rows], above[rows], take(params, rows))
         return y
+
+    def searched_quantile(self, below: Array, above: Array, params: Columns) -> Array:
+        """The quantile where no closed form gives it, and it is not an atom."""
+        return self.integrator().quantile(self.log_tails_anywhere, below, above, params)
 
     def invert(self, p: Array, upper: bool, params: dict[str, Array]) -> Array:
         """The inverse of the cdf or, if ``upper``, of the survival function."""

@@ -116,7 +116,7 @@ class Definition:
         return all(np.array_equal(value, vars(other)[key]) for key, value in vars(self).items())
 
     def __hash__(self) -> int:
-        return hash((type(self), tuple(link.name for link in self.links.values())))
+        return hash((type(self), self.name, tuple(link.name for link in self.links.values())))
 
     def __repr__(self) -> str:
         changed = [p.name for p in self.parameters if self.links[p.name] != get_link(p.link)]

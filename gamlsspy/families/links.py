@@ -80,6 +80,7 @@ LINKS: dict[str, Link] = {
         _shifted_log("logshiftto1", 1.0),
         _shifted_log("logshiftto2", 2.0),
         _stretched_logit("[-1,1]", -1.0, 1.0),
+        _stretched_logit("(1,2)", 1.0, 2.0),
         _stretched_logit("(0,2]", 0.0, 2.0),
         _stretched_logit("(0,5]", 0.0, 5.0),
     )

@@ -5,9 +5,11 @@ from typing import Any
 
 from .base import Family
 from .links import LINKS
+from .mixtures import mixture
 from .names import FAMILIES
 from .registry import get_family
 from .transformed import LogFamily, LogitFamily
+from .truncation import truncated
 
 _TRANSFORMS = {cls.prefix: cls for cls in (LogFamily, LogitFamily)}
 
@@ -25,7 +27,11 @@ def _rebuild(data: Mapping[str, Any]) -> Family:
         links[f"{parameter}_link"] = LINKS[link["name"]]
     if "transform" in data:
         return _TRANSFORMS[data["transform"]](_rebuild(data["base"]), **links)
-    return FAMILIES[data["name"]](**links)
+    if "truncated" in data:
+        return truncated(_rebuild(data["base"]), *data["truncated"])
+    if "components" in data:
+        return mixture(*map(_rebuild, data["components"]), **links)
+    return FAMILIES[data["name"]](**data.get("options", {}), **links)
 
 
 def from_dict(data: Mapping[str, Any], supplied: Family | type[Family] | None = None) -> Family:

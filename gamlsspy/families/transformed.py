@@ -42,14 +42,12 @@ class Transformed(Family):
     @abstractmethod
     def _inverse(self, t: Array) -> Array: ...
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __hash__(self) -> int:
-        return hash((type(self), self.base))
-
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"transform": self.prefix, "base": self.base.to_dict()}
+
+    @property
+    def formula_targets(self) -> dict[str, tuple[str, ...]]:
+        return self.base.formula_targets
 
     def log_density(self, y: Array, **params: Array) -> Array:
         t, log_slope = self._forward(y)

@@ -11,6 +11,12 @@ from gamlsspy import families
 ROOT = Path(__file__).parents[2]
 R_CASES = json.loads((ROOT / "validation" / "families" / "r_values.json").read_text())["cases"]
 PARAMS = {name: [case["params"] for case in R_CASES if case["family"] == name] for name in families.FAMILIES}
+PARAMS |= {  # those that gamlss.dist lacks
+    "GEV": [{"mu": 1, "sigma": 2, "nu": 0.1}, {"mu": -3, "sigma": 0.4, "nu": -0.02}],
+    "GPD": [{"mu": 2.5, "sigma": 0.1}, {"mu": 30, "sigma": 1.3}],
+    "TWEEDIE": [{"mu": 2.5, "sigma": 1.5, "nu": 1.4}, {"mu": 300, "sigma": 0.2, "nu": 1.15}],
+    "OL": [{"mu": 0.7, "gap2": 1.5}, {"mu": -2, "gap2": 0.3}],
+}
 
 every_family = pytest.mark.parametrize("family", [cls() for cls in families.FAMILIES.values()], ids=families.FAMILIES)
 every_case = pytest.mark.parametrize(

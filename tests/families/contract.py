@@ -11,14 +11,13 @@ LEVELS = np.array([1e-4, 0.03, 0.2, 0.45, 0.7, 0.93, 0.999])
 
 
 def atoms(family):
-    support = family.support
-    return np.array([y for y in (support.low, support.high) if family.kind == "mixed" and support.contains(y)])
+    return np.array(family.atoms)
 
 
 def knots(dist):
     """Points across the support, among them its ends and every kink of the density."""
     params = dist.params
-    kinks = [params["mu"]]
+    kinks = [*dist.family.atoms, *(value for name, value in params.items() if name.startswith("mu"))]
     if dist.family.name == "NET":
         kinks += [params["mu"] + sign * params["sigma"] * params[name] for sign in (-1, 1) for name in ("nu", "tau")]
     if dist.family.name == "SST":  # its halves join where the density peaks

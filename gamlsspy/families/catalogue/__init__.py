@@ -1,17 +1,20 @@
-"""The built-in families, under the names, parameterisations and default links of R's gamlss.dist."""
+"""The built-in families, under the names, parameterisations and default links of R's gamlss.dist where it has them."""
 
 from .binomial import BB, BI, MN3, MN4, MN5
 from .boxcox import BCCG, BCPE, BCT, LNO, BCCGo, BCPEo, BCTo
 from .counts import GEOM, GPO, NBF, NBI, NBII, PO, GEOMo
 from .double import DBI, DPO
+from .extremes import GEV, GPD
 from .heavy_counts import BNB, DBURR12, LG, WARING, YULE, ZIPF
 from .mixed import BEINF, BEINF0, BEINF1, BEOI, BEZI, ZAGA, ZAIG
 from .mixed_poisson import DEL, PIG, PIG2, SI, SICHEL
+from .ordinal import OL
 from .pareto import GP, PARETO, PARETO1, PARETO2, PARETO1o, PARETO2o
 from .positive import EXP, GA, GAF, GB2, GG, GIG, IG, IGAMMA, LOGNO, LOGNO2, WEI, WEI2, WEI3
 from .skewed import EGB2, GU, JSU, RG, RGE, SHASH, JSUo, SHASHo, SHASHo2, exGAUS
 from .skewed_types import SEP, SEP1, SEP2, SEP3, SEP4, SN1, SN2, SST, ST1, ST2, ST3, ST3C, ST4, ST5
 from .symmetric import GT, LO, LQNO, NET, NO, NO2, NOF, PE, PE2, TF, TF2
+from .tweedie import TWEEDIE
 from .unit import BE, GB1, LOGITNO, SIMPLEX, BEo
 from .zero_counts import (
     ZABB,
@@ -58,9 +61,11 @@ __all__ = [
     "GB1",
     "GB2",
     "GEOM",
+    "GEV",
     "GG",
     "GIG",
     "GP",
+    "GPD",
     "GPO",
     "GT",
     "GU",
@@ -84,6 +89,7 @@ __all__ = [
     "NO",
     "NO2",
     "NOF",
+    "OL",
     "PARETO",
     "PARETO1",
     "PARETO2",
@@ -114,6 +120,7 @@ __all__ = [
     "ST5",
     "TF",
     "TF2",
+    "TWEEDIE",
     "WARING",
     "WEI",
     "WEI2",
