@@ -10,6 +10,7 @@ from .catalogue import *  # noqa: F403
 from .composition import ZeroAdjusted, ZeroInflated
 from .definition import Cusp
 from .distribution import Distribution
+from .integrated import IntegratedDistribution
 from .links import LINKS, Link, get_link
 from .mixtures import Mixture, mixture
 from .names import FAMILIES
@@ -33,6 +34,7 @@ __all__ = [
     "Cusp",
     "Distribution",
     "Family",
+    "IntegratedDistribution",
     "Interval",
     "Link",
     "LogFamily",

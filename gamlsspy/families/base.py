@@ -9,7 +9,8 @@ import numpy as np
 from .arguments import as_numbers, evaluate
 from .completion import Completed
 from .parameters import PARAMETER_NAMES, Parameter
-from .ranges import PROBABILITY
+from .ranges import PROBABILITY, UNIT
+from .shortfall import log_excess
 from .types import Array, Columns
 
 __all__ = ["PARAMETER_NAMES", "Family", "Parameter"]
@@ -83,6 +84,33 @@ class Family(Completed, ABC):
         """The least y in the support with ``sf(y) <= q``."""
         arrays = {"q": as_numbers("q", q, PROBABILITY), **self.validate(params)}
         return evaluate(lambda q, **row: self.invert(q, True, row), arrays)
+
+    def hazard(self, y: Any, **params: Any) -> Array:
+        """The density over P(Y > y). For a count or an atom it is P(Y = y) over P(Y >= y)."""
+
+        def hazard(y: Array, **row: Array) -> Array:
+            at_risk = self.log_tails_anywhere(self.just_below(y), **row)[1]
+            return np.exp(self.log_density_anywhere(y, **row) - at_risk)
+
+        return self._at(hazard, y, params)
+
+    def expected_shortfall(self, level: Any, tail: str = "upper", **params: Any) -> Array:
+        """The mean of the outcomes above the quantile at ``level``, or with ``tail="lower"`` of those below it.
+
+        A count or an atom at the quantile counts in part, so that the tail holds exactly its probability.
+        """
+        if tail not in ("upper", "lower"):
+            raise ValueError(f'tail must be "upper" or "lower", not {tail!r}.')
+        upper = tail == "upper"
+
+        def shortfall(q: Array, **row: Array) -> Array:
+            y = self.invert(q, False, row)
+            return y + np.exp(self.log_excess(y, upper, row)) / (1.0 - q if upper else -q)
+
+        return evaluate(shortfall, {"q": as_numbers("level", level, UNIT), **self.validate(params)})
+
+    def log_excess(self, y: Array, upper: bool, params: Columns) -> Array:
+        return log_excess(self, y, upper, params)
 
     def rvs(self, size: Any = None, rng: Any = None, *, random_state: Any = None, **params: Any) -> Array:
         """Random draws, as floats, of shape ``size`` or else that of the parameters.

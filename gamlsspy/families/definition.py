@@ -12,7 +12,7 @@ from .starts import mean_sd, share
 from .types import Array, Pair
 
 #: The distribution functions use these names for their own arguments.
-_RESERVED = frozenset(["y", "q", "u", "size", "rng", "random_state", "below", "above", "weights", "self"])
+_RESERVED = {"y", "q", "u", "size", "rng", "random_state", "below", "above", "weights", "level", "tail", "self"}
 
 
 class Cusp(NamedTuple):

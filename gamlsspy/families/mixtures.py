@@ -142,6 +142,10 @@ class Mixture(Family):
         ends = np.min(own, axis=0), np.max(own, axis=0)
         return quantile_between(self.log_tails_anywhere, below, above, ends, params)
 
+    def log_excess(self, y: Array, upper: bool, params: Columns) -> Array:
+        pairs = zip(self.log_shares(params), self.parts(params))
+        return _log_sum([log_share + component.log_excess(y, upper, own) for log_share, (component, own) in pairs])
+
     def moments(self, **params: Array) -> Pair:
         parts = [component.moments(**own) for component, own in self.parts(params)]
         return pooled_moments([np.exp(log_share) for log_share in self.log_shares(params)], parts)

@@ -67,7 +67,8 @@ class TracedProbability:
         #: For each shape of interval and each derivative, the steps of its formula. Empty if there are none.
         self.formulas: dict[tuple[tuple[bool, bool], Orders], list[Node]] = {}
         try:
-            values = self._trace()
+            with np.errstate(all="ignore"):
+                values = self._trace()
         except (TypeError, AttributeError):  # the closed form is not plain NumPy, or there is none
             values = []
         for sides, value in zip(_SIDES, values):

@@ -152,6 +152,7 @@ class Truncated(Family):
 
     def moments(self, **params: Array) -> Pair:
         size = row_count(params)
+        low: Array
         low, high = (np.broadcast_to(end, size) for end in self._ends(params))
         if self.kind == "discrete":
             columns = self.untruncated(params) | {"log_kept": self._log_kept(params)}

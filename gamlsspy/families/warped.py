@@ -68,7 +68,7 @@ class Warped(Family):
 class LocationScale(Warped):
     """Y = location + scale X."""
 
-    def moments(self, **params: Array) -> Pair:
+    def moments(self, *args: Any, **params: Any) -> Pair:
         location, scale, kernel = self.parts(**params)
         if (moments := kernel.moments()) is None:
             return super().moments(**params)

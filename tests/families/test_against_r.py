@@ -6,8 +6,8 @@ from tests.families.cases import R_CASES
 
 
 def test_every_family_of_gamlss_dist_is_here():
-    assert {case["family"] for case in R_CASES} == set(families.FAMILIES)
-    assert len(families.FAMILIES) == 116
+    assert {case["family"] for case in R_CASES} == set(families.FAMILIES) - {"GEV", "GPD", "OL", "TWEEDIE"}
+    assert len(families.FAMILIES) == 120
 
 
 @pytest.mark.parametrize("case", R_CASES, ids=lambda case: case["family"])

@@ -15,8 +15,9 @@ INTRODUCTION = """\
 
 <!-- Written by validation/families/write_docs.py: edit that script or the families' docstrings. -->
 
-The {count} families have the names, parameterisations and default links of R's gamlss.dist 6.1-1. Give a model a
-name, `family="BCT"`, or an instance with other links, `family=families.BCT(mu_link="log")`.
+There are {count} families. GEV, GPD, TWEEDIE and OL are not in R's gamlss.dist 6.1-1; the others have its names,
+parameterisations and default links. Give a model a name, `family="BCT"`, or an instance with other links,
+`family=families.BCT(mu_link="log")`. Any family can be [censored, truncated or mixed](responses.md).
 [Custom families](custom-families.md) covers your own families and links, and log and logit versions of these.
 
 ## Distribution functions
@@ -39,6 +40,9 @@ counts.rvs(size=(1000, 2), rng=1)
 | `pdf`, `logpdf` | The density; for a count or an atom, its probability. 0 and `-inf` outside the support. |
 | `cdf`, `logcdf`, `sf`, `logsf` | P(Y ≤ y) and P(Y > y). The log forms stay finite after the others underflow. |
 | `ppf`, `isf` | The least y in the support with `cdf(y) >= q`, or with `sf(y) <= q`. |
+| `log_between(start, end)` | log P(start < Y ≤ end), accurate also for an interval that is narrow or far out. |
+| `hazard` | The density over P(Y > y); for a count or an atom, P(Y = y) over P(Y ≥ y). |
+| `expected_shortfall(level, tail)` | The mean above the quantile at `level`; with `tail="lower"`, below it. |
 | `rvs(size, rng)` | Draws, as floats. `rng` is a seed or a NumPy generator. |
 | `mean`, `var` | Infinite if a tail is too heavy; NaN if both tails leave the mean undefined. |
 | `zscore(y, u)` | The normalised quantile residual. `u`, from 0 to 1, places it within the probability of an atom. |
@@ -57,6 +61,7 @@ summed. They cost 10 to 100 times as much as a closed form, and their quantiles 
 | BCT, BCTo | Finds the maximum with little truncation. `start_from` can reach another, at `sigma * abs(nu) > 1`. |
 | BCCG, BCPE, BCT | With `sigma * abs(nu)` over about 0.6, a fit can follow a ridge to infinite sigma, and warns. |
 | PE, PE2, BCPE, GT, SEP types | With a power under 1, each row is a local maximum in mu: the start matters a little. |
+| GEV, GPD | With a shape under -0.5 the standard errors do not hold, and under -1 the likelihood is unbounded. |
 | RGE | With nu over 1 the likelihood is unbounded at the lower end of the support. |
 
 ## Links

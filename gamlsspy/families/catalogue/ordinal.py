@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from ..base import Family
+from ..base import Family, Parameter
 from ..links import Link
 from ..ranges import Interval
 from ..special.smooth import log1m_exp
@@ -24,7 +24,10 @@ class OL(Family):
     description = "Ordered logit"
     categories = 3
     support = Interval(1.0, 3.0, closed_low=True, closed_high=True, integer=True)
-    parameters = (real("mu", "log odds of a category above the first"), positive("gap2", "width of category 2"))
+    parameters: tuple[Parameter, ...] = (
+        real("mu", "log odds of a category above the first"),
+        positive("gap2", "width of category 2"),
+    )
 
     def __init__(self, categories: int | None = None, **links: str | Link) -> None:
         self.stated = categories is not None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from ...autodiff import NUMERIC, is_traced
 from ..special.bessel import log_bessel, log_bessel_ratio
 from ..special.smooth import (
     LOG_SQRT_2PI,
@@ -28,6 +29,7 @@ from ..special.tails import (
     log_probabilities,
     swap_where,
 )
+from ..traceable import traced_tails
 from ..types import Array, Pair
 from .base import Kernel
 from .symmetric import Normal
@@ -129,6 +131,8 @@ class LogGamma(Kernel):
         return x * np.sqrt(2.0 * expm1_remainder(t)) + self.q * (1 / 3 - t * (1 / 36 + t / 270) - self.q**2 * 7 / 405)
 
     def log_tails(self, x: Array) -> Pair:
+        if is_traced(x, self.q):
+            return _log_gamma_tails(x, self.q)
         near = (np.abs(self.q) < self._NEAR_NORMAL) & (np.abs(self.q * x) < 0.02)
         q = np.where(near, 1.0, self.q)
         shape = 1.0 / (q * q)
@@ -162,6 +166,9 @@ class LogGamma(Kernel):
         shape = 1.0 / np.maximum(self.q * self.q, 1e-14)
         log_gamma = np.log(rng.standard_gamma(shape + 1.0, size) / shape) - rng.standard_exponential(size) / shape
         return log_gamma * np.copysign(np.sqrt(shape), self.q)
+
+
+_log_gamma_tails = traced_tails(lambda x, q: LogGamma(q).log_tails(x), lambda x, q: LogGamma(q).log_density(x), NUMERIC)
 
 
 @dataclass

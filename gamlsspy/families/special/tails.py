@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
+from ..traceable import traceable_beta, traceable_gamma
 from ..types import Array, Pair
 from .interpolation import interpolated
 from .smooth import LOG_SQRT_2PI, log1m_exp, log_beta, stirling_error
@@ -103,6 +104,7 @@ def _two_sided(lower: Callable[[Array], Array], upper: Callable[[Array], Array],
     return tail, is_lower
 
 
+@traceable_gamma
 def gamma_tails(a: Array, x: Array, log_x: Array = None) -> Pair:
     """log P(a, x) and log Q(a, x), the regularised incomplete gamma functions. Give ``log_x`` if x may underflow."""
     a, x, log_x = np.broadcast_arrays(a, x, np.log(x) if log_x is None else log_x)
@@ -132,6 +134,7 @@ def _gamma_log_quantile(a: Array, below: Array, above: Array) -> Array:
     return np.where(x < 1e-100, (log_probabilities(below, above)[0] + special.gammaln(a + 1.0)) / a, np.log(x))
 
 
+@traceable_beta
 def beta_tails(a: Array, b: Array, log_odds: Array) -> Pair:
     """Both log tails of a beta distribution at the point with these log odds."""
     a, b, log_odds = np.broadcast_arrays(a, b, log_odds)
