@@ -25,7 +25,7 @@ class OL(Family):
     categories = 3
     support = Interval(1.0, 3.0, closed_low=True, closed_high=True, integer=True)
     parameters: tuple[Parameter, ...] = (
-        real("mu", "log odds of a category above the first"),
+        real("mu", "log odds of a later category than 1"),
         positive("gap2", "width of category 2"),
     )
 
