@@ -3,12 +3,13 @@
 import inspect
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import gamlsspy
-from gamlsspy.effects import SmoothFit
-from gamlsspy.prediction import Prediction
-from gamlsspy.resampling import Bootstrap
+from gamlsspy.inference.bootstrap import Bootstrap
+from gamlsspy.prediction.predict import Prediction
+from gamlsspy.prediction.smooths import SmoothFit
 
 HEAD = """# API reference
 
@@ -48,9 +49,10 @@ def entry(name: str, thing: object, level: str = "###", call: bool = True) -> st
 
 
 def members(prefix: str, kind: type) -> Iterator[str]:
-    for name in vars(kind):
+    own = [base for base in kind.__mro__ if base.__module__.startswith("gamlsspy")]
+    for name in dict.fromkeys(name for base in own for name in vars(base)):
         member = getattr(kind, name)
-        if name[0] != "_" and (callable(member) or isinstance(member, property)) and member.__doc__:
+        if name[0] != "_" and (callable(member) or isinstance(member, property | cached_property)) and member.__doc__:
             yield entry(f"{prefix}.{name}", member)
 
 

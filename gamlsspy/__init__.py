@@ -3,21 +3,22 @@
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from . import families, terms
-from .cross_validation import cross_validate
-from .exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, StandardErrorWarning, UnboundedWarning
+from .api.files import load
+from .api.gamlss import GAMLSS, GAMLSSResults, gamlss
+from .api.resampling import bootstrap, cross_validate, fit_many
+from .api.searches import choose_family, compare, lms, lr_test, step_gaic
+from .exceptions import (
+    AliasedWarning,
+    LevelsLeftOutWarning,
+    LimitWarning,
+    NoMaximumWarning,
+    StandardErrorWarning,
+    UnboundedWarning,
+)
 from .formula import ExtrapolationWarning, FormulaError
-from .growth import lms
-from .inference import lr_test
-from .many import fit_many
-from .model import GAMLSS, gamlss
-from .resampling import bootstrap
-from .results import GAMLSSResults
-from .scores import variance_explained
-from .selection import choose_family, compare
-from .stepwise import step_gaic
-from .storage import load
+from .prediction.scores import variance_explained
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "GAMLSS",
@@ -26,6 +27,7 @@ __all__ = [
     "ExtrapolationWarning",
     "FormulaError",
     "GAMLSSResults",
+    "LevelsLeftOutWarning",
     "LimitWarning",
     "NoMaximumWarning",
     "StandardErrorWarning",

@@ -21,3 +21,11 @@ class AliasedWarning(ConvergenceWarning, CollinearityWarning):
 
 class StandardErrorWarning(ConvergenceWarning):
     """The standard errors asked for are far from the exact ones."""
+
+
+class LevelsLeftOutWarning(UserWarning):
+    """The model was saved without its random levels, so it treats every level as new."""
+
+
+#: The classes that a fit can record, by name.
+FIT_WARNINGS = {kind.__name__: kind for kind in (LimitWarning, NoMaximumWarning, UnboundedWarning, AliasedWarning)}

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from gamlsspy import bootstrap, families, gamlss, lms
-from gamlsspy.integrals import crps, expected_value
+from gamlsspy.prediction.integrals import crps, expected_value
 
 
 def test_centiles_and_zscores_are_scipys(sites):
@@ -84,7 +84,9 @@ def test_scores_of_a_normal_fit(engel):
 @pytest.mark.parametrize("y", [0.0, 2.0, 40.0])
 def test_crps_is_its_definition(y):
     def score(family, **params):
-        return crps(family, np.array([y]), {name: np.array([value]) for name, value in params.items()}).item()
+        return crps(
+            families.Distribution(family, {name: [value] for name, value in params.items()}), np.array([y])
+        ).item()
 
     counts = np.arange(5000)
     assert score(families.NBI(), mu=3.0, sigma=2.0) == pytest.approx(
@@ -107,8 +109,8 @@ def test_a_remote_infinite_tail_does_not_spoil_the_scores():
     params = {"mu": np.array([20.0]), "sigma": np.array([0.1]), "nu": np.array([-0.5])}
     assert np.isinf(families.BCCG().mean(**params))
     sample = 20 * (1 - 0.05 * stats.norm.ppf(np.linspace(0, 1, 100_002)[1:-1])) ** -2
-    assert expected_value(families.BCCG(), params).item() == pytest.approx(sample.mean(), rel=1e-5)
-    assert np.isinf(expected_value(families.PARETO(), {"mu": np.array([0.8])}))
+    assert expected_value(families.Distribution("BCCG", params)).item() == pytest.approx(sample.mean(), rel=1e-5)
+    assert np.isinf(expected_value(families.Distribution("PARETO", {"mu": [0.8]})))
 
 
 def test_adapting_to_a_new_site(sites):

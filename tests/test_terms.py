@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.interpolate import make_smoothing_spline
 
 from gamlsspy import AliasedWarning, ExtrapolationWarning, gamlss, load
@@ -154,12 +155,11 @@ def test_crossed_terms_match_dense_algebra():
     both = np.hstack([x, z * sigma])  # the gradient of mu + sigma
     bands = results.centile_bands(data, [84.1344746])
     assert_allclose(
-        (bands["upper"] - bands["estimate"]).squeeze() / results._critical(0.05),
+        (bands["upper"] - bands["estimate"]).squeeze() / stats.t.ppf(0.975, results.df_resid),
         np.sqrt((both @ covariance @ both.T).diagonal()),
         rtol=1e-4,
     )
-    draws = results._estimates.covariance.sample(20_000, rng)
-    assert_allclose(draws.var(axis=1), results._estimates.covariance.diagonal, rtol=0.06)
+    assert_allclose(results.get_smooth("random(b, lambda=3)").se ** 2, covariance.diagonal()[14:19])
 
 
 def test_new_random_level_has_no_effect(sites):

@@ -1,22 +1,6 @@
-"""Arrays to coefficients. Knows nothing of formulas, pandas or statsmodels."""
+"""From a likelihood to its maximum. It works on arrays, and knows nothing of formulas, pandas or statsmodels."""
 
-from .arrow import Covariance
-from .driver import Control, Fit, fit, refine
-from .likelihood import Likelihood
-from .problem import Group, Layout, LinearPredictor, Penalty, Smoothing
-from .trouble import Trouble
+from .control import Control, Optimum, Trouble
+from .driver import fit, refine, solve_for
 
-__all__ = [
-    "Control",
-    "Covariance",
-    "Fit",
-    "Group",
-    "Layout",
-    "Likelihood",
-    "LinearPredictor",
-    "Penalty",
-    "Smoothing",
-    "Trouble",
-    "fit",
-    "refine",
-]
+__all__ = ["Control", "Optimum", "Trouble", "fit", "refine", "solve_for"]

@@ -9,15 +9,14 @@ import numpy as np
 from scipy import special
 
 from ..families import Family
-from .likelihood import Likelihood, eta_bounds
+from ..likelihood import Likelihood, Observations, eta_bounds
+from ..linalg import Penalty, factorise
+from ..linalg.constrained import maximise
 
 
-def default_etas(
-    family: Family, free: tuple[int, ...], y: np.ndarray, weights: np.ndarray | None, bd: np.ndarray | None
-) -> dict[int, float]:
+def default_etas(family: Family, free: tuple[int, ...], observations: Observations) -> dict[int, float]:
     """The family's start values on the predictor scale, moved inside the range of a link that cannot reach them."""
-    weights = np.ones(len(y)) if weights is None else weights
-    values = family.start(y, weights, bd) if family.binomial else family.start(y, weights)
+    y, values = observations.y, observations.start_values(family)
     etas = {}
     for k, (name, (low, high)) in enumerate(zip(family.parameter_names, eta_bounds(family))):
         if k in free:
@@ -30,15 +29,16 @@ def default_etas(
 def mean_offset(likelihood: Likelihood, k: int) -> float:
     """What an offset adds to a typical predictor. Under a log link it is the mean exposure that counts."""
     offset, family = likelihood.predictors[k].offset, likelihood.family
-    if np.ndim(offset) and k == 0 and family.links["mu"].name == "log":
+    if np.ndim(offset) and likelihood.roles[k] == "location" and family.links[family.parameter_names[k]].name == "log":
         return float(special.logsumexp(offset) - np.log(np.size(offset)))
     return float(np.mean(offset))
 
 
 def from_the_response(likelihood: Likelihood, origin: np.ndarray) -> np.ndarray:
     """A start in which mu is a regression of the response on the link scale: slower, but safe under a huge trend."""
-    y = likelihood.y + 0.5 * (likelihood.family.kind == "discrete")
-    eta = likelihood.family.links["mu"].link(y if likelihood.bd is None else y / (likelihood.bd + 1))
+    family, trials = likelihood.family, likelihood.observations.row_data.get("bd")
+    y = likelihood.observations.y + 0.5 * (family.kind == "discrete")
+    eta = family.links[family.parameter_names[0]].link(y if trials is None else y / (trials + 1))
     usable = np.isfinite(eta)
     return project(likelihood, origin, {0: np.where(usable, eta, np.median(eta[usable]))}) if usable.any() else origin
 
@@ -52,16 +52,16 @@ def project(likelihood: Likelihood, coefs: np.ndarray, etas: Mapping[int, Any]) 
         if predictor.intercept and np.ndim(eta) == 0:
             coefs[layout.columns[k].start] = eta - mean_offset(likelihood, k)
             continue
-        point = likelihood.regression(k, np.broadcast_to(eta - predictor.offset, likelihood.y.shape))
+        point = likelihood.regression(k, np.broadcast_to(eta - predictor.offset, len(likelihood.observations)))
         # A trace of a penalty settles what the penalised columns share with the others.
         diagonal = point.hessian.diagonal()
         shift = 1e-12 * diagonal
-        for _, where in point.layout.penalties.values():
+        for _, where in point.layout.precisions.values():
             shift[where] = 1e-6 * diagonal[where].mean() + 1e-300
-        factor = point.hessian.factor(shift)
+        factor = factorise(point.hessian, Penalty(shift))
         if factor is not None and point.layout.constraints:
             rows = np.concatenate(list(point.layout.constraints.values()))
-            coefs[own] = factor.maximise(point.gradient, rows, np.zeros(len(rows)))[0]
+            coefs[own] = maximise(factor, point.gradient, rows, np.zeros(len(rows)))[0]
         elif factor is not None:
             coefs[own] = factor.solve(point.gradient)
     return coefs
@@ -69,7 +69,7 @@ def project(likelihood: Likelihood, coefs: np.ndarray, etas: Mapping[int, Any]) 
 
 def starting_point(likelihood: Likelihood, given: Mapping[int, Any]) -> tuple[np.ndarray, np.ndarray]:
     """The default start, and the start that takes `given` predictors as far as the likelihood stays finite."""
-    etas = default_etas(likelihood.family, likelihood.free, likelihood.y, likelihood.weights, likelihood.bd)
+    etas = default_etas(likelihood.family, likelihood.free, likelihood.observations)
     default = project(likelihood, np.zeros(likelihood.layout.size), etas)
     wanted = project(likelihood, default, given)
     for share in (1.0, 0.5, 0.1, 0.0) if given else (1.0,):
@@ -81,6 +81,6 @@ def starting_point(likelihood: Likelihood, given: Mapping[int, Any]) -> tuple[np
         return coefs, coefs
     row = int(np.argmin(np.isfinite(likelihood.by_row(wanted)[0])))
     raise ValueError(
-        f"{likelihood.family.name} gives the response {likelihood.y[row]:g} no density at the start values. "
-        "Check the fixed parameters, links and offsets, or pass start_from."
+        f"{likelihood.family.name} gives the response {likelihood.observations.y[row]:g} no density at the start "
+        "values. Check the fixed parameters, links and offsets, or pass start_from."
     )

@@ -2,42 +2,52 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .content import NotSupplied, pack, unpack
+from ..families import Family
+from ..model import FittedModel
+from .codec import decode, encode
+from .migrations import MIGRATIONS
+from .reading import NotSupplied, read_model
+from .writing import write_model
 
-if TYPE_CHECKING:
-    from ..families import Family
-    from ..results import GAMLSSResults
-
-FORMAT, FORMAT_VERSION = "gamlsspy-model", 1
+FORMAT, FORMAT_VERSION = "gamlsspy-model", 2
 
 
-def _checksum(content: Any) -> str:
+def checksum(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, separators=(",", ":"), allow_nan=False).encode()).hexdigest()
 
 
-def save(results: GAMLSSResults, path: str | os.PathLike[str], remove_data: bool = True) -> None:
-    """Write the fit as one JSON file, which `gamlsspy.load` reads. An existing file is replaced whole or not at all.
+def save(fitted: FittedModel, path: Any, remove_data: bool = True, levels: Any = False) -> None:
+    """Write a fit to a path or an open file; see `GAMLSSResults.save`."""
+    content = encode(write_model(fitted, remove_data, levels))
+    document = {"format": FORMAT, "version": FORMAT_VERSION, "checksum": checksum(content), "model": content}
+    text = json.dumps(document, allow_nan=False) + "\n"
+    if hasattr(path, "write"):
+        path.write(text if hasattr(path, "encoding") else text.encode())
+    else:
+        _replace(path, text)
 
-    With ``remove_data=False`` the file also holds the training rows of the columns that the model uses.
-    The fit in memory is not changed.
-    """
-    content = pack(results, with_data=not remove_data)
-    document = {"format": FORMAT, "version": FORMAT_VERSION, "checksum": _checksum(content), "model": content}
+
+def _replace(path: str | os.PathLike[str], text: str) -> None:
+    """Write beside the target and then rename, so that an old file is replaced whole or not at all."""
     target = Path(path).resolve()
+    # Renaming asks no permission of the file that it replaces.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise PermissionError(errno.EACCES, "The file is read-only", str(path))
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("x", encoding="utf-8") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
-            file.write(json.dumps(document, allow_nan=False) + "\n")
+            file.write(text)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -47,20 +57,12 @@ def save(results: GAMLSSResults, path: str | os.PathLike[str], remove_data: bool
         draft.unlink(missing_ok=True)
 
 
-def load(
-    path: str | os.PathLike[str], *, functions: Mapping[str, Any] | None = None, family: Family | None = None
-) -> GAMLSSResults:
-    """Read a fit written by `GAMLSSResults.save`. Nothing in the file is ever run as code.
-
-    Parameters
-    ----------
-    functions : dict, optional
-        The caller's own functions and term classes that the formulas use, by name.
-    family : Family, optional
-        The family, if it or one of its links is the caller's own.
-    """
+def load(path: Any, functions: Mapping[str, Any] | None = None, family: Family | None = None) -> FittedModel:
+    """Read a fit of any format version from a path or an open file; see `gamlsspy.load`."""
+    raw = path.read() if hasattr(path, "read") else Path(path).read_bytes()
+    path = getattr(path, "name", "The file") if hasattr(path, "read") else path
     try:
-        document = json.loads(Path(path).read_bytes())
+        document = json.loads(raw)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is damaged, or is not a saved gamlsspy model: {error}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -71,11 +73,14 @@ def load(
             f"{path} has format version {version}, newer than this gamlsspy's {FORMAT_VERSION}. Upgrade gamlsspy."
         )
     try:
-        if version != FORMAT_VERSION:
+        if version not in (*MIGRATIONS, FORMAT_VERSION):
             raise ValueError(f"its format version is {version!r}")
-        if document["checksum"] != _checksum(document["model"]):
+        if document["checksum"] != checksum(document["model"]):
             raise ValueError("its contents do not match its checksum")
-        return unpack(document["model"], dict(functions or {}), family)
+        content = decode(document["model"])
+        for older in range(document["version"], FORMAT_VERSION):
+            content = MIGRATIONS[older](content)
+        return read_model(content, dict(functions or {}), family)
     except NotSupplied as error:
         raise ValueError(f"Cannot load {path}: {error}") from None
     except (
@@ -86,5 +91,6 @@ def load(
         ArithmeticError,
         AssertionError,
         RecursionError,
+        StopIteration,
     ) as error:
         raise ValueError(f"{path} is damaged: {error!s}") from None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,17 @@ def levels_of(values: Any) -> list[Any]:
 
 def positions(values: Any, levels: Sequence[Any]) -> np.ndarray:
     """Each row's position in `levels`, or -1. Labels match by how they read: 1, 1.0 and "1" are one level."""
+    return label_positions(values, level_index(levels))
+
+
+def level_index(levels: Sequence[Any]) -> dict[str, int]:
+    """Each level's position, by its label as text."""
+    return {str(level): i for i, level in enumerate(levels)}
+
+
+def label_positions(values: Any, known: Mapping[str, int]) -> np.ndarray:
+    """`positions`, given the `level_index`."""
     codes, found = (values.codes, values.categories) if isinstance(values, pd.Categorical) else pd.factorize(values)
-    known = {str(level): i for i, level in enumerate(levels)}
     return np.array([*(known.get(str(_plain(level)), -1) for level in found.tolist()), -1], dtype=np.intp)[codes]
 
 
@@ -32,6 +41,8 @@ def _plain(level: Any) -> Any:
 
 class random(Term):
     """One normal effect a level: an identity penalty, so that their variance is 1 / lambda."""
+
+    takes_by = False
 
     def __init__(self, x: Any, df: float | None = None, lam: float | None = None, start: float = 10) -> None:
         self.levels = levels_of(x)

@@ -1,0 +1,70 @@
+"""What every part of the results class shares: the fitted model behind it, and the plain facts of the fit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.model import LikelihoodModelResults
+
+from ..model import FittedModel
+
+
+class ResultsBase(LikelihoodModelResults):
+    """statsmodels' attributes, read from an immutable `fitted_model`."""
+
+    steps: pd.DataFrame | None = None
+
+    def __init__(self, model: Any, fitted_model: FittedModel) -> None:
+        self.model, self.fitted_model, facts = model, fitted_model, fitted_model.facts
+        self.params, self.k_constant, self.scale = fitted_model.params, model.k_constant, 1.0
+        self.family, self.cov_type = fitted_model.family, fitted_model.covariance_choice.kind
+        self.global_deviance, self.nobs, self.df_fit = facts.global_deviance, fitted_model.nobs, facts.df_fit
+        self.df_resid, self.df_model = fitted_model.df_resid, facts.df_fit - model.k_constant
+        self.df_resid_inference = fitted_model.df_inference
+        self.converged, self.deviance_path, self.warnings = (
+            facts.converged,
+            list(facts.deviance_path),
+            fitted_model.warnings,
+        )
+        self.n_cycles, self.n_newton, self.n_dropped = facts.n_cycles, facts.n_newton, fitted_model.data_facts.n_dropped
+
+    def __repr__(self) -> str:
+        return f"<GAMLSSResults {self.family.name}: {self.model.formula}, global deviance {self.global_deviance:.7g}>"
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests and intervals use Student's t, as by default, or the normal."""
+        return self.fitted_model.use_t
+
+    @use_t.setter
+    def use_t(self, value: bool) -> None:
+        self.fitted_model = replace(self.fitted_model, use_t=bool(value))
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood, minus half of `global_deviance`."""
+        return -self.global_deviance / 2
+
+    @property
+    def df_by_parameter(self) -> dict[str, float]:
+        """Each estimated parameter's share of `df_fit`."""
+        return dict(self.fitted_model.df_by_parameter)
+
+    def gaic(self, k: float = 2) -> float:
+        """The global deviance plus `k` for each degree of freedom."""
+        return self.fitted_model.gaic(k)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, ``gaic(2)``."""
+        return self.gaic(2)
+
+    @property
+    def sbc(self) -> float:
+        """Schwarz's criterion, ``gaic(log(nobs))``."""
+        return self.gaic(float(np.log(self.nobs)))
+
+    bic = sbc

@@ -1,0 +1,92 @@
+"""The results' methods for centiles, z-scores and checks on the residuals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..prediction import centiles, residuals
+from ..prediction.centiles import CENTILES
+from .base import ResultsBase
+
+
+class ChartMethods(ResultsBase):
+    @property
+    def resid(self) -> pd.Series:
+        """Normalised quantile residuals; see `zscores`."""
+        return self.zscores().rename("resid")
+
+    def centiles(
+        self, newdata: Any = None, cent: Any = CENTILES, *, random: bool | str = True, bd: Any = None
+    ) -> pd.DataFrame:
+        """The fitted centiles of each row, one column for each percentage in `cent`."""
+        return centiles.centiles(self.fitted_model, newdata, cent, random=random, bd=bd)
+
+    def centile_bands(
+        self,
+        newdata: Any = None,
+        cent: Any = CENTILES,
+        alpha: float = 0.05,
+        *,
+        random: bool | str = True,
+        bd: Any = None,
+        n_sim: int = 1000,
+        rng: Any = 0,
+    ) -> pd.DataFrame:
+        """Centiles with pointwise 1 - `alpha` confidence bands, from the joint covariance of all coefficients.
+
+        Columns are (``"estimate"``, ``"lower"`` or ``"upper"``, centile), so ``bands["lower"]`` is shaped like
+        `centiles`. A continuous family uses the delta method. Any other, whose centiles jump, uses `n_sim` draws of
+        the coefficients.
+        """
+        return centiles.centile_bands(
+            self.fitted_model, newdata, cent, alpha, random=random, bd=bd, n_sim=n_sim, rng=rng
+        )
+
+    def centile_shares(self, newdata: Any = None, cent: Any = CENTILES, by: str | None = None) -> pd.DataFrame:
+        """The percentage of observations at or under each of their own centiles: one row, or one a level of `by`."""
+        return centiles.centile_shares(self.fitted_model, newdata, cent, by)
+
+    def zscores(self, newdata: Any = None, *, random: bool | str = True, rng: Any = None) -> pd.Series:
+        """The normal quantile of each response's fitted cdf: standard normal if the model is right.
+
+        Within the probability of a count or an atom the position is random. By default it is fixed by the row's
+        index label and values, so it is reproducible; `rng` draws it afresh.
+        """
+        return centiles.zscores(self.fitted_model, newdata, random=random, rng=rng)
+
+    def lms_table(
+        self, newdata: Any = None, cent: Sequence[float] = (3, 50, 97), *, random: bool | str = True
+    ) -> pd.DataFrame:
+        """The covariates, L (nu), M (mu), S (sigma), any T (tau) and centiles such as P50, ready for ``to_csv``.
+
+        It is for the Box-Cox families. By default the rows are 101 even steps of the model's one covariate.
+        """
+        return centiles.lms_table(self.fitted_model, newdata, cent, random=random)
+
+    def residual_summary(self, newdata: Any = None, *, rng: Any = None) -> pd.Series:
+        """Mean, variance, skewness, kurtosis and Filliben correlation of the residuals: ideally 0, 1, 0, 3 and 1."""
+        return residuals.residual_summary(self.fitted_model, newdata, rng=rng)
+
+    def worm(
+        self, xvar: Any = None, n_inter: int = 4, *, cuts: Any = None, newdata: Any = None, rng: Any = None
+    ) -> pd.DataFrame:
+        """The points of a worm plot (van Buuren and Fredriks 2001), whole or by ranges of `xvar`.
+
+        Columns: ``group``, the normal ``quantile``, the residual's ``deviation`` from it, the pointwise 95% ``bound``,
+        and a fitted ``cubic``. ``attrs["coefficients"]`` has each group's cubic, from the constant up. `cuts` gives
+        the upper ends of the ranges in place of `n_inter`.
+        """
+        return residuals.worm(self.fitted_model, xvar, n_inter, cuts=cuts, newdata=newdata, rng=rng)
+
+    def q_stats(
+        self, xvar: Any = None, n_inter: int = 10, *, cuts: Any = None, newdata: Any = None, rng: Any = None
+    ) -> pd.DataFrame:
+        """Q statistics (Royston and Wright 2000) by ranges of `xvar`, by default the row order.
+
+        Z1 to Z4 test the residuals' mean, variance, skewness and kurtosis in each range; beyond 2 they point to mu,
+        sigma, nu and tau. The last three rows are the sums of squares, their degrees of freedom and their p-values.
+        """
+        return residuals.q_stats(self.fitted_model, xvar, n_inter, cuts=cuts, newdata=newdata, rng=rng)

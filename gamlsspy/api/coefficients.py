@@ -1,0 +1,100 @@
+"""The results' methods for coefficients and their tests."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.iolib.summary import Summary
+from statsmodels.stats.contrast import ContrastResults, WaldTestResults
+
+from ..inference import wald
+from ..model import check_parameter
+from ..report import summary
+from .base import ResultsBase
+
+
+class CoefficientMethods(ResultsBase):
+    def coef(self, which: str = "mu") -> pd.Series:
+        """One parameter's coefficients, without the prefix on their labels. A fixed parameter has none."""
+        check_parameter(self.family, which)
+        own = self.params[self.params.index.str.startswith(f"{which}.")]
+        return own.set_axis([name.removeprefix(f"{which}.") for name in own.index])
+
+    @cached_property
+    def normalized_cov_params(self) -> pd.DataFrame:
+        """The covariance of `params`; NaN for an aliased one."""
+        fitted = self.fitted_model
+        matrix = fitted.to_reported @ fitted.covariance @ fitted.to_reported.T
+        matrix = np.where(np.outer(fitted.estimable, fitted.estimable), (matrix + matrix.T) / 2, np.nan)
+        return pd.DataFrame(matrix, fitted.names, fitted.names)
+
+    def cov_params(self, r_matrix: Any = None, column: Any = None, **options: Any) -> Any:
+        """The covariance of `params`, of the combinations in `r_matrix`, or of `column` (labels or positions)."""
+        if column is None:
+            return super().cov_params(r_matrix, **options)
+        matrix = super().cov_params(**options)
+        return (matrix.iloc if np.asarray(column).dtype.kind == "i" else matrix.loc)[column, column]
+
+    @property
+    def bse(self) -> pd.Series:
+        """The standard errors of `params`."""
+        return self.fitted_model.bse
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """`params` over `bse`."""
+        return self.params / self.bse
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """The two-sided p-values of `tvalues`."""
+        return self.tidy()["p_value"].rename(None)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Wald intervals for `params`, in columns 0 and 1."""
+        return self.tidy(alpha)[["conf_low", "conf_high"]].set_axis([0, 1], axis=1)
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """One row a coefficient: parameter, term, estimate, std_error, statistic, p_value, conf_low and conf_high."""
+        return wald.tidy(self.fitted_model, alpha)
+
+    def t_test(self, r_matrix: Any, cov_p: Any = None, use_t: bool | None = None) -> ContrastResults:
+        """Test each of some linear hypotheses, such as ``"mu.x = sigma.x"``, as in statsmodels."""
+        return wald.t_test(self.fitted_model, r_matrix, cov_p, use_t)
+
+    def t_test_pairwise(self, term_name: str, method: str = "hs", alpha: float = 0.05) -> Any:
+        """Compare all pairs of levels of a factor with treatment coding, such as ``"mu.g"``, as in statsmodels."""
+        return wald.t_test_pairwise(self.fitted_model, term_name, method, alpha)
+
+    def wald_test(
+        self,
+        r_matrix: Any,
+        cov_p: Any = None,
+        invcov: Any = None,
+        use_f: bool | None = None,
+        df_constraints: int | None = None,
+        scalar: bool = True,
+    ) -> ContrastResults:
+        """Test some linear hypotheses jointly, as in statsmodels. The result does not depend on the columns' units."""
+        return wald.wald_test(self.fitted_model, r_matrix, cov_p, invcov, use_f, df_constraints, scalar)
+
+    def wald_test_terms(
+        self,
+        skip_single: bool = False,
+        extra_constraints: Sequence[tuple[str, Any]] = (),
+        combine_terms: Sequence[str] = (),
+        scalar: bool = True,
+    ) -> WaldTestResults:
+        """A Wald test of each term of each parameter, labelled like ``sigma.year``; approximate for smooth terms.
+
+        `combine_terms` adds a joint test of all coefficients whose names contain each string, as in statsmodels.
+        """
+        return wald.wald_test_terms(self.fitted_model, skip_single, extra_constraints, combine_terms, scalar)
+
+    def summary(self) -> Summary:
+        """The model, each parameter's coefficients, the smooth terms and the fit. It has `as_html` and `as_latex`."""
+        return summary.summary(self.fitted_model)

@@ -1,0 +1,265 @@
+"""The model class and the results class, each of which can make the other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from .. import storage
+from ..families import Family
+from ..formula import caller_scope, warn
+from ..model import FittedModel, RowChoice, Specification, TrainingData
+from ..selection import refit
+from .charts import ChartMethods
+from .coefficients import CoefficientMethods
+from .effects import EffectMethods
+from .figures import FigureMethods
+from .model import ModelBase
+from .predictions import PredictionMethods
+from .random_effects import RandomEffectMethods
+from .refits import RefitMethods
+from .responses import ResponseMethods
+from .terms import TermMethods
+
+
+class GAMLSS(ModelBase):
+    """A regression in which each parameter of the response's distribution has its own formula.
+
+    Parameters
+    ----------
+    formula : str
+        The response and the terms of mu, in R's formula language or patsy's.
+    data : DataFrame, dict of arrays or Polars frame
+        It is never changed.
+    sigma_formula, nu_formula, tau_formula : str, optional
+        The other parameters' terms, such as ``"~ year"``. The default is a constant.
+    formulas : dict, optional
+        The same by parameter name, for families whose parameters have other names.
+    family : str or Family
+        A name, or an instance such as ``families.BCT(mu_link="log")``.
+    weights : str or array, optional
+        R's weights: each multiplies its row's log-likelihood, and a zero removes its row. Whole numbers are
+        frequencies, and fractions are sampling weights.
+    freq_weights, sampling_weights : str or array, optional
+        The same with the kind stated: numbers of repeated rows, or survey weights, whose scale means nothing.
+    subset : mask, index labels or str, optional
+        The rows to use.
+    fixed : dict, optional
+        Parameters to hold at a value, such as ``{"tau": 2}``.
+    missing : {"drop", "raise"}
+        What to do with a row that lacks a value the model uses.
+    scope : dict, optional
+        Constants and functions that the formulas name. By default they are looked up where the model is built.
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        sigma_formula: str | None = None,
+        nu_formula: str | None = None,
+        tau_formula: str | None = None,
+        family: str | Family | type[Family] = "NO",
+        formulas: Mapping[str, str] | None = None,
+        weights: Any = None,
+        freq_weights: Any = None,
+        sampling_weights: Any = None,
+        subset: Any = None,
+        fixed: Mapping[str, float] | None = None,
+        missing: str = "drop",
+        scope: Mapping[str, Any] | None = None,
+    ) -> None:
+        others = {"sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula}
+        spec = Specification.from_call(formula, others, formulas, family, fixed)
+        given = {"weights": weights, "freq_weights": freq_weights, "sampling_weights": sampling_weights}
+        choice = RowChoice(subset=subset, missing=missing).changed(given)
+        super().__init__(TrainingData.build(spec, data, caller_scope() if scope is None else scope, choice))
+
+    @classmethod
+    def from_formula(cls, formula: str, data: Any, subset: Any = None, **options: Any) -> GAMLSS:
+        """The same as the constructor, under statsmodels' usual name."""
+        return cls(formula, data, subset=subset, **options)
+
+    def fit(
+        self,
+        method: str = "auto",
+        n_cyc: int = 200,
+        c_crit: float = 0.001,
+        start_from: Any = None,
+        trace: bool = False,
+        cov_type: str = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
+    ) -> GAMLSSResults:
+        """Maximise the (penalised) likelihood.
+
+        Parameters
+        ----------
+        method : {"auto", "rs"}
+            RS followed by joint Newton steps where they are needed, or RS alone with R's stopping rule.
+        n_cyc : int
+            The most RS cycles. Under "auto", Newton steps carry on from where they stop.
+        c_crit : float
+            The change in deviance that ends RS, and the most that a converged fit may have left to gain.
+        start_from : GAMLSSResults or dict, optional
+            An earlier fit, or values by parameter: one number, or one a row.
+        trace : bool
+            Print the deviance after each cycle and step.
+        cov_type : {"nonrobust", "HC0", "HC1", "cluster", "qr", "optimhess"}
+            The inverse of the exact observed information, a sandwich, or one of R's two kinds.
+        cov_kwds : dict, optional
+            ``{"groups": ...}`` for "cluster": a column name or one value a row.
+        """
+        fitted = refit.fit_with(self.sample, method, n_cyc, c_crit, unwrapped(start_from), trace, cov_type, cov_kwds)
+        return announced(fitted, self)
+
+
+class GAMLSSResults(
+    CoefficientMethods,
+    TermMethods,
+    RandomEffectMethods,
+    PredictionMethods,
+    ChartMethods,
+    ResponseMethods,
+    EffectMethods,
+    FigureMethods,
+    RefitMethods,
+):
+    """A fitted GAMLSS.
+
+    Attributes
+    ----------
+    params, bse, tvalues, pvalues : Series
+        The unpenalised coefficients, labelled like ``sigma.year``. P-values use Student's t on `df_resid`.
+    global_deviance, llf, aic, sbc, bic : float
+        Minus twice the log-likelihood, the log-likelihood, and the information criteria (`bic` is `sbc`).
+    df_fit, df_resid, nobs : float
+        Effective degrees of freedom used and left, and the number of observations.
+    converged : bool
+        Whether the joint gradient and Hessian certify a maximum.
+    deviance_path : list of float
+        The deviance after each of the `n_cycles` RS cycles and `n_newton` Newton steps.
+    warnings : list of ConvergenceWarning
+        What the fit warned of.
+    model, family, cov_type, n_dropped
+        The `GAMLSS` that was fitted, its family, the kind of covariance, and the rows dropped for missing values.
+    fitted_model : FittedModel
+        The immutable object of which every method here is a function.
+    steps : DataFrame or None
+        The candidates that `step_gaic` or `lms` tried on the way to this fit.
+    """
+
+    def update(
+        self,
+        formula: str | None = None,
+        *,
+        sigma_formula: str | None = None,
+        nu_formula: str | None = None,
+        tau_formula: str | None = None,
+        formulas: Mapping[str, str] | None = None,
+        family: Any = None,
+        data: Any = None,
+        fixed: Mapping[str, float] | None = None,
+        **options: Any,
+    ) -> GAMLSSResults:
+        """Refit with changes. In a formula, ``.`` stands for that side of the old one: ``". ~ . + z"``.
+
+        Other keywords are those of `GAMLSS` and `GAMLSS.fit`. What is not given stays as it was.
+        """
+        changes = {"mu": formula, "sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula, **(formulas or {})}
+        options = {key: unwrapped(value) for key, value in options.items()}
+        return announced(refit.update(self.fitted_model, changes, family, data, fixed, options))
+
+    def save(self, path: Any, remove_data: bool = True, levels: bool | Sequence[str] = False) -> None:
+        """Write the fit as one JSON file, which `gamlsspy.load` reads. The fit in memory is not changed.
+
+        Parameters
+        ----------
+        path : path or open file
+            An existing file is replaced whole or not at all.
+        remove_data : bool
+            False keeps everything: the training rows of the columns that the model uses, and all levels.
+        levels : bool or list of str
+            By default the file holds nothing about any one level of a random effect, since levels are often people.
+            True, or a list of grouping columns, adds their labels, effects and variances.
+        """
+        storage.save(self.fitted_model, path, remove_data, levels)
+
+    @classmethod
+    def load(
+        cls, path: Any, *, functions: Mapping[str, Any] | None = None, family: Family | None = None
+    ) -> GAMLSSResults:
+        """The same as `gamlsspy.load`."""
+        fitted = storage.load(path, functions, family)
+        return cls(GAMLSS.behind(fitted), fitted)
+
+    def remove_data(self) -> None:
+        """Forget the training rows, in place. Prediction on new data and the summary still work."""
+        self.fitted_model = self.fitted_model.without_rows()
+        self.model = GAMLSS.behind(self.fitted_model)
+
+
+def announced(fitted: FittedModel, model: GAMLSS | None = None, steps: pd.DataFrame | None = None) -> GAMLSSResults:
+    """The results of a new fit, once its warnings have been raised."""
+    for warning in fitted.warnings:
+        warn(str(warning), type(warning))
+    results = GAMLSSResults(model or GAMLSS.behind(fitted), fitted)
+    results.steps = steps
+    return results
+
+
+def unwrapped(value: Any) -> Any:
+    """The fitted model behind results, or the training data behind a model. Anything else stays as it is."""
+    return (
+        value.fitted_model if isinstance(value, GAMLSSResults) else value.sample if isinstance(value, GAMLSS) else value
+    )
+
+
+def fitted_model_of(results: Any, function: str) -> FittedModel:
+    if not isinstance(results, GAMLSSResults):
+        raise ValueError(f"{function} needs fitted models, as returned by fit().")
+    return results.fitted_model
+
+
+def gamlss(
+    formula: str,
+    sigma_formula: str | None = None,
+    nu_formula: str | None = None,
+    tau_formula: str | None = None,
+    family: str | Family | type[Family] = "NO",
+    data: Any = None,
+    *,
+    formulas: Mapping[str, str] | None = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    sampling_weights: Any = None,
+    subset: Any = None,
+    fixed: Mapping[str, float] | None = None,
+    missing: str = "drop",
+    scope: Mapping[str, Any] | None = None,
+    **fit_options: Any,
+) -> GAMLSSResults:
+    """R's call: build a `GAMLSS` model and fit it. Other keywords go to `GAMLSS.fit`."""
+    if unknown := set(fit_options) - set(refit.FIT_KEYWORDS):
+        raise TypeError(f"gamlss() got an unexpected keyword argument {unknown.pop()!r}")
+    if data is None:
+        raise ValueError("gamlss() needs data=, a frame with the columns that the formulas name.")
+    model = GAMLSS(
+        formula,
+        data,
+        sigma_formula=sigma_formula,
+        nu_formula=nu_formula,
+        tau_formula=tau_formula,
+        family=family,
+        formulas=formulas,
+        weights=weights,
+        freq_weights=freq_weights,
+        sampling_weights=sampling_weights,
+        subset=subset,
+        fixed=fixed,
+        missing=missing,
+        scope=scope,
+    )
+    return model.fit(**fit_options)

@@ -1,0 +1,84 @@
+"""The part of the model class that describes a model, as opposed to fitting it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.model import LikelihoodModel
+
+from ..inference.raw_likelihood import RawLikelihood
+from ..model import FittedModel, TrainingData, check_parameter, coefficient_names
+from ..model.training import require_rows
+
+
+class ModelBase(LikelihoodModel):
+    """It stands in for statsmodels' data handling, which expects one design matrix and would copy it."""
+
+    def __init__(self, source: TrainingData | FittedModel) -> None:
+        self._training = source.rows if isinstance(source, FittedModel) else source
+        spec, names = source.spec, coefficient_names(source.predictors)
+        self.family, self.fixed = spec.family, dict(spec.fixed)
+        self.formulas, self.formula = dict(spec.formulas), spec.formula
+        self.data = SimpleNamespace(xnames=names, param_names=names, cov_names=names, ynames=source.response.label)
+        first = source.predictors.get(spec.family.parameter_names[0])
+        self.k_constant = int(first is not None and first.design.has_intercept)
+        self.endog = None if self._training is None else self._training.observations.y
+        if self._training is not None:
+            self.data.row_labels = self._training.index
+
+    @classmethod
+    def behind(cls, fitted_model: FittedModel) -> Self:
+        """The model of a fit that was loaded or found by a search."""
+        model = cls.__new__(cls)
+        ModelBase.__init__(model, fitted_model)
+        return model
+
+    @property
+    def sample(self) -> TrainingData:
+        """The rows in use and their columns."""
+        return require_rows(self._training)
+
+    @property
+    def exog(self) -> np.ndarray:
+        """The matrix of mu's ordinary terms."""
+        return self.design_matrix(self.family.parameter_names[0]).to_numpy()
+
+    def design_matrix(self, which: str = "mu") -> pd.DataFrame:
+        """The columns of a parameter's ordinary terms, as R's ``model.matrix``."""
+        check_parameter(self.family, which)
+        if which not in self.formulas:
+            raise ValueError(f"{which} is fixed, so it has no design matrix.")
+        design = self.sample.frame.designs[which]
+        return pd.DataFrame(design.evaluate(self.sample.data).x, self.sample.index, design.column_names)
+
+    @cached_property
+    def _raw(self) -> RawLikelihood:
+        return RawLikelihood(self.sample)
+
+    def loglikeobs(self, params: Any) -> np.ndarray:
+        """Each row's weighted log-likelihood."""
+        return self._raw.by_row(params)
+
+    def loglike(self, params: Any) -> float:
+        """The log-likelihood."""
+        return float(self.loglikeobs(params).sum())
+
+    def score_obs(self, params: Any) -> np.ndarray:
+        """Each row's weighted gradient."""
+        return self._raw.scores(params)
+
+    def score(self, params: Any) -> np.ndarray:
+        """The gradient of the log-likelihood."""
+        return self.score_obs(params).sum(axis=0)
+
+    def information(self, params: Any) -> np.ndarray:
+        """The observed information."""
+        return self._raw.information(params)
+
+    def hessian(self, params: Any) -> np.ndarray:
+        """The exact second derivatives of the log-likelihood."""
+        return -self.information(params)

@@ -1,0 +1,100 @@
+"""The results' methods for predictions and scores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..families import Distribution
+from ..prediction import predict, scores
+from ..prediction.predict import Prediction
+from .base import ResultsBase
+
+
+class PredictionMethods(ResultsBase):
+    def fitted(self, which: str = "mu") -> pd.Series:
+        """A parameter's fitted values, on the index of the rows used."""
+        return self.predict(which=which)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The fitted values of mu."""
+        return self.fitted(self.family.parameter_names[0])
+
+    def predict(
+        self,
+        newdata: Any = None,
+        which: str = "mu",
+        type: str = "response",
+        *,
+        random: bool | str = True,
+        bd: Any = None,
+    ) -> pd.Series:
+        """One value for each row, on its index, with NaN where an input is missing.
+
+        Parameters
+        ----------
+        newdata : DataFrame, optional
+            By default, the training rows.
+        which : str
+            A parameter, ``"mean"`` or ``"variance"``.
+        type : {"response", "link"}
+            The parameter itself, or its linear predictor.
+        random : bool
+            False gives population-level predictions: every random effect is zero, and its column is not needed.
+        bd : number, array or column name, optional
+            The number of trials, for a binomial family when `newdata` lacks the response.
+        """
+        return predict.predict(self.fitted_model, newdata, which, type, random=random, bd=bd)
+
+    def predict_all(self, newdata: Any = None, type: str = "response", *, random: bool | str = True) -> pd.DataFrame:
+        """Every parameter of the family, one a column. Arguments are those of `predict`."""
+        return predict.predict_all(self.fitted_model, newdata, type, random=random)
+
+    def get_prediction(
+        self,
+        newdata: Any = None,
+        which: str = "mu",
+        type: str = "response",
+        *,
+        random: bool | str = True,
+        bd: Any = None,
+    ) -> Prediction:
+        """`predict` with standard errors and intervals from the joint covariance; see its ``summary_frame()``."""
+        return predict.get_prediction(self.fitted_model, newdata, which, type, random=random, bd=bd)
+
+    def get_distribution(self, newdata: Any = None, *, random: bool | str = True, bd: Any = None) -> Distribution:
+        """Each row's fitted distribution, with ``pdf``, ``cdf``, ``ppf``, ``rvs``, ``mean`` and the rest."""
+        return predict.get_distribution(self.fitted_model, newdata, random=random, bd=bd)
+
+    def simulate(
+        self, newdata: Any = None, n_sim: int = 1, *, rng: Any = None, random: bool | str = True, bd: Any = None
+    ) -> pd.DataFrame:
+        """Responses drawn from each row's fitted distribution, one column a simulation."""
+        return predict.simulate(self.fitted_model, newdata, n_sim, rng=rng, random=random, bd=bd)
+
+    def variance_explained(self, newdata: Any = None) -> float:
+        """`gamlsspy.variance_explained` of the response by the fitted distribution's mean."""
+        return scores.fit_variance_explained(self.fitted_model, newdata)
+
+    def evaluate(
+        self,
+        newdata: Any = None,
+        *,
+        quantiles: Sequence[float] = (0.1, 0.5, 0.9),
+        levels: Sequence[float] = (0.5, 0.9, 0.95),
+        weights: Any = None,
+        random: bool | str = True,
+    ) -> pd.Series:
+        """Scores on the training rows or on new ones, averaged over the complete rows.
+
+        - ``variance_explained``, ``r2``, ``bias`` (predicted minus observed), ``rmse``: of the fitted mean.
+        - ``log_score`` (minus the log-density), ``crps``, ``pinball`` (averaged over `quantiles`): lower is better.
+        - ``coverage_90`` and so on: the share inside each central interval of `levels`.
+        - ``n``: the number of rows scored.
+        """
+        return scores.evaluate(
+            self.fitted_model, newdata, quantiles=quantiles, levels=levels, weights=weights, random=random
+        )

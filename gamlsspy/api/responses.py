@@ -1,0 +1,7 @@
+"""The results' methods for censored, truncated and mixed responses."""
+
+from .base import ResultsBase
+
+
+class ResponseMethods(ResultsBase):
+    pass

@@ -1,0 +1,75 @@
+"""The results' methods for single terms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..inference import term_tests
+from ..prediction import smooths, terms
+from ..prediction.smooths import SmoothFit
+from ..report import plots
+from .base import ResultsBase
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class TermMethods(ResultsBase):
+    def smooth_table(self) -> pd.DataFrame:
+        """Every smooth and random term: edf, lambda, an approximate F test that a curve is flat, and sd or powers."""
+        return term_tests.smooth_table(self.fitted_model)
+
+    def get_smooth(self, term: str | int = 0, which: str = "mu") -> SmoothFit:
+        """A smooth or random term of a parameter, by position or label. With ``by=``, each level's curve is one."""
+        return smooths.get_smooth(self.fitted_model, term, which)
+
+    def contributions(self, newdata: Any = None, which: str = "mu", *, center: bool = False) -> pd.DataFrame:
+        """Each term's share of a parameter's linear predictor: one column a term, rows summing to the predictor.
+
+        With `center`, terms are measured from the average training row, whose predictor goes in ``Intercept``.
+        """
+        return terms.contributions(self.fitted_model, newdata, which, center=center)
+
+    def term_effects(self, which: str = "mu", newdata: Any = None, *, alpha: float = 0.05) -> dict[str, pd.DataFrame]:
+        """Each term's effect on the link scale, measured from its training average, with a pointwise band.
+
+        A table has the term's variables, the first being the one to plot along, then ``effect``, ``se``, ``lower`` and
+        ``upper``. The ranges come from `newdata`, by default the training rows. For a numeric ``by=`` the effect is
+        the varying coefficient.
+        """
+        return terms.term_effects(self.fitted_model, which, newdata, alpha=alpha)
+
+    def partial_residuals(self, which: str = "mu", newdata: Any = None) -> pd.DataFrame:
+        """Each term's centred effect plus the working residual, score over information, on the link scale."""
+        return terms.partial_residuals(self.fitted_model, which, newdata)
+
+    def plot_terms(
+        self,
+        which: str = "mu",
+        terms: str | Sequence[str] | None = None,
+        *,
+        rug: bool = True,
+        partial_residuals: bool = False,
+        alpha: float = 0.05,
+        newdata: Any = None,
+        ax: Any = None,
+        fig: Any = None,
+    ) -> Figure:
+        """A panel for each term of a parameter, or for those in `terms`: its effect on the link scale, with a band.
+
+        Partial residuals are the effect plus RS's working residual. The tables behind it are `term_effects`.
+        """
+        return plots.plot_terms(
+            self.fitted_model,
+            which,
+            terms,
+            rug=rug,
+            partial_residuals=partial_residuals,
+            alpha=alpha,
+            newdata=newdata,
+            ax=ax,
+            fig=fig,
+        )

@@ -1,0 +1,139 @@
+"""Where each block's coefficients sit in the one vector that the fitter works on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..linalg import BlockMatrix, Penalty
+from .blocks import Block, LinearPredictor
+from .columns import Columns, Levels
+from .precision import Precision
+
+#: The most coefficients solved for as one dense system. The largest random factor does not count.
+MAX_DENSE = 12_000
+#: The most entries in the block that joins the largest random factor to all other coefficients.
+MAX_BORDER = 300_000_000
+
+#: A block, by its parameter's position and its own.
+Key = tuple[int, int]
+#: The parameters of each block's precision.
+Thetas = dict[Key, np.ndarray]
+
+
+class Part(NamedTuple):
+    """Columns and their coefficients. `factor` numbers the grouping factor of a random effect."""
+
+    columns: Columns
+    where: slice
+    factor: int | None = None
+
+
+def _factors(predictors: Sequence[LinearPredictor]) -> list[list[Key]]:
+    """The random blocks that share each grouping factor. The factor with the most effects is last."""
+    found: list[list[Key]] = []
+    columns = {(k, j): levels for k, p in enumerate(predictors) for j, levels in p.randoms.items()}
+    for key, levels in columns.items():
+        twins = (keys for keys in found if columns[keys[0]].size == levels.size)
+        home = next((keys for keys in twins if np.array_equal(columns[keys[0]].codes, levels.codes)), None)
+        found.append([key]) if home is None else home.append(key)
+    return sorted(found, key=lambda keys: sum(columns[key].width for key in keys))
+
+
+class Layout:
+    """Positions of the coefficients of the `active` parameters.
+
+    First come the `fixed` coefficients, parameter by parameter, and then the random effects, factor by factor.
+    The last factor is the tail of a `BlockMatrix`, and all before it is `dense`.
+
+    Attributes
+    ----------
+    columns : dict
+        Each parameter's fixed coefficients.
+    blocks : dict
+        Each block and its coefficients, by key.
+    parts : dict
+        For each parameter, the pieces over which its products are summed.
+    factors : list
+        For each grouping factor, the keys of its blocks.
+    owner : ndarray
+        The parameter of each coefficient.
+    """
+
+    def __init__(self, predictors: Sequence[LinearPredictor], active: Sequence[int]) -> None:
+        self.active = tuple(active)
+        self.columns: dict[int, slice] = {}
+        self.blocks: dict[Key, tuple[Block, slice]] = {}
+        self.parts: dict[int, list[Part]] = {k: [] for k in active}
+        self.size = 0
+        for k in active:
+            self._place_fixed(k, predictors[k])
+        self.fixed = self.dense = self.size
+        self.levels = 0
+        every = _factors(predictors)
+        self.factors = [own for keys in every if (own := [key for key in keys if key[0] in self.parts])]
+        for factor, keys in enumerate(self.factors):
+            for k, j in keys:
+                self._place_random((k, j), predictors[k], factor)
+            if keys[0] in every[-1]:
+                self.levels = predictors[k].randoms[j].size
+            else:
+                self.dense = self.size
+        if self.dense > MAX_DENSE or self.dense * (self.size - self.dense) > MAX_BORDER:
+            raise ValueError(
+                f"The model has {self.dense:,} coefficients besides its largest random factor ({self.levels:,} "
+                f"levels). The limit is {MAX_DENSE:,}, and {MAX_BORDER:,} for the product of the two."
+            )
+        self.owner = np.empty(self.size, dtype=int)
+        for (k, _), (_, where) in self.blocks.items():
+            self.owner[where] = k
+        self.precisions: dict[Key, tuple[Precision, slice]] = {
+            key: (block.precision, where) for key, (block, where) in sorted(self.blocks.items()) if block.precision
+        }
+
+    def _claim(self, count: int) -> slice:
+        self.size += count
+        return slice(self.size - count, self.size)
+
+    def _place_fixed(self, k: int, predictor: LinearPredictor) -> None:
+        start = self.size
+        self.parts[k] = [Part(columns, self._claim(columns.width)) for columns in predictor.fixed]
+        self.columns[k], self.size = slice(start, self.size), start
+        for j, block in enumerate(predictor.blocks):
+            if j not in predictor.randoms:
+                self.blocks[k, j] = block, self._claim(block.columns.width)
+
+    def _place_random(self, key: Key, predictor: LinearPredictor, factor: int) -> None:
+        start, effects = self.size, predictor.randoms[key[1]].split()
+        self.parts[key[0]] += [Part(columns, self._claim(columns.width), factor) for columns in effects]
+        self.blocks[key] = predictor.blocks[key[1]], slice(start, self.size)
+
+    def places(self, keys: Sequence[Key]) -> np.ndarray:
+        """The positions of the effects of one factor's blocks: one row a level."""
+        levels = self.blocks[keys[0]][0].columns
+        assert isinstance(levels, Levels)
+        return np.arange(self.blocks[keys[0]][1].start, self.blocks[keys[-1]][1].stop).reshape(-1, levels.size).T
+
+    def zeros(self) -> BlockMatrix:
+        """A matrix with a row and a column for each coefficient."""
+        return BlockMatrix.zeros(self.dense, (self.size - self.dense) // max(self.levels, 1), self.levels)
+
+    def penalty(self, thetas: Mapping[Key, np.ndarray]) -> Penalty:
+        """The whole precision matrix."""
+        penalty = Penalty(np.zeros(self.size))
+        for key, (precision, where) in self.precisions.items():
+            precision.add_to(penalty, where, thetas[key])
+        return penalty
+
+    @cached_property
+    def constraints(self) -> dict[Key, np.ndarray]:
+        """Each constrained block's inequalities, over the whole vector."""
+        found = {}
+        for key, (block, _) in self.blocks.items():
+            if block.constraints is not None:
+                found[key] = np.zeros((len(block.constraints), self.size))
+                found[key][:, self.columns[key[0]]] = block.constraints
+        return found

@@ -1,0 +1,80 @@
+"""The precision S(theta) of a block. Its coefficients b are penalised by b'Sb / 2."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..linalg import Penalty
+
+
+@dataclass(frozen=True)
+class LambdaRule:
+    """How a smoothing parameter is set: held at `lam`, matched to `df`, or chosen by `method` up to `max_df`.
+
+    Degrees of freedom count the penalised coefficients alone.
+    """
+
+    lam: float | None = None
+    df: float | None = None
+    max_df: float | None = None
+    method: str = "ML"
+    k: float = 2.0
+
+    def scaled(self, factor: float) -> LambdaRule:
+        """The rule for a log-likelihood multiplied by `factor`."""
+        return self if self.lam is None else replace(self, lam=factor * self.lam)
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """A smooth term's precision: the sum of lambda_j diag(shapes[j]), or lambda times the identity without `shapes`.
+
+    Theta is the vector of the lambdas. A term's penalties are made diagonal together before they arrive here.
+    """
+
+    rule: LambdaRule
+    shapes: np.ndarray | None = None
+
+    def constant(self, lam: float) -> np.ndarray:
+        """The theta with this lambda throughout."""
+        return np.full(1 if self.shapes is None else len(self.shapes), lam)
+
+    def add_to(self, penalty: Penalty, where: slice, theta: np.ndarray) -> None:
+        penalty.diagonal[where] = theta[0] if self.shapes is None else theta @ self.shapes
+
+
+@dataclass(frozen=True)
+class LevelPrecision:
+    """A random term's precision: the same matrix, theta, for the `effects` of each level.
+
+    Theta is the inverse of the effects' covariance, and is diagonal unless they are `correlated`.
+    """
+
+    rule: LambdaRule
+    effects: int = 1
+    correlated: bool = True
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether the data choose the covariance, as opposed to the formula's `df` or `lambda`."""
+        return self.rule.lam is None and self.rule.df is None
+
+    def constant(self, lam: float) -> np.ndarray:
+        """The theta of independent effects with variance 1 / lam."""
+        return lam * np.eye(self.effects)
+
+    def ranges(self, where: slice) -> list[slice]:
+        """The coefficients of each effect, among those of the block."""
+        size = (where.stop - where.start) // self.effects
+        return [slice(start, start + size) for start in range(where.start, where.stop, size)]
+
+    def add_to(self, penalty: Penalty, where: slice, theta: np.ndarray) -> None:
+        ranges = self.ranges(where)
+        for i, a in enumerate(ranges):
+            penalty.diagonal[a] = theta[i, i]
+            penalty.bands += [(a, b, theta[i, j]) for j, b in enumerate(ranges[:i]) if self.correlated]
+
+
+Precision = Ridge | LevelPrecision

@@ -1,0 +1,89 @@
+"""What the fitter is told, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from ..design import Key, Thetas
+from ..linalg import SelectedInverse
+
+
+@dataclass(frozen=True)
+class Control:
+    """The settings of `GAMLSS.fit`. `report` is called with the stage, its count and the deviance."""
+
+    method: str = "auto"
+    n_cyc: int = 200
+    c_crit: float = 0.001
+    report: Callable[[str, int, float], None] | None = None
+
+
+@dataclass
+class Path:
+    """The deviance after each RS cycle and each Newton step."""
+
+    report: Callable[[str, int, float], None] | None = None
+    deviances: list[float] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=lambda: {"RS": 0, "Newton": 0})
+
+    def add(self, stage: str, deviance: float) -> None:
+        self.deviances.append(deviance)
+        self.counts[stage] += 1
+        if self.report:
+            self.report(stage, self.counts[stage], deviance)
+
+
+@dataclass
+class Trouble:
+    """Why a fit has no ordinary maximum. `direction` is the change of coefficients in which `parameter` runs away.
+
+    - limit: the likelihood levels off as the parameter goes to an end of its range.
+    - flat: the data do not determine the parameter.
+    - unbounded: the likelihood grows without end.
+    - stalled: no maximum was certified, for none of those reasons.
+    """
+
+    kind: Literal["limit", "flat", "unbounded", "stalled"]
+    parameter: int
+    direction: np.ndarray
+
+
+@dataclass
+class Optimum:
+    """Where a fit ended. Vectors follow the likelihood's layout.
+
+    Attributes
+    ----------
+    covariance : SelectedInverse
+        The inverse of the penalised information.
+    conditional : list
+        For each grouping factor, the covariance of each level's effects were all other coefficients known.
+    thetas, edf : dict
+        For each penalised block, the parameters of its precision and its effective degrees of freedom.
+    dispersions : dict
+        By parameter, a factor by which its variances are to be scaled: the dispersion that RS finds beside a random
+        term, times the unit of any sampling weights.
+    certified : bool
+        Whether the gradient and Hessian show a maximum.
+    """
+
+    coefs: np.ndarray
+    deviance: float
+    covariance: SelectedInverse
+    conditional: list[np.ndarray]
+    thetas: Thetas
+    edf: dict[Key, float]
+    dispersions: dict[int, float]
+    certified: bool
+    troubles: list[Trouble]
+    path: Path
+
+    @property
+    def score(self) -> float:
+        """For ranking fits of one model; an unbounded likelihood ranks last."""
+        unbounded = any(trouble.kind == "unbounded" for trouble in self.troubles)
+        return np.inf if unbounded else self.deviance + 2 * sum(self.edf.values())

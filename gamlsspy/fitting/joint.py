@@ -1,0 +1,144 @@
+"""Maximising the penalised likelihood over all coefficients together."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ..design import Thetas
+from ..likelihood import Likelihood
+from . import newton, rs, rules
+from . import tolerances as tol
+from .control import Control, Optimum, Path
+from .quadratic import Quadratic
+from .smoothing import PenaltyTuner
+from .start import from_the_response, project, starting_point
+from .trouble import diagnose
+
+
+def search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], thetas: Thetas) -> Optimum:
+    """Minimise the deviance plus b'Sb over the coefficients b, choosing the penalty S on the way.
+
+    1. Start from constants, or from `start`.
+    2. Run RS: to R's stopping rule if it suits the model or is asked for, and otherwise as a rough warm-up.
+    3. If RS ran to the end and the certificate holds, stop, so that R's printed digits survive.
+    4. Otherwise take Newton steps in all the coefficients until it holds.
+    5. If the family has several maxima, or the fit ran into trouble, do the same from other starts and keep the best.
+    """
+    origin, coefs = starting_point(likelihood, start)
+    best = _attempt(PenaltyTuner(likelihood, thetas), control, origin, coefs, Path(control.report))
+    for other in _other_starts(likelihood, origin, best, bool(start)) if control.method == "auto" else ():
+        rival = _attempt(PenaltyTuner(likelihood), control, origin, other, Path())
+        as_good = rival.certified and not best.certified and rival.score < best.score + control.c_crit
+        if as_good or rival.score < best.score - control.c_crit:
+            best = replace(rival, path=best.path)
+            best.path.add("Newton", best.deviance)
+    return best
+
+
+def climb_from(tuner: PenaltyTuner, control: Control, coefs: np.ndarray) -> Optimum:
+    """Step 4 of `search` alone."""
+    return _finish(tuner, control, coefs, [coefs], Path(), newton_first=True)
+
+
+def _other_starts(likelihood: Likelihood, origin: np.ndarray, best: Optimum, was_given: bool) -> list[np.ndarray]:
+    family = likelihood.family
+    starts = [origin] if was_given and (best.troubles or family.restarts) else []
+    if 0 in likelihood.free and any(t.parameter == 0 or t.kind == "stalled" for t in best.troubles):
+        starts.append(from_the_response(likelihood, origin))
+    for values in family.restarts:
+        etas = {
+            k: family.links[name].link(np.float64(values[name]))
+            for k, name in enumerate(family.parameter_names)
+            if name in values and k in likelihood.free
+        }
+        if etas:
+            starts.append(project(likelihood, origin, etas))
+    return [coefs for coefs in starts if np.isfinite(likelihood.deviance(coefs))]
+
+
+def _attempt(tuner: PenaltyTuner, control: Control, origin: np.ndarray, coefs: np.ndarray, path: Path) -> Optimum:
+    whole_rs = control.method == "rs" or rules.runs_rs_to_the_end(tuner.likelihood)
+    reached = (_run_rs if whole_rs else warm_up)(tuner, control, coefs, path)
+    return _finish(tuner, control, origin, [reached, coefs], path, newton_first=not whole_rs)
+
+
+def _finish(
+    tuner: PenaltyTuner, control: Control, origin: np.ndarray, starts: list[np.ndarray], path: Path, newton_first: bool
+) -> Optimum:
+    """From the first of `starts` at which second derivatives do not overflow: the certificate, or Newton steps."""
+    likelihood = tuner.likelihood
+    points = (likelihood.evaluate(coefs, likelihood.free, "observed") for coefs in starts)
+    point = next((point for point in points if np.isfinite(point.deviance)), None)
+    if point is None:
+        raise ValueError(f"The likelihood of {likelihood.family.name} overflows on this response; check its units.")
+    model, settled = tuner.model(point), True
+    judge = model
+    if control.method == "auto" and (newton_first or rules.needs_newton(model.gain, model.uncertainty, control)):
+        judge, settled = _run_newton(tuner, model, path, min(tol.TIGHT, control.c_crit))
+        model = judge
+        if likelihood.derivatives.has_cusp:
+            model = tuner.model(likelihood.evaluate(judge.coefs, likelihood.free, "observed"))
+    elif tuner.tuned:
+        settled = PenaltyTuner(likelihood, tuner.thetas).retuned(model)[1] < tol.SETTLED_AS_IN_R
+    certified = settled and bool(rules.is_certified(judge.gain, judge.noise, control))
+    troubles = diagnose(judge, origin, certified)
+
+    edf = {key: value for guide in tuner.guides(model) for key, value in guide.edf.items()}
+    random = sorted({k for k, j in tuner.tuned if j in likelihood.predictors[k].randoms})
+    dispersions = {k: tuner.dispersion(model.point, edf, k) for k in random}
+    # A last step too small to show in the deviance still improves the coefficients' final digits.
+    polish = path.counts["Newton"] and not (troubles or edf) and model.gain < tol.TIGHT
+    coefs = model.coefs + model.step if polish else model.coefs
+    return Optimum(
+        coefs,
+        model.point.deviance,
+        model.covariance,
+        model.conditional(),
+        tuner.thetas,
+        edf,
+        dispersions,
+        certified,
+        troubles,
+        path,
+    )
+
+
+def _run_rs(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
+    last, likelihood = np.inf, tuner.likelihood
+    for point, fall in islice(rs.cycles(likelihood, tuner, coefs, likelihood.free), control.n_cyc):
+        path.add("RS", point.deviance)
+        if not rules.rs_goes_on(fall, last, control):
+            break
+        last = abs(fall)
+    return point.coefs
+
+
+def warm_up(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
+    """Rough RS cycles on location and scale, until they are near enough for Newton steps."""
+    likelihood = tuner.likelihood
+    cycles = rs.cycles(likelihood, tuner, coefs, rules.warmed_parameters(likelihood), rough=True)
+    for point, fall in islice(cycles, min(control.n_cyc, tol.WARM_UP_CYCLES)):
+        path.add("RS", point.deviance)
+        if not rules.warm_up_goes_on(fall, likelihood.observations.total_weight):
+            break
+    return point.coefs
+
+
+def _run_newton(tuner: PenaltyTuner, model: Quadratic, path: Path, tolerance: float) -> tuple[Quadratic, bool]:
+    def report(deviance: float) -> None:
+        path.add("Newton", deviance)
+
+    likelihood = tuner.likelihood
+    if not likelihood.derivatives.has_cusp:
+        return newton.climb(tuner, model.point, report, tolerance=tolerance)
+    # Steps with RS's weights stride over the cusps. Only the secant curvature can settle into one.
+    model, settled = newton.climb(tuner, model.point, report, tolerance=tol.NEAR_CUSP)
+    point = likelihood.evaluate(model.coefs, likelihood.free, "secant")
+    if np.isinf(point.deviance):
+        return model, settled
+    return newton.climb(tuner.held(), point, report, "secant", tolerance)[0], settled

@@ -1,0 +1,70 @@
+"""The stopping rules, line search and certificate.
+
+Each takes a number for one fit, or an array for many, so the ordinary fitter and the batch fitter cannot disagree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..likelihood import Likelihood
+from . import tolerances as tol
+from .control import Control
+
+
+def runs_rs_to_the_end(likelihood: Likelihood) -> bool:
+    """RS is quick, and stops where R does, given true information for at most two parameters and no penalty."""
+    stated = likelihood.derivatives.stated
+    return len(stated) <= 2 and all(stated[k] for k in likelihood.free) and not likelihood.layout.precisions
+
+
+def warmed_parameters(likelihood: Likelihood) -> tuple[int, ...]:
+    """The parameters that a warm-up visits: location and scale."""
+    return tuple(k for k in likelihood.free if not likelihood.is_shape(k)) or likelihood.free[:1]
+
+
+def rs_goes_on(fall: Any, last_fall: Any, control: Control) -> Any:
+    """Whether another RS cycle follows one that lowered the deviance by `fall`."""
+    crawling = (abs(fall) > tol.CRAWL * last_fall) & (control.method == "auto")
+    return np.logical_and(abs(fall) >= control.c_crit, np.logical_not(crawling))
+
+
+def warm_up_goes_on(fall: Any, total_weight: Any) -> Any:
+    """The same for a cycle of the warm-up."""
+    return fall > tol.ROUGH_CYCLE * tol.ROUGH * total_weight
+
+
+def rounding(deviance: Any, total_weight: Any) -> Any:
+    """The rounding error of a deviance. Smaller changes say nothing."""
+    return tol.ROUNDING * (abs(deviance) + 10 * total_weight)
+
+
+def halve(attempt: Callable[[float, Any], Any], gain: Any) -> None:
+    """The line search: try a step, then half of it, and so on, until it helps or has nothing to offer.
+
+    `attempt(share, waiting)` tries that share of the step in the fits that are `waiting`, keeps it where it helps,
+    and returns which still wait. `gain` is what the whole step would gain on a quadratic.
+    """
+    waiting: Any = np.ones(np.shape(gain), dtype=bool)
+    share = 1.0
+    for _ in range(tol.HALVINGS):
+        waiting, share = attempt(share, waiting), share / 2
+        waiting = np.logical_and(waiting, gain * share * (2 - share) >= tol.NEGLIGIBLE_GAIN)
+        if not waiting.any():
+            return
+
+
+def needs_newton(gain: Any, uncertainty: Any, control: Control) -> Any:
+    """Whether the point where RS stopped must be climbed from: it is short of the top, or may be on a slope to a limit.
+
+    `uncertainty` is the variance of the predictors that have no units, summed over rows.
+    """
+    return np.logical_or(gain >= control.c_crit, uncertainty > tol.UNCERTAIN)
+
+
+def is_certified(gain: Any, noise: Any, control: Control) -> Any:
+    """The certificate: the Newton step has less than `c_crit` left to gain. The gain is infinite at a saddle."""
+    return gain < np.maximum(control.c_crit, noise)

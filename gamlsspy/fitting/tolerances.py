@@ -1,0 +1,94 @@
+"""Every tolerance and limit of the fitter, with the reason for its value.
+
+A *gain* is a fall in the penalised deviance. One of 1 moves an estimate by a standard error, so these are free of the
+data's units. A *length* is the root mean square change of a predictor, where 1 is one sd, or 1 on a log scale.
+"""
+
+# RS.
+
+#: R's rule for leaving one parameter, and its most steps there. With them a simple fit stops where R's does.
+INNER_TOLERANCE, INNER_STEPS = 0.001, 50
+#: RS is crawling when a cycle gains more than this share of what the one before gained. Newton steps are then quicker.
+CRAWL = 0.3
+#: A warm-up only has to reach the region where Newton steps work: it leaves a parameter at this gain an observation.
+ROUGH = 0.05
+#: It ends when a whole cycle gains under this many times that, or after this many cycles of this many steps each.
+ROUGH_CYCLE, WARM_UP_CYCLES, WARM_UP_STEPS = 10, 8, 16
+#: The longest scoring step on a log or logit scale. A factor of e^5 at once rarely overflows.
+LONGEST_SCORING_STEP = 5.0
+#: A step is lengthened while it gains over this share of what a straight line would, by this factor each time.
+NEARLY_LINEAR, LENGTHEN = 0.8, 4.0
+
+# The line search.
+
+#: After this many halvings a step is under 1e-12 of what it was.
+HALVINGS = 40
+#: A step that would gain less than this is not worth another pass over the rows.
+NEGLIGIBLE_GAIN = 1e-7
+#: The rounding error of a deviance, relative to its size: about fifty times the precision of a float.
+ROUNDING = 1e-14
+
+# Newton steps.
+
+#: The gain at which they stop. The estimates are then within 1e-4 standard errors of the maximum.
+TIGHT = 1e-8
+#: The same while smoothing is being chosen, or a parameter creeps towards a limit: 1e-3 standard errors.
+LOOSE = 1e-6
+#: Over a cusp, steps that use squared scores stop here, as they cannot settle into it.
+NEAR_CUSP = 1e-4
+#: A fit has stopped making progress if this many steps together gain less than this.
+STALL_STEPS, STALL_GAIN = 12, 1e-5
+#: A point with less than this left to gain is kept in reserve, in case later steps only stir up rounding noise.
+CALM = 1e-4
+#: Two points count as equally good if their deviances agree to the three decimals that are printed.
+SAME_DEVIANCE = 1e-3
+#: Far more steps than any fit that converges has needed.
+MAX_STEPS = 400
+#: The longest step in the predictors that have no units, however far the trust region has grown.
+LONGEST_NEWTON_STEP = 10.0
+#: The same for a step that has no trust region, as when many outcomes are fitted at once.
+LONGEST_UNTRUSTED_STEP = 1.5
+#: The trust region shrinks if a step gains under the first share of its forecast, and grows if over the second.
+POOR_FORECAST, GOOD_FORECAST = 0.25, 0.7
+#: A forecast gain under this is rounding in the quadratic model itself.
+NO_FORECAST = 1e-11
+#: Curvature under which a direction counts as flat: a unit move along it changes the deviance by less than this.
+FLAT = 1e-7
+#: A constraint is touching if its slack is under this length.
+TOUCHING = 1e-8
+
+# Smoothing.
+
+#: Smoothing has settled when no term's df moves by more than this, relative to the root of its df.
+SETTLED = 2e-3
+#: A fit that ends for another reason counts as settled within this, which does not show in a printed df.
+NEARLY_SETTLED = 2e-2
+#: After RS alone, one more update may move the df this far: R's own rule stops that early.
+SETTLED_AS_IN_R = 0.5
+#: By role, how smooth terms start. Shape is hard to estimate, and can run wild before the rest settles.
+STIFFNESS = {"location": 0.3, "scale": 1.0, "shape": 10.0, "probability": 10.0}
+#: By role, the most that log lambda may fall in one update, for the same reason.
+GREATEST_FALL = {"location": 6.0, "scale": 4.0, "shape": 1.5, "probability": 1.5}
+#: After this many updates a lambda may only rise, so that it must settle.
+PATIENCE = 40
+#: The range of lambda, relative to a term's greatest information: from no penalty, to a straight line.
+LAMBDA_RANGE = (1e-13, 1e5)
+#: The least dispersion that smoothing allows for, so that a few rows fitted exactly cannot ask for ever less of it.
+LEAST_DISPERSION = 0.25
+#: The least share of the observations that counts as left over by a term, which keeps corrections for df finite.
+LEAST_RESIDUAL_SHARE = 0.05
+
+# Telling a maximum from a limit.
+
+#: Over this variance of the predictors, summed over rows, a maximum may really be a limit.
+UNCERTAIN = 300
+#: At an ordinary maximum the last step vanishes with the gain. On the way to a limit it stays near 1, so over this.
+STILL_RUNNING = 0.05
+#: Under this no coefficient's last step leaves any doubt, so the batch fitter need not look at the rows.
+VANISHED = 1e-3
+#: A predictor on a log or logit scale has gone far if it has moved this much from its start: a factor of 3,000.
+FAR = 8
+#: A scale has collapsed if its log has moved this much, and the log-density there has risen by the second figure.
+COLLAPSED, SPIKE = 10, 4
+#: A coefficient is undetermined if its variance, as a squared length, is over this.
+UNDETERMINED = 1e5

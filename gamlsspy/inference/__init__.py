@@ -1,0 +1,1 @@
+"""How sure the estimates are: covariances, tests and the bootstrap."""

@@ -1,0 +1,170 @@
+"""A family's log-likelihood, scores and curvatures on the predictor scale, as programs over rows."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ..autodiff import NUMERIC, NUMERIC_POSITIVE, Differenced, Graph, Node, Program, differentiate, frontier, primitive
+from ..families import Family
+
+#: What stands for minus the second derivative of a row's log-likelihood.
+#: - "exact": that itself.
+#: - "scoring": RS's weight, one parameter at a time. It is the expected information, or else the squared score.
+#: - "observed": the exact value, except for the location of a density with a cusp, where it is RS's weight.
+#: - "secant": at a cusp, the curvature of a parabola that touches the loss at the row and has its least value at the
+#:   cusp. It lies above the loss, so a step that lowers it lowers the loss too.
+Curvature = Literal["exact", "observed", "secant", "scoring", "none"]
+#: Under this power a cusp holds a row that comes within `_CAUGHT` spreads of it, and the row's score counts as 0.
+_SHARP, _CAUGHT = 1.2, 1e-6
+
+
+@dataclass
+class RowProgram:
+    """Three stages, so that nothing is computed more often than it changes.
+
+    `once` maps the observations' columns to the `static` nodes. `ahead` maps (distinct y, *etas) to values that are
+    scalars or, where `gathered`, one for each distinct y. `rows` maps (*static, *ahead, *etas) to the log-likelihood,
+    the scores, the curvatures of `pairs`, RS's weight for each parameter in `guides`, and the squared score over that
+    weight for each in `pearson`.
+    """
+
+    static: list[Node]
+    once: Program
+    ahead: Program
+    gathered: list[bool]
+    rows: Program
+    pairs: list[tuple[int, int]]
+    guides: list[int]
+    pearson: list[int]
+
+
+class Derivatives:
+    """All of a family's derivatives, built in one fixed order so that rounding never depends on earlier fits."""
+
+    def __init__(self, family: Family) -> None:
+        graph = Graph()
+        self.names = names = family.parameter_names
+        self.y, row_data = graph.input("y"), {name: graph.input(name) for name in family.row_data}
+        self.data = {"y": self.y, **row_data}
+        self.etas = [graph.input(name) for name in names]
+        values = {name: graph.lift(family.links[name].inverse(eta)) for name, eta in zip(names, self.etas)}
+        slopes = [differentiate(values[name], eta) for name, eta in zip(names, self.etas)]
+        arguments = values | row_data
+
+        self.loglik = graph.lift(_trace(family, self.y, arguments))
+        self.scores: list[Any] = [differentiate(self.loglik, eta) for eta in self.etas]
+        exact: dict[tuple[int, int], Any] = {
+            (k, m): -differentiate(self.scores[k], self.etas[m])
+            for k in range(len(names))
+            for m in range(k, len(names))
+        }
+        power = family.cusp_power(self.y, **arguments)
+        self.has_cusp = power is not None
+        if power is not None:
+            spread = values["sigma"] * (values["mu"] if family.support.low == 0 else 1.0)
+            distance = abs(self.y - values["mu"]) / spread
+            caught = (power < _SHARP) & (distance < _CAUGHT)
+            self.scores[0] = np.where(caught, 0.0, self.scores[0])
+
+        stated = family.information(**arguments)
+        self.stated = [name in stated for name in names]
+        scoring: dict[tuple[int, int], Any] = {}
+        for k, (name, score) in enumerate(zip(names, self.scores)):
+            if name in stated:
+                scoring[k, k] = graph.lift(stated[name] * (slopes[k] * slopes[k]))
+            elif family.links[name].unitless:
+                # Near a limit the squared score vanishes faster than the curvature, and would make noise look sure.
+                scoring[k, k] = abs(score) * np.maximum(abs(score), 0.01)
+            else:
+                scoring[k, k] = score * score
+        self.pearson = {k: u * u / scoring[k, k] for k, u in enumerate(self.scores) if self.stated[k]}
+
+        observed, secant = dict(exact), dict(exact)
+        if power is not None:
+            stride = abs(slopes[0] / spread)
+            chord = exact[0, 0] + (2 - power) * abs(self.scores[0]) * stride / np.maximum(distance, 1e-9)
+            chord = np.where(caught, 1e9 * stride * stride, np.maximum(chord, self.scores[0] ** 2))
+            observed[0, 0] = np.where(power < 2, scoring[0, 0], exact[0, 0])
+            secant[0, 0] = np.where(power < 2, chord, exact[0, 0])
+            for m in range(1, len(names)):
+                observed[0, m] = np.where(power < 1, self.scores[0] * self.scores[m], exact[0, m])
+                secant[0, m] = np.where(power < _SHARP, 0.0, exact[0, m])
+            if 0 in self.pearson:
+                self.pearson[0] = np.where(power < _SHARP, 1.0, self.pearson[0])
+        self.curvatures: dict[Curvature, dict[tuple[int, int], Any]] = {
+            "exact": exact,
+            "observed": observed,
+            "secant": secant,
+            "scoring": scoring,
+            "none": {},
+        }
+        self._programs: dict[Any, RowProgram] = {}
+
+    def program(
+        self,
+        active: tuple[int, ...],
+        curvature: Curvature,
+        scalar: tuple[bool, ...],
+        tabulated: bool,
+        smoothed: tuple[int, ...] = (),
+    ) -> RowProgram:
+        """`scalar` marks the constant parameters, and `tabulated` says that y has few distinct values."""
+        if (key := (active, curvature, scalar, tabulated, smoothed)) in self._programs:
+            return self._programs[key]
+        pairs = [pair for pair in self.curvatures[curvature] if set(pair) <= set(active)]
+        outputs = [self.loglik, *(self.scores[k] for k in active), *(self.curvatures[curvature][p] for p in pairs)]
+        pearson = [k for k in smoothed if k in active and k in self.pearson]
+        guides = [k for k in smoothed if k in active and curvature != "scoring"]
+        outputs += [self.curvatures["scoring"][k, k] for k in guides] + [self.pearson[k] for k in pearson]
+        self._programs[key] = self._staged(outputs, scalar, tabulated, pairs, guides, pearson)
+        return self._programs[key]
+
+    def _staged(
+        self,
+        outputs: list[Any],
+        scalar: tuple[bool, ...],
+        tabulated: bool,
+        pairs: list[tuple[int, int]],
+        guides: list[int],
+        pearson: list[int],
+    ) -> RowProgram:
+        data = frozenset(self.data)
+        early = frozenset(name for name, flag in zip(self.names, scalar) if flag) | ({"y"} if tabulated else set())
+        known = frontier(outputs, lambda inputs: inputs <= data or inputs <= early)
+        static = [node for node in known if node.inputs <= data]
+        ahead = [node for node in known if not node.inputs <= data and node.op is not None]
+        return RowProgram(
+            static=static,
+            once=Program(static, list(self.data.values())),
+            ahead=Program(ahead, [self.y, *self.etas]),
+            gathered=["y" in node.inputs for node in ahead],
+            rows=Program(outputs, [*static, *ahead, *self.etas]),
+            pairs=pairs,
+            guides=guides,
+            pearson=pearson,
+        )
+
+
+def _trace(family: Family, y: Node, arguments: dict[str, Any]) -> Any:
+    """Record the log-density. One that is not plain NumPy, such as a call to scipy.stats, is differenced whole."""
+    try:
+        return family.log_density(y, **arguments)
+    except TypeError:
+        rules: list[Differenced | None] = [
+            NUMERIC_POSITIVE if parameter.domain.low >= 0 else NUMERIC for parameter in family.parameters
+        ]
+        if rules[:2] == [NUMERIC, NUMERIC_POSITIVE]:
+            rules[0] = Differenced(lambda _, args: args[2])  # a location bends on the scale of sigma
+        whole = primitive(None, *rules, *[None] * len(family.row_data))(
+            lambda y, *values: family.log_density(y, **dict(zip(arguments, values)))
+        )
+        return whole(y, *arguments.values())
+
+
+@functools.lru_cache(maxsize=256)
+def derive(family: Family) -> Derivatives:
+    return Derivatives(family)

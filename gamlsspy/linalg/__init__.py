@@ -1,0 +1,24 @@
+"""Linear algebra for the shape that random effects give. It knows nothing of statistics.
+
+A `BlockMatrix` is assembled piece by piece, and then used only through its `Cholesky` factor: `solve`, `logdet`, and
+a `SelectedInverse`, which gives chosen entries of the inverse without forming it.
+"""
+
+from .cholesky import Cholesky, Elimination, eliminate, factorise
+from .inverse import SelectedInverse, symmetric_root
+from .matrix import BlockMatrix, Entries, Penalty
+from .whitening import Whitening, whiten
+
+__all__ = [
+    "BlockMatrix",
+    "Cholesky",
+    "Elimination",
+    "Entries",
+    "Penalty",
+    "SelectedInverse",
+    "Whitening",
+    "eliminate",
+    "factorise",
+    "symmetric_root",
+    "whiten",
+]

@@ -1,0 +1,85 @@
+"""Factorising a `BlockMatrix`: eliminate the tail level by level, then take the Cholesky factor of the rest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .inverse import SelectedInverse
+from .matrix import BlockMatrix, Penalty, by_level
+
+
+@dataclass
+class Elimination:
+    """A system reduced to its dense coefficients. `schur` is their matrix once the tail is solved for."""
+
+    schur: np.ndarray
+    coupling: np.ndarray  # tail^-1 border
+    tail_inverse: np.ndarray
+
+    def reduce(self, vector: np.ndarray) -> np.ndarray:
+        """The right side that goes with `schur`."""
+        dense = len(self.schur)
+        return vector[:dense] - self.coupling.T @ vector[dense:] if len(self.coupling) else vector
+
+    def extend(self, head: np.ndarray, vector: np.ndarray | None = None) -> np.ndarray:
+        """The whole solution, given its dense part, for the right side `vector` (by default zero in the tail)."""
+        if not len(self.coupling):
+            return head
+        own = 0.0 if vector is None else by_level(self.tail_inverse, vector[len(head) :])
+        return np.concatenate([head, own - self.coupling @ head])
+
+
+@dataclass
+class Cholesky:
+    """The factor of a positive definite `BlockMatrix`."""
+
+    reduced: Elimination
+    root: np.ndarray
+
+    def solve(self, vector: np.ndarray) -> np.ndarray:
+        """The inverse times a vector, or times the columns of a matrix."""
+        head = self.reduced.reduce(vector)
+        if len(head):
+            head = lapack.dpotrs(self.root, head, lower=True)[0]
+        return self.reduced.extend(head, vector)
+
+    def logdet(self) -> float:
+        """The log of the determinant."""
+        inverse = self.reduced.tail_inverse
+        tail = np.log(inverse).sum() if inverse.shape[1] <= 1 else np.linalg.slogdet(inverse)[1].sum()
+        return float(2 * np.log(self.root.diagonal()).sum() - tail)
+
+    def inverse(self) -> SelectedInverse:
+        half = lapack.dtrtri(self.root, lower=True)[0] if len(self.root) else self.root
+        return SelectedInverse(half.T @ half, self.reduced.coupling, self.reduced.tail_inverse)
+
+
+def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
+    """Remove the tail from the sum of the two; None unless that tail is positive definite."""
+    total = matrix.plus(penalty)
+    if not total.tail.size:
+        return Elimination(total.head, total.border, total.tail)
+    if total.tail.shape[1] == 1:
+        if not (total.tail > 0).all():
+            return None
+        inverse = 1 / total.tail
+    else:
+        try:
+            np.linalg.cholesky(total.tail)
+            inverse = np.linalg.inv(total.tail)
+        except np.linalg.LinAlgError:
+            return None
+    coupling = by_level(inverse, total.border)
+    return Elimination(total.head - total.border.T @ coupling, coupling, inverse)
+
+
+def factorise(matrix: BlockMatrix, penalty: Penalty) -> Cholesky | None:
+    """Factorise the sum of the two; None unless it is positive definite."""
+    reduced = eliminate(matrix, penalty)
+    if reduced is None:
+        return None
+    root, failed = lapack.dpotrf(reduced.schur, lower=True)
+    return None if failed or not np.isfinite(root.trace()) else Cholesky(reduced, root)

@@ -1,0 +1,94 @@
+"""Chosen entries of the inverse of a `BlockMatrix`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .matrix import Penalty
+
+#: A combination held by a constraint keeps this share of its variance, so that the covariance stays invertible.
+_LEFT_BY_CONSTRAINT = 1e-11
+#: Constraints count as repeating one another when their Gram matrix is singular to about this, near rounding.
+_REPEATED_CONSTRAINT = 1e-13
+
+
+@dataclass
+class SelectedInverse:
+    """The inverse of a `BlockMatrix`, never formed in full. It is easiest read as a covariance.
+
+    The dense coefficients a have covariance `head`. The tail is -coupling @ a plus noise that is independent
+    between levels, with covariance `within` (q, r, r).
+    """
+
+    head: np.ndarray
+    coupling: np.ndarray
+    within: np.ndarray
+
+    @cached_property
+    def _border(self) -> np.ndarray:
+        return -self.coupling @ self.head
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        """The covariance of each level's own effects."""
+        levels, effects, _ = self.within.shape
+        shape = effects, levels, len(self.head)
+        return self.within - np.einsum("aqp,bqp->qab", self._border.reshape(shape), self.coupling.reshape(shape))
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        if not self.within.size:
+            return self.head.diagonal()
+        return np.concatenate([self.head.diagonal(), self._levels.diagonal(axis1=1, axis2=2).T.ravel()])
+
+    def block(self, a: slice, b: slice) -> np.ndarray:
+        """The entries between two ranges, of which the second is dense."""
+        dense = len(self.head)
+        return self.head[a, b] if a.start < dense else self._border[a.start - dense : a.stop - dense, b]
+
+    def between(self, a: slice, b: slice) -> np.ndarray:
+        """The diagonal of the block between two effects of one factor: one entry a level."""
+        dense, levels = len(self.head), len(self.within)
+        if a.start < dense:
+            return self.head[a, b].diagonal()
+        return self._levels[:, (a.start - dense) // levels, (b.start - dense) // levels]
+
+    def among(self, places: np.ndarray) -> np.ndarray:
+        """The covariance of each level's effects, (q, r, r), given their positions (q, r). They are of one factor."""
+        ranges = [slice(first, first + len(places)) for first in places[0]]
+        return np.array([[self.between(a, b) for b in ranges] for a in ranges]).transpose(2, 0, 1)
+
+    def shrinkage(self, penalty: Penalty) -> np.ndarray:
+        """The diagonal of the penalty times this inverse: the share of each coefficient that the penalty takes."""
+        shares = penalty.diagonal * self.diagonal
+        for a, b, value in penalty.bands:
+            shares[a] += value * self.between(a, b)
+            shares[b] += value * self.between(a, b)
+        return shares
+
+    def given(self, rows: np.ndarray) -> SelectedInverse:
+        """The covariance when these combinations of the dense coefficients are all but known."""
+        rows = rows[:, : len(self.head)]
+        moves = self.head @ rows.T
+        explained = moves @ np.linalg.lstsq(rows @ moves, moves.T, rcond=_REPEATED_CONSTRAINT)[0]
+        head = self.head - (1 - _LEFT_BY_CONSTRAINT) * (explained + explained.T) / 2
+        return SelectedInverse(head, self.coupling, self.within)
+
+    def rescaled(self, factors: np.ndarray) -> SelectedInverse:
+        """The covariance of the coefficients, each multiplied by its factor."""
+        levels, effects, _ = self.within.shape
+        a, b = factors[: len(self.head)], factors[len(self.head) :]
+        by_level = b.reshape(effects, levels).T
+        within = self.within * by_level[:, :, None] * by_level[:, None, :]
+        return SelectedInverse(self.head * np.outer(a, a), self.coupling * np.outer(b, 1 / a), within)
+
+
+def symmetric_root(matrix: np.ndarray) -> np.ndarray:
+    """R with R R' = matrix, for one covariance or a stack. It is unique, so random draws do not depend on LAPACK."""
+    scale = np.sqrt(np.abs(matrix.diagonal(axis1=-2, axis2=-1)))[..., None]
+    divisor = np.where(scale > 0, scale, 1.0)
+    values, vectors = np.linalg.eigh(matrix / divisor / divisor.swapaxes(-1, -2))
+    return scale * (vectors * np.sqrt(np.maximum(values, 0))[..., None, :]) @ vectors.swapaxes(-1, -2)

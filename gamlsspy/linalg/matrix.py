@@ -1,0 +1,132 @@
+"""Symmetric matrices with a dense head and a block-diagonal tail."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Entries(NamedTuple):
+    """A sparse block: values at (row, column) pairs. Repeated pairs add up."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+
+@dataclass
+class Penalty:
+    """A diagonal matrix, plus `bands`: each puts a multiple of the identity between two ranges, and its mirror."""
+
+    diagonal: np.ndarray
+    bands: list[tuple[slice, slice, float]] = field(default_factory=list)
+
+    def plus(self, diagonal: np.ndarray) -> Penalty:
+        return Penalty(self.diagonal + diagonal, self.bands)
+
+    def times(self, vector: np.ndarray) -> np.ndarray:
+        """The product with a vector, or with each row of a matrix."""
+        product = self.diagonal * vector
+        for a, b, value in self.bands:
+            product[..., a] += value * vector[..., b]
+            product[..., b] += value * vector[..., a]
+        return product
+
+
+def by_level(blocks: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A block-diagonal matrix (q, r, r) times a vector or matrix with r q rows."""
+    levels, effects, _ = blocks.shape
+    stacked = values.reshape(effects, levels, values[0].size)
+    return np.einsum("qab,bqp->aqp", blocks, stacked).reshape(values.shape)
+
+
+@dataclass
+class BlockMatrix:
+    """[[head, border'], [border, tail]] for p dense coefficients and r effects on each of q levels.
+
+    The levels of one factor never meet in a row of data, so their part is one small block a level. `head` is (p, p),
+    `border` (r q, p) and `tail` (q, r, r). Vectors list the dense coefficients, all levels of one effect, and then
+    all levels of the next.
+    """
+
+    head: np.ndarray
+    border: np.ndarray
+    tail: np.ndarray
+
+    @classmethod
+    def zeros(cls, dense: int, effects: int = 0, levels: int = 0) -> BlockMatrix:
+        return cls(np.zeros((dense, dense)), np.zeros((effects * levels, dense)), np.zeros((levels, effects, effects)))
+
+    def add(self, a: slice, b: slice, block: np.ndarray | Entries) -> None:
+        """Add a block at rows `a` and columns `b`, and its mirror image unless the two ranges are the same.
+
+        A one-dimensional block is a diagonal. A range in the tail covers all levels of one effect.
+        """
+        dense, levels = len(self.head), len(self.tail)
+        if a.start < b.start:
+            a, b = b, a
+            block = Entries(block.columns, block.rows, block.values) if isinstance(block, Entries) else block.T
+        if b.start >= dense:
+            i, j = (a.start - dense) // levels, (b.start - dense) // levels
+            self.tail[:, i, j] += block
+            self.tail[:, j, i] = self.tail[:, i, j]
+            return
+        target = self.head[a, b] if a.start < dense else self.border[a.start - dense : a.stop - dense, b]
+        if isinstance(block, Entries):
+            np.add.at(target, (block.rows, block.columns), block.values)
+        elif block.ndim == 1:
+            np.einsum("ii->i", target)[:] += block
+        else:
+            target += block
+        if a.start < dense and a != b:
+            self.head[b, a] = target.T
+
+    def plus(self, penalty: Penalty) -> BlockMatrix:
+        """The sum, which shares this matrix's border."""
+        dense, (levels, effects, _) = len(self.head), self.tail.shape
+        total = BlockMatrix(self.head.copy(), self.border, self.tail.copy())
+        total.head.flat[:: dense + 1] += penalty.diagonal[:dense]
+        if levels:
+            np.einsum("qaa->aq", total.tail)[:] += penalty.diagonal[dense:].reshape(effects, levels)
+        for a, b, value in penalty.bands:
+            total.add(a, b, np.full(a.stop - a.start, value))
+        return total
+
+    def plus_leading(self, block: np.ndarray) -> BlockMatrix:
+        """The sum with a matrix over the first few coefficients."""
+        return BlockMatrix(self.head + np.pad(block, (0, len(self.head) - len(block))), self.border, self.tail)
+
+    def leading(self, count: int) -> np.ndarray:
+        """The part for the first `count` coefficients."""
+        return self.head[:count, :count]
+
+    def trailing(self, first: int) -> BlockMatrix:
+        """The part for the coefficients from `first` on, which must include the whole tail."""
+        return BlockMatrix(self.head[first:, first:], self.border[:, first:], self.tail)
+
+    def columns(self, count: int) -> np.ndarray:
+        """The first `count` columns, whole."""
+        return np.concatenate([self.head[:, :count], self.border[:, :count]])
+
+    def diagonal(self) -> np.ndarray:
+        return np.concatenate([self.head.diagonal(), self.tail.diagonal(axis1=1, axis2=2).T.ravel()])
+
+    def among(self, places: np.ndarray) -> np.ndarray:
+        """The block of each level's effects, (q, r, r), given their positions (q, r). They are all of one factor."""
+        if places[0, 0] < len(self.head):
+            return self.head[places[:, :, None], places[:, None, :]]
+        effects = (places[0] - len(self.head)) // len(self.tail)
+        return self.tail[:, effects[:, None], effects]
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.head.sum() + self.tail.sum()))
+
+    def quadratic(self, vector: np.ndarray) -> float:
+        """v'Mv."""
+        a, b = vector[: len(self.head)], vector[len(self.head) :]
+        total = a @ self.head @ a
+        if len(b):
+            total += 2 * b @ (self.border @ a) + b @ by_level(self.tail, b)
+        return float(total)

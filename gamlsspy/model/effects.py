@@ -1,0 +1,125 @@
+"""The estimated random effects of one grouping factor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ..linalg import symmetric_root
+from ..terms.groups import label_positions, level_index
+from .predictor import Predictor
+
+
+@dataclass(frozen=True)
+class GroupEffects:
+    """The R effects, of all terms in all parameters, on each of the q known `levels` of one factor.
+
+    A level's true effects differ from its `values` by three independent normal errors:
+
+    - `loadings` (q, R, p) times the error of the fixed coefficients;
+    - `common` (q, R, m) times m standard errors that all factors share, which arise when there are several factors;
+    - its own, with covariance `noise` (q, R, R).
+
+    Attributes
+    ----------
+    terms : dict
+        Which of the R effects belong to each term, by parameter and label.
+    prior : ndarray
+        (R, R): the covariance of the effects of a level that has not been seen.
+    prior_slopes : ndarray
+        (d, R, R): how that changes along the errors of `MarginalFacts.covariance_slopes`.
+    sd_offsets, sd_df : ndarray
+        (R,): each variance, plus its offset, is distributed about as a multiple of chi-square on that many df.
+    conditional : ndarray
+        (q, R, R): the covariance of each level's errors, were all other coefficients and effects known.
+    left_out : bool
+        Whether the training levels were left out of a saved file.
+    """
+
+    terms: dict[tuple[str, str], slice]
+    prior: np.ndarray
+    prior_slopes: np.ndarray
+    sd_offsets: np.ndarray
+    sd_df: np.ndarray
+    levels: list[Any]
+    values: np.ndarray
+    noise: np.ndarray
+    conditional: np.ndarray
+    loadings: np.ndarray
+    common: np.ndarray
+    left_out: bool = False
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """Each level's position, by its label as text."""
+        return level_index(self.levels)
+
+    def codes(self, labels: Any) -> np.ndarray:
+        """Each row's level; -1 for one that is not known."""
+        return label_positions(labels, self.index)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """(q, R, R): the covariance of each level's errors, were the fixed coefficients known."""
+        return self.noise + self.common @ self.common.swapaxes(1, 2)
+
+    def standard_errors(self, covariance: np.ndarray) -> np.ndarray:
+        """(q, R): those of the effects, given the covariance of the fixed coefficients."""
+        shared = ((self.loadings @ covariance) * self.loadings).sum(axis=2)
+        return np.sqrt(np.abs(self.variances.diagonal(axis1=1, axis2=2) + shared))
+
+    def draw(self, error: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """(q, R): plausible true effects, given this error of the fixed coefficients."""
+        own = symmetric_root(self.variances) @ rng.standard_normal((*self.values.shape, 1))
+        return self.values + self.loadings @ error + own[:, :, 0]
+
+    def with_levels(self, levels: list[Any], **arrays: np.ndarray) -> GroupEffects:
+        """With further levels, and their `values`, `noise`, `conditional`, `loadings` and `common`."""
+        joined: dict[str, Any] = {name: np.concatenate([getattr(self, name), array]) for name, array in arrays.items()}
+        return replace(self, levels=[*self.levels, *levels], **joined)
+
+
+def split_errors(covariance: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Write errors with this covariance as A times those at the `fixed` places, plus G times standard normals."""
+    rest = np.setdiff1d(np.arange(len(covariance)), fixed)
+    on_fixed, on_common = np.zeros((len(covariance), len(fixed))), np.zeros((len(covariance), len(rest)))
+    on_fixed[fixed, np.arange(len(fixed))] = 1.0
+    if len(rest):
+        sd = np.sqrt(np.abs(covariance.diagonal()))
+        correlation = covariance / np.outer(sd, sd)
+        between = correlation[np.ix_(fixed, rest)]
+        slopes = np.linalg.lstsq(correlation[np.ix_(fixed, fixed)], between, rcond=None)[0]
+        root, order, rank, _ = lapack.dpstrf(correlation[np.ix_(rest, rest)] - between.T @ slopes, lower=True)
+        on_fixed[rest] = sd[rest, None] * slopes.T / sd[fixed]
+        on_common[rest[order - 1], :rank] = sd[rest[order - 1], None] * np.tril(root)[:, :rank]
+    return on_fixed, on_common
+
+
+def typical_loadings(
+    terms: Mapping[tuple[str, str], slice], prior: np.ndarray, noise: np.ndarray, predictors: Mapping[str, Predictor]
+) -> np.ndarray:
+    """The `loadings` of levels whose own covariates are not known, taking them to be the training averages.
+
+    A slope makes up for an error in the coefficient of the same name, and an intercept for the rest of the average
+    predictor, each as far as the level's rows outweigh the prior.
+    """
+    blocks = {name: np.zeros((len(prior), predictor.width)) for name, predictor in predictors.items()}
+    for (name, label), own in terms.items():
+        predictor = predictors[name]
+        effects = next(term.names for term in predictor.randoms if term.label == label)
+        slopes = {
+            effect: predictor.reported[effect] for effect in set(effects) & set(predictor.reported) - {"Intercept"}
+        }
+        average = np.where(np.isin(np.arange(len(predictor.means)), list(slopes.values())), 0.0, predictor.means)
+        for i, effect in enumerate(effects, own.start):
+            if effect in slopes or effect == "Intercept":
+                blocks[name][i] = (
+                    predictor.to_natural[slopes[effect]] if effect in slopes else average @ predictor.to_natural
+                )
+    shrinkage = noise @ np.linalg.inv(prior) if np.isfinite(prior).all() else np.zeros(noise.shape)
+    return (shrinkage - np.eye(len(prior))) @ np.hstack(list(blocks.values()))

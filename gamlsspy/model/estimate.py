@@ -1,0 +1,164 @@
+"""From training data to a fitted model, and back to the fitter's arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ..design import Key, Layout, Thetas
+from ..fitting import Control
+from ..likelihood import Likelihood
+from ..linalg import SelectedInverse
+from .effects import GroupEffects, split_errors
+from .facts import DataFacts, FitFacts, PenaltyFit
+from .fitted import FittedModel
+from .messages import judge
+from .random_terms import RandomTerm
+from .response import count_atoms
+from .structure import Trial, best_structure
+from .training import TrainingData
+
+
+def estimate(training: TrainingData, control: Control, start: Mapping[int, Any] | None = None) -> FittedModel:
+    """Fit a model, with the covariance from the information. Its warnings are recorded, and not raised.
+
+    `start` maps the positions of parameters to values of their predictors.
+    """
+    return fitted_from(training, best_structure(training, control, start), control)
+
+
+def fitted_from(training: TrainingData, trial: Trial, control: Control) -> FittedModel:
+    """Put names on what the fitter found."""
+    likelihood, optimum, names = trial.likelihood, trial.optimum, training.spec.family.parameter_names
+    layout, fixed = likelihood.layout, slice(0, likelihood.layout.fixed)
+    factors = np.array([optimum.dispersions.get(k, 1.0) for k in range(len(names))])
+    covariance = (
+        optimum.covariance.rescaled(np.sqrt(factors)[layout.owner]) if optimum.dispersions else optimum.covariance
+    )
+    converged, warnings = judge(training, trial, control.method)
+    facts = FitFacts(
+        control=replace(control, report=None),
+        global_deviance=optimum.deviance,
+        df_fit=sum(p.unpenalised_df for p in trial.predictors.values()) + sum(optimum.edf.values()),
+        converged=converged,
+        warnings=tuple((type(warning).__name__, str(warning)) for warning in warnings),
+        n_cycles=optimum.path.counts["RS"],
+        n_newton=optimum.path.counts["Newton"],
+        deviance_path=tuple(optimum.path.deviances),
+        penalties={
+            name: {
+                label: PenaltyFit(optimum.thetas[names.index(name), j], optimum.edf[names.index(name), j])
+                for j, label in predictor.penalised_blocks.items()
+            }
+            for name, predictor in trial.predictors.items()
+        },
+        dispersions={name: float(factors[names.index(name)]) for name in trial.predictors},
+    )
+    return FittedModel(
+        spec=training.spec,
+        response=training.response,
+        scope=training.frame.scope,
+        predictors=trial.predictors,
+        coefs=optimum.coefs[fixed].copy(),
+        covariance=covariance.block(fixed, fixed).copy(),
+        groups=_groups(trial, covariance, factors),
+        data_facts=data_facts(training),
+        facts=facts,
+        rows=training,
+        row_etas={names[k]: eta for k, eta in trial.etas().items()},
+    )
+
+
+def data_facts(training: TrainingData) -> DataFacts:
+    observations, rows = training.observations, training.choice
+    weights = rows.weights if isinstance(rows.weights, str | None) else True
+    return DataFacts(
+        nobs=observations.nobs,
+        n_dropped=int(training.frame.n_dropped),
+        n_atoms=count_atoms(observations, training.spec.family),
+        has_denominators=training.spec.family.binomial and np.asarray(training.frame.y).ndim == 2,
+        rows=replace(rows, weights=weights, subset=None if rows.subset is None else True),
+        sampling=observations.sampling,
+    )
+
+
+def _groups(trial: Trial, covariance: SelectedInverse, dispersions: np.ndarray) -> tuple[GroupEffects, ...]:
+    """The random effects of each factor, with their errors given those of the fixed coefficients."""
+    layout, optimum, names = trial.likelihood.layout, trial.optimum, trial.likelihood.family.parameter_names
+    if not layout.factors:
+        return ()
+    on_fixed, on_common = split_errors(covariance.head, np.arange(layout.fixed))
+    groups = []
+    for keys, conditional in zip(layout.factors, optimum.conditional):
+        terms = [trial.random_term(key) for key in keys]
+        where = slice(layout.blocks[keys[0]][1].start, layout.blocks[keys[-1]][1].stop)
+        ends = np.cumsum([0, *(len(term.names) for term in terms)]).tolist()
+        count, levels = ends[-1], terms[0].levels
+        if where.start < layout.dense:
+            errors, noise = (on_fixed[where], on_common[where]), np.zeros((len(levels), count, count))
+        else:
+            errors, noise = (-covariance.coupling @ on_fixed, -covariance.coupling @ on_common), covariance.within
+        loadings, common = (part.reshape(count, len(levels), part.shape[1]).swapaxes(0, 1) for part in errors)
+        scale = np.sqrt(dispersions[layout.owner[layout.places(keys)[0]]])
+        groups.append(
+            GroupEffects(
+                terms={(names[k], term.label): slice(a, b) for (k, _), term, a, b in zip(keys, terms, ends, ends[1:])},
+                prior=block_diag(*(prior_covariance(optimum.thetas[key], dispersions[key[0]]) for key in keys)),
+                prior_slopes=np.zeros((0, count, count)),
+                sd_offsets=np.zeros(count),
+                sd_df=np.full(count, np.nan),
+                levels=levels,
+                values=optimum.coefs[where].reshape(count, -1).T,
+                noise=noise,
+                conditional=conditional * np.outer(scale, scale),
+                loadings=loadings,
+                common=common,
+            )
+        )
+    return tuple(groups)
+
+
+def prior_covariance(theta: np.ndarray, dispersion: float) -> np.ndarray:
+    """The covariance of a random term's effects; infinite if they are not penalised."""
+    return dispersion * np.linalg.inv(theta) if theta.any() else np.full(theta.shape, np.inf)
+
+
+def working_problem(fitted: FittedModel) -> tuple[Likelihood, np.ndarray, Thetas]:
+    """A fit's likelihood on its training rows, with its coefficients and thetas as the fitter lays them out."""
+    likelihood, names = fitted.training.likelihood(fitted.predictors), fitted.family.parameter_names
+    coefs = np.empty(likelihood.layout.size)
+    coefs[: len(fitted.coefs)] = fitted.coefs
+    for key, (term, group, own) in random_blocks(fitted).items():
+        coefs[likelihood.layout.blocks[key][1]] = group.values[: len(term.levels), own].T.ravel()
+    thetas = {
+        (names.index(name), j): fitted.facts.penalties[name][label].theta
+        for name, predictor in fitted.predictors.items()
+        for j, label in predictor.penalised_blocks.items()
+    }
+    return likelihood, coefs, thetas
+
+
+def with_coefficients(fitted: FittedModel, layout: Layout, coefs: np.ndarray, rng: np.random.Generator) -> FittedModel:
+    """The inverse of `working_problem`: the fit with other coefficients and effects, and all else as it was.
+
+    Levels that were added after the fit are not among `coefs`. They get draws that go with those coefficients.
+    """
+    values = {id(group): group.draw(coefs[: layout.fixed] - fitted.coefs, rng) for group in fitted.groups}
+    for key, (term, group, own) in random_blocks(fitted).items():
+        values[id(group)][: len(term.levels), own] = coefs[layout.blocks[key][1]].reshape(len(term.names), -1).T
+    groups = tuple(replace(group, values=values[id(group)]) for group in fitted.groups)
+    return replace(fitted, coefs=coefs[: layout.fixed], groups=groups, row_etas=None)
+
+
+def random_blocks(fitted: FittedModel) -> dict[Key, tuple[RandomTerm, GroupEffects, slice]]:
+    """Each random term, its group and its effects there, by the fitter's key for its block."""
+    names = fitted.family.parameter_names
+    return {
+        (names.index(name), predictor.block_of(term)): (term, group, own)
+        for name, predictor in fitted.predictors.items()
+        for _, term, group, own in fitted.random_terms(name)
+    }

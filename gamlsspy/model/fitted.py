@@ -1,0 +1,206 @@
+"""The fitted model. Every question after a fit is a function of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from scipy.linalg import block_diag
+from statsmodels.tools.sm_exceptions import ConvergenceWarning
+
+from ..exceptions import FIT_WARNINGS
+from ..families import Family
+from ..formula import Response
+from .design_values import DesignValues
+from .effects import GroupEffects
+from .facts import CovarianceChoice, DataFacts, FitFacts, MarginalFacts
+from .predictor import Predictor, coefficient_names
+from .random_terms import RandomTerm
+from .specification import Specification, check_parameter
+from .training import TrainingData, require_rows
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    """A model and its estimates. It is never changed: `dataclasses.replace` gives a variant.
+
+    Attributes
+    ----------
+    scope : dict
+        The caller's constants and functions that the formulas use.
+    predictors : dict
+        Each estimated parameter's terms.
+    coefs, covariance : ndarray
+        The coefficients of the ordinary and smooth terms, one parameter after another, on the predictors' working
+        columns. `params` has the ones that users read.
+    groups : tuple
+        The random effects, one entry a grouping factor.
+    marginal : MarginalFacts or None
+        None without random effects, and for a fit saved before they were integrated out.
+    rows : TrainingData or None
+        None once they are removed. `training` raises the error that says so.
+    row_etas : dict or None
+        Each estimated parameter's predictor on those rows, if known; a scalar where it is constant.
+    """
+
+    spec: Specification
+    response: Response
+    scope: dict[str, Any]
+    predictors: dict[str, Predictor]
+    coefs: np.ndarray
+    covariance: np.ndarray
+    groups: tuple[GroupEffects, ...]
+    data_facts: DataFacts
+    facts: FitFacts
+    marginal: MarginalFacts | None = None
+    covariance_choice: CovarianceChoice = CovarianceChoice()  # noqa: RUF009 (it is frozen)
+    use_t: bool = True
+    rows: TrainingData | None = None
+    row_etas: dict[str, Any] | None = None
+
+    # The model and its rows.
+
+    @property
+    def family(self) -> Family:
+        return self.spec.family
+
+    @property
+    def training(self) -> TrainingData:
+        return require_rows(self.rows)
+
+    @property
+    def fingerprint(self) -> tuple[int, int, bool]:
+        return self.data_facts.fingerprint or self.training.fingerprint
+
+    def without_rows(self) -> FittedModel:
+        """A copy that has forgotten the training rows, and still predicts."""
+        facts, choice = replace(self.data_facts, fingerprint=self.fingerprint), self.covariance_choice
+        return replace(
+            self, rows=None, row_etas=None, data_facts=facts, covariance_choice=replace(choice, clusters=None)
+        )
+
+    def predictor(self, name: str) -> Predictor:
+        """The terms of a parameter that a user named."""
+        check_parameter(self.family, name)
+        if name not in self.predictors:
+            raise ValueError(f"{name} is fixed, so it has no terms.")
+        return self.predictors[name]
+
+    def design_values(
+        self, data: pd.DataFrame, names: Iterable[str], random: Any = True, caution: bool = True
+    ) -> dict[str, DesignValues]:
+        """Each estimated parameter's design on `data`; one that several share is evaluated once."""
+        found: dict[int, DesignValues] = {}
+        wanted = {name: self.predictors[name] for name in names if name in self.predictors}
+        for predictor in wanted.values():
+            if id(predictor) not in found:
+                found[id(predictor)] = predictor.evaluate(data, random, caution)
+        return {name: found[id(predictor)] for name, predictor in wanted.items()}
+
+    def random_terms(self, name: str) -> Iterator[tuple[int, RandomTerm, GroupEffects, slice]]:
+        """A parameter's random terms: the position among its specials, the term, its group, and its effects there."""
+        for j, term in enumerate(self.predictors[name].terms):
+            if isinstance(term, RandomTerm):
+                group = next(group for group in self.groups if (name, term.label) in group.terms)
+                yield j, term, group, group.terms[name, term.label]
+
+    @property
+    def plugs_in_effects(self) -> bool:
+        """Whether a known level's effect is taken as exact, as R takes it."""
+        return self.marginal is None or self.facts.control.method == "rs"
+
+    # The fit.
+
+    @property
+    def nobs(self) -> int:
+        return self.data_facts.nobs
+
+    @property
+    def df_resid(self) -> float:
+        return self.nobs - self.facts.df_fit
+
+    @cached_property
+    def df_by_parameter(self) -> dict[str, float]:
+        return {
+            name: predictor.unpenalised_df + sum(term.edf for term in self.facts.penalties[name].values())
+            for name, predictor in self.predictors.items()
+        }
+
+    def gaic(self, k: float) -> float:
+        return self.facts.global_deviance + k * self.facts.df_fit
+
+    @property
+    def warnings(self) -> list[ConvergenceWarning]:
+        return [FIT_WARNINGS.get(kind, ConvergenceWarning)(message) for kind, message in self.facts.warnings]
+
+    # The coefficients.
+
+    @cached_property
+    def columns(self) -> dict[str, slice]:
+        """Where each estimated parameter's coefficients are in `coefs`."""
+        ends = np.cumsum([0, *(predictor.width for predictor in self.predictors.values())]).tolist()
+        return {name: slice(start, stop) for name, start, stop in zip(self.predictors, ends, ends[1:])}
+
+    def natural(self, name: str) -> np.ndarray:
+        """A parameter's coefficients on its natural columns; 0 for an aliased one."""
+        return self.predictors[name].to_natural @ self.coefs[self.columns[name]]
+
+    @cached_property
+    def to_reported(self) -> np.ndarray:
+        """The matrix from `coefs` to `params`."""
+        return block_diag(*(predictor.to_reported for predictor in self.predictors.values()))
+
+    @cached_property
+    def estimable(self) -> np.ndarray:
+        """Which of `params` are not aliased."""
+        return np.count_nonzero(self.to_reported, axis=1) > 0
+
+    @cached_property
+    def names(self) -> pd.Index:
+        return pd.Index(coefficient_names(self.predictors))
+
+    @property
+    def params(self) -> pd.Series:
+        return pd.Series(np.where(self.estimable, self.to_reported @ self.coefs, np.nan), self.names)
+
+    @property
+    def bse(self) -> pd.Series:
+        variances = ((self.to_reported @ self.covariance) * self.to_reported).sum(axis=1)
+        return pd.Series(np.sqrt(np.where(variances > 0, variances, np.nan)), self.names)
+
+    # The reference distribution of tests and intervals.
+
+    @property
+    def df_inference(self) -> float:
+        """The denominator degrees of freedom of a test in general."""
+        return self.covariance_choice.df_inference or self.df_resid
+
+    def df_of(self, combinations: np.ndarray) -> Any:
+        """The degrees of freedom for each combination of `coefs` (on the last axis).
+
+        With random effects they are Satterthwaite's: few for a contrast that rests on the variance between levels.
+        """
+        if self.marginal is None or not len(self.marginal.covariance_slopes) or self.covariance_choice.df_inference:
+            return self.df_inference
+        variance = ((combinations @ self.covariance) * combinations).sum(axis=-1)
+        slopes = (((combinations @ slope) * combinations).sum(axis=-1) for slope in self.marginal.covariance_slopes)
+        with np.errstate(all="ignore"):
+            df = 2 * variance**2 / sum(slope**2 for slope in slopes)
+        return np.fmax(np.fmin(df, self.nobs - self.marginal.df), 1.0)
+
+    def critical(self, alpha: float, df: Any = None) -> Any:
+        """The multiple of a standard error that gives a 1 - alpha interval, by default on `df_inference`."""
+        if not 0 < alpha < 1:
+            raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}.")
+        return -special.stdtrit((self.df_inference if df is None else df) if self.use_t else np.inf, alpha / 2)
+
+    def p_value(self, statistic: Any, df: Any = None) -> Any:
+        """The two-sided p-value of an estimate over its standard error."""
+        return 2 * special.stdtr(
+            (self.df_inference if df is None else df) if self.use_t else np.inf, -np.abs(statistic)
+        )

@@ -1,0 +1,236 @@
+"""One parameter's right-hand side, as columns for the fitter and for any new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from ..design import Block, Dense, LinearPredictor, Ridge
+from ..formula import Design, ExtrapolationWarning, Special, explain_text, warn
+from ..linalg import Whitening, whiten
+from ..terms import random
+from ..terms.calls import construct
+from ..terms.options import TextInput
+from .design_values import DesignValues
+from .random_terms import BAR, RandomTerm
+from .smooth_terms import Curve, SmoothTerm, naming, term_class
+
+#: The most columns in one parameter, and the most entries in its matrix, smooth terms included.
+MAX_COLUMNS, MAX_CELLS = 5_000, 2_000_000_000
+#: A value this far outside a training range, as a share of it, is rounding and not extrapolation.
+_RANGE_SLACK = 1e-9
+
+
+@dataclass
+class Predictor:
+    """A parameter's ordinary terms (`design`) and its smooth and random `terms`, as learned in training.
+
+    Its natural columns are the design's, then each curve's unpenalised ones, then each curve's penalised ones.
+    The fitter's working columns are the first two kinds whitened, without the aliased ones, and then the third.
+    """
+
+    design: Design
+    terms: list[SmoothTerm | RandomTerm]  # one for each of the design's specials
+    whitening: Whitening
+    means: np.ndarray  # of the natural columns, over the training rows
+
+    @classmethod
+    def learn(
+        cls, design: Design, values: DesignValues, weights: np.ndarray | None, scope: Mapping[str, Any]
+    ) -> tuple[Predictor, LinearPredictor]:
+        """The predictor and its training columns. Without smooth terms these take over the memory of `values.x`."""
+        terms = [_learn_term(call, inputs, weights, scope) for call, inputs in zip(design.specials, values.specials)]
+        return cls.assemble(design, terms, values, weights)
+
+    @classmethod
+    def assemble(
+        cls, design: Design, terms: list[SmoothTerm | RandomTerm], values: DesignValues, weights: np.ndarray | None
+    ) -> tuple[Predictor, LinearPredictor]:
+        """The same, for terms that are already learned."""
+        terms = [replace(t, curves=[replace(c) for c in t.curves]) if isinstance(t, SmoothTerm) else t for t in terms]
+        smooths = [term for term in terms if isinstance(term, SmoothTerm)]
+        curves = [curve for smooth in smooths for curve in smooth.curves]
+        unpenalised = len(design.column_names) + sum(len(curve.names) for curve in curves)
+        free, bound = len(design.column_names), unpenalised
+        for curve in curves:
+            named, rest = len(curve.names), curve.matrix.shape[1] - len(curve.names)
+            curve.columns = np.concatenate([free + np.arange(named), bound + np.arange(rest)])
+            free, bound = free + named, bound + rest
+            if bound > MAX_COLUMNS or bound * len(values.x) > MAX_CELLS:
+                raise ValueError(
+                    f"The term {curve.label} takes the design to {bound:,} columns on {len(values.x):,} rows. "
+                    f"The limit is {MAX_COLUMNS:,} columns and {MAX_CELLS:,} entries."
+                )
+        x = _natural_columns(terms, values, bound)
+        # A constraint is on the whole curve, so such a curve keeps its own line when an ordinary term repeats it.
+        priority = np.ones(unpenalised)
+        for smooth in smooths:
+            if smooth.term.constraints() is not None:
+                for curve in smooth.curves:
+                    priority[curve.columns[: len(curve.names)]] = [n.endswith(".constant") for n in curve.names]
+        priority[: int(design.has_intercept)] = -1
+        whitening = whiten(x[:unpenalised], design.has_intercept, np.argsort(priority, kind="stable"))
+        predictor = cls(design, terms, whitening, x.mean(axis=1) if weights is None else x @ weights / weights.sum())
+        return predictor, predictor._linear(x, values)
+
+    @cached_property
+    def smooths(self) -> list[SmoothTerm]:
+        return [term for term in self.terms if isinstance(term, SmoothTerm)]
+
+    @cached_property
+    def randoms(self) -> list[RandomTerm]:
+        return [term for term in self.terms if isinstance(term, RandomTerm)]
+
+    @cached_property
+    def curves(self) -> list[tuple[SmoothTerm, Curve]]:
+        return [(smooth, curve) for smooth in self.smooths for curve in smooth.curves]
+
+    @property
+    def width(self) -> int:
+        """The number of working columns."""
+        return self.to_natural.shape[1]
+
+    @cached_property
+    def to_natural(self) -> np.ndarray:
+        penalised = sum(len(curve.columns) - len(curve.names) for _, curve in self.curves)
+        return block_diag(self.whitening.to_natural, np.eye(penalised)) if penalised else self.whitening.to_natural
+
+    @cached_property
+    def reported(self) -> dict[str, int]:
+        """The natural columns that appear in tables, by name. A curve's aliased columns are simply redundant."""
+        names = {name: i for i, name in enumerate(self.design.column_names)}
+        kept = self.whitening.kept
+        return names | {n: int(i) for _, curve in self.curves for n, i in zip(curve.names, curve.columns) if kept[i]}
+
+    @property
+    def to_reported(self) -> np.ndarray:
+        return self.to_natural[list(self.reported.values())]
+
+    @property
+    def unpenalised_df(self) -> int:
+        return self.whitening.matrix.shape[1] + sum(smooth.term.extra_df for smooth in self.smooths)
+
+    @property
+    def aliased(self) -> list[str]:
+        return [name for name, kept in zip(self.design.column_names, self.whitening.kept) if not kept]
+
+    @cached_property
+    def term_columns(self) -> dict[str, np.ndarray]:
+        """The natural columns of each term but the random ones."""
+        ordinary = {term.label: np.arange(term.columns.start, term.columns.stop) for term in self.design.terms}
+        return ordinary | {s.label: np.concatenate([c.columns for c in s.curves]) for s in self.smooths if s.curves}
+
+    @cached_property
+    def penalised_curves(self) -> list[tuple[SmoothTerm, Curve]]:
+        return [(smooth, curve) for smooth, curve in self.curves if len(curve.columns) > len(curve.names)]
+
+    @cached_property
+    def penalised_blocks(self) -> dict[int, str]:
+        """The label of each of the fitter's blocks but the first, which holds all the unpenalised columns."""
+        labels = [curve.label for _, curve in self.penalised_curves] + [term.label for term in self.randoms]
+        return dict(enumerate(labels, 1))
+
+    def block_of(self, term: RandomTerm) -> int:
+        """The position of a random term among the fitter's blocks."""
+        return next(j for j, label in self.penalised_blocks.items() if label == term.label)
+
+    def evaluate(self, data: pd.DataFrame, random: Any = True, caution: bool = True) -> DesignValues:
+        """The design on any data. If `random` is "marginal" no level is read, and if False no random term at all."""
+        unread = [i for i, term in enumerate(self.terms) if isinstance(term, RandomTerm) and random is not True]
+        values = DesignValues.of(
+            self.design.evaluate(data, **{"ungrouped" if random else "skip": unread} if unread else {})
+        )
+        for term, inputs in zip(self.terms, values.specials):
+            if caution and isinstance(term, SmoothTerm):
+                _warn_of_extrapolation(term, inputs)
+        return values
+
+    def fixed_part(self, values: DesignValues, coefs: np.ndarray) -> np.ndarray:
+        """The sum of the ordinary and smooth terms and the offset, on the complete rows."""
+        natural = self.to_natural @ coefs
+        eta = values.x @ natural[: values.x.shape[1]]
+        for term, inputs in zip(self.terms, values.specials):
+            if isinstance(term, SmoothTerm):
+                eta += term.value(inputs, natural)
+        return eta if values.offset is None else eta + values.offset
+
+    def fixed_terms(self, values: DesignValues, coefs: np.ndarray) -> dict[str, np.ndarray]:
+        """Each ordinary and smooth term's share of that."""
+        natural = self.to_natural @ coefs
+        ordinary = {term.label: values.x[:, term.columns] @ natural[term.columns] for term in self.design.terms}
+        pairs = zip(self.terms, values.specials)
+        return ordinary | {t.label: t.value(inputs, natural) for t, inputs in pairs if isinstance(t, SmoothTerm)}
+
+    def natural_columns(self, values: DesignValues) -> np.ndarray:
+        """One row a column; a view of `values.x` if there are no curves."""
+        return _natural_columns(self.terms, values, len(self.to_natural))
+
+    def working_columns(self, values: DesignValues) -> np.ndarray:
+        x = np.array(self.natural_columns(values))
+        return x[self.whitening.apply(x[: len(self.whitening.centre)]) :]
+
+    def linear(self, values: DesignValues) -> LinearPredictor:
+        """The fitter's view of training rows. It may take over the memory of `values.x`."""
+        return self._linear(self.natural_columns(values), values)
+
+    def _linear(self, x: np.ndarray, values: DesignValues) -> LinearPredictor:
+        unpenalised = len(self.whitening.centre)
+        blocks = [Block(Dense(x, slice(self.whitening.apply(x[:unpenalised]), unpenalised)))]
+        for smooth, curve in self.penalised_curves:
+            span = slice(int(curve.columns[len(curve.names)]), int(curve.columns[-1]) + 1)
+            limits = smooth.term.constraints()
+            if limits is not None:
+                limits = limits @ curve.matrix @ self.to_natural[curve.columns]
+            blocks.append(Block(Dense(x, span), Ridge(smooth.rule(len(curve.names))), limits))
+        blocks += [t.block(inputs) for t, inputs in zip(self.terms, values.specials) if isinstance(t, RandomTerm)]
+        return LinearPredictor(blocks, self.design.has_intercept, 0.0 if values.offset is None else values.offset)
+
+
+def coefficient_names(predictors: Mapping[str, Predictor]) -> list[str]:
+    """The labels of ``params``, such as ``sigma.year``."""
+    return [f"{name}.{column}" for name, predictor in predictors.items() for column in predictor.reported]
+
+
+def _learn_term(
+    special: Special, inputs: Any, weights: np.ndarray | None, scope: Mapping[str, Any]
+) -> SmoothTerm | RandomTerm:
+    with naming(special.label):
+        if special.function == BAR:
+            return RandomTerm.from_bar(special, inputs)
+        kind = term_class(special.function, scope)
+        assert kind is not None
+        try:
+            term, keys = construct(kind, special.label, special.options, inputs, weights)
+        except TextInput as error:
+            name = next(special.inputs[key] for key, values in inputs.items() if values is error.values)
+            why = explain_text(name, list(error.values.categories), numbers_needed=True)
+            raise ValueError(f"{why}. For groups, use random()") from None
+    if isinstance(term, random):
+        return RandomTerm.from_call(special, term, keys[0])
+    return SmoothTerm.learn(special, term, keys, inputs, weights)
+
+
+def _warn_of_extrapolation(smooth: SmoothTerm, inputs: Any) -> None:
+    for key, limits in zip(smooth.keys, smooth.term.training_ranges()):
+        if limits and len(x := inputs[key]):
+            slack = _RANGE_SLACK * (limits[1] - limits[0])
+            if x.min() < limits[0] - slack or x.max() > limits[1] + slack:
+                message = f"{smooth.label} is extrapolated outside its training range, {limits[0]:g} to {limits[1]:g}."
+                warn(message, ExtrapolationWarning)
+
+
+def _natural_columns(terms: list[SmoothTerm | RandomTerm], values: DesignValues, width: int) -> np.ndarray:
+    if width == values.x.shape[1]:
+        return values.x.T
+    x = np.empty((width, len(values)))
+    x[: values.x.shape[1]] = values.x.T
+    for term, inputs in zip(terms, values.specials):
+        if isinstance(term, SmoothTerm) and term.curves:
+            term.fill(inputs, x)
+    return x

@@ -1,0 +1,147 @@
+"""Reference charts: centiles, their bands, z-scores and LMS tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..linalg import symmetric_root
+from ..model import FittedModel
+from . import grid
+from .data import PredictionData
+from .linear import eta_covariance
+from .uncertainty import delta_method, interval_within
+
+#: R's default, two thirds of a standard deviation apart.
+CENTILES = (0.4, 2, 10, 25, 50, 75, 90, 98, 99.6)
+#: Bands by simulation work on about this many draws at a time, which keeps memory flat.
+_CELLS = 200_000
+
+
+def read_centiles(cent: Any) -> tuple[pd.Index, np.ndarray]:
+    """The labels of some percentages, and their probabilities as a column."""
+    labels = pd.Index(np.ravel(cent).tolist())
+    if not len(labels) or labels.dtype.kind not in "iuf" or not ((labels > 0) & (labels < 100)).all():
+        raise ValueError(f"cent must hold percentages between 0 and 100, such as [3, 50, 97], not {cent!r}.")
+    if len(labels) > 1 and 0.5 <= labels.max() < 1:
+        raise ValueError(f"cent takes percentages, but {cent!r} look like probabilities; multiply them by 100.")
+    return labels, labels.to_numpy(float)[:, None] / 100
+
+
+def centiles(
+    fitted: FittedModel, newdata: Any = None, cent: Any = CENTILES, *, random: bool | str = True, bd: Any = None
+) -> pd.DataFrame:
+    """The fitted centiles of each row, one column for each percentage in `cent`."""
+    labels, probabilities = read_centiles(cent)
+    cases = PredictionData(fitted, newdata, random, bd)
+    values = np.array([cases.distribution.ppf(p) for p in probabilities[:, 0]])
+    return pd.DataFrame(values.T, cases.index, labels, copy=False)
+
+
+def centile_bands(
+    fitted: FittedModel,
+    newdata: Any = None,
+    cent: Any = CENTILES,
+    alpha: float = 0.05,
+    *,
+    random: bool | str = True,
+    bd: Any = None,
+    n_sim: int = 1000,
+    rng: Any = 0,
+) -> pd.DataFrame:
+    """Centiles with pointwise 1 - `alpha` confidence bands, from the joint covariance of all coefficients."""
+    labels, probabilities = read_centiles(cent)
+    cases, family, critical = PredictionData(fitted, newdata, random, bd), fitted.family, fitted.critical(alpha)
+    if family.kind == "continuous":
+        value, se = delta_method(cases, lambda distribution: distribution.ppf(probabilities))
+        lower, upper = interval_within(value, critical * se, family.support.low, family.support.high)
+        return band_table(value, lower, upper, cases.index, labels)
+    values = cases.values(family.parameter_names)
+    noise = np.random.default_rng(rng).standard_normal((len(values), n_sim))
+    roots = symmetric_root(np.nan_to_num(eta_covariance(fitted, values)))
+
+    def draws(block: np.ndarray, part: PredictionData) -> dict[str, np.ndarray]:
+        etas = part.etas(values)
+        return {name: etas[name] + (roots[block, k] @ noise).T for k, name in enumerate(values)}
+
+    return centile_spread(cases, cent, draws, n_sim, alpha)
+
+
+def centile_spread(
+    cases: PredictionData,
+    cent: Any,
+    draws: Callable[[np.ndarray, PredictionData], dict[str, np.ndarray]],
+    count: int,
+    alpha: float,
+) -> pd.DataFrame:
+    """Percentile bands of the centiles over `count` variants of the fit.
+
+    `draws` is given the positions of some rows and a view of them, and returns each estimated parameter's linear
+    predictor there: (count, rows).
+    """
+    labels, probabilities = read_centiles(cent)
+    family, value = cases.family, cases.distribution.ppf(probabilities)
+    bounds = np.full((2, *value.shape), np.nan)
+    known = np.flatnonzero(~np.isnan(value[0]))
+    method: Any = "linear" if family.kind == "continuous" else "inverted_cdf"
+    for block in np.array_split(known, max(len(known) * count // _CELLS, 1)) if len(known) else ():
+        part = cases.take(block)
+        distribution = part.distribution_at(part.etas(cases.fitted.spec.fixed) | draws(block, part))
+        for i, p in enumerate(probabilities):
+            ends = np.nanquantile(
+                distribution.ppf(p).reshape(count, -1), [alpha / 2, 1 - alpha / 2], axis=0, method=method
+            )
+            bounds[:, i, block] = ends
+    return band_table(value, bounds[0], bounds[1], cases.index, labels)
+
+
+def band_table(
+    value: np.ndarray, lower: np.ndarray, upper: np.ndarray, index: pd.Index, labels: pd.Index
+) -> pd.DataFrame:
+    columns = pd.MultiIndex.from_product([["estimate", "lower", "upper"], labels], names=[None, "centile"])
+    return pd.DataFrame(np.concatenate([value, lower, upper]).T, index, columns)
+
+
+def centile_shares(
+    fitted: FittedModel, newdata: Any = None, cent: Any = CENTILES, by: str | None = None
+) -> pd.DataFrame:
+    """The percentage of observations at or under each of their own centiles: one row, or one a level of `by`."""
+    cases = PredictionData(fitted, newdata)
+    labels, probabilities = read_centiles(cent)
+    limits, y = pd.DataFrame(cases.residual_distribution.ppf(probabilities).T, columns=labels), cases.observations.y
+    known = ~np.isnan(y) & limits.notna().all(axis=1).to_numpy()
+    weights = pd.Series(known * (1.0 if cases.weights is None else cases.weights))
+    groups = pd.Series("all" if by is None else cases.variable(by).array, weights.index, name=by)
+    under = limits.ge(y, axis=0).mul(weights, axis=0).groupby(groups, observed=True).sum()
+    return 100 * under.div(weights.groupby(groups, observed=True).sum(), axis=0)
+
+
+def zscores(fitted: FittedModel, newdata: Any = None, *, random: bool | str = True, rng: Any = None) -> pd.Series:
+    """The normal quantile of each response's fitted cdf: standard normal if the model is right."""
+    cases = PredictionData(fitted, newdata, random)
+    return cases.series(cases.zscores(rng), "zscore")
+
+
+def lms_table(
+    fitted: FittedModel, newdata: Any = None, cent: Sequence[float] = (3, 50, 97), *, random: bool | str = True
+) -> pd.DataFrame:
+    """The covariates, L (nu), M (mu), S (sigma), any T (tau) and centiles such as P50, ready for ``to_csv``."""
+    if not fitted.family.name.startswith(("BCCG", "BCPE", "BCT")):
+        raise ValueError(f"An LMS table needs a BCCG, BCPE or BCT family, not {fitted.family.name}; use predict_all.")
+    names = grid.covariates(fitted, random is True)
+    if newdata is None:
+        if len(names) != 1 or fitted.training.data[names[0]].dtype.kind not in "iuf":
+            raise ValueError(
+                "Pass newdata with the rows of the table; there is a default only for one numeric covariate."
+            )
+        column = fitted.training.data[names[0]]
+        newdata = {names[0]: np.linspace(column.min(), column.max(), 101)}
+    cases = PredictionData(fitted, newdata, random)
+    labels, probabilities = read_centiles(cent)
+    params = cases.distribution.params
+    letters = {letter: params[name] for letter, name in zip("LMST", ("nu", "mu", "sigma", "tau")) if name in params}
+    values = letters | {f"P{label:g}": row for label, row in zip(labels, cases.distribution.ppf(probabilities))}
+    return pd.concat([cases.data[names], pd.DataFrame(values, cases.index)], axis=1)

@@ -1,0 +1,224 @@
+"""The rows that a question is about: the training rows, or new data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..families import Distribution
+from ..families.ranges import HUGE, TINY
+from ..formula import ExtrapolationWarning, as_frame, warn
+from ..likelihood import Observations
+from ..model import DesignValues, FittedModel
+from ..model.response import read_response
+from .grid import covariates
+from .linear import linear_predictor
+
+#: The relative distance by which a parameter that has rounded onto an end of its range is moved back inside.
+_JUST_INSIDE = 2e-16
+
+
+class PredictionData:
+    """A fitted model's view of some rows.
+
+    `random` is as in `GAMLSSResults.predict`, and `bd` overrides binomial denominators. Unless `caution` is false,
+    rows outside the training range raise an `ExtrapolationWarning`.
+    """
+
+    def __init__(
+        self, fitted: FittedModel, newdata: Any = None, random: Any = True, bd: Any = None, caution: bool = True
+    ) -> None:
+        if not (isinstance(random, bool | np.bool_) or (isinstance(random, str) and random == "marginal")):
+            raise ValueError(f"random must be True, False or 'marginal', not {random!r}.")
+        self.fitted, self.family, self.caution = fitted, fitted.family, caution
+        self.is_training, self._bd = newdata is None, bd
+        self.random = random if isinstance(random, str) else bool(random)
+        if bd is not None and not self.family.binomial:
+            raise ValueError(f"{self.family.name} is not a binomial family, so it takes no bd.")
+        if newdata is not None:
+            self.data = as_frame(_as_columns(newdata))
+        self.index = fitted.training.index if newdata is None else self.data.index
+        self._values: dict[str, DesignValues] = {}
+
+    @cached_property
+    def data(self) -> pd.DataFrame:
+        return self.fitted.training.data
+
+    def take(self, rows: np.ndarray) -> PredictionData:
+        """The rows at these positions, as new data that raise no further warning."""
+        bd = self.column(self.bd)[rows] if self.family.binomial else None
+        return PredictionData(self.fitted, self.data.iloc[rows], self.random, bd, caution=False)
+
+    # The predictors.
+
+    def values(self, names: Iterable[str]) -> dict[str, DesignValues]:
+        """The design of each of these parameters that is estimated."""
+        names = [name for name in names if name in self.fitted.predictors]
+        wanted = [name for name in names if name not in self._values]
+        self._values |= self.fitted.design_values(self.data, wanted, self.random, self.caution and not self.is_training)
+        return {name: self._values[name] for name in names}
+
+    def etas(self, names: Iterable[str]) -> dict[str, Any]:
+        """Linear predictors: arrays, or scalars where they are known to be constant."""
+        names, fixed = list(names), self.fitted.spec.fixed
+        found = self.fitted.row_etas if self.is_training and (self.random is True or not self.fitted.groups) else None
+        if found is None:
+            found = {name: linear_predictor(self.fitted, name, own) for name, own in self.values(names).items()}
+        return {n: self.family.links[n].link(np.float64(fixed[n])) if n in fixed else found[n] for n in names}
+
+    def parameters(self, etas: dict[str, Any]) -> dict[str, Any]:
+        with np.errstate(all="ignore"):
+            return {
+                name: self.fitted.spec.fixed.get(name) or self.family.links[name].inverse(e) for name, e in etas.items()
+            }
+
+    def valid_parameters(self, etas: dict[str, Any]) -> dict[str, Any]:
+        """Every parameter and the row data, fit to pass to the family: rounding onto an end of a range is undone."""
+        values = self.parameters(etas)
+        for parameter in self.family.parameters:
+            name, low, high = parameter.name, parameter.domain.low, parameter.domain.high
+            if np.isfinite([low, high]).any():
+                ends = low + max(TINY, _JUST_INSIDE * abs(low)), min(high * (1 - _JUST_INSIDE), HUGE)
+                outside = (values[name] < low) | (values[name] > high)
+                values[name] = np.where(outside, np.nan, np.clip(values[name], *ends))
+        return values | self.row_data
+
+    # The distribution.
+
+    def distribution_at(self, etas: dict[str, Any]) -> Distribution:
+        """Each row's distribution, were these its linear predictors. Several sets of them give the rows repeated."""
+        params = self.valid_parameters(etas)
+        shape = np.broadcast_shapes((len(self.index),), *map(np.shape, params.values()))
+        return Distribution(
+            self.family, {name: np.broadcast_to(value, shape).ravel() for name, value in params.items()}
+        )
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        """Each row's fitted distribution. A row whose parameters fall outside their range gets NaN, with a warning."""
+        etas = self.etas(self.family.parameter_names)
+        distribution = self.distribution_at(etas)
+        for name, eta in etas.items():
+            if self.caution and (lost := np.isnan(distribution.params[name]) & ~np.isnan(eta)).any():
+                warn(
+                    f"{name} is predicted outside its range in {lost.sum():,} rows, which get NaN.",
+                    ExtrapolationWarning,
+                )
+        return distribution
+
+    @property
+    def residual_distribution(self) -> Distribution:
+        """The distribution against which each row's own response is judged."""
+        return self.distribution
+
+    # Other columns.
+
+    def column(self, values: Any) -> np.ndarray:
+        return np.broadcast_to(values, len(self.index))
+
+    def series(self, values: Any, name: str) -> pd.Series:
+        return pd.Series(np.array(self.column(values), dtype=float), self.index, name=name, copy=False)
+
+    def variable(self, values: Any) -> pd.Series:
+        """A column by name, which the model need not use, or one value a row."""
+        if self.is_training:
+            return self.fitted.training.column(values, "The variable")
+        if not isinstance(values, str):
+            return pd.Series(np.asarray(by_label(values, self.index)), self.index)
+        if values not in self.data.columns:
+            raise ValueError(f"The data have no column {values!r}.")
+        return self.data[values]
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """The training weights. New data have none."""
+        return self.fitted.training.observations.weights if self.is_training else None
+
+    def scoring_weights(self, weights: Any = None) -> np.ndarray | None:
+        """Those given; else the training weights, or the column that they came from if new data have it."""
+        if weights is None and not self.is_training:
+            name = self.fitted.data_facts.weights_column
+            weights = name if name in self.data.columns else None
+        if weights is None:
+            return self.weights
+        values = self.variable(weights).to_numpy(float)
+        if not (np.isfinite(values) & (values >= 0)).all():
+            raise ValueError("weights must be finite and not negative.")
+        return values
+
+    # The response.
+
+    @property
+    def has_response(self) -> bool:
+        return self.is_training or set(self.fitted.response.variables) <= set(self.data.columns)
+
+    @cached_property
+    def observations(self) -> Observations:
+        """The observed response, NaN where it is missing."""
+        if self.is_training:
+            return self.fitted.training.observations
+        response = self.fitted.response
+        observations = read_response(response.evaluate(self.data), response, self.family)
+        if self.family.kind == "discrete" and (fraction := np.nan_to_num(observations.y) % 1 > 0).any():
+            raise ValueError(
+                f"{self.family.name} needs whole numbers, but {response.label} is {observations.y[fraction][0]:g}."
+            )
+        return observations
+
+    @cached_property
+    def row_data(self) -> dict[str, Any]:
+        """The known values that the family needs on each row."""
+        return {"bd": self.bd} if self.family.binomial else {}
+
+    @cached_property
+    def bd(self) -> Any:
+        if self._bd is not None:
+            return float(self._bd) if isinstance(self._bd, Real) else self.variable(self._bd).to_numpy(float)
+        if not self.fitted.data_facts.has_denominators:
+            return 1.0
+        if not self.has_response:
+            label = self.fitted.response.label
+            raise ValueError(f"This needs the number of trials: give the columns of {label}, or pass bd=.")
+        return self.observations.row_data["bd"]
+
+    def zscores(self, rng: Any = None) -> np.ndarray:
+        """Each row's normalised quantile residual."""
+        return self.residual_distribution.zscore(self.observations.y, self.uniforms(rng))
+
+    def uniforms(self, rng: Any) -> Any:
+        """Numbers that place each row within a probability atom.
+
+        By default they are a hash of the row's label and values, so they are reproducible and follow the row.
+        """
+        if self.family.kind == "continuous":
+            return 0.5
+        if rng is not None:
+            return np.random.default_rng(rng).random(len(self.index))
+        columns = [pd.Series(self.observations.y), *(self.data[name] for name in sorted(covariates(self.fitted)))]
+        plain = [
+            c.to_numpy(float, na_value=np.nan) + 0.0 if c.dtype.kind in "biuf" else c.astype(str).array for c in columns
+        ]
+        keys = pd.Series(pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(plain)), self.index)).to_numpy())
+        repeats = 0 if self.index.is_unique else keys.groupby(keys).cumcount().to_numpy(dtype=np.uint64)
+        bits = pd.util.hash_array(keys.to_numpy() + repeats + np.uint64(1))
+        return ((bits >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+def by_label(values: Any, index: pd.Index) -> Any:
+    """A Series that has every label of `index`, in that order. Anything else is matched by position, so unchanged."""
+    labelled = isinstance(values, pd.Series) and values.index.is_unique and index.is_unique
+    return values.loc[index] if labelled and index.isin(values.index).all() else values
+
+
+def _as_columns(newdata: Any) -> Any:
+    """A single case, given as a Series or a dict of scalars, as one row."""
+    if isinstance(newdata, pd.Series):
+        return pd.DataFrame([newdata.to_dict()], [newdata.name or 0])
+    if isinstance(newdata, dict) and not any(np.ndim(value) for value in newdata.values()):
+        return pd.DataFrame([newdata])
+    return newdata

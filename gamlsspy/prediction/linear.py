@@ -1,0 +1,119 @@
+"""The linear predictors on any rows, and their uncertainty."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..design.columns import ROW_BLOCK
+from ..model import DesignValues, FittedModel, GroupEffects
+from ..model.design_values import spread
+
+
+class GroupRows(NamedTuple):
+    """One factor in one parameter: each row's level (-1 if new), and what each of the group's effects multiplies."""
+
+    group: GroupEffects
+    codes: np.ndarray
+    effects: np.ndarray
+
+    def on_known(self, array: np.ndarray) -> np.ndarray:
+        """Each row's effects times its level's (R, ...) entry of `array`; zero for a new level."""
+        known = self.codes >= 0
+        found = np.zeros((len(known), *array.shape[2:]))
+        found[known] = np.einsum("nr,nr...->n...", self.effects[known], array[self.codes[known]])
+        return found
+
+
+def _term_rows(fitted: FittedModel, name: str, values: DesignValues) -> Iterator[tuple[str, GroupRows]]:
+    for j, term, group, own in fitted.random_terms(name):
+        effects, inputs = np.zeros((len(values), len(group.prior))), values.specials[j]
+        if inputs is not None:
+            effects[:, own] = term.effects(inputs, len(values))
+        has_levels = inputs is not None and term.key in inputs
+        yield (
+            term.label,
+            GroupRows(group, group.codes(inputs[term.key]) if has_levels else np.full(len(values), -1), effects),
+        )
+
+
+def group_rows(fitted: FittedModel, name: str, values: DesignValues) -> list[GroupRows]:
+    """The random part of a parameter on the complete rows, factor by factor."""
+    found: dict[int, GroupRows] = {}
+    for _, rows in _term_rows(fitted, name, values):
+        twin = found.get(id(rows.group))
+        found[id(rows.group)] = rows if twin is None else twin._replace(effects=twin.effects + rows.effects)
+    return list(found.values())
+
+
+def term_parts(fitted: FittedModel, name: str, values: DesignValues) -> dict[str, np.ndarray]:
+    """Each term's share of the linear predictor on the complete rows, without the offset."""
+    predictor = fitted.predictors[name]
+    parts = predictor.fixed_terms(values, fitted.coefs[fitted.columns[name]])
+    parts |= {label: rows.on_known(rows.group.values) for label, rows in _term_rows(fitted, name, values)}
+    return {term.label: parts[term.label] for term in (*predictor.design.terms, *predictor.terms)}
+
+
+def linear_predictor(fitted: FittedModel, name: str, values: DesignValues) -> np.ndarray:
+    """The linear predictor on all rows, NaN where an input is missing. A new level's effects count as zero."""
+    eta = fitted.predictors[name].fixed_part(values, fitted.coefs[fitted.columns[name]])
+    for rows in group_rows(fitted, name, values):
+        eta += rows.on_known(rows.group.values)
+    return values.spread(eta)
+
+
+def eta_covariance(fitted: FittedModel, values: Mapping[str, DesignValues]) -> np.ndarray:
+    """The covariance of the errors in the parameters' linear predictors: (rows, parameters, parameters)."""
+    found = []
+    complete, blocks = in_blocks(values)
+    for block in blocks:
+        loadings = fixed_loadings(fitted, block)
+        shared = np.einsum("nkp,nmp->nkm", loadings @ fitted.covariance, loadings)
+        found.append(shared + known_level_covariance(fitted, block))
+    return spread(np.concatenate(found), complete)
+
+
+def in_blocks(values: Mapping[str, DesignValues]) -> tuple[np.ndarray | None, Iterator[dict[str, DesignValues]]]:
+    """The rows that are complete in every parameter (None: all), and the values on blocks of them."""
+    masks = [own.complete for own in values.values() if own.complete is not None]
+    common = np.logical_and.reduce(masks) if masks else None
+    if common is not None:
+        values = {name: v.take(common if v.complete is None else common[v.complete]) for name, v in values.items()}
+    starts = range(0, max(len(next(iter(values.values()))), 1), ROW_BLOCK)
+    return common, ({name: v.take(slice(start, start + ROW_BLOCK)) for name, v in values.items()} for start in starts)
+
+
+def fixed_loadings(fitted: FittedModel, values: Mapping[str, DesignValues]) -> np.ndarray:
+    """How each row's predictors move with `coefs`, its level's effects following: (rows, parameters, coefs)."""
+    loadings = np.zeros((len(next(iter(values.values()))), len(values), len(fitted.coefs)))
+    for k, (name, own) in enumerate(values.items()):
+        loadings[:, k, fitted.columns[name]] = fitted.predictors[name].working_columns(own).T
+        for rows in group_rows(fitted, name, own):
+            loadings[:, k] += rows.on_known(rows.group.loadings)
+    return loadings
+
+
+def common_loadings(fitted: FittedModel, parts: list[GroupRows], count: int) -> np.ndarray:
+    """How one predictor moves with the errors that the factors share: (rows, errors)."""
+    total = np.zeros((count, max((group.common.shape[2] for group in fitted.groups), default=0)))
+    for rows in parts:
+        if rows.group.common.size:
+            total += rows.on_known(rows.group.common)
+    return total
+
+
+def known_level_covariance(fitted: FittedModel, values: Mapping[str, DesignValues]) -> np.ndarray:
+    """The part of `eta_covariance` that would remain if `coefs` were known."""
+    count = len(next(iter(values.values())))
+    parts = [group_rows(fitted, name, own) for name, own in values.items()]
+    common = np.stack([common_loadings(fitted, own, count) for own in parts], axis=1)
+    found = common @ common.swapaxes(1, 2)
+    for k, own in enumerate(parts):
+        for rows in own:
+            moved = rows.on_known(rows.group.noise)
+            for m, others in enumerate(parts):
+                for other in (other for other in others if other.group is rows.group):
+                    found[:, k, m] += (moved * other.effects).sum(axis=1) * (other.codes == rows.codes)
+    return found

@@ -1,0 +1,105 @@
+"""Carrying a fitted model to new levels of its random effects: new sites, or new people."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import fitting
+from ..design import Key, LambdaRule, LinearPredictor
+from ..likelihood import Likelihood
+from ..linalg import factorise
+from ..model import FittedModel, GroupEffects
+from ..model.response import check_support
+from ..model.training import likelihood_of
+from .data import PredictionData
+from .linear import fixed_loadings, group_rows
+
+
+@np.errstate(all="ignore")
+def adapt(fitted: FittedModel, controls: Any) -> FittedModel:
+    """A copy of the fit that also knows the random-effect levels that are new in `controls`."""
+    if not fitted.groups:
+        raise ValueError("The model has no random() term, so there is nothing to adapt to a new site.")
+    rows = _useful_rows(fitted, controls)
+    likelihood, thetas, new = _problem(rows)
+    layout = likelihood.layout
+    optimum = fitting.solve_for(likelihood, thetas)
+    if not optimum.certified:
+        raise ValueError("The new site's effects did not converge; check the control rows' units and values.")
+    loadings, groups = _loadings(likelihood, optimum, rows), list(fitted.groups)
+    information = likelihood.evaluate(optimum.coefs, likelihood.free, "observed").hessian.plus(layout.penalty(thetas))
+    for i, (levels, keys) in new.items():
+        places = np.concatenate([np.arange(layout.size)[layout.blocks[key][1]] for key in keys])
+        places = places.reshape(-1, len(levels)).T
+        own = optimum.covariance.among(places)
+        conditional = np.linalg.inv(information.among(places))
+        common = np.zeros((*places.shape, groups[i].common.shape[2]))
+        arrays = {
+            "values": optimum.coefs[places],
+            "noise": own,
+            "conditional": conditional,
+            "loadings": loadings[places],
+            "common": common,
+        }
+        groups[i] = groups[i].with_levels(levels, **arrays)
+    return replace(fitted, groups=tuple(groups))
+
+
+def _useful_rows(fitted: FittedModel, controls: Any) -> PredictionData:
+    """The complete rows that have a new level. Rows at known levels alone say nothing about the new ones."""
+    rows = PredictionData(fitted, controls)
+    total = rows.observations.y + sum(rows.etas(fitted.predictors).values()) + sum(rows.row_data.values())
+    if np.isnan(total).all():
+        raise ValueError("No control row has the response and every covariate.")
+    rows = rows.take(np.flatnonzero(~np.isnan(total)))
+    check_support(rows.observations, fitted.family, fitted.response.label, rows.index)
+    values = rows.values(fitted.predictors)
+    is_new = [part.codes < 0 for name, own in values.items() for part in group_rows(fitted, name, own)]
+    if not np.any(is_new):
+        raise ValueError("Every level in the control rows is already in the model, so there is no new site.")
+    return rows.take(np.flatnonzero(np.any(is_new, axis=0)))
+
+
+def _problem(rows: PredictionData) -> tuple[Likelihood, dict[Key, np.ndarray], dict[int, tuple[list[Any], list[Key]]]]:
+    """The likelihood of the new effects and their precisions; and for each group its new levels and its blocks."""
+    fitted, linear, thetas = rows.fitted, {}, {}
+    found: dict[int, tuple[list[Any], dict[int, Key]]] = {}
+    for name, values in rows.values(fitted.predictors).items():
+        blocks: list[Any] = []
+        for j, term, group, own in fitted.random_terms(name):
+            if levels := term.new_levels(values.specials[j], group.index):
+                key = fitted.family.parameter_names.index(name), len(blocks)
+                found.setdefault(_position(fitted, group), (levels, {}))[1][own.start] = key
+                prior = group.prior[own, own]
+                thetas[key] = np.linalg.inv(prior) if np.isfinite(prior).all() else np.zeros(prior.shape)
+                blocks.append(replace(term, rule=LambdaRule()).block(values.specials[j], levels))
+        linear[name] = LinearPredictor(blocks, offset=np.array(rows.column(rows.etas([name])[name])))
+    observations = replace(rows.observations, weights=rows.scoring_weights(), sampling=fitted.data_facts.sampling)
+    observations = observations.weighted(observations.row_weights / observations.weight_unit)
+    new = {i: (levels, [keys[start] for start in sorted(keys)]) for i, (levels, keys) in found.items()}
+    return likelihood_of(fitted.spec, observations, linear), thetas, new
+
+
+def _position(fitted: FittedModel, group: GroupEffects) -> int:
+    return next(i for i, other in enumerate(fitted.groups) if other is group)
+
+
+def _loadings(likelihood: Likelihood, optimum: fitting.Optimum, rows: PredictionData) -> np.ndarray:
+    """How each new effect moves with an error in each frozen coefficient. With many controls, it makes up for it."""
+    values, layout = rows.values(rows.fitted.predictors), likelihood.layout
+    on_rows = fixed_loadings(rows.fitted, values)
+    cross = np.zeros((layout.size, on_rows.shape[2]))
+    for k, parts in layout.parts.items():
+        weight = likelihood.by_row(optimum.coefs, (k,), "scoring")[2] * likelihood.observations.row_weights
+        own = on_rows[:, list(values).index(rows.family.parameter_names[k])]
+        for part in parts:
+            for column, loading in enumerate(own.T):
+                cross[part.where, column] = part.columns.transposed_times(weight * loading)
+    factor = factorise(
+        likelihood.evaluate(optimum.coefs, likelihood.free, "scoring").hessian, layout.penalty(optimum.thetas)
+    )
+    assert factor is not None
+    return -factor.solve(cross)

@@ -1,0 +1,1 @@
+"""Work that takes many fits: comparing, searching, cross-validating, and many outcomes."""

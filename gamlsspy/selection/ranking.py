@@ -1,0 +1,116 @@
+"""Ranking fits and families by GAIC."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..families import FAMILIES, Family, get_family
+from ..inference.jobs import run
+from ..inference.ratio import require_comparable
+from ..likelihood import Observations
+from ..model import FittedModel, RowChoice, Specification, TrainingData
+from ..model.response import count_atoms, impossible_rows
+from .candidates import CandidateFitter, describe, failure, penalty
+
+_REAL = (-np.inf, np.inf)
+#: R's names for groups of families.
+GROUPS = {
+    "realline": lambda f: f.kind == "continuous" and (f.support.low, f.support.high) == _REAL,
+    "realplus": lambda f: f.kind != "discrete" and f.support.low >= 0 and f.support.high == np.inf,
+    "realAll": lambda f: f.kind != "discrete" and f.support.high == np.inf,
+    "real0to1": lambda f: f.kind != "discrete" and f.support.high == 1,
+    "counts": lambda f: f.kind == "discrete" and not f.binomial and not f.categories,
+    "binom": lambda f: f.binomial,
+}
+
+
+def _ranked(table: pd.DataFrame, k: Any, nobs: float) -> pd.DataFrame:
+    def gaic(k: Any) -> pd.Series:
+        return table["deviance"] + penalty(k, nobs) * table["df"]
+
+    table = table.assign(gaic=gaic(k), delta=gaic(k) - gaic(k).min(), aic=gaic("aic"), sbc=gaic("sbc"))
+    order = [name for name in table.columns if name not in ("converged", "status")] + ["converged", "status"]
+    return table[order].sort_values("gaic", kind="stable")
+
+
+def compare(named: Mapping[Any, FittedModel], k: Any = 2) -> pd.DataFrame:
+    """A GAIC table of fits to the same observations, best first."""
+    first = next(iter(named.values()))
+    for fit in named.values():
+        require_comparable(first, fit)
+    rows = [{"family": fit.family.name, "formula": fit.spec.formula, **describe(fit)} for fit in named.values()]
+    return _ranked(pd.DataFrame(rows, list(named)), k, first.nobs)
+
+
+def choose_family(
+    fit: Any,
+    families: str | Sequence[Any] | None = None,
+    *,
+    k: Any = 2,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    rng: Any = None,
+) -> pd.DataFrame:
+    """Fit the same formulas and rows with each family, and rank them by GAIC, best first."""
+    if not isinstance(fit, TrainingData | FittedModel):
+        y = pd.Series(fit).dropna().to_numpy(float)
+        kind = "PO" if ((y >= 0) & (y % 1 == 0)).all() else "NO"
+        fit = TrainingData.build(Specification.checked({"mu": "y ~ 1"}, kind, None), {"y": y}, {}, RowChoice())
+    spec, fitter = fit.spec, CandidateFitter.of(fit)
+    observations = (fit.training if isinstance(fit, FittedModel) else fit).observations
+    options = _options(families, spec.family, observations)
+    # Likelihoods compare only between families that give a probability to the same rows.
+    anchor = next((family for family in options if not impossible_rows(observations, family).any()), spec.family)
+    tasks = [
+        (fitter, spec, family, count_atoms(observations, family) == count_atoms(observations, anchor), anchor.name)
+        for family in options
+    ]
+    rows = run(_attempt, tasks, n_jobs, progress, "families")
+    labels = pd.Index([repr(family).removesuffix("()") for family in options], name="family")
+    return _ranked(pd.DataFrame(rows, labels), k, observations.nobs)
+
+
+def _options(families: Any, like: Family, observations: Observations) -> list[Family]:
+    if isinstance(families, str) and families not in GROUPS:
+        raise ValueError(f"families must be a list, or one of {', '.join(GROUPS)}; not {families!r}.")
+    if families is not None and not isinstance(families, str):
+        if not len(families):
+            raise ValueError("families is empty.")
+        return [get_family(family) for family in families]
+    every = [kind() for kind in FAMILIES.values()]
+    if families is not None:
+        chosen = [family for family in every if GROUPS[families](family)]
+    else:
+        chosen = [
+            f
+            for f in every
+            if (f.kind == "discrete", f.binomial, f.categories)
+            == (like.kind == "discrete", like.binomial, like.categories)
+        ]
+        chosen = [
+            f
+            for f in chosen
+            if not impossible_rows(observations, f).any()
+            and count_atoms(observations, f) == count_atoms(observations, like)
+        ]
+    # With no rows on its atoms, a mixed family is only its continuous part with a parameter to spare.
+    return [family for family in chosen if family.kind != "mixed" or count_atoms(observations, family)]
+
+
+def _attempt(
+    fitter: CandidateFitter, spec: Specification, family: Family, comparable: bool, anchor: str
+) -> dict[str, Any]:
+    try:
+        spec = spec.changed(family=family)
+        if not comparable:
+            fitter.training(spec)  # a response outside the support is the plainer reason
+            raise ValueError(
+                f"It does not compare with {anchor}: one gives a probability where the other gives a density."
+            )
+    except ValueError as error:
+        return failure(error)
+    return fitter.attempt(spec, None)

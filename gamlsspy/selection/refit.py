@@ -1,0 +1,107 @@
+"""Fitting a changed model with an earlier fit's settings, or from its values."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..fitting import Control
+from ..formula import caller_scope, update_formula
+from ..inference.covariances import choose_covariance, fit, repeat_covariance
+from ..model import FittedModel, TrainingData, check_parameter, names_used
+from ..prediction.data import PredictionData
+
+FIT_KEYWORDS = ("method", "n_cyc", "c_crit", "start_from", "trace", "cov_type", "cov_kwds")
+
+
+def fit_with(
+    training: TrainingData,
+    method: str = "auto",
+    n_cyc: int = 200,
+    c_crit: float = 0.001,
+    start_from: Any = None,
+    trace: bool = False,
+    cov_type: str = "nonrobust",
+    cov_kwds: Mapping[str, Any] | None = None,
+) -> FittedModel:
+    """Check the arguments of `GAMLSS.fit`, and fit."""
+    if str(method).lower() not in ("auto", "rs"):
+        raise ValueError(f"method must be 'auto' or 'rs', not {method!r}. For R's CG() or mixed(), use 'auto'.")
+    if not (isinstance(n_cyc, numbers.Real) and n_cyc >= 1 and n_cyc % 1 == 0):
+        raise ValueError(f"n_cyc must be a whole number of 1 or more, not {n_cyc!r}.")
+    if not (isinstance(c_crit, numbers.Real) and c_crit > 0):
+        raise ValueError(f"c_crit must be a positive number, not {c_crit!r}.")
+    control = Control(method.lower(), int(n_cyc), float(c_crit), _print_step if trace else None)
+    return fit(training, control, choose_covariance(cov_type, cov_kwds, training), _start(training, start_from))
+
+
+def _print_step(stage: str, count: int, deviance: float) -> None:
+    shown = f"{round(deviance, 4):.7g}" if abs(deviance) < 1e7 else f"{deviance:.0f}"
+    print(f"GAMLSS-{stage} iteration {count}: Global Deviance = {shown}")
+
+
+def _start(training: TrainingData, start_from: Any) -> dict[int, Any]:
+    """Start values on the predictor scale, by position."""
+    family, starts = training.spec.family, {}
+    earlier = isinstance(start_from, FittedModel)
+    if earlier:
+        start_from = {name: v for name, v in _values_on(start_from, training).items() if name in training.predictors}
+    elif start_from is not None and not isinstance(start_from, Mapping):
+        raise ValueError("start_from must be a fitted model or a dict such as {'mu': 1.0, 'sigma': 0.2}.")
+    for name, values in (start_from or {}).items():
+        k = check_parameter(family, name)
+        values = np.asarray(training.column(values, f"start_from[{name!r}]") if np.ndim(values) else values, float)
+        domain = family.parameters[k].domain
+        with np.errstate(all="ignore"):
+            eta = family.links[name].link(values)
+        if np.all(np.isfinite(eta) & (values > domain.low) & (values < domain.high)):
+            starts[k] = eta
+        elif not earlier:
+            raise ValueError(f"start_from gives {name} a value outside its range.")
+    return {k: eta for k, eta in starts.items() if family.parameter_names[k] in training.predictors}
+
+
+def _values_on(fitted: FittedModel, training: TrainingData) -> dict[str, np.ndarray]:
+    """A fit's parameters on another model's rows."""
+    same = fitted.rows is not None and fitted.rows.index.equals(training.index)
+    rows = PredictionData(fitted, None if same else training.source.iloc[training.positions], caution=False)
+    columns = {
+        name: rows.series(v, name) for name, v in rows.parameters(rows.etas(fitted.family.parameter_names)).items()
+    }
+    return {name: column.fillna(column.median()).to_numpy() for name, column in columns.items()}
+
+
+def refit(fitted: FittedModel, training: TrainingData, options: Mapping[str, Any], same_source: bool) -> FittedModel:
+    """Fit another model with a fit's settings, but for those in `options`."""
+    control, kind = fitted.facts.control, fitted.covariance_choice.kind
+    settings = {"method": control.method, "n_cyc": control.n_cyc, "c_crit": control.c_crit, "cov_type": kind, **options}
+    if settings["cov_type"] == kind and "cov_kwds" not in settings:
+        settings["cov_kwds"] = repeat_covariance(fitted, training, same_source)
+    return fit_with(training, **settings)
+
+
+def update(
+    fitted: FittedModel, changes: Mapping[str, str | None], family: Any, data: Any, fixed: Any, options: dict[str, Any]
+) -> FittedModel:
+    """`GAMLSSResults.update`, with the new formulas by parameter."""
+    old = fitted.spec.formulas
+    formulas = {name: update_formula(old.get(name, "~ 1"), new) for name, new in changes.items() if new is not None}
+    texts = [text for text in (*changes.values(), options.get("subset")) if isinstance(text, str)]
+    spec, names = fitted.spec.changed(formulas, family, fixed), names_used(texts, caller_scope())
+    names |= options.pop("scope", None) or {}
+    if data is None:
+        training = fitted.training.respecified(spec, names, fitted.training.choice.changed(options))
+    else:
+        condition = fitted.rows and fitted.rows.condition
+        if condition and "subset" not in options:
+            options["subset"], names = condition[0], condition[1] | names
+        choice = fitted.data_facts.rows.changed(options)
+        if lost := "subset" if choice.subset is True else choice.weight_keyword if choice.weights is True else None:
+            raise ValueError(f"The old {lost} cannot be applied to new data; pass {lost}= again, or None.")
+        training = TrainingData.build(spec, data, {**fitted.scope, **names}, choice)
+    if unknown := set(options) - set(FIT_KEYWORDS):
+        raise TypeError(f"update() got an unexpected keyword argument {unknown.pop()!r}")
+    return refit(fitted, training, options, same_source=data is None)

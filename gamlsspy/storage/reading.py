@@ -1,0 +1,193 @@
+"""Rebuilding a fitted model from the plain data of the `schema`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import families
+from ..design import LambdaRule
+from ..fitting import Control
+from ..formula import Design, MissingFunction, ModelFrame, Response, Special
+from ..inference.term_tests import smooth_table
+from ..inference.wald import tidy
+from ..linalg import Whitening
+from ..model import (
+    CovarianceChoice,
+    Curve,
+    DataFacts,
+    FitFacts,
+    FittedModel,
+    GroupEffects,
+    MarginalFacts,
+    PenaltyFit,
+    Predictor,
+    RandomTerm,
+    RowChoice,
+    SmoothTerm,
+    Specification,
+    TrainingData,
+    term_class,
+)
+from ..model.effects import typical_loadings
+from ..model.training import on_own_rows
+from ..terms import TERMS
+from . import schema
+from .frames import unpack_frame
+
+
+class NotSupplied(ValueError):
+    """The model needs something of its author's that a file cannot hold."""
+
+
+def read_model(saved: dict[str, Any], functions: dict[str, Any], supplied_family: Any) -> FittedModel:
+    schema.check(saved)
+    try:
+        family = families.from_dict(saved["family"], supplied_family)
+    except ValueError as error:
+        raise NotSupplied(f"{error} Use load(path, family=...).") from None
+    levels = {tuple(term): _trained(group["levels"]) for group in saved["groups"] for term in group["terms"]}
+    try:
+        response = Response.from_dict(saved["response"], functions)
+        predictors = {name: _predictor(name, part, levels, functions) for name, part in saved["parameters"].items()}
+    except MissingFunction as error:
+        raise NotSupplied(f"{error}, as in load(path, functions={{name: function}}).") from None
+
+    # Formulas come from the designs, which have been checked, and from nowhere else in the file.
+    formulas, first = {name: p.design.formula for name, p in predictors.items()}, family.parameter_names[0]
+    formulas[first] = f"{response.label} {formulas.get(first, '~ 1')}"
+    spec = replace(Specification.checked(formulas, family, saved["fixed"]), defaulted=frozenset(saved["defaulted"]))
+    if spec.estimated != list(predictors):
+        raise ValueError("its parameters are not those of its family")
+    recipes = [saved["response"], *(part["design"] for part in saved["parameters"].values())]
+    width, covariance, data = sum(p.width for p in predictors.values()), dict(saved["covariance"]), saved["data"]
+    fitted = FittedModel(
+        spec=spec,
+        response=response,
+        scope={name: value for recipe in recipes for name, value in recipe["constants"].items()} | functions,
+        predictors=predictors,
+        coefs=_shaped(saved["coefficients"], width),
+        covariance=_shaped(covariance.pop("matrix"), width, width),
+        use_t=covariance.pop("use_t"),
+        covariance_choice=CovarianceChoice(**covariance, clusters=data and data["clusters"]),
+        groups=tuple(_group(group, predictors, width) for group in saved["groups"]),
+        marginal=saved["marginal"] and MarginalFacts(**saved["marginal"]),
+        data_facts=_data_facts(saved["rows"]),
+        facts=_fit_facts(saved["fit"], saved["parameters"]),
+    )
+    tidy(fitted), smooth_table(fitted)  # they touch every part, so one that does not fit the others is found now
+    return fitted if data is None else replace(fitted, rows=_training(data, fitted))
+
+
+def _shaped(array: np.ndarray, *shape: int) -> np.ndarray:
+    if array.shape != shape:
+        raise ValueError(f"an array has the shape {array.shape}, not {shape}")
+    return array
+
+
+def _trained(levels: dict[str, Any] | None) -> list[Any]:
+    return [] if levels is None else levels["labels"][: levels["trained"]]
+
+
+def _predictor(name: str, saved: dict[str, Any], levels: dict[Any, list[Any]], functions: dict[str, Any]) -> Predictor:
+    design = Design.from_dict(saved["design"], functions)
+    terms = [
+        _random(call, saved["randoms"][call.label], levels[name, call.label])
+        if call.label in saved["randoms"]
+        else _smooth(call, saved["smooths"][call.label], functions)
+        for call in design.specials
+    ]
+    predictor = Predictor(design, terms, Whitening(saved["centre"], saved["whitening"]), saved["means"])
+    if list(predictor.penalised_blocks.values()) != list(saved["penalties"]):
+        raise ValueError(f"the penalties of {name} are not those of its terms")
+    _shaped(predictor.means, len(predictor.to_natural))
+    return predictor
+
+
+def _random(call: Special, saved: dict[str, Any], levels: list[Any]) -> RandomTerm:
+    if saved["key"] not in call.inputs:
+        raise ValueError(f"the inputs of {call.label} are not those of its formula")
+    rule = LambdaRule(saved["lam"], saved["df"])
+    return RandomTerm(
+        call.label, saved["group"], saved["key"], levels, tuple(saved["names"]), saved["correlated"], rule
+    )
+
+
+def _smooth(call: Special, saved: dict[str, Any], functions: dict[str, Any]) -> SmoothTerm:
+    kind = TERMS[call.function] if saved["built_in"] else term_class(call.function, functions)
+    if kind is None or (kind in TERMS.values()) != saved["built_in"]:
+        raise MissingFunction(f"the formula uses the term class {call.function!r}, which must be supplied again")
+    curves = [Curve(**curve) for curve in saved["curves"]]
+    term = kind.from_state(saved["state"])
+    smooth = SmoothTerm(call.label, term, saved["keys"], saved["by"], saved["by_levels"], saved["by_centre"], curves)
+    smooth.check(call)
+    return smooth
+
+
+def _group(saved: dict[str, Any], predictors: dict[str, Predictor], width: int) -> GroupEffects:
+    terms, count = {}, 0
+    for name, label in saved["terms"]:
+        term = {term.label: term for term in predictors[name].randoms}[label]
+        terms[name, label] = slice(count, count + len(term.names))
+        count += len(term.names)
+    prior, levels = _shaped(saved["prior"], count, count), saved["levels"] or {"labels": []}
+    size = len(levels["labels"])
+
+    def stored(key: str, default: np.ndarray) -> np.ndarray:
+        return default if levels.get(key) is None else levels[key]
+
+    noise = _shaped(stored("noise", np.zeros((0, count, count))), size, count, count)
+    common = stored("common", np.zeros((size, count, 0)))
+    return GroupEffects(
+        terms=terms,
+        prior=prior,
+        prior_slopes=_shaped(saved["prior_slopes"], len(saved["prior_slopes"]), count, count),
+        sd_offsets=_shaped(saved["sd_offsets"], count),
+        sd_df=_shaped(saved["sd_df"], count),
+        levels=levels["labels"],
+        values=_shaped(stored("values", np.zeros((0, count))), size, count),
+        noise=noise,
+        conditional=_shaped(stored("conditional", noise), size, count, count),
+        loadings=_shaped(stored("loadings", typical_loadings(terms, prior, noise, predictors)), size, count, width),
+        common=_shaped(common, size, count, common.shape[-1]),
+        left_out=saved["left_out"],
+    )
+
+
+def _data_facts(saved: dict[str, Any]) -> DataFacts:
+    labelled, ordered, whole = saved["fingerprint"]
+    rows = RowChoice(saved["weights"], saved["weight_keyword"], saved["subset"], saved["missing"])
+    counts = {key: saved[key] for key in ("nobs", "n_dropped", "n_atoms", "has_denominators", "sampling")}
+    return DataFacts(**counts, rows=rows, fingerprint=(labelled, ordered, bool(whole)))
+
+
+def _fit_facts(saved: dict[str, Any], parameters: dict[str, Any]) -> FitFacts:
+    return FitFacts(
+        control=Control(saved["method"], saved["n_cyc"], saved["c_crit"]),
+        warnings=tuple((kind, message) for kind, message in saved["warnings"]),
+        deviance_path=tuple(saved["deviance_path"]),
+        penalties={
+            name: {label: PenaltyFit(**penalty) for label, penalty in part["penalties"].items()}
+            for name, part in parameters.items()
+        },
+        dispersions={name: part["dispersion"] for name, part in parameters.items()},
+        **{key: saved[key] for key in ("global_deviance", "df_fit", "converged", "n_cycles", "n_newton")},
+    )
+
+
+def _training(saved: dict[str, Any], fitted: FittedModel) -> TrainingData:
+    data = unpack_frame(saved["frame"])
+    frame = ModelFrame.from_parts(
+        data,
+        response=fitted.response,
+        y=saved["y"],
+        weights=saved["weights"],
+        designs={name: predictor.design for name, predictor in fitted.predictors.items()},
+        formulas=fitted.spec.formulas,
+        scope=fitted.scope,
+        n_dropped=fitted.data_facts.n_dropped,
+    )
+    choice = on_own_rows(fitted.data_facts.rows, saved["weights"], data)
+    return TrainingData(fitted.spec, frame, data, choice, fitted.predictors)
