@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,6 @@ from scipy.linalg import lapack
 
 from ..linalg import symmetric_root
 from ..terms.groups import label_positions, level_index
-from .predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,17 @@ class GroupEffects:
         shared = ((self.loadings @ covariance) * self.loadings).sum(axis=2)
         return np.sqrt(np.abs(self.variances.diagonal(axis1=1, axis2=2) + shared))
 
+    def average_loadings(self) -> np.ndarray:
+        """(R, p): one summary of all levels' `loadings`, which are about their `own_shares` times it.
+
+        It is zero for so few levels that their own could be worked out from it and the overall means.
+        """
+        count, width = self.loadings.shape[1:]
+        if len(self.levels) <= count + 1:
+            return np.zeros((count, width))
+        shares = own_shares(self.prior, self.variances).reshape(-1, count)
+        return np.linalg.lstsq(shares, self.loadings.reshape(-1, width), rcond=None)[0]
+
     def draw(self, error: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """(q, R): plausible true effects, given this error of the fixed coefficients."""
         own = symmetric_root(self.variances) @ rng.standard_normal((*self.values.shape, 1))
@@ -100,26 +109,8 @@ def split_errors(covariance: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray,
     return on_fixed, on_common
 
 
-def typical_loadings(
-    terms: Mapping[tuple[str, str], slice], prior: np.ndarray, noise: np.ndarray, predictors: Mapping[str, Predictor]
-) -> np.ndarray:
-    """The `loadings` of levels whose own covariates are not known, taking them to be the training averages.
-
-    A slope makes up for an error in the coefficient of the same name, and an intercept for the rest of the average
-    predictor, each as far as the level's rows outweigh the prior.
-    """
-    blocks = {name: np.zeros((len(prior), predictor.width)) for name, predictor in predictors.items()}
-    for (name, label), own in terms.items():
-        predictor = predictors[name]
-        effects = next(term.names for term in predictor.randoms if term.label == label)
-        slopes = {
-            effect: predictor.reported[effect] for effect in set(effects) & set(predictor.reported) - {"Intercept"}
-        }
-        average = np.where(np.isin(np.arange(len(predictor.means)), list(slopes.values())), 0.0, predictor.means)
-        for i, effect in enumerate(effects, own.start):
-            if effect in slopes or effect == "Intercept":
-                blocks[name][i] = (
-                    predictor.to_natural[slopes[effect]] if effect in slopes else average @ predictor.to_natural
-                )
-    shrinkage = noise @ np.linalg.inv(prior) if np.isfinite(prior).all() else np.zeros(noise.shape)
-    return (shrinkage - np.eye(len(prior))) @ np.hstack(list(blocks.values()))
+def own_shares(prior: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """(q, R, R): how far each level's effects come from its own rows, as opposed to the prior."""
+    return np.eye(len(prior)) - variances @ (
+        np.linalg.inv(prior) if np.isfinite(prior).all() else np.zeros(prior.shape)
+    )

@@ -31,7 +31,7 @@ from ..model import (
     TrainingData,
     term_class,
 )
-from ..model.effects import typical_loadings
+from ..model.effects import own_shares
 from ..model.training import on_own_rows
 from ..terms import TERMS
 from . import schema
@@ -140,6 +140,9 @@ def _group(saved: dict[str, Any], predictors: dict[str, Predictor], width: int) 
 
     noise = _shaped(stored("noise", np.zeros((0, count, count))), size, count, count)
     common = stored("common", np.zeros((size, count, 0)))
+    loadings = stored("loadings", np.zeros((count, width)))
+    if loadings.ndim == 2:
+        loadings = own_shares(prior, noise) @ loadings
     return GroupEffects(
         terms=terms,
         prior=prior,
@@ -150,7 +153,7 @@ def _group(saved: dict[str, Any], predictors: dict[str, Predictor], width: int) 
         values=_shaped(stored("values", np.zeros((0, count))), size, count),
         noise=noise,
         conditional=_shaped(stored("conditional", noise), size, count, count),
-        loadings=_shaped(stored("loadings", typical_loadings(terms, prior, noise, predictors)), size, count, width),
+        loadings=_shaped(loadings, size, count, width),
         common=_shaped(common, size, count, common.shape[-1]),
         left_out=saved["left_out"],
     )

@@ -47,7 +47,7 @@ LEVELS = {
     "values": ndarray,
     "noise": ndarray,
     "conditional": (ndarray, None),
-    "loadings": (ndarray, None),
+    "loadings": ndarray,
     "common": (ndarray, None),
 }
 GROUP = {
