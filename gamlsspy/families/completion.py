@@ -53,6 +53,11 @@ class Completed(Definition):
         """One draw for each row."""
         return self.invert(np.maximum(rng.random(row_count(params)), 2.0**-54), False, params)
 
+    @property
+    def sums_tails(self) -> bool:
+        """Whether the tails of counts are summed from probabilities that are taken to be smooth, which is slow."""
+        return type(self).log_tails is Definition.log_tails
+
     def integrator(self) -> Continuous:
         """Numerical calculations for the distribution of Y, given that it is not at an atom."""
         return Continuous(self._log_density_off_atoms if self.atoms else self.log_density, self.support)
@@ -195,31 +200,26 @@ class Completed(Definition):
 
     def searched_quantile(self, below: Array, above: Array, params: Columns) -> Array:
         """The quantile where no closed form gives it, and it is not an atom."""
-        return self.integrator().quantile(self.log_tails_anywhere, below, above, params)
+        return Continuous(self.log_density, self.support).quantile(
+            self.log_tails_anywhere, below, above, params, self.atoms
+        )
 
     def invert(self, p: Array, upper: bool, params: dict[str, Array]) -> Array:
         """The inverse of the cdf or, if ``upper``, of the survival function."""
         if self.kind != "discrete":
             return self.solved_quantile(1.0 - p, p, **params) if upper else self.solved_quantile(p, 1.0 - p, **params)
-        slack = 1e-13 * np.minimum(p, 1.0 - p)
-
-        def reached(k: Array, rows: Array) -> Array:
-            tail = np.exp(self.log_tails_anywhere(k, **take(params, rows))[upper])
-            return tail <= (p + slack)[rows] if upper else tail >= (p - slack)[rows]
-
-        guess, sd = self.quantile(*((1.0 - p, p) if upper else (p, 1.0 - p)), **params), 1.0
-        if np.isnan(guess).all():
-            mean, variance = self.moments(**params)
-            sd = np.sqrt(variance)
-            guess = mean + 0.5 + sd * special.ndtri(p) * (-1.0 if upper else 1.0)
-        usable = np.isfinite(guess)
         first, last = (p == 1, p == 0) if upper else (p == 0, p == 1)
-        guess = np.where(first | last, np.nan, np.where(usable, guess, 0.0))
-        low, top = self.support.low, self.top(params)
-        k = counting.count_up(self.log_density_anywhere, self.ratio, 1.0 - p if upper else p, guess, low, params)
-        step = np.where(usable, np.maximum(sd / 8.0, 1.0), 1.0)
-        k = np.fmin(k, discrete.first_true(reached, np.where(np.isnan(k), guess, np.nan), step, low, top))
-        return np.where(first, low, np.where(last, top, k))
+        k = np.where(first, self.support.low, self.top(params))
+        if (rows := ~(first | last)).any():
+            p, params = p[rows], take(params, rows)
+            guess = self.quantile(*((1.0 - p, p) if upper else (p, 1.0 - p)), **params)
+            if np.isnan(guess).all():
+                guess = counting.guess_from_moments(*self.moments(**params), p, upper)
+            search = counting.Search(
+                self.log_density, self.log_tails_anywhere, self.ratio, self.support.low, self.sums_tails
+            )
+            k[rows] = search.invert(p, upper, guess, self.top(params), params)
+        return k
 
     def zscore_of_rows(self, y: Array, u: Array, **params: Array) -> Array:
         if (score := self.normal_score(y, **params)) is not None:

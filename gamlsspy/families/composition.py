@@ -32,6 +32,10 @@ class Reparameterised(Family):
     def translate(self, *args: Any, **params: Any) -> Columns:
         """The parameters of ``base``. Traceable."""
 
+    @property
+    def sums_tails(self) -> bool:
+        return self.base.sums_tails
+
     def _translated(self, params: Columns) -> Columns:
         translated = self.translate(**params)
         if is_traced(*params.values()):
@@ -72,6 +76,10 @@ class _ExtraZeros(Family):
             cls.parameters = (*inherited, Parameter(name, "logit", PROBABILITY, cls._meaning, role="probability"))
             cls.data_columns = base.data_columns
             cls.support, cls.binomial = replace(base.support, low=0.0, closed_low=True), base.binomial
+
+    @property
+    def sums_tails(self) -> bool:
+        return self.base.sums_tails
 
     def _split(self, params: Columns) -> tuple[Array, Columns]:
         """The probability, and the parameters of ``base``."""

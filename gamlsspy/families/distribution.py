@@ -1,12 +1,15 @@
 """A family with its parameters bound."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .arguments import as_numbers, evaluate
 from .base import Family
 from .registry import get_family
+from .scoring import crps_of_rows
 from .types import Array, Pair
 
 
@@ -100,3 +103,19 @@ class Distribution:
     def zscore(self, y: Any, u: Any = 0.5) -> Array:
         """The normalised quantile residual; ``u`` in [0, 1] places it within the probability of an atom."""
         return self._functions.zscore(y, u, **self._columns)
+
+    def hazard(self, y: Any) -> Array:
+        """The density over P(Y > y). For a count or an atom it is P(Y = y) over P(Y >= y)."""
+        return self._functions.hazard(y, **self._columns)
+
+    def expected_shortfall(self, level: Any, tail: str = "upper") -> Array:
+        """The mean of the outcomes above the quantile at ``level``, or with ``tail="lower"`` of those below it."""
+        return self._functions.expected_shortfall(level, tail, **self._columns)
+
+    def log_between(self, start: Any, end: Any) -> Array:
+        """log P(start < Y <= end)."""
+        return self._functions.log_between(start, end, **self._columns)
+
+    def crps(self, y: Any) -> Array:
+        """The continuous ranked probability score, the integral of (cdf(t) - [y <= t])^2. Lower is better."""
+        return evaluate(partial(crps_of_rows, self._functions), {"y": as_numbers("y", y), **self._columns})

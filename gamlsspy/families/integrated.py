@@ -9,8 +9,8 @@ from scipy import special
 from . import catalogue
 from .base import Family
 from .distribution import Distribution
-from .numerics import discrete
 from .numerics.axis import Axis
+from .numerics.counting import Search
 from .numerics.roots import solve_scores
 from .numerics.rows import take
 from .predictors import NormalPredictor, log_averages
@@ -48,6 +48,7 @@ class _Averaged(Family):
 
     def __init__(self, family: Family, uncertain: tuple[str, ...]) -> None:
         self.family, self.uncertain = family, uncertain
+        self.support, self.atoms = family.support, family.atoms
         link, self._power = _CLOSED.get(type(family), ("", 0.0))
         self._closed = "mu" in uncertain and family.links["mu"].name == link
 
@@ -99,8 +100,11 @@ class _Averaged(Family):
         used = {_spread(name) for name in names} | {_sharpness(name) for name in self.uncertain}
         return log_averages(self.family, log_f, count, {k: v for k, v in columns.items() if k not in used}, spreads)
 
-    def _possible(self, y: Array, columns: Columns) -> Array:
-        return self.family.support.contains(y) & (y <= self.family.top(columns))
+    def _log_mean(self, log_f: Callable[[Columns], Array], columns: Columns) -> Array:
+        return self._by_row(log_f, lambda some: self._average(lambda row: [log_f(row)], 1, some)[0], columns, True)
+
+    def top(self, params: Mapping[str, Array]) -> Array:
+        return self.family.top(params)
 
     def _density(self, row: Columns) -> Array:
         return self.family.log_density_anywhere(row["y"], **self._given(row))
@@ -114,15 +118,17 @@ class _Averaged(Family):
         total = np.logaddexp(lower, upper)
         return *from_smaller(lower - total, upper - total), density
 
-    def log_density_anywhere(self, y: Array, **params: Array) -> Array:
-        def averaged(columns: Columns) -> Array:
-            return self._average(lambda row: [self._density(row)], 1, columns)[0]
+    def log_density(self, y: Array, **params: Array) -> Array:
+        def plain(row: Columns) -> Array:
+            return self.family.log_density(row["y"], **self._given(row))
 
-        return self._by_row(self._density, averaged, params | {"y": y}, self._possible(y, params))
+        arrays = np.broadcast_arrays(y, *params.values())
+        columns = {name: values.ravel() for name, values in zip(("y", *params), arrays)}
+        return self._log_mean(plain, columns).reshape(arrays[0].shape)
 
     def log_tails_anywhere(self, y: Array, **params: Array) -> Pair:
-        y = np.floor(y) if self.family.kind == "discrete" else y
-        inside = self._possible(y, params) & (y < self.family.top(params))
+        y = np.floor(y) if self.kind == "discrete" else y
+        inside = self.support.contains(y) & (y < self.top(params))
         return self._by_row(
             self._tails, lambda columns: self._tails_and_density(self._tails, columns)[:2], params | {"y": y}, inside
         )
@@ -132,14 +138,14 @@ class _Averaged(Family):
             return self.family.zscore_of_rows(row["y"], row["share of the atom"], **self._given(row))
 
         def tails(row: Columns) -> Pair:
-            if self.family.kind == "continuous":
+            if self.kind == "continuous":
                 return self._tails(row)
             return special.log_ndtr(z := score(row)), special.log_ndtr(-z)
 
         def averaged(columns: Columns) -> Array:
             return score_of_tails(*self._tails_and_density(tails, columns)[:2])
 
-        inside = (y >= self.family.support.low) & (y <= self.family.top(params)) & np.isfinite(y)
+        inside = (y >= self.support.low) & (y <= self.top(params)) & np.isfinite(y)
         return self._by_row(score, averaged, params | {"y": y, "share of the atom": u}, inside)
 
     def invert(self, p: Array, upper: bool, params: Columns) -> Array:
@@ -147,7 +153,7 @@ class _Averaged(Family):
             return self.family.invert(row["q"], upper, self._given(row))
 
         def averaged(row: Columns) -> Array:
-            solve = self._count if self.family.kind == "discrete" else self._point
+            solve = self._count if self.kind == "discrete" else self._point
             return solve(row["q"], upper, plain(row), {k: v for k, v in row.items() if k != "q"})
 
         return self._by_row(plain, averaged, params | {"q": p}, (p > 0) & (p < 1))
@@ -159,7 +165,7 @@ class _Averaged(Family):
 
     def _solve(self, target: Array, start: Array, columns: Columns) -> Array:
         """The y, not at an atom, whose z-score is ``target``."""
-        axis = Axis(self.family.support.low, self.family.support.high)
+        axis = Axis(self.support.low, self.support.high)
         origin, unit = np.nan_to_num(axis.forward(start), posinf=0.0, neginf=0.0), np.ones(start.size)
 
         def score_and_slope(v: Array, rows: Array) -> Pair:
@@ -175,23 +181,17 @@ class _Averaged(Family):
 
     def _point(self, p: Array, upper: bool, start: Array, columns: Columns) -> Array:
         y, target = np.full(p.size, np.nan), special.ndtri(p) * (-1.0 if upper else 1.0)
-        for atom in self.family.atoms:
+        for atom in self.atoms:
             at = np.full(p.size, atom)
-            bottom = self.zscore_of_rows(at, 0.0 * p, **columns) if atom > self.family.support.low else -np.inf
+            bottom = self.zscore_of_rows(at, 0.0 * p, **columns) if atom > self.support.low else -np.inf
             y[(bottom < target) & (target <= score_of_tails(*self.log_tails_anywhere(at, **columns)) + 1e-12)] = atom
         rows = np.isnan(y)
         y[rows] = self._solve(target[rows], start[rows], take(columns, rows))
         return y
 
     def _count(self, p: Array, upper: bool, start: Array, columns: Columns) -> Array:
-        low, top = self.family.support.low, np.broadcast_to(self.family.top(columns), p.shape)
+        low, top = self.support.low, np.broadcast_to(self.top(columns), p.shape)
         guess, target = start.copy(), special.ndtri(p) * (-1.0 if upper else 1.0)
-        slack = 1e-13 * np.minimum(p, 1.0 - p)
-
-        def reached(k: Array, rows: Array) -> Array:
-            tail = np.exp(self.log_tails_anywhere(k, **take(columns, rows))[int(upper)])
-            return tail <= (p + slack)[rows] if upper else tail >= (p - slack)[rows]
-
         # A few of Newton's steps in the log of the count bring the search to within a count or two.
         rows = np.flatnonzero(top > low + 4.0)
         for _ in range(8):
@@ -201,7 +201,7 @@ class _Averaged(Family):
             moved = size * np.exp(np.clip(np.nan_to_num(step), -3.0, 3.0))
             guess[rows] = np.clip(np.ceil(moved + low - 1.0), low, top[rows])
             rows = rows[np.abs(guess[rows] - k) > 4.0]
-        return discrete.first_true(reached, guess, 1.0, low, top)
+        return Search(self.log_density, self.log_tails_anywhere, self.ratio, low).bisect(p, upper, guess, top, columns)
 
     def moments(self, **params: Array) -> Pair:
         def plain(row: Columns) -> Pair:
@@ -226,6 +226,12 @@ class _Averaged(Family):
             return centre + unit * shift, unit * unit * (square - shift * shift)
 
         return self._by_row(plain, averaged, params, True)
+
+    def log_excess(self, y: Array, upper: bool, params: Columns) -> Array:
+        def plain(row: Columns) -> Array:
+            return self.family.log_excess(row["y"], upper, self._given(row))
+
+        return self._log_mean(plain, params | {"y": y})
 
     def sample_inside(self, rng: np.random.Generator, **params: Array) -> Array:
         drawn = {

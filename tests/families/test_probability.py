@@ -15,9 +15,7 @@ from tests.families.cases import PARAMS, every_family
 
 
 @every_family
-def test_derivatives_of_intervals_match_differences(family, request):
-    if family.name in ("SEP", "SEP2"):
-        request.applymarker(pytest.mark.xfail(reason="Integrating across the kink leaves noise of 1e-10 in the cdf."))
+def test_derivatives_of_intervals_match_differences(family):
     params = PARAMS[family.name][0]
     a, b, c = family.ppf([0.02, 0.62, 0.97], **params)
     step = family.kind == "discrete"

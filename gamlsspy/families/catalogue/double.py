@@ -66,6 +66,10 @@ class _Double(Family):
     @abstractmethod
     def _log_total(self, *args: Any, **params: Any) -> Array: ...
 
+    @property
+    def sums_tails(self) -> bool:
+        return True
+
     def _log_share(self, y: Array, total: Array, **params: Array) -> Array:
         return self._log_term(y, **params) - total
 

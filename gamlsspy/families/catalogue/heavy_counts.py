@@ -32,6 +32,10 @@ class BNB(Counts):
         coefficient = np.where(y == 0, 0.0, -np.log(y) - log_beta(k, y))
         return coefficient + log_beta_ratio(n, y, m + k) + log_beta_ratio(m, k, n)
 
+    def ratio(self, y: float, mu: Array, sigma: Array, nu: Array) -> Array:
+        k, n = 1.0 / nu, mu * nu / sigma
+        return (y + k) / (y + 1.0) * (y + n) / (y + n + k + 1.0 + 1.0 / sigma)
+
     def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
         mean, dispersion = count_start(y, weights)
         # Exchanging k and n leaves the distribution as it is, so a fit must start off the line k = n.

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from ...autodiff import NUMERIC, primitive
 from ..base import Parameter
 from ..composition import Reparameterised
 from ..numerics import discrete
 from ..numerics.rows import by_row, take
 from ..ranges import UNIT
 from ..special.bessel import ORDERS, log_bessel, log_bessel_ratio
-from ..special.smooth import log_choose, log_rising
+from ..special.gamma_moment import log_gamma_moment
 from ..special.tails import from_smaller
 from ..starts import count_start
 from ..types import Array, Columns, Pair
@@ -21,7 +20,6 @@ from .counts import DISPERSION, NBI, PO, Counts, poisson_draws
 from .positive import IG
 
 _ORDER = Parameter("nu", "identity", ORDERS, "shape: -1/2 is PIG", -0.5)
-_RECURRENCE_UP_TO = 300
 
 
 def _sichel(y: Array, log_scale: Array, sigma: Array, nu: Array) -> Array:
@@ -110,48 +108,6 @@ class SICHEL(SI):
         return np.log(mu) - log_bessel_ratio(nu, 1.0, -np.log(sigma))
 
 
-def _gamma_moment_by_recurrence(y: Array, t: Array, sigma: Array) -> Array:
-    order = np.argsort(-y)
-    y, t, step = y[order], t[order], (sigma * t)[order]
-    total, growth = np.zeros(y.shape), np.zeros(y.shape)
-    # The ratio of successive moments, less one, obeys a recurrence whose terms are all positive.
-    for k, rows in enumerate(np.searchsorted(-y, -np.arange(y.max(initial=0.0)))):
-        growth = t[:rows] + k * step[:rows] * growth[:rows] / (1.0 + growth[:rows])
-        total[:rows] += np.log1p(growth)
-    return total[np.argsort(order)]
-
-
-def _gamma_moment_by_expansion(y: Array, t: Array, sigma: Array) -> Array:
-    terms = by_row(
-        lambda j, y, t, sigma: log_choose(y, j) + log_rising(j, sigma) + j * np.log(t), {"y": y, "t": t, "sigma": sigma}
-    )
-    # The last peak is where (y - j) (1 + j sigma) t = j + 1, near enough.
-    linear = t * (y * sigma - 1.0) - 1.0
-    root = np.sqrt(linear**2 + 4.0 * t * t * sigma * y)
-    peak = np.where(linear > 0, (linear + root) / (2.0 * t * sigma), 2.0 * t * y / (root - linear))
-    return discrete.log_total(terms, np.clip(np.floor(peak), 0.0, y), 0.0, y)
-
-
-def _gamma_moment_slope(y: Array, log_t: Array, log_sigma: Array) -> Array:
-    previous = _log_gamma_moment(np.maximum(y - 1.0, 0.0), log_t, log_sigma)
-    return -y * np.expm1(previous - _log_gamma_moment(y, log_t, log_sigma))
-
-
-@primitive(None, _gamma_moment_slope, NUMERIC)
-def _log_gamma_moment(y: Array, log_t: Array, log_sigma: Array) -> Array:
-    """log E (1 + t G)^y, where G is gamma with mean 1 and variance sigma; it is linear in the logs at their limits."""
-    y, t, sigma = np.broadcast_arrays(y, np.exp(log_t), np.exp(log_sigma))
-    usable = (t > 0) & (t < 1e100) & (sigma > 0) & (sigma < 1e50)
-    value = np.full(y.shape, np.nan)
-    for rows, method in (
-        (usable & (y <= _RECURRENCE_UP_TO), _gamma_moment_by_recurrence),
-        (usable & (y > _RECURRENCE_UP_TO), _gamma_moment_by_expansion),
-    ):
-        if rows.any():
-            value[rows] = method(y[rows], t[rows], sigma[rows])
-    return value
-
-
 class DEL(Counts):
     """The sum of a Poisson count with mean mu nu and an NBI count with mean mu (1 - nu) and dispersion sigma.
 
@@ -164,7 +120,7 @@ class DEL(Counts):
 
     def log_density(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Array:
         excess = sigma * mu * (1.0 - nu)
-        moment = _log_gamma_moment(y, -special.logit(nu) - np.log1p(excess), np.log(sigma))
+        moment = log_gamma_moment(y, -special.logit(nu) - np.log1p(excess), np.log(sigma))
         return PO().log_density(y, mu * nu) - np.log1p(excess) / sigma + moment
 
     def log_tails(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Pair:

@@ -18,7 +18,7 @@ from ..starts import extreme_value_start, mean_sd
 from ..types import Array
 from ..warped import LocationScale, Parts, with_moments
 from .common import CENTRE, LOCATION, SCALE, SD, positive, real
-from .symmetric import HeavyTailed
+from .symmetric import HeavyTailed, SolvedByShape
 
 #: The information about the log scale of a Gumbel distribution.
 GUMBEL_SCALE_INFORMATION = (1.0 - np.euler_gamma) ** 2 + np.pi**2 / 6.0
@@ -173,7 +173,7 @@ class SHASHo2(SHASHo):
         return mu, sigma * tau, SinhArcsinh(nu, tau)
 
 
-class SHASH(LocationScale):
+class SHASH(SolvedByShape):
     """(exp(tau arcsinh(z)) - exp(-nu arcsinh(z))) / 2 is standard normal."""
 
     description = "Sinh-arcsinh"

@@ -3,14 +3,16 @@
 import numpy as np
 from scipy import special
 
+from ...autodiff import is_traced
 from ..base import Parameter
 from ..kernels import Azzalini, Kernel, LogitBeta, Normal, SkewNormal, Spliced, Student, Subbotin, Symmetric
 from ..ranges import Interval
-from ..special.smooth import LOG_2, abs_power, log_rising
+from ..special.smooth import LOG_2, abs_power, log1m_exp, log_rising
+from ..special.tails import from_smaller, swap_where
 from ..types import Array, Pair
 from ..warped import LocationScale, Parts, with_moments
 from .common import CENTRE, LOCATION, SCALE, SD, positive, real
-from .symmetric import HeavyTailed
+from .symmetric import HeavyTailed, SolvedByShape
 
 _MODE = real("mu", "mode")
 # The likelihood of Azzalini's types is flat to first order at nu = 0, and often peaks on both sides.
@@ -25,7 +27,7 @@ def _two_piece(kernel: Symmetric, nu: Array) -> Spliced:
     return Spliced(kernel, kernel, 1.0 / nu, nu)
 
 
-class SN1(LocationScale):
+class SN1(SolvedByShape):
     """f(y) = 2 phi(z) Phi(nu z) / sigma.
 
     Mean: ``mu + sigma * nu * sqrt(2 / (pi * (1 + nu**2)))``
@@ -53,10 +55,25 @@ class SN2(LocationScale):
         return mu, sigma, _two_piece(Normal(), nu)
 
 
-class _AzzaliniType(LocationScale):
+class _AzzaliniType(SolvedByShape):
     """A symmetric density times a skewing function, which leaves the even moments as they were."""
 
     restarts = _OTHER_SLANTS
+
+    def log_tails(self, y: Array, **params: Array) -> Pair:
+        if is_traced(y, *params.values()):
+            return np.nan, np.nan
+        # The tails beyond z and -z sum to those of the symmetric density. So only the lighter is integrated, and
+        # never across the kink at zero.
+        mu, sigma, kernel = self.parts(**params)
+        assert isinstance(kernel, Azzalini)
+        z, nu = (y - mu) / sigma, params["nu"]
+        unit = params | {"mu": np.zeros(z.shape), "sigma": np.ones(z.shape), "nu": -np.abs(nu)}
+        light = self.integrator().log_above(np.abs(z), 1.0 / np.hypot(1.0, nu), unit)
+        both = np.minimum(kernel.base.log_beyond(np.abs(z)) + LOG_2, 0.0)
+        heavy = np.where(both == -np.inf, both, both + log1m_exp(np.minimum(light - both, -LOG_2)))
+        beyond, opposite = swap_where((z > 0) == (nu > 0), (light, heavy))
+        return from_smaller(*swap_where(z > 0, (beyond, np.logaddexp(log1m_exp(both), opposite))))
 
     def moments(self, **params: Array) -> Pair:
         mu, sigma, kernel = self.parts(**params)

@@ -7,6 +7,7 @@ from scipy import special
 
 from ..base import Parameter
 from ..kernels import GeneralisedT, Logistic, Normal, NormalExponentialT, Student, Subbotin
+from ..numerics.rows import distinct_rows, take
 from ..ranges import POSITIVE, Interval
 from ..starts import mean_sd, resistant_start
 from ..types import Array
@@ -19,6 +20,19 @@ class HeavyTailed(LocationScale):
 
     def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
         return dict(zip(("mu", "sigma"), resistant_start(y, weights)))
+
+
+class SolvedByShape(LocationScale):
+    """A family whose quantiles are solved for. As mu and sigma only shift and scale, rows of one shape share that."""
+
+    def quantile(self, below: Array, above: Array, **params: Array) -> Array:
+        shapes = {name: values for name, values in params.items() if name not in ("mu", "sigma")}
+        first, kinds = distinct_rows([below, above, *shapes.values()])
+        below, above, rows = below[first], above[first], np.minimum(below, above)[first] > 0
+        unit = take(shapes, first[rows]) | {"mu": np.zeros(rows.sum()), "sigma": np.ones(rows.sum())}
+        z = np.full(first.size, np.nan)
+        z[rows] = self.integrator().quantile(self.log_tails_anywhere, below[rows], above[rows], unit)
+        return params["mu"] + params["sigma"] * z[kinds]
 
 
 class NO(LocationScale):

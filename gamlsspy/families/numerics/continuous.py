@@ -1,20 +1,38 @@
 """Tails, quantiles and moments of a continuous distribution from its log-density."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
-from scipy.optimize import elementwise
 
 from ..ranges import Interval
-from ..special.tails import from_tail
+from ..special.smooth import LOG_SQRT_2PI
+from ..special.tails import from_tail, score_of_tails
 from ..types import Array, Columns, Pair, RowFunction
 from .axis import Axis
-from .quadrature import log_integral
+from .quadrature import clenshaw_curtis, log_integral
+from .roots import solve_scores
 from .rows import by_row, central_moments, once_per_distinct_row, take
 
 _HORIZON = 230.0  # log(1e100): beyond this many scales a tail is taken to follow a power law
 _SEARCH_GRID = np.outer(2.0 ** np.arange(-20, 60), [1.0, -1.0]).ravel()
+#: Newton's last step is taken from this far off in z-score, and ends within about the square of it.
+_NEAR = 1e-7
+#: The order of the rule that integrates the density over a step, and the lengths in z-score that it is tried for.
+_SHORT_STEPS = {4: (0.0, 2e-3), 8: (2e-3, 0.1), 16: (0.1, 1.0)}
+#: On that rule's last terms, as a share of the tail. The error is as large only at a kink.
+_STEP_TOLERANCE = 1e-11
+
+
+def _moved(log_f: RowFunction, rows: Array, tails: Pair, start: Array, end: Array, order: int) -> Pair:
+    """The log tails at ``end``, from those at ``start``. NaN where the density between them is not resolved."""
+    nodes, weights, to_series = clenshaw_curtis(order)
+    is_lower, tail = tails[0] < tails[1], np.minimum(*tails)
+    width = np.where(is_lower, end - start, start - end)[:, None]
+    shares = width * np.exp(log_f(start[:, None] + (end - start)[:, None] * nodes, rows) - tail[:, None])
+    ratio, error = 1.0 + shares @ weights, np.abs(shares @ to_series[-2:].T).sum(axis=1)
+    usable = (error < _STEP_TOLERANCE * ratio) & (ratio > 0.05) & (tail + np.log(ratio) < -0.05)
+    return from_tail(np.where(usable, tail + np.log(ratio), np.nan), is_lower)
 
 
 class Continuous:
@@ -71,6 +89,12 @@ class Continuous:
         noise = 1e-14 * (np.abs(start) + (not axis.unbounded)) / scale
         return log_integral(integrand, length, noise, np.ones(start.shape, dtype=bool)) + np.log(scale)
 
+    def log_above(self, start: Array, scale: Array, params: Columns) -> Array:
+        """log P(Y > start) on the real line, for a density that falls from there and bends over about ``scale``."""
+        return self._outward(
+            by_row(self._on_axis, params), start, np.maximum(scale, 1e-2 * start), np.ones(start.shape)
+        )
+
     def log_tails(self, y: Array, params: Columns) -> Pair:
         """log P(Y <= y) and log P(Y > y), integrating away from the mode."""
         centre, scale = once_per_distinct_row(self._summit, params)
@@ -83,25 +107,37 @@ class Continuous:
             tail[rows] = self._outward(by_row(self._on_axis, take(params, rows)), t[rows], scale[rows], direction[rows])
         return from_tail(tail, direction < 0)
 
-    def quantile(self, log_tails: Callable[..., Pair], below: Array, above: Array, params: Columns) -> Array:
-        """The point with probability ``below`` under it, found on the scale of normal scores."""
-        centre, scale = once_per_distinct_row(self._summit, params)
+    def quantile(
+        self, log_tails: Callable[..., Pair], below: Array, above: Array, params: Columns, atoms: Sequence[float] = ()
+    ) -> Array:
+        """The point with probability ``below`` under it, where ``log_tails`` jumps only at ``atoms``.
+
+        It is found by Newton's method. After a short step, the tail is the last one plus the density in between.
+        """
+        axis, (centre, scale) = self._axis, once_per_distinct_row(self._summit, params)
         target = np.where(below < above, special.ndtri(below), -special.ndtri(above))
+        log_f = by_row(self._on_axis, params)
+        last, lower, upper, miss = np.full((4, target.size), np.nan)
 
-        def point(v: Array, rows: Array) -> Array:
-            return self._axis.inverse(centre[rows] + scale[rows] * self._axis.stretch(v))
+        def score_and_slope(v: Array, rows: Array) -> Pair:
+            t = centre[rows] + scale[rows] * axis.stretch(v)
+            known = np.zeros(rows.size, dtype=bool)
+            for atom in axis.forward(np.array(atoms)):
+                miss[rows[(t - atom) * (last[rows] - atom) <= 0]] = np.inf
+            for order, (shortest, longest) in _SHORT_STEPS.items():
+                if (near := np.flatnonzero((miss[rows] > shortest) & (miss[rows] <= longest))).size:
+                    some = rows[near]
+                    tails = _moved(log_f, some, (lower[some], upper[some]), last[some], t[near], order)
+                    lower[some], upper[some], known[near] = *tails, ~np.isnan(tails[0])
+            if (some := rows[~known]).size:
+                lower[some], upper[some] = log_tails(axis.inverse(t[~known]), **take(params, some))
+            score = score_of_tails(lower[rows], upper[rows])
+            last[rows], miss[rows] = t, np.abs(score - target[rows])
+            slope = scale[rows] * np.exp(log_f(t[:, None], rows)[:, 0] + 0.5 * score * score + LOG_SQRT_2PI)
+            return score, slope * np.cosh(v) if axis.unbounded else slope
 
-        def miss(v: Array, rows: Array) -> Array:
-            v, rows = np.broadcast_arrays(v, rows.astype(np.intp))
-            lower, upper = log_tails(point(v.ravel(), rows.ravel()), **take(params, rows.ravel()))
-            score = np.clip(special.ndtri_exp(np.minimum(lower, upper)), -50.0, 0.0)
-            return np.where(lower < upper, score, -score).reshape(v.shape) - target[rows]
-
-        rows = np.arange(target.size)
-        guess = np.arcsinh(target) if self._axis.unbounded else target
-        bracket = elementwise.bracket_root(miss, guess - 0.7, guess + 0.7, args=(rows,), maxiter=80).bracket
-        tolerances = {"xatol": 1e-300, "xrtol": 1e-15, "fatol": 1e-13}
-        return point(elementwise.find_root(miss, bracket, args=(rows,), tolerances=tolerances, maxiter=200).x, rows)
+        v = solve_scores(score_and_slope, target, np.arcsinh(target) if axis.unbounded else target, _NEAR)
+        return axis.inverse(centre + scale * axis.stretch(v))
 
     def moments(self, params: Columns, transform: Callable[[Array], Array] = np.asarray) -> Pair:
         """Mean and variance of ``transform(Y)``, for an increasing ``transform``."""

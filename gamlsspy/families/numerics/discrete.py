@@ -13,6 +13,8 @@ from .rows import by_row, central_moments, take
 _BLOCKS = (0, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 _FAR_END = 64
 _NEGLIGIBLE = 42.0
+#: Terms that are steady for this many steps sum to their integral, with the correction below, to about 1e-12.
+_SMOOTH = 30.0
 #: The Euler-Maclaurin correction to the midpoint rule, from the two terms on each side of an end.
 _END_CORRECTION = np.array([17.0, -291.0, 291.0, -17.0]) / 5760.0
 
@@ -22,26 +24,39 @@ def _log_row_sums(g: Array) -> Array:
     return top + np.log(np.exp(g - top[:, None]).sum(axis=1))
 
 
-def _log_long_sum(term: RowFunction, rows: Array, count: Array, size: Array, total: Array) -> Array:
-    """``total`` and the terms after the exact blocks: the last few exactly, and the others as an integral."""
-    done = _BLOCKS[-1]
+def _log_long_sum(
+    term: RowFunction, rows: Array, done: int, count: Array, size: Array, unit: Array, total: Array
+) -> Array:
+    """``total`` and the terms after the first ``done``: the last few exactly, and the others as an integral.
+
+    The terms change little over ``unit`` steps, and are at counts of about ``size``.
+    """
     finite = np.isfinite(count)
+    stop = np.maximum(count - _FAR_END, done)
+    length = np.arcsinh(np.where(finite, stop - done, 1e11 * (_BLOCKS[-1] + size)) / unit)
+
+    def integrand(v: Array, some: Array) -> Array:
+        return term(done - 0.5 + unit[some, None] * np.sinh(v), rows[some]) + np.log(unit[some, None] * np.cosh(v))
+
+    total = np.logaddexp(total, log_integral(integrand, length, np.minimum(1e-14 * size, 1e-5), ~finite))
+    if finite.any():
+        ends = term(np.column_stack([stop, count - 2.0, count - 1.0])[finite], rows[finite])
+        finite[finite] = ends.max(axis=1) > total[finite] - _NEGLIGIBLE
     if finite.any():
         j = count[finite, None] - np.arange(1, _FAR_END + 1)
         total[finite] = np.logaddexp(total[finite], _log_row_sums(np.where(j >= done, term(j, rows[finite]), -np.inf)))
-    stop = np.maximum(count - _FAR_END, done)
-    length = np.arcsinh(np.where(finite, stop - done, 1e11 * (done + size)) / _FAR_END)
-
-    def integrand(v: Array, some: Array) -> Array:
-        return term(done - 0.5 + _FAR_END * np.sinh(v), rows[some]) + np.log(_FAR_END * np.cosh(v))
-
-    total = np.logaddexp(total, log_integral(integrand, length, np.minimum(1e-14 * size, 1e-5), ~finite))
     around = np.arange(-2.0, 2.0)
     for end, sign, applies in ((np.full(rows.shape, done), 1.0, stop > done), (stop, -1.0, finite & (stop > done))):
         if applies.any():
             shares = np.exp(term(end[applies, None] + around, rows[applies]) - total[applies, None])
             total[applies] += np.log1p(sign * (shares * _END_CORRECTION).sum(axis=1))
     return total
+
+
+def _steady_for(g: Array) -> Array:
+    """The number of steps over which terms change little, judged by the logs of the last four."""
+    slope, bend, twist = (np.abs(np.diff(g[:, -4:], order)[:, -1]) for order in (1, 2, 3))
+    return 1.0 / np.maximum(np.maximum(slope, np.sqrt(bend)), np.cbrt(twist) / 2.0)
 
 
 def log_sum(log_f: RowFunction, first: Array, count: Array, direction: Array) -> Array:
@@ -57,6 +72,7 @@ def log_sum(log_f: RowFunction, first: Array, count: Array, direction: Array) ->
     total = np.full(first.shape, -np.inf)
     cut_short = np.zeros(first.shape, dtype=bool)
     rows = np.flatnonzero(count > 0)
+    large = (np.abs(first) >= _BLOCKS[-1]) & (count > _BLOCKS[-1])
     for begin, end in pairwise(_BLOCKS):
         if not rows.size:
             break
@@ -66,9 +82,15 @@ def log_sum(log_f: RowFunction, first: Array, count: Array, direction: Array) ->
         more = (count[rows] > end) & ~np.isnan(total[rows])
         spent = (g[:, -1] <= total[rows] - _NEGLIGIBLE) & (g[:, -1] <= g[:, -2])
         cut_short[rows[more & spent]] = True
-        rows = rows[more & ~spent]
-    if rows.size:
-        total[rows] = _log_long_sum(term, rows, count[rows], np.abs(first[rows]), total[rows])
+        rows, g = rows[more & ~spent], g[more & ~spent]
+        if end == _BLOCKS[-1] or large[rows].any():
+            steady = _steady_for(g)
+            smooth = (large[rows] & (steady > _SMOOTH)) | (end == _BLOCKS[-1])
+            if (some := rows[smooth]).size:
+                size = np.abs(first[some])
+                unit = np.fmax(np.minimum(steady[smooth], size), _FAR_END)
+                total[some] = _log_long_sum(term, some, end, count[some], size, unit, total[some])
+            rows = rows[~smooth]
     # The end of a range can hold a spike of its own, such as an excess of zeros.
     if (rows := np.flatnonzero(cut_short & np.isfinite(count))).size:
         total[rows] = np.logaddexp(total[rows], term(count[rows, None] - 1.0, rows)[:, 0])
@@ -131,7 +153,7 @@ def log_tails(log_mass: Callable[..., Array], y: Array, low: float, high: Array,
     return from_tail(value, is_lower)
 
 
-def moments(log_mass: Callable[..., Array], low: float, high: Array, params: Columns) -> Pair:
+def moments(log_mass: Callable[..., Array], low: Array, high: Array, params: Columns) -> Pair:
     """Mean and variance."""
     log_f = by_row(log_mass, params)
     mode = find_mode(log_f, np.abs(next(iter(params.values()))) * params.get("bd", 1.0), low, high)

@@ -1,5 +1,7 @@
 """Adaptive quadrature on the log scale."""
 
+from functools import cache
+
 import numpy as np
 
 from ..types import Array, RowFunction
@@ -10,6 +12,7 @@ _NEGLIGIBLE = 38.0
 _MAX_PANELS = 500
 
 
+@cache
 def clenshaw_curtis(order: int) -> tuple[Array, Array, Array]:
     """Nodes on [0, 1], their weights, and the matrix that turns values there into Chebyshev coefficients."""
     degrees = np.arange(order + 1)

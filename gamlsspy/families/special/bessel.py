@@ -7,7 +7,7 @@ from scipy import special
 from ...autodiff import NUMERIC, primitive
 from ..ranges import Interval
 from ..types import Array
-from .smooth import LOG_2
+from .smooth import LOG_2, horner
 
 #: The shapes nu for which differences of `log_bessel` in its order keep at least eight digits.
 ORDERS = Interval(-1e6, 1e6)
@@ -30,9 +30,12 @@ _DEBYE = _debye_table()
 
 
 def _asymptotic(order: Array, x: Array, radius: Array) -> Array:
-    in_p = np.vander(np.square(order / radius), _TERMS + 1, increasing=True)
-    in_r = np.vander(1.0 / radius, _TERMS + 1, increasing=True)[:, 1:]
-    series = np.einsum("nk,nk->n", np.einsum("nj,kj->nk", in_p, _DEBYE), in_r)
+    square, series = np.square(order / radius), np.zeros(radius.shape)
+    # Term k is below (0.4 / radius)^k, and one that is 1e-18 of the first changes nothing.
+    terms = int(min(2.0 + 41.5 / np.log(radius.min() / 0.4), _TERMS))
+    for k in range(terms, 0, -1):
+        series += horner(square, _DEBYE[k - 1, : k + 1])
+        series /= radius
     excess = order * order / (radius + x)
     return order * np.arcsinh(order / x) - excess - 0.5 * np.log1p(excess / x) + np.log1p(series)
 
@@ -57,6 +60,8 @@ def log_bessel(order: Array, log_x: Array) -> Array:
     far = radius > _ASYMPTOTIC_FROM
     if not far.any():
         return _direct(order, x)
+    if far.all():
+        return _asymptotic(order, x, radius)
     value = np.empty(x.shape)
     value[far] = _asymptotic(order[far], x[far], radius[far])
     value[~far] = _direct(order[~far], x[~far])

@@ -1,0 +1,44 @@
+"""The continuous ranked probability score of any family."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .base import Family
+from .numerics import crps
+from .numerics.axis import Axis
+from .numerics.rows import by_row, take
+from .types import Array, Columns, RowFunction
+
+#: Rows at a time. Each takes about a hundred values of the density, and these many stay in the processor's cache.
+_BLOCK = 1024
+
+
+def _flattened(function: Callable[[Array, Columns], Array], params: Columns) -> RowFunction:
+    """A function of one-dimensional arrays, as one of a matrix of points and of the rows that they belong to."""
+    return lambda x, rows: function(x.ravel(), take(params, np.repeat(rows, x.shape[1]))).reshape(x.shape)
+
+
+def _of_block(family: Family, y: Array, params: Columns) -> Array:
+    support = family.support
+    density = by_row(lambda points, **row: np.exp(family.log_density(points, **row)), params)
+    quantile = _flattened(lambda p, row: family.invert(p, False, row), params)
+    if family.kind == "discrete":
+        score = crps.of_counts(density, quantile, y, support.low)
+    else:
+        score = crps.of_density(density, quantile, y, Axis(support.low, support.high), family.atoms)
+    if (rows := np.flatnonzero(np.isnan(score))).size:
+        some, kinks = take(params, rows), []
+        for point in (y[rows], *((support.low,) if family.kind == "discrete" else family.atoms)):
+            at = np.broadcast_to(point, rows.shape)
+            kinks.append(np.exp(family.log_tails_anywhere(at, **some)[0]))
+            if family.kind != "continuous":
+                kinks.append(np.maximum(kinks[-1] - np.exp(family.log_density_anywhere(at, **some)), 0.0))
+        score[rows] = crps.of_quantiles(lambda p: quantile(p, rows), y[rows], kinks)
+    return np.where(np.isinf(y), np.inf, score)
+
+
+def crps_of_rows(family: Family, y: Array, **params: Array) -> Array:
+    """The score of each row, for one-dimensional arrays of valid values."""
+    blocks = (slice(begin, begin + _BLOCK) for begin in range(0, y.size, _BLOCK))
+    return np.concatenate([_of_block(family, y[rows], take(params, rows)) for rows in blocks])
