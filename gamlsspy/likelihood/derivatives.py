@@ -120,10 +120,10 @@ class Derivatives:
         pearson = [k for k in smoothed if k in active and k in self.pearson]
         guides = [k for k in smoothed if k in active and curvature != "scoring"]
         outputs += [self.curvatures["scoring"][k, k] for k in guides] + [self.pearson[k] for k in pearson]
-        self._programs[key] = self._staged(outputs, scalar, tabulated, pairs, guides, pearson)
+        self._programs[key] = self.staged(outputs, scalar, tabulated, pairs, guides, pearson)
         return self._programs[key]
 
-    def _staged(
+    def staged(
         self,
         outputs: list[Any],
         scalar: tuple[bool, ...],
@@ -132,6 +132,7 @@ class Derivatives:
         guides: list[int],
         pearson: list[int],
     ) -> RowProgram:
+        """The program for any outputs of this graph, of which the first is the log-likelihood."""
         data = frozenset(self.data)
         early = frozenset(name for name, flag in zip(self.names, scalar) if flag) | ({"y"} if tabulated else set())
         known = frontier(outputs, lambda inputs: inputs <= data or inputs <= early)

@@ -131,6 +131,16 @@ class FittedModel:
             for name, predictor in self.predictors.items()
         }
 
+    @property
+    def marginal_deviance(self) -> float:
+        """Minus twice the log-likelihood with any random effects integrated out; NaN if that was not computed."""
+        return self.marginal.deviance if self.marginal else np.nan if self.groups else self.facts.global_deviance
+
+    @property
+    def marginal_df(self) -> float:
+        """The degrees of freedom that go with it: those of the fixed terms, and one a variance or correlation."""
+        return self.marginal.df if self.marginal else np.nan if self.groups else self.facts.df_fit
+
     def gaic(self, k: float) -> float:
         return self.facts.global_deviance + k * self.facts.df_fit
 

@@ -11,20 +11,16 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from ..design import Block, Dense, LinearPredictor, Ridge
-from ..formula import Design, ExtrapolationWarning, Special, explain_text, warn
+from ..design import Block, Dense, LinearPredictor
+from ..formula import Design
 from ..linalg import Whitening, whiten
-from ..terms import random
-from ..terms.calls import construct
-from ..terms.options import TextInput
+from .binding import learn_term
 from .design_values import DesignValues
-from .random_terms import BAR, RandomTerm
-from .smooth_terms import Curve, SmoothTerm, naming, term_class
+from .random_terms import RandomTerm
+from .smooth_terms import Curve, SmoothTerm
 
 #: The most columns in one parameter, and the most entries in its matrix, smooth terms included.
 MAX_COLUMNS, MAX_CELLS = 5_000, 2_000_000_000
-#: A value this far outside a training range, as a share of it, is rounding and not extrapolation.
-_RANGE_SLACK = 1e-9
 
 
 @dataclass
@@ -45,7 +41,7 @@ class Predictor:
         cls, design: Design, values: DesignValues, weights: np.ndarray | None, scope: Mapping[str, Any]
     ) -> tuple[Predictor, LinearPredictor]:
         """The predictor and its training columns. Without smooth terms these take over the memory of `values.x`."""
-        terms = [_learn_term(call, inputs, weights, scope) for call, inputs in zip(design.specials, values.specials)]
+        terms = [learn_term(call, inputs, weights, scope) for call, inputs in zip(design.specials, values.specials)]
         return cls.assemble(design, terms, values, weights)
 
     @classmethod
@@ -71,7 +67,7 @@ class Predictor:
         # A constraint is on the whole curve, so such a curve keeps its own line when an ordinary term repeats it.
         priority = np.ones(unpenalised)
         for smooth in smooths:
-            if smooth.term.constraints() is not None:
+            if smooth.keeps_its_line:
                 for curve in smooth.curves:
                     priority[curve.columns[: len(curve.names)]] = [n.endswith(".constant") for n in curve.names]
         priority[: int(design.has_intercept)] = -1
@@ -148,7 +144,7 @@ class Predictor:
         )
         for term, inputs in zip(self.terms, values.specials):
             if caution and isinstance(term, SmoothTerm):
-                _warn_of_extrapolation(term, inputs)
+                term.warn_of_extrapolation(inputs)
         return values
 
     def fixed_part(self, values: DesignValues, coefs: np.ndarray) -> np.ndarray:
@@ -184,10 +180,7 @@ class Predictor:
         blocks = [Block(Dense(x, slice(self.whitening.apply(x[:unpenalised]), unpenalised)))]
         for smooth, curve in self.penalised_curves:
             span = slice(int(curve.columns[len(curve.names)]), int(curve.columns[-1]) + 1)
-            limits = smooth.term.constraints()
-            if limits is not None:
-                limits = limits @ curve.matrix @ self.to_natural[curve.columns]
-            blocks.append(Block(Dense(x, span), Ridge(smooth.rule(len(curve.names))), limits))
+            blocks.append(smooth.block(curve, Dense(x, span), self.to_natural))
         blocks += [t.block(inputs) for t, inputs in zip(self.terms, values.specials) if isinstance(t, RandomTerm)]
         return LinearPredictor(blocks, self.design.has_intercept, 0.0 if values.offset is None else values.offset)
 
@@ -195,34 +188,6 @@ class Predictor:
 def coefficient_names(predictors: Mapping[str, Predictor]) -> list[str]:
     """The labels of ``params``, such as ``sigma.year``."""
     return [f"{name}.{column}" for name, predictor in predictors.items() for column in predictor.reported]
-
-
-def _learn_term(
-    special: Special, inputs: Any, weights: np.ndarray | None, scope: Mapping[str, Any]
-) -> SmoothTerm | RandomTerm:
-    with naming(special.label):
-        if special.function == BAR:
-            return RandomTerm.from_bar(special, inputs)
-        kind = term_class(special.function, scope)
-        assert kind is not None
-        try:
-            term, keys = construct(kind, special.label, special.options, inputs, weights)
-        except TextInput as error:
-            name = next(special.inputs[key] for key, values in inputs.items() if values is error.values)
-            why = explain_text(name, list(error.values.categories), numbers_needed=True)
-            raise ValueError(f"{why}. For groups, use random()") from None
-    if isinstance(term, random):
-        return RandomTerm.from_call(special, term, keys[0])
-    return SmoothTerm.learn(special, term, keys, inputs, weights)
-
-
-def _warn_of_extrapolation(smooth: SmoothTerm, inputs: Any) -> None:
-    for key, limits in zip(smooth.keys, smooth.term.training_ranges()):
-        if limits and len(x := inputs[key]):
-            slack = _RANGE_SLACK * (limits[1] - limits[0])
-            if x.min() < limits[0] - slack or x.max() > limits[1] + slack:
-                message = f"{smooth.label} is extrapolated outside its training range, {limits[0]:g} to {limits[1]:g}."
-                warn(message, ExtrapolationWarning)
 
 
 def _natural_columns(terms: list[SmoothTerm | RandomTerm], values: DesignValues, width: int) -> np.ndarray:

@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design import LambdaRule
-from ..formula import Special
+from ..design import Block, Columns, LambdaRule, Ridge
+from ..formula import ExtrapolationWarning, Special, warn
 from ..terms import TERMS, Term
 from ..terms.calls import UnknownOption
 from ..terms.groups import levels_of, positions
 
 MAX_CURVES = 100
 _BLOCK = 32768
+#: A value this far outside a training range, as a share of it, is rounding and not extrapolation.
+_RANGE_SLACK = 1e-9
 Inputs = Mapping[Any, Any]
 
 
@@ -90,6 +92,28 @@ class SmoothTerm:
             size = self.term.basis(*np.array(ranges, dtype=float)).shape[1]
             if any(curve.matrix.shape != (size, len(curve.columns)) for curve in self.curves):
                 raise ValueError(f"the basis of {self.label} does not match its coefficients")
+
+    @property
+    def keeps_its_line(self) -> bool:
+        """Whether an ordinary term that repeats the curve's line gives way. A constraint is on the whole curve."""
+        return self.term.constraints() is not None
+
+    def warn_of_extrapolation(self, inputs: Inputs) -> None:
+        for key, limits in zip(self.keys, self.term.training_ranges()):
+            if limits and len(x := inputs[key]):
+                slack = _RANGE_SLACK * (limits[1] - limits[0])
+                if x.min() < limits[0] - slack or x.max() > limits[1] + slack:
+                    message = (
+                        f"{self.label} is extrapolated outside its training range, {limits[0]:g} to {limits[1]:g}."
+                    )
+                    warn(message, ExtrapolationWarning)
+
+    def block(self, curve: Curve, columns: Columns, to_natural: np.ndarray) -> Block:
+        """The fitter's view of a curve's penalised `columns`. `to_natural` is that of its predictor."""
+        limits = self.term.constraints()
+        if limits is not None:
+            limits = limits @ curve.matrix @ to_natural[curve.columns]
+        return Block(columns, Ridge(self.rule(len(curve.names))), limits)
 
     def rule(self, unpenalised: int) -> LambdaRule:
         term = self.term
