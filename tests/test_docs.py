@@ -6,7 +6,10 @@ import runpy
 import shutil
 from pathlib import Path
 
+import griffe
 import pytest
+
+import gamlsspy
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -43,7 +46,14 @@ def test_engel_script(tmp_path, monkeypatch, capsys):
     assert "2707.309" in capsys.readouterr().out and (tmp_path / "engel.png").exists()
 
 
-def test_api_page_is_current():
-    assert runpy.run_path(str(ROOT / "docs/write_api.py"))["page"]() == (ROOT / "docs/api.md").read_text(
-        encoding="utf-8"
-    )
+def test_api_page_lists_every_public_member():
+    """Each name that the page asks for is read as mkdocstrings reads it, from the source."""
+    names = [name for listed in runpy.run_path(str(ROOT / "docs/hooks.py"))["sections"]().values() for name in listed]
+    package = griffe.load("gamlsspy", search_paths=[ROOT])
+    shown = {name.rpartition(".")[2]: package[name.partition(".")[2]] for name in names}
+    assert set(gamlsspy.__all__) - set(shown) == {"ConvergenceWarning", "families", "terms"}
+    assert {"Family", "Distribution", "Term", "truncated", "pb", "SmoothFit"} <= set(shown)
+    assert "conf_int" in shown["Prediction"].all_members and "summary_frame" in shown["Bootstrap"].all_members
+    for kind in (gamlsspy.GAMLSS, gamlsspy.GAMLSSResults):
+        ours = {name for base in kind.__mro__ if base.__module__.startswith("gamlsspy") for name in vars(base)}
+        assert {name for name in ours if name[0] != "_"} <= set(shown[kind.__name__].all_members)

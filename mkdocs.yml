@@ -1,0 +1,61 @@
+# Build the manual with `mkdocs build --strict`, or read it while editing with `mkdocs serve`.
+site_name: gamlsspy
+site_description: GAMLSS for Python
+exclude_docs: __pycache__/
+hooks: [docs/hooks.py]
+
+nav:
+  - Home: index.md
+  - tutorial.md
+  - r-users.md
+  - Worked examples:
+      - examples/growth.md
+      - examples/multi-site.md
+      - examples/forecast.md
+      - examples/counts.md
+  - Building a model:
+      - formulas.md
+      - families.md
+      - custom-families.md
+      - responses.md
+      - terms.md
+  - Using a fit:
+      - after-the-fit.md
+      - saving.md
+  - api.md
+  - How it works:
+      - validation.md
+      - performance.md
+      - architecture.md
+
+validation:
+  anchors: warn
+
+theme:
+  name: readthedocs
+
+markdown_extensions:
+  - toc:
+      permalink: true
+      # Headings get the anchors that repository browsers give them, so that one link serves both.
+      slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
