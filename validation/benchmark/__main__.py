@@ -1,4 +1,4 @@
-"""Time gamlsspy beside R's gamlss, mgcv, ondil and PyPI's gamlss, then measure how it scales.
+"""Time gamlsspy beside other GAMLSS fitters and the specialist for each kind of model, then measure how it scales.
 
 Each peer runs in its own environment, and one that is not there is reported as missing. The exit status is 1 if
 a target is missed.
@@ -6,73 +6,18 @@ a target is missed.
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import pandas as pd
-
-from .. import published
 from . import cases, scale
+from .runner import Runner
 
-HERE = Path(__file__).parent
 PEERS = ("R gamlss", "mgcv", "ondil", "PyPI gamlss")
-
-
-class Runner:
-    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
-        self.folder = folder
-        threads = dict.fromkeys(
-            ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], str(options.threads)
-        )
-        self.environment = os.environ | threads
-        r, python = str(HERE / "worker.R"), str(HERE / "worker.py")
-        self.commands = {"gamlsspy": [sys.executable, python, "gamlsspy"]}
-        for peer, command, probe in (
-            ("R gamlss", [options.rscript, r, "gamlss"], ["-e", "library(gamlss); library(jsonlite)"]),
-            ("mgcv", [options.rscript, r, "mgcv"], ["-e", "library(mgcv); library(jsonlite)"]),
-            ("ondil", [options.ondil, python, "ondil"], ["-c", "import ondil, pandas"]),
-            ("PyPI gamlss", [options.pypi_gamlss, python, "gamlss"], ["-c", "import gamlss"]),
-        ):
-            if command[0] and self.run([command[0], *probe]) is not None:
-                self.commands[peer] = command
-
-    def run(self, command: list[str]) -> str | None:
-        """A command's last line of output, or None if it fails."""
-        try:
-            done = subprocess.run(command, env=self.environment, capture_output=True, text=True, check=True)
-        except (OSError, subprocess.CalledProcessError):
-            return None
-        return done.stdout.strip().rpartition("\n")[2]
-
-    def time(self, fitter: str, case: dict) -> dict | str:
-        """A fitter's figures on a case, or a word for why there are none."""
-        if (fitter in ("mgcv", "ondil") and fitter not in case) or (fitter == "PyPI gamlss" and case.get("many")):
-            return "-"
-        if fitter not in self.commands:
-            return "missing"
-        (description := self.folder / "case.json").write_text(json.dumps(case))
-        line = self.run([*self.commands[fitter], str(description), str(self.folder / f"{case['data']}.csv")])
-        return "-" if line is None else json.loads(line)
-
-
-def write_data(runner: Runner, options: argparse.Namespace) -> None:
-    made = {
-        "simulation": published.simulated(),
-        "counts": cases.counts(),
-        "sites": cases.sites(),
-        "outcomes": cases.outcomes(),
-    }
-    try:
-        made["ratings"] = published.read_ratings(options.data)[["rating", "year"]]
-    except OSError as error:
-        print(f"The ratings are missing ({type(error).__name__}); use --data.\n")
-    for name, data in made.items():
-        data.to_csv(runner.folder / f"{name}.csv", index=False)
-    runner.run([options.rscript, str(HERE / "worker.R"), "export", str(runner.folder)])
+#: The least that R gamlss's time may be over ours: on average over the large cases; and, for its fit alone, on
+#: average over the everyday cases and on each of them.
+LARGE_MEAN, EVERYDAY_MEAN, EVERYDAY_LEAST = 100, 10, 2
 
 
 def speed(runner: Runner, chosen: list[dict]) -> list[str]:
@@ -81,11 +26,11 @@ def speed(runner: Runner, chosen: list[dict]) -> list[str]:
     print("|---" + "|---:" * 8 + "|")
     missed, large, alone = [], [], []
     for case in chosen:
-        name, file = case["name"], runner.folder / f"{case['data']}.csv"
-        if not file.exists():
+        name, rows = case["name"], runner.rows(case)
+        if not rows:
             print(f"| {name} | data missing |" + " |" * 7)
             continue
-        rows, ours = len(pd.read_csv(file, usecols=[0])), runner.time("gamlsspy", case)
+        ours = runner.time("gamlsspy", case)
         if isinstance(ours, str) or not ours["converged"]:
             missed.append(f"{name}: gamlsspy failed")
             continue
@@ -116,7 +61,54 @@ def speed(runner: Runner, chosen: list[dict]) -> list[str]:
         print(
             f"\nGeometric mean against R gamlss, over 1,000 rows: {mean:.1f} ({mean_alone:.1f} against its fit alone)."
         )
-        missed += ["the geometric mean is under 20"] * (mean < 20)
+        missed += [f"the geometric mean is under {LARGE_MEAN}"] * (mean < LARGE_MEAN)
+    return missed
+
+
+def _pair(runner: Runner, case: dict, peer: str, missed: list[str]) -> tuple[dict, dict] | None:
+    """Our figures and a peer's, if both have some. A worse or failed fit of ours is added to `missed`."""
+    theirs = runner.time(peer, case)
+    if isinstance(theirs, str):
+        print(f"| {case['name']} | {peer}: {'missing' if theirs == 'missing' else 'failed'} |", flush=True)
+        return None
+    ours = runner.time("gamlsspy", case)
+    if isinstance(ours, str) or not ours["converged"]:
+        missed.append(f"{case['name']}: gamlsspy failed")
+        return None
+    if not case["smooth"] and ours["deviance"] > theirs["deviance"] + 0.01:
+        missed.append(f"{case['name']}: deviance {ours['deviance'] - theirs['deviance']:.3f} over that of {peer}")
+    return ours, theirs
+
+
+def specialists(runner: Runner, chosen: list[dict]) -> list[str]:
+    print("\n| Case | Rows | Specialist | Its time | gamlsspy | Ratio | Target |\n|---|---:|---" + "|---:" * 4 + "|")
+    missed: list[str] = []
+    for case in chosen:
+        if pair := _pair(runner, case, case["peer"], missed):
+            ours, theirs = (1000 * found["seconds"] for found in pair)
+            cells = f"{runner.rows(case):,} | {case['peer']} | {theirs:,.0f} ms | {ours:,.0f} ms | {theirs / ours:.1f}"
+            print(f"| {case['name']} | {cells} | {case['target']} |", flush=True)
+            missed += [f"{case['name']}: under {case['target']} times {case['peer']}"] * (
+                theirs < case["target"] * ours
+            )
+    return missed
+
+
+def everyday(runner: Runner, chosen: list[dict]) -> list[str]:
+    print("\n| Case | Rows | R gamlss, fit alone | gamlsspy, with standard errors | Ratio |\n|---" + "|---:" * 4 + "|")
+    missed: list[str] = []
+    ratios = []
+    for case in chosen:
+        if pair := _pair(runner, case, "R gamlss", missed):
+            ours, theirs = 1000 * pair[0]["seconds"], 1000 * pair[1]["fit_seconds"]
+            ratios.append(theirs / ours)
+            cells = f"{runner.rows(case):,} | {theirs:.1f} ms | {ours:.1f} ms | {ratios[-1]:.1f}"
+            print(f"| {case['name']} | {cells} |", flush=True)
+            missed += [f"{case['name']}: under {EVERYDAY_LEAST} times R gamlss"] * (ratios[-1] < EVERYDAY_LEAST)
+    if ratios:
+        mean = statistics.geometric_mean(ratios)
+        print(f"\nGeometric mean over the everyday fits: {mean:.1f}. The least is {min(ratios):.1f}.")
+        missed += [f"the everyday mean is under {EVERYDAY_MEAN}"] * (mean < EVERYDAY_MEAN)
     return missed
 
 
@@ -132,25 +124,31 @@ def scaling(runner: Runner) -> list[str]:
 
 
 def main() -> int:
-    every = {case["name"]: case for case in [*cases.CASES, cases.MANY]}
+    tables = {
+        "gamlss": (speed, [*cases.CASES, cases.MANY]),
+        "specialists": (specialists, cases.SPECIALISTS),
+        "everyday": (everyday, cases.EVERYDAY),
+    }
+    known = [*tables, "scale", *(case["name"] for _, listed in tables.values() for case in listed)]
     parser = argparse.ArgumentParser("python -m validation.benchmark", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"what to run (default: all): {', '.join(every)}, scale")
-    parser.add_argument("--rscript", default="Rscript", help="an Rscript that has gamlss, mgcv and jsonlite")
+    parser.add_argument("names", nargs="*", help=f"tables or cases to run (default: all): {', '.join(known)}")
+    parser.add_argument("--rscript", default="Rscript", help="an Rscript that has jsonlite and the R peers")
     parser.add_argument("--ondil", metavar="PYTHON", help="a Python that has ondil and pandas")
     parser.add_argument("--pypi-gamlss", metavar="PYTHON", help="a Python that has PyPI's gamlss")
+    parser.add_argument("--glum", metavar="PYTHON", default=sys.executable, help="a Python that has glum")
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="the folder that holds ratings.csv")
     parser.add_argument("--threads", type=int, default=1, help="for every fitter (default: 1)")
     options = parser.parse_args()
-    names = options.names or [*every, "scale"]
-    if unknown := set(names) - {*every, "scale"}:
+    names = options.names or known
+    if unknown := set(names) - set(known):
         parser.error(f"there is no case {unknown.pop()}")
     missed = []
     with tempfile.TemporaryDirectory() as folder:
         runner = Runner(options, Path(folder))
-        if chosen := [every[name] for name in names if name in every]:
-            write_data(runner, options)
-            print("A peer's column is its time over ours; '-' where it cannot fit the model.\n")
-            missed += speed(runner, chosen)
+        print("A ratio is a peer's time over ours; '-' where it cannot fit the model.\n")
+        for title, (table, listed) in tables.items():
+            if chosen := [case for case in listed if title in names or case["name"] in names]:
+                missed += table(runner, chosen)
         if "scale" in names:
             missed += scaling(runner)
     print("", *(f"MISSED: {target}" for target in missed), sep="\n")

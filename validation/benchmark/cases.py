@@ -5,6 +5,8 @@ import pandas as pd
 
 from gamlsspy import families
 
+from .. import published
+
 TEN = " + ".join(f"x{i}" for i in range(10))
 RENT = "Fl + A + factor(H) + factor(loc)"
 LMS = "~ pb(age^0.4)"
@@ -15,7 +17,7 @@ def spline(x: str) -> str:
 
 
 def case(name: str, data: str, family: str, *formulas: str, **peers: object) -> dict:
-    smooth = any(term in formulas[0] for term in ("pb(", "random("))
+    smooth = any(term in " ".join(formulas) for term in ("pb(", "cs(", "te(", "random(", "|"))
     return {"name": name, "data": data, "family": family, "formulas": formulas, "smooth": smooth, **peers}
 
 
@@ -55,6 +57,61 @@ CASES = [
 
 MANY = {"name": "many-outcomes", "data": "outcomes", "family": "NO", "formulas": ["~ age + sex", "~ age"], "many": True}
 
+THREE = " + ".join(spline(f"x{i}") for i in range(3))
+
+#: Each with the tool that a user would otherwise pick, and the least that its time may be over ours.
+SPECIALISTS = [
+    case("three-factors", "tariff", "GA", "y ~ a + b + c", peer="glum", glum="gamma", target=2),
+    case("400-levels", "regions", "PO", "y ~ x + g", peer="glum", glum="poisson", target=2),
+    case(
+        "crossed", "crossed", "NO", "y ~ x + (1 | a) + (1 | b)",
+        peer="lme4", lme4="lmer(y ~ x + (1 | a) + (1 | b), d)", target=2,
+    ),
+    case(
+        "three-smooths", "additive", "GA", "y ~ pb(x0) + pb(x1) + pb(x2)",
+        peer="mgcv", mgcv=f"bam(y ~ {THREE}, Gamma('log'), d, discrete=TRUE)", target=10,
+    ),
+    case(
+        "2000-random-levels", "clusters", "PO", "y ~ x + (1 | g)",
+        peer="glmmTMB", glmmTMB="glmmTMB(y ~ x + (1 | g), d, poisson)", target=10,
+    ),
+    case(
+        "censored", "lifetimes", "WEI", f"Surv(y, event) ~ {TEN}",
+        peer="survival", survival=f"survreg(Surv(y, event) ~ {TEN}, d)", target=2,
+    ),
+    case(
+        "tensor", "surface", "GA", "y ~ te(x0, x1)",
+        peer="mgcv", mgcv="gam(y ~ te(x0, x1), Gamma('log'), d, method='REML')", target=2,
+    ),
+]  # fmt: skip
+
+#: Models of the size that the GAMLSS books fit, on the data sets of gamlss.data.
+EVERYDAY = [
+    case(f"{data}-{family.lower()}", data, family, *formulas, fit_alone=True)
+    for data, family, *formulas in [
+        ("abdom", "NO", "y ~ poly(x, 3)", "~ x"),
+        ("abdom", "LO", "y ~ pb(x)", "~ pb(x)"),
+        ("abdom", "BCT", "y ~ pb(x)", "~ pb(x)"),
+        ("abdom", "TF", "y ~ cs(x, df=3)", "~ x"),
+        ("aep", "BB", "cbind(noinap, los - noinap) ~ factor(ward) + loglos + factor(year)", "~ factor(year)"),
+        ("aids", "PO", "y ~ x + factor(qrt)"),
+        ("aids", "NBI", "y ~ pb(x) + factor(qrt)"),
+        ("CD4", "NO", "cd4 ~ pb(age)", "~ pb(age)"),
+        ("fabric", "PIG", "y ~ x"),
+        ("film90", "NO", "lborev1 ~ pb(lboopen)"),
+        ("LGAclaims", "NBI", "Claims ~ factor(SD) + L_Popdensity + L_KI + L_Accidents + L_Population"),
+        ("mvi", "ZAGA", "claimcst0 ~ factor(agecat) + area", "~ 1", "~ factor(agecat)"),
+        ("parzen", "WEI3", "snowfall ~ 1"),
+        ("plasma", "LOGNO", "retplasma ~ age + factor(sex) + bmi + alcohol", "~ age"),
+        ("rent", "GA", f"R ~ {RENT}"),
+        ("rent", "IG", f"R ~ {RENT}", "~ Fl + A"),
+        ("rent", "BCCGo", "R ~ pb(Fl) + pb(A) + factor(H) + factor(loc)", "~ pb(Fl) + pb(A)"),
+        ("species", "NBI", "fish ~ log(lake) + I(log(lake)^2)", "~ log(lake)"),
+        ("usair", "GA", "y ~ x1 + x2 + x3 + x4 + x5 + x6"),
+        ("tse", "JSU", "ret ~ 1"),
+    ]
+]
+
 
 def covariates(rows: int, rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame({f"x{i}": rng.normal(size=rows) for i in range(10)}, copy=False)
@@ -89,3 +146,46 @@ def outcomes(rows: int = 500, count: int = 2000) -> pd.DataFrame:
     y = mean + np.exp(age * rng.normal(0, 0.005, count)) * rng.normal(size=(rows, count))
     first = pd.DataFrame({"age": age[:, 0], "sex": np.where(male[:, 0], "m", "f")})
     return pd.concat([first, pd.DataFrame(y).add_prefix("y")], axis=1)
+
+
+def grouped(rows: int, family: str, slope: float = 0.2, **levels: int) -> pd.DataFrame:
+    """A response with normal effects of each factor, and a covariate unless `slope` is 0."""
+    rng = np.random.default_rng(5)
+    data = pd.DataFrame({"x": rng.normal(size=rows)})
+    eta = 1 + slope * data["x"].to_numpy()
+    for name, count in levels.items():
+        codes = rng.integers(count, size=rows)
+        eta += rng.normal(0, 0.3, count)[codes]
+        data[name] = pd.Categorical.from_codes(codes, [f"{name}{i}" for i in range(count)])
+    draw = {"NO": rng.normal, "PO": lambda e: rng.poisson(np.exp(e)), "GA": lambda e: rng.gamma(3, np.exp(e) / 3)}
+    return data.drop(columns=[] if slope else "x").assign(y=draw[family](eta))
+
+
+def additive(rows: int, twist: float = 0.0) -> pd.DataFrame:
+    """A gamma response with three curves. `twist` adds an interaction of the first two covariates."""
+    rng = np.random.default_rng(6)
+    x = rng.random((3, rows))
+    eta = np.sin(6 * x[0]) / 2 + (x[1] - 0.5) ** 2 + np.exp(-5 * x[2]) / 2 + twist * x[0] * np.cos(4 * x[1])
+    return pd.DataFrame(x.T).add_prefix("x").assign(y=rng.gamma(4, np.exp(eta) / 4))
+
+
+def lifetimes(rows: int = 100_000) -> pd.DataFrame:
+    """Weibull times, of which about a third are censored."""
+    data = covariates(rows, rng := np.random.default_rng(7))
+    time, end = np.exp(data @ np.linspace(-0.2, 0.2, 10)) * rng.weibull(1.5, rows), rng.exponential(2, rows)
+    return data.assign(y=np.minimum(time, end), event=1 * (time <= end))
+
+
+SIMULATED = {
+    "simulation": published.simulated,
+    "counts": counts,
+    "sites": sites,
+    "outcomes": outcomes,
+    "tariff": lambda: grouped(200_000, "GA", 0, a=10, b=20, c=40),
+    "regions": lambda: grouped(50_000, "PO", g=400),
+    "crossed": lambda: grouped(50_000, "NO", a=2500, b=800),
+    "clusters": lambda: grouped(20_000, "PO", g=2000),
+    "additive": lambda: additive(200_000),
+    "surface": lambda: additive(20_000, twist=1),
+    "lifetimes": lifetimes,
+}

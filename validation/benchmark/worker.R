@@ -1,12 +1,10 @@
-# Times R's gamlss or mgcv on one case, as worker.py does for Python; or writes out the data sets of gamlss.data.
+# Times one R package on one case, as worker.py does for Python; or writes out a data set of gamlss.data.
 #
-#     Rscript worker.R gamlss|mgcv CASE.json DATA.csv
-#     Rscript worker.R export FOLDER
+#     Rscript worker.R PACKAGE CASE.json DATA.csv
+#     Rscript worker.R export NAME FILE.csv
 args <- commandArgs(TRUE)
 if (args[1] == "export") {
-  for (name in c("rent", "rent99", "dbbmi", "film90", "species")) {
-    write.csv(getExportedValue("gamlss.data", name), file.path(args[2], paste0(name, ".csv")), row.names = FALSE)
-  }
+  write.csv(getExportedValue("gamlss.data", args[2]), args[3], row.names = FALSE)
   quit()
 }
 suppressMessages(library(args[1], character.only = TRUE))
@@ -25,13 +23,13 @@ with_gamlss <- function(formulas, errors, frame = quote(d)) {
   c(deviance = deviance(m), aic = AIC(m), fit_seconds = alone)
 }
 fit <- function() {
-  if (args[1] == "mgcv") {
-    m <- eval(parse(text = case$mgcv))
+  if (args[1] != "gamlss") {
+    m <- eval(parse(text = case[[args[1]]]))
     if (case$family != "NBI") return(c(deviance = -2 * as.numeric(logLik(m))))
     # For bam's negative binomial, logLik is 1 too high.
     return(c(deviance = -2 * sum(dnbinom(d$y, m$family$getTheta(TRUE), mu = fitted(m), log = TRUE))))
   }
-  if (is.null(case$many)) return(with_gamlss(case$formulas, !case$smooth))
+  if (is.null(case$many)) return(with_gamlss(case$formulas, !case$smooth && is.null(case$fit_alone)))
   rowSums(sapply(names(d)[-(1:2)], function(name) {
     one <<- data.frame(d[1:2], y = d[[name]])
     with_gamlss(c(paste("y", case$formulas[1]), case$formulas[-1]), TRUE, quote(one))

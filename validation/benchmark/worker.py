@@ -1,6 +1,6 @@
 """Times one Python fitter on one case, in that fitter's own environment.
 
-    python worker.py gamlsspy|gamlss|ondil CASE.json DATA.csv
+    python worker.py gamlsspy|gamlss|ondil|glum CASE.json DATA.csv
 
 Prints JSON: the median seconds after a first, untimed fit, the deviance and the AIC.
 """
@@ -56,9 +56,31 @@ def with_ondil(case: dict, data: pd.DataFrame) -> dict:
     return {"deviance": lambda: -2 * distribution.logpdf(y, fit.predict_distribution_parameters(x)).sum()}
 
 
+def with_glum(case: dict, data: pd.DataFrame) -> dict:
+    """It takes a frame of categoricals. Its standard errors are asked to be the quicker, model-based kind."""
+    from glum import GeneralizedLinearRegressor
+    from scipy import optimize, stats
+
+    x, y = data.drop(columns="y"), data["y"].to_numpy()
+    fit = GeneralizedLinearRegressor(family=case["glum"], alpha=0, drop_first=True, robust=False)
+    fit.fit(x, y, store_covariance_matrix=True).std_errors()
+
+    def deviance() -> float:
+        mu = fit.predict(x)
+        if case["glum"] == "poisson":
+            return -2 * stats.poisson.logpmf(y, mu).sum()
+        return optimize.minimize_scalar(
+            lambda a: -2 * stats.gamma.logpdf(y, a, scale=mu / a).sum(), bounds=(0.1, 99)
+        ).fun
+
+    return {"deviance": deviance}
+
+
 def main() -> None:
-    fitter = {"gamlsspy": with_gamlsspy, "gamlss": with_gamlss, "ondil": with_ondil}[sys.argv[1]]
+    fitter = {"gamlsspy": with_gamlsspy, "gamlss": with_gamlss, "ondil": with_ondil, "glum": with_glum}[sys.argv[1]]
     case, data = json.loads(Path(sys.argv[2]).read_text()), pd.read_csv(sys.argv[3])
+    if "peer" in case:  # R's peers get factors too
+        data = data.astype(dict.fromkeys(data.select_dtypes(exclude="number"), "category"))
     warnings.simplefilter("ignore")
     fitter(case, data)
     seconds: list[float] = []
