@@ -123,7 +123,7 @@ def test_adapting_to_a_new_site(sites):
     assert adapted.get_smooth("random(site)", "sigma").coef["new"] == pytest.approx(-0.4, abs=0.12)
     z = adapted.zscores(new[300:])
     assert abs(z.mean()) < 0.2 and z.std() == pytest.approx(1, abs=0.12)
-    assert results.zscores(new).mean() > 1.5  # the original is unchanged
+    assert results.zscores(new, random=False).mean() > 1.5  # the original is unchanged
     assert adapted.predict_all(sites).equals(results.predict_all(sites))
     with pytest.raises(ValueError, match="no new site"):
         adapted.adapt(new)

@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..exceptions import LevelsLeftOutWarning
 from ..families import Distribution
+from ..families.integrated import IntegratedDistribution
 from ..families.ranges import HUGE, TINY
 from ..formula import ExtrapolationWarning, as_frame, warn
 from ..likelihood import Observations
 from ..model import DesignValues, FittedModel
 from ..model.response import read_response
+from .effect_spread import effect_variance, without_own_row
 from .grid import covariates
-from .linear import linear_predictor
+from .linear import group_rows, linear_predictor
 
 #: The relative distance by which a parameter that has rounded onto an end of its range is moved back inside.
 _JUST_INSIDE = 2e-16
@@ -61,7 +64,28 @@ class PredictionData:
         names = [name for name in names if name in self.fitted.predictors]
         wanted = [name for name in names if name not in self._values]
         self._values |= self.fitted.design_values(self.data, wanted, self.random, self.caution and not self.is_training)
+        if self.caution and self.random is True and any(group.left_out for group in self.fitted.groups):
+            self._warn_of_left_out_levels(wanted)
         return {name: self._values[name] for name in names}
+
+    def _warn_of_left_out_levels(self, names: list[str]) -> None:
+        parts = (part for name in names for part in group_rows(self.fitted, name, self._values[name]))
+        if any(part.group.left_out and (part.codes < 0).any() for part in parts):
+            warn(
+                "The levels of the random effects were left out when this model was saved, so they count as new. "
+                "Pass random='marginal' to mean that, estimate them with adapt(), or save with levels=True.",
+                LevelsLeftOutWarning,
+            )
+
+    @cached_property
+    def uncertain(self) -> list[str]:
+        """The parameters whose predictors the distribution is integrated over."""
+        return [name for name, predictor in self.fitted.predictors.items() if predictor.randoms and self.random]
+
+    @cached_property
+    def variances(self) -> dict[str, np.ndarray]:
+        """The variance that the random effects give each of those predictors."""
+        return {name: effect_variance(self.fitted, name, own) for name, own in self.values(self.uncertain).items()}
 
     def etas(self, names: Iterable[str]) -> dict[str, Any]:
         """Linear predictors: arrays, or scalars where they are known to be constant."""
@@ -90,12 +114,16 @@ class PredictionData:
 
     # The distribution.
 
-    def distribution_at(self, etas: dict[str, Any]) -> Distribution:
+    def distribution_at(self, etas: dict[str, Any], variances: dict[str, np.ndarray] | None = None) -> Distribution:
         """Each row's distribution, were these its linear predictors. Several sets of them give the rows repeated."""
-        params = self.valid_parameters(etas)
+        params, variances = self.valid_parameters(etas), self.variances if variances is None else variances
         shape = np.broadcast_shapes((len(self.index),), *map(np.shape, params.values()))
-        return Distribution(
-            self.family, {name: np.broadcast_to(value, shape).ravel() for name, value in params.items()}
+        params = {name: np.broadcast_to(value, shape).ravel() for name, value in params.items()}
+        variances = {
+            name: np.broadcast_to(np.nan_to_num(v), shape).ravel() for name, v in variances.items() if (v > 0).any()
+        }
+        return (
+            IntegratedDistribution(self.family, params, variances) if variances else Distribution(self.family, params)
         )
 
     @cached_property
@@ -111,10 +139,13 @@ class PredictionData:
                 )
         return distribution
 
-    @property
+    @cached_property
     def residual_distribution(self) -> Distribution:
-        """The distribution against which each row's own response is judged."""
-        return self.distribution
+        """The distribution against which each row's response is judged: one whose effects have not seen that row."""
+        if not (self.is_training and self.random is True and self.uncertain) or self.fitted.plugs_in_effects:
+            return self.distribution
+        etas = self.etas(self.family.parameter_names)
+        return self.distribution_at(*without_own_row(self.fitted, etas, self.values(self.uncertain)))
 
     # Other columns.
 

@@ -50,11 +50,11 @@ def adapt(fitted: FittedModel, controls: Any) -> FittedModel:
 
 def _useful_rows(fitted: FittedModel, controls: Any) -> PredictionData:
     """The complete rows that have a new level. Rows at known levels alone say nothing about the new ones."""
-    rows = PredictionData(fitted, controls)
+    rows = PredictionData(replace(fitted, groups=tuple(replace(g, left_out=False) for g in fitted.groups)), controls)
     total = rows.observations.y + sum(rows.etas(fitted.predictors).values()) + sum(rows.row_data.values())
     if np.isnan(total).all():
         raise ValueError("No control row has the response and every covariate.")
-    rows = rows.take(np.flatnonzero(~np.isnan(total)))
+    rows = PredictionData(fitted, rows.data[~np.isnan(total)], caution=False)
     check_support(rows.observations, fitted.family, fitted.response.label, rows.index)
     values = rows.values(fitted.predictors)
     is_new = [part.codes < 0 for name, own in values.items() for part in group_rows(fitted, name, own)]

@@ -10,6 +10,7 @@ from scipy import special
 
 from ..families import Distribution
 from .data import PredictionData
+from .effect_spread import variance_slopes
 from .linear import eta_covariance
 
 #: Slopes are central differences over this share of a standard error: far above rounding, far below any bend.
@@ -28,7 +29,23 @@ def delta_method(rows: PredictionData, function: Callable[[Distribution], Any]) 
             up, down = (function(rows.distribution_at(etas | {name: etas[name] + s})) for s in (step, -step))
             slopes.append(np.where(step == 0, 0.0, (up - down) / (2 * step)))
         variance = np.einsum("k...n,nkm,m...n->...n", slopes, covariance, slopes)
+        variance += _from_variance_parameters(rows, etas, function)
     return function(rows.distribution), np.sqrt(np.abs(variance))
+
+
+def _from_variance_parameters(
+    rows: PredictionData, etas: dict[str, Any], function: Callable[[Distribution], Any]
+) -> Any:
+    """What the errors of the random effects' variances add to the function's variance, at levels that are new."""
+    change: Any = 0.0
+    for name, own in rows.values(rows.uncertain).items():
+        slopes, variance = np.nan_to_num(variance_slopes(rows.fitted, name, own)), rows.variances[name]
+        if slopes.any():
+            step = _STEP * (variance + np.abs(slopes).max(axis=0))
+            moved = function(rows.distribution_at(etas, rows.variances | {name: variance + step}))
+            slope = np.where(step > 0, (moved - function(rows.distribution)) / step, 0.0)
+            change = change + slope[..., None, :] * slopes
+    return np.sum(change**2, axis=-2) if np.ndim(change) else 0.0
 
 
 @np.errstate(all="ignore")

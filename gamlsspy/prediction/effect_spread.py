@@ -1,0 +1,82 @@
+"""How far each row's linear predictors may lie from their estimates, because its random effects are not known."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..design import LinearPredictor
+from ..likelihood import Likelihood
+from ..model import DesignValues, FittedModel
+from .linear import GroupRows, group_rows, in_blocks, known_level_covariance
+
+#: A variance may pass that of the prior by this factor, as rounding or an outlying row can make it, and still be used.
+_BEYOND_PRIOR = 1.5
+
+
+def _under(rows: GroupRows, covariance: np.ndarray) -> np.ndarray:
+    """Each row's variance if its effects have this covariance. Effects that were not penalised count as fixed."""
+    return ((rows.effects @ np.nan_to_num(covariance, posinf=0.0)) * rows.effects).sum(axis=1)
+
+
+def effect_variance(fitted: FittedModel, name: str, values: DesignValues) -> np.ndarray:
+    """The variance of one parameter's predictor on all rows.
+
+    A new level brings the whole variance of its effects, and a known level that of their errors. The errors of a
+    row's several factors largely cancel, since the data fix their sum; so where all are known, each counts only for
+    what would remain were the others exact.
+    """
+    parts, total = group_rows(fitted, name, values), np.zeros(len(values))
+    all_known = np.logical_and.reduce([rows.codes >= 0 for rows in parts])
+    for rows in parts:
+        total += _under(rows, rows.group.prior) * (rows.codes < 0)
+        if not fitted.plugs_in_effects:
+            errors = rows.on_known(rows.group.conditional)
+            if not all_known.all():
+                errors = np.where(all_known[:, None], errors, rows.on_known(rows.group.variances))
+            total += (errors * rows.effects).sum(axis=1)
+    return values.spread(np.maximum(total, 0.0))
+
+
+def variance_slopes(fitted: FittedModel, name: str, values: DesignValues) -> Any:
+    """How the new levels' part of `effect_variance` moves with each error of the variance parameters: (d, rows)."""
+    slopes = (
+        [values.spread(_under(rows, slope) * (rows.codes < 0)) for slope in rows.group.prior_slopes]
+        for rows in group_rows(fitted, name, values)
+    )
+    return sum(np.array(own) for own in slopes)
+
+
+@np.errstate(all="ignore")
+def without_own_row(
+    fitted: FittedModel, etas: Mapping[str, Any], values: Mapping[str, DesignValues]
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Each training row's predictors and their variances, as its levels' other rows alone would give them.
+
+    The effects were fitted to the row itself, so its plain residual is too small. Taking its own score and curvature
+    back out of their normal approximation leaves a prediction that has not seen it. `values` are those of the
+    parameters with random terms.
+    """
+    observations, names = fitted.training.observations, fitted.family.parameter_names
+    offsets = [LinearPredictor(offset=np.array(np.broadcast_to(etas[name], len(observations)))) for name in names]
+    likelihood, active = Likelihood(fitted.family, observations, offsets), tuple(map(names.index, values))
+    found = likelihood.by_row(np.zeros(0), active, "observed")[1:]
+    found = np.nan_to_num(found * (observations.row_weights / observations.weight_unit if observations.sampling else 1))
+    curvature = np.zeros((len(observations), len(active), len(active)))
+    for (k, m), weight in zip(likelihood.program(active, "observed").pairs, found[len(active) :]):
+        curvature[:, active.index(k), active.index(m)] = curvature[:, active.index(m), active.index(k)] = weight
+
+    seen = np.concatenate([known_level_covariance(fitted, block) for block in in_blocks(values)[1]])
+    unseen = np.linalg.solve(np.eye(len(active)) - seen @ curvature, seen)
+    least = seen.diagonal(axis1=1, axis2=2)
+    most = np.transpose([sum(_under(r, r.group.prior) for r in group_rows(fitted, *pair)) for pair in values.items()])
+    # Where the approximation fails, nothing can be less known than under the prior.
+    variances = unseen.diagonal(axis1=1, axis2=2)
+    failed = ~((variances >= 0) & (variances <= np.maximum(most, least) * _BEYOND_PRIOR)).all(axis=1)
+    alone = 1 / np.fmax(1 / least - curvature.diagonal(axis1=1, axis2=2), 1 / np.maximum(most, least))
+    unseen[failed] = alone[failed, :, None] * np.eye(len(active))
+    shifts = np.einsum("nkm,mn->kn", unseen, found[: len(active)])
+    moved = {name: etas[name] - shift for name, shift in zip(values, shifts)}
+    return {**etas, **moved}, dict(zip(values, unseen.diagonal(axis1=1, axis2=2).T))
