@@ -1,0 +1,143 @@
+"""What the training rows covered, so that new rows beyond it can be recognised without them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from ..design.columns import ROW_BLOCK
+from ..formula import ExtrapolationWarning, warn
+from .design_values import DesignValues
+from .predictor import Predictor
+from .training import TrainingData
+
+#: A new row may miss a relation between columns by this share of the aliased column's spread, as single precision
+#: would, and by this share of its size, which is rounding.
+_OF_SPREAD, _OF_SIZE = 1e-6, 1e-10
+#: A value is suspect if it lies this many widths beyond the training range, or is this many times below a positive
+#: one. Ordinary forecasts stay inside that, and most mistakes of units do not.
+_FAR = 3.0
+#: A small value is not suspect within this share of the width from the range, since ages and doses run down to zero.
+_NEAR = 0.1
+
+
+class NotEstimableWarning(ExtrapolationWarning):
+    """The training rows say nothing of a prediction or a contrast, which is therefore NaN."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """The ranges of the numeric columns, and the linear relations that held between each parameter's columns.
+
+    Attributes
+    ----------
+    ranges : dict
+        Each column's least and greatest values, rounded outwards so that they are no one's own.
+    relations : dict
+        For each parameter with aliased columns, a matrix with a row for each natural column and a column for each
+        relation. Its product with a training row is under 1, and the fit says nothing of a row for which it is not.
+    """
+
+    ranges: dict[str, list[float]] = field(default_factory=dict)
+    relations: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, training: TrainingData, predictors: Mapping[str, Predictor]) -> Span:
+        names = {*training.response.variables, *(name for own in predictors.values() for name in quantities(own))}
+        ranges = {name: ends for name in sorted(names) if (ends := _range(training.data[name]))}
+        relations = {name: _relations(own, training) for name, own in predictors.items() if _aliased(own)}
+        return cls(ranges, relations)
+
+    def estimable_rows(self, name: str, predictor: Predictor, values: DesignValues, caution: bool) -> DesignValues:
+        """A parameter's design on new rows, with those that the fit cannot predict counted as incomplete."""
+        if name not in self.relations or not len(values):
+            return values
+        misses = [np.abs(self.relations[name].T @ x).max(axis=0) for x in _blocks(predictor, values)]
+        good = np.concatenate(misses) <= 1
+        if good.all():
+            return values
+        if caution:
+            cause = f" ({', '.join(predictor.aliased[:3])} could not be estimated)" if predictor.aliased else ""
+            warn(
+                f"{name} is not estimable in {(~good).sum():,} rows, which get NaN. They combine values that the "
+                f"training rows never did, as in an empty cell or among collinear columns{cause}.",
+                NotEstimableWarning,
+            )
+        return replace(values.take(good), complete=values.spread(good.astype(float)) == 1)
+
+    def warn_of_units(self, data: pd.DataFrame, names: Iterable[str]) -> bool:
+        """Warn of each of these columns that has values far outside its training range. Returns whether any has."""
+        found = False
+        for name in names:
+            if name in self.ranges and name in data.columns and (values := _numbers(data[name])).size:
+                low, high = self.ranges[name]
+                width = high - low
+                small = (values > 0) & (values < min(low / _FAR, low - _NEAR * width))
+                if (far := small | (values < low - _FAR * width) | (values > high + _FAR * width)).any():
+                    found = True
+                    warn(
+                        f"{name} is {values[far][0]:g}, far outside the range of the model, about {low:g} to {high:g} "
+                        f"({far.sum():,} such in all). Check that it is in the same units.",
+                        ExtrapolationWarning,
+                    )
+        return found
+
+
+def quantities(predictor: Predictor) -> list[str]:
+    """The columns that a predictor's terms measure. Offsets and the labels of random levels can be anything."""
+    ordinary = [name for term in predictor.design.terms for name in term.variables]
+    special = [name for call in predictor.design.specials for name in call.variables if name not in call.grouping]
+    return list(dict.fromkeys(ordinary + special))
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if column.ndim != 1 or column.dtype.kind not in "iuf":
+        return np.zeros(0)
+    values = column.to_numpy(float, na_value=np.nan)
+    return values[np.isfinite(values)]
+
+
+def _range(column: pd.Series) -> list[float]:
+    values = _numbers(column)
+    if not values.size or not 0 < (width := np.ptp(values)) < np.inf:
+        return []
+    step = 10 ** np.floor(np.log10(width) - 1)
+    return [float(np.floor(values.min() / step) * step), float(np.ceil(values.max() / step) * step)]
+
+
+def _aliased(predictor: Predictor) -> list[int]:
+    """The natural columns left out of the fit, but for a curve's constant, which is the intercept on every row."""
+    constants = {
+        column
+        for smooth, curve in predictor.curves
+        for name, column in zip(curve.names, curve.columns)
+        if name.endswith(".constant") and smooth.by is None and predictor.design.has_intercept
+    }
+    return [j for j in np.flatnonzero(~predictor.to_natural.any(axis=1)).tolist() if j not in constants]
+
+
+def _blocks(predictor: Predictor, values: DesignValues) -> Iterator[np.ndarray]:
+    for start in range(0, len(values), ROW_BLOCK):
+        yield predictor.natural_columns(values.take(slice(start, start + ROW_BLOCK)))
+
+
+def _relations(predictor: Predictor, training: TrainingData) -> np.ndarray:
+    """Regress each aliased column on the kept unpenalised ones, and scale by how closely that holds."""
+    values, aliased = training.values(predictor), _aliased(predictor)
+    kept = predictor.to_natural[:, : predictor.whitening.matrix.shape[1]]
+    gram, cross = np.zeros((kept.shape[1], kept.shape[1])), np.zeros((kept.shape[1], len(aliased)))
+    for x in _blocks(predictor, values):
+        working = kept.T @ x
+        gram, cross = gram + working @ working.T, cross + working @ x[aliased].T
+    relations = -kept @ np.linalg.solve(gram, cross)
+    relations[aliased, np.arange(len(aliased))] = 1.0
+    extremes = [
+        (np.abs(relations.T @ x).max(axis=1), x[aliased].max(axis=1), -x[aliased].min(axis=1))
+        for x in _blocks(predictor, values)
+    ]
+    miss, top, depth = np.max(extremes, axis=0)
+    size = np.maximum(top, depth)
+    return relations / (2 * miss + _OF_SPREAD * (top + depth) + _OF_SIZE * np.where(size > 0, size, 1.0))
