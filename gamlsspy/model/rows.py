@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ..likelihood import Observations
+
 WEIGHT_KEYWORDS = ("weights", "freq_weights", "sampling_weights")
+#: A table of frequencies has few rows or small counts. Whole weights beyond both limits may be rounded survey weights.
+_MANY_ROWS, _LARGE_MEAN = 100, 10
+#: Weights whose mean is this near 1 stay as they are, so that scaling them again, as a refit does, changes no digit.
+_ALREADY_SCALED = 1e-12
 
 
 @dataclass(frozen=True)
@@ -33,9 +39,22 @@ class RowChoice:
 
     def are_sampling_weights(self, weights: np.ndarray | None) -> bool:
         """Whether these values of the weights are sampling weights, as opposed to frequencies."""
-        if weights is None:
-            return False
+        if weights is None or self.weight_keyword == "sampling_weights":
+            return weights is not None
         whole = bool((weights == np.floor(weights)).all())
         if self.weight_keyword == "freq_weights" and not whole:
             raise ValueError("freq_weights must be whole numbers. For survey weights, use sampling_weights=.")
-        return self.weight_keyword == "sampling_weights" or not whole
+        if self.weight_keyword == "weights" and whole and len(weights) > _MANY_ROWS and weights.mean() > _LARGE_MEAN:
+            raise ValueError(
+                f"The weights are whole numbers that average {weights.mean():,.1f} on {len(weights):,} rows, so they "
+                "could be of either kind, and the standard errors depend on which. Use freq_weights= if each row "
+                "stands for that many observations, or sampling_weights= if they are survey weights."
+            )
+        return not whole
+
+    def weigh(self, observations: Observations, weights: np.ndarray | None) -> Observations:
+        """The observations with these weights. Those given as `sampling_weights` are scaled to average 1."""
+        survey = weights is not None and self.weight_keyword == "sampling_weights"
+        if weights is not None and survey and abs(weights.mean() - 1) > _ALREADY_SCALED:
+            weights = weights / weights.mean()
+        return replace(observations, weights=weights, sampling=self.are_sampling_weights(weights))

@@ -24,7 +24,7 @@ def fit_with(
     c_crit: float = 0.001,
     start_from: Any = None,
     trace: bool = False,
-    cov_type: str = "nonrobust",
+    cov_type: str | None = None,
     cov_kwds: Mapping[str, Any] | None = None,
 ) -> FittedModel:
     """Check the arguments of `GAMLSS.fit`, and fit."""
