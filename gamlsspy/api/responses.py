@@ -1,7 +1,49 @@
 """The results' methods for censored, truncated and mixed responses."""
 
+from __future__ import annotations
+
+from typing import Any, Self
+
+import pandas as pd
+
+from ..prediction import responses
+from ..prediction.data import PredictionData
 from .base import ResultsBase
 
 
 class ResponseMethods(ResultsBase):
-    pass
+    def survival(self, newdata: Any = None, times: Any = None, *, random: bool | str = True) -> pd.DataFrame:
+        """P(Y > t) for each row, with a column for each of `times`: by default 100 over the training responses."""
+        return responses.curves(PredictionData(self.fitted_model, newdata, random), "survival", times)
+
+    def hazard(self, newdata: Any = None, times: Any = None, *, random: bool | str = True) -> pd.DataFrame:
+        """The density over P(Y > t), laid out as in `survival`. For a count it is P(Y = t) over P(Y >= t)."""
+        return responses.curves(PredictionData(self.fitted_model, newdata, random), "hazard", times)
+
+    def cumulative_hazard(self, newdata: Any = None, times: Any = None, *, random: bool | str = True) -> pd.DataFrame:
+        """Minus the log of P(Y > t), laid out as in `survival`."""
+        return responses.curves(PredictionData(self.fitted_model, newdata, random), "cumulative_hazard", times)
+
+    def expected_shortfall(
+        self, newdata: Any = None, level: Any = 0.975, *, tail: str = "upper", random: bool | str = True
+    ) -> pd.DataFrame:
+        """The mean of each row's outcomes above its quantile at `level`, with a column for each level.
+
+        With ``tail="lower"`` it is the mean of those below the quantile, as for returns at ``level=0.025``.
+        """
+        return responses.expected_shortfall(PredictionData(self.fitted_model, newdata, random), level, tail)
+
+    def untruncated(self) -> Self:
+        """For a truncated family, results that predict the response as it is before truncation.
+
+        Use them for predictions, centiles, distributions and draws. Residuals and tests belong to the fit itself.
+        """
+        return type(self)(self.model, responses.untruncated(self.fitted_model))
+
+    def shares(self, newdata: Any = None, *, random: bool | str = True) -> pd.DataFrame:
+        """For a mixture, the probability of each component given a row's covariates: one column a component."""
+        return responses.shares(PredictionData(self.fitted_model, newdata, random))
+
+    def membership(self, newdata: Any = None, *, random: bool | str = True) -> pd.DataFrame:
+        """For a mixture, the posterior probability of each component, given a row's response as well."""
+        return responses.membership(PredictionData(self.fitted_model, newdata, random))

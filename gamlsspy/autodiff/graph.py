@@ -90,6 +90,8 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.slopes: dict[tuple[int, int], Node] = {}
+        #: Results that are costly to record, kept by their callers under keys of their own.
+        self.recorded: dict[Any, Node] = {}
         self._known: dict[Any, Node] = {}
         self.zero, self.one = self.lift(0.0), self.lift(1.0)
         self._products: dict[Powers, Node] = {frozenset(): self.one}

@@ -14,7 +14,7 @@ from .definition import Definition
 from .numerics import counting, discrete
 from .numerics.continuous import Continuous
 from .numerics.rows import once_per_distinct_row, take
-from .probability import NARROW, TracedProbability, between
+from .probability import NARROW, between, traced_probability
 from .special.tails import from_smaller
 from .types import Array, Columns, Pair
 
@@ -135,7 +135,7 @@ class Completed(Definition):
     def log_probability(self, low: Array, high: Array, params: Columns) -> Array:
         """log P(low < Y <= high), where either end may be infinite. The arguments broadcast. Traceable."""
         if is_traced(low, high, *params.values()):
-            return TracedProbability(self, self._log_probability).record(low, high, self.top(params), params)
+            return traced_probability(self, self._log_probability, (low, high), self.top(params), params)
         low, high, *columns = np.broadcast_arrays(low, high, *params.values())
         flat = {name: column.ravel() for name, column in zip(params, columns)}
         return self._log_probability(low.ravel(), high.ravel(), flat).reshape(low.shape)

@@ -16,6 +16,7 @@ from .numerics.rows import take
 from .ranges import POSITIVE, PROBABILITY, Interval
 from .registry import get_family
 from .special.tails import from_smaller
+from .truncation import Truncated
 from .types import Array, Columns, Pair
 
 #: The derivatives of a mixture grow with the square of its parameters, and beyond this take too long to build.
@@ -34,6 +35,14 @@ def _union(supports: Sequence[Interval]) -> Interval:
     low, high = min(s.low for s in supports), max(s.high for s in supports)
     closed = (any(s.contains(end) for s in supports) for end in (low, high))
     return Interval(low, high, *closed, integer=supports[0].integer)  # type: ignore[misc]
+
+
+def slices(key: Array, weights: Array, shares: Array) -> Array:
+    """The rows cut, in the order of ``key``, into groups of about these shares: a mask a group. Ties stay together."""
+    _, ties = np.unique(key, return_inverse=True)
+    totals = np.bincount(ties, weights) / weights.sum()
+    chosen = np.searchsorted(np.cumsum(shares)[:-1], np.round(np.cumsum(totals) - 0.5 * totals, 12))
+    return chosen[ties] == np.arange(len(shares))[:, None]
 
 
 def _share_parameters(count: int) -> list[Parameter]:
@@ -76,11 +85,12 @@ class Mixture(Family):
 
     @property
     def formula_targets(self) -> dict[str, tuple[str, ...]]:
-        targets: dict[str, tuple[str, ...]] = {"share": self.share_names}
+        targets: dict[str, tuple[str, ...]] = {}
         for k, component in enumerate(self.components):
             names = self.names_of(k)
             for alias, served in ({name: (name,) for name in names} | component.formula_targets).items():
                 targets[alias] = (*targets.get(alias, ()), *(names[name] for name in served))
+        targets["share"] = self.share_names
         return {alias: served for alias, served in targets.items() if alias not in self.parameter_names}
 
     def parts(self, params: Mapping[str, Array]) -> Iterator[tuple[Family, Columns]]:
@@ -161,17 +171,10 @@ class Mixture(Family):
 
     def estimate(self, y: Array, weights: Array, *data: Array) -> Mapping[str, float]:
         """The components start on equal slices of the responses, the first on the lowest."""
-        count = len(self.components)
-        _, groups = np.unique(y / np.maximum(data[0], 1.0) if self.binomial else y, return_inverse=True)
-        totals = np.bincount(groups, weights) / weights.sum()
-        place = (np.cumsum(totals) - 0.5 * totals)[groups]
-        membership = np.minimum(np.floor(place * count), count - 1) == np.arange(count)[:, None]
-        return self.start_from_membership(membership, y, weights, dict(zip(self.row_data, data)))
-
-    def start_from_membership(self, membership: Array, y: Array, weights: Array, data: Columns) -> dict[str, float]:
-        """Start values from a guess at which rows belong to each component: one boolean row a component."""
+        count, columns = len(self.components), dict(zip(self.row_data, data))
+        groups = slices(y / np.maximum(data[0], 1.0) if self.binomial else y, weights, np.full(count, 1 / count))
         values: dict[str, float] = {}
-        for k, (component, rows) in enumerate(zip(self.components, membership)):
+        for k, (component, rows) in enumerate(zip(self.components, groups)):
             possible = component.support.contains(y)
             if not possible.any():
                 raise ValueError(
@@ -179,9 +182,29 @@ class Mixture(Family):
                 )
             # Ties, such as many zeros, can leave a component with no rows of its own.
             rows = rows & possible if (rows & possible).any() else possible
-            own = component.start(y[rows], weights[rows], **{name: data[name][rows] for name in component.row_data})
+            own = component.start(y[rows], weights[rows], **{name: columns[name][rows] for name in component.row_data})
             values |= {ours: own[name] for name, ours in self.names_of(k).items()}
-        return values | self.share_values(list(np.maximum(membership @ weights / weights.sum(), 0.05)))
+        return values | self.share_values(list(np.maximum(groups @ weights / weights.sum(), 0.05)))
+
+
+def mixture_of(family: Family) -> Mixture | None:
+    """The mixture that a family is, or that it truncates."""
+    family = family.base if isinstance(family, Truncated) else family
+    return family if isinstance(family, Mixture) else None
+
+
+def log_memberships(family: Family, y: Array, ends: Pair | None, params: Columns) -> Array:
+    """For each component of a mixture, the log of the probability that each response came from it.
+
+    ``ends`` has the low and high ends of a censored response, which are equal where ``y`` is exact.
+    """
+    found = mixture_of(family)
+    assert found is not None
+    terms = np.array(found.log_terms(y, params))
+    if ends is not None and (rows := ends[0] < ends[1]).any():
+        low, high = family.clipped(*ends, params) if isinstance(family, Truncated) else ends
+        terms[:, rows] = found.log_interval_terms(low[rows], high[rows], take(params, rows))
+    return terms - _log_sum(list(terms))
 
 
 def mixture(*components: str | Family | type[Family], **links: str | Link) -> Mixture:

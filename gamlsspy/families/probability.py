@@ -5,7 +5,7 @@ differentiated exactly. Otherwise, and in any row where that formula gives no an
 probability is differenced in the parameters.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from .definition import Definition
 from .ranges import REAL, Interval
 from .special.smooth import log1m_exp
 from .types import Array, Columns, Pair
+
+#: ``f(low, high, params)``: the log-probability on one-dimensional arrays.
+Numerical = Callable[[Array, Array, Columns], Array]
 
 #: An interval is narrow if it holds less than this share of the tail that it lies in. Subtracting the tails at its
 #: ends would then lose four digits.
@@ -53,13 +56,13 @@ def _from_line(t: Array, domain: Interval) -> Array:
 
 
 class TracedProbability:
-    """log P(low < Y <= high) as a node of a graph.
+    """The formulas of log P(low < Y <= high) and of its derivatives, in a graph of their own.
 
-    ``numerical(low, high, params)`` computes it on arrays. The variables of differentiation are the parameters,
-    each carried to the real line; with the usual links they are the linear predictors.
+    The variables of differentiation are the parameters, each carried to the real line; with the usual links they
+    are the linear predictors.
     """
 
-    def __init__(self, family: Definition, numerical: Callable[[Array, Array, Columns], Array]) -> None:
+    def __init__(self, family: Definition, numerical: Numerical) -> None:
         self.family, self.numerical = family, numerical
         graph = Graph()
         self._variables = [graph.input(name) for name in family.parameter_names]
@@ -94,33 +97,35 @@ class TracedProbability:
             values.append(value)
         return values
 
-    def _prepare(self, orders: Orders) -> None:
+    def prepare(self, orders: Orders) -> None:
         """Derive the formulas of one derivative."""
         if not self.formulas or (_SIDES[0], orders) in self.formulas:
             return
         last = max(k for k, order in enumerate(orders) if order)
         lower = tuple(order - (k == last) for k, order in enumerate(orders))
-        self._prepare(lower)
+        self.prepare(lower)
         for sides in _SIDES:
             slope = differentiate(self.formulas[sides, lower][-1], self._variables[last])
             self.formulas[sides, orders] = ancestors([slope], lambda _: False)
 
-    def record(self, low: Array, high: Array, top: Array, params: Mapping[str, Array]) -> Node:
-        """The node for these arguments, of which some are nodes. ``top`` is the end of the support."""
-        family = self.family
-        graph = next(value.graph for value in (low, high, *params.values()) if isinstance(value, Node))
-        low, high = graph.lift(low), graph.lift(high)
-        if family.kind == "discrete":
-            low, high = np.floor(low), np.floor(high)
-        # An end that cuts nothing off is open, and an interval outside the support is left out of the work.
-        bottom = family.support.low
-        start, end = (y <= bottom if family.kind == "continuous" else y < bottom for y in (low, high))
-        empty = end | (low >= top) | (low >= high)
-        ends = [np.where(start | empty, -np.inf, low), np.where((high >= top) | empty, np.inf, high)]
-        variables = [_to_line(params[p.name], p.domain) for p in family.parameters]
-        data = [*(params[name] for name in family.row_data), *ends]
-        value = opaque(graph, lambda *values: _Run(self, values).derivative, self._prepare, variables, data)
-        return value + np.where(empty, -np.inf, 0.0)
+
+def traced_probability(family: Definition, numerical: Numerical, ends: Pair, top: Array, params: Columns) -> Node:
+    """The node for log P(low < Y <= high), where some arguments are nodes. ``top`` is the end of the support."""
+    graph = next(value.graph for value in (*ends, *params.values()) if isinstance(value, Node))
+    low, high = (graph.lift(np.floor(end) if family.kind == "discrete" else end) for end in ends)
+    key = (family, low.id, high.id, *(graph.lift(params[name]).id for name in family.domains))
+    if key in graph.recorded:
+        return graph.recorded[key]
+    # An end that cuts nothing off is open, and an empty interval is left out of the work.
+    bottom = family.support.low
+    start, end = (y <= bottom if family.kind == "continuous" else y < bottom for y in (low, high))
+    empty = end | (low >= top) | (low >= high)
+    data = [params[name] for name in family.row_data]
+    data += [np.where(start | empty, -np.inf, low), np.where((high >= top) | empty, np.inf, high)]
+    variables = [_to_line(params[p.name], p.domain) for p in family.parameters]
+    traced = TracedProbability(family, numerical)
+    value = opaque(graph, lambda *values: _Run(traced, values).derivative, traced.prepare, variables, data)
+    return graph.recorded.setdefault(key, value + np.where(empty, -np.inf, 0.0))
 
 
 def _pick(values: list[Array], rows: Array) -> list[Array]:

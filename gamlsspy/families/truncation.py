@@ -83,6 +83,10 @@ class Truncated(Family):
     def for_categories(self, count: int) -> Self:
         return type(self)(self.base.for_categories(count), self.low, self.high)
 
+    def applied_to(self, family: Family) -> Family:
+        """Another family with these bounds, unless it has bounds of its own."""
+        return family if isinstance(family, Truncated) else truncated(family, self.low, self.high)
+
     def bounds(self, data: Mapping[str, Array]) -> Pair:
         """The lower and the upper bound, taken from the row data where they differ by row."""
         low = data["low"] if isinstance(self.low, str) else -np.inf if self.low is None else self.low
@@ -103,10 +107,14 @@ class Truncated(Family):
         low, high = self.bounds(params)
         return np.where((y < low) | (y > high), -np.inf, value) if self.data_columns else value
 
+    def clipped(self, low: Array, high: Array, data: Mapping[str, Array]) -> Pair:
+        """The part of the interval (low, high] that lies within the bounds. Traceable."""
+        least, most = self.bounds(data)
+        return np.maximum(low, self.base.just_below(least)), np.minimum(high, most)
+
     def log_probability(self, low: Array, high: Array, params: Columns) -> Array:
-        least, most = self.bounds(params)
-        start, end = np.maximum(low, self.base.just_below(least)), np.minimum(high, most)
-        return self.base.log_probability(start, end, self.untruncated(params)) - self._log_kept(params)
+        inside = self.base.log_probability(*self.clipped(low, high, params), self.untruncated(params))
+        return inside - self._log_kept(params)
 
     def log_tails(self, y: Array, **params: Array) -> Pair:
         return from_smaller(self.log_probability(-np.inf, y, params), self.log_probability(y, np.inf, params))

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..autodiff import NUMERIC, NUMERIC_POSITIVE, Differenced, Graph, Node, Program, differentiate, frontier, primitive
 from ..families import Family
+from .observations import ENTRY, HIGH, LOW
 
 #: What stands for minus the second derivative of a row's log-likelihood.
 #: - "exact": that itself.
@@ -43,34 +44,38 @@ class RowProgram:
 
 
 class Derivatives:
-    """All of a family's derivatives, built in one fixed order so that rounding never depends on earlier fits."""
+    """All of a family's derivatives, built in one fixed order so that rounding never depends on earlier fits.
 
-    def __init__(self, family: Family) -> None:
+    `censoring` names the further inputs of a censored response, as `Observations.censoring_inputs` gives them.
+    """
+
+    def __init__(self, family: Family, censoring: tuple[str, ...] = ()) -> None:
         graph = Graph()
         self.names = names = family.parameter_names
         self.y, row_data = graph.input("y"), {name: graph.input(name) for name in family.row_data}
-        self.data = {"y": self.y, **row_data}
+        self.data = {"y": self.y, **row_data, **{name: graph.input(name) for name in censoring}}
         self.etas = [graph.input(name) for name in names]
         values = {name: graph.lift(family.links[name].inverse(eta)) for name, eta in zip(names, self.etas)}
         slopes = [differentiate(values[name], eta) for name, eta in zip(names, self.etas)]
         arguments = values | row_data
 
-        self.loglik = graph.lift(_trace(family, self.y, arguments))
+        self.loglik = graph.lift(_log_likelihood(family, self.data, arguments))
         self.scores: list[Any] = [differentiate(self.loglik, eta) for eta in self.etas]
         exact: dict[tuple[int, int], Any] = {
             (k, m): -differentiate(self.scores[k], self.etas[m])
             for k in range(len(names))
             for m in range(k, len(names))
         }
-        power = family.cusp_power(self.y, **arguments)
-        self.has_cusp = power is not None
-        if power is not None:
-            spread = values["sigma"] * (values["mu"] if family.support.low == 0 else 1.0)
-            distance = abs(self.y - values["mu"]) / spread
-            caught = (power < _SHARP) & (distance < _CAUGHT)
-            self.scores[0] = np.where(caught, 0.0, self.scores[0])
+        cusp = family.cusp(self.y, **arguments)
+        self.has_cusp = cusp is not None
+        if cusp is not None:
+            # The probability of an interval is smooth, whatever the density.
+            power = np.where(self.data[LOW] < self.data[HIGH], 2.0, cusp.power) if LOW in self.data else cusp.power
+            at, caught = names.index(cusp.parameter), (power < _SHARP) & (cusp.distance < _CAUGHT)
+            self.scores[at] = np.where(caught, 0.0, self.scores[at])
 
-        stated = family.information(**arguments)
+        # The information that a family states is that of a response seen in full.
+        stated = {} if censoring else family.information(**arguments)
         self.stated = [name in stated for name in names]
         scoring: dict[tuple[int, int], Any] = {}
         for k, (name, score) in enumerate(zip(names, self.scores)):
@@ -84,17 +89,18 @@ class Derivatives:
         self.pearson = {k: u * u / scoring[k, k] for k, u in enumerate(self.scores) if self.stated[k]}
 
         observed, secant = dict(exact), dict(exact)
-        if power is not None:
-            stride = abs(slopes[0] / spread)
-            chord = exact[0, 0] + (2 - power) * abs(self.scores[0]) * stride / np.maximum(distance, 1e-9)
-            chord = np.where(caught, 1e9 * stride * stride, np.maximum(chord, self.scores[0] ** 2))
-            observed[0, 0] = np.where(power < 2, scoring[0, 0], exact[0, 0])
-            secant[0, 0] = np.where(power < 2, chord, exact[0, 0])
-            for m in range(1, len(names)):
-                observed[0, m] = np.where(power < 1, self.scores[0] * self.scores[m], exact[0, m])
-                secant[0, m] = np.where(power < _SHARP, 0.0, exact[0, m])
-            if 0 in self.pearson:
-                self.pearson[0] = np.where(power < _SHARP, 1.0, self.pearson[0])
+        if cusp is not None:
+            score, stride = self.scores[at], abs(slopes[at] / cusp.spread)
+            chord = exact[at, at] + (2 - power) * abs(score) * stride / np.maximum(cusp.distance, 1e-9)
+            chord = np.where(caught, 1e9 * stride * stride, np.maximum(chord, score**2))
+            observed[at, at] = np.where(power < 2, scoring[at, at], exact[at, at])
+            secant[at, at] = np.where(power < 2, chord, exact[at, at])
+            for m in (m for m in range(len(names)) if m != at):
+                pair = min(at, m), max(at, m)
+                observed[pair] = np.where(power < 1, score * self.scores[m], exact[pair])
+                secant[pair] = np.where(power < _SHARP, 0.0, exact[pair])
+            if at in self.pearson:
+                self.pearson[at] = np.where(power < _SHARP, 1.0, self.pearson[at])
         self.curvatures: dict[Curvature, dict[tuple[int, int], Any]] = {
             "exact": exact,
             "observed": observed,
@@ -150,6 +156,15 @@ class Derivatives:
         )
 
 
+def _log_likelihood(family: Family, data: dict[str, Node], arguments: dict[str, Any]) -> Any:
+    """A row's log-density, or the log-probability of its interval; given that it exceeded its time of entry."""
+    value = _trace(family, data["y"], arguments)
+    if LOW in data:
+        low, high = data[LOW], data[HIGH]
+        value = np.where(low < high, family.log_probability(low, high, arguments), value)
+    return value - family.log_probability(data[ENTRY], np.inf, arguments) if ENTRY in data else value
+
+
 def _trace(family: Family, y: Node, arguments: dict[str, Any]) -> Any:
     """Record the log-density. One that is not plain NumPy, such as a call to scipy.stats, is differenced whole."""
     try:
@@ -167,5 +182,5 @@ def _trace(family: Family, y: Node, arguments: dict[str, Any]) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def derive(family: Family) -> Derivatives:
-    return Derivatives(family)
+def derive(family: Family, censoring: tuple[str, ...] = ()) -> Derivatives:
+    return Derivatives(family, censoring)

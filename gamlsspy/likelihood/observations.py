@@ -10,6 +10,54 @@ import numpy as np
 
 from ..families import Family
 
+#: The names of the likelihood's inputs for censoring.
+LOW, HIGH, ENTRY = "censored above", "censored at or below", "entered at"
+
+
+@dataclass(frozen=True)
+class Censoring:
+    """What is known of a censored response.
+
+    Each row's response lies in (low, high], or equals both where they are equal; an open end is infinite. With
+    delayed `entry`, a row was seen only because its response exceeded that.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    entry: np.ndarray | None = None
+
+    @cached_property
+    def is_censored(self) -> np.ndarray:
+        """The rows whose response is not known exactly."""
+        return self.low < self.high
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """The arrays that the likelihood needs, under names that no parameter can have."""
+        ends = {LOW: self.low, HIGH: self.high} if self.is_censored.any() else {}
+        return ends | ({} if self.entry is None else {ENTRY: self.entry})
+
+    @property
+    def sides(self) -> dict[str, np.ndarray]:
+        """The rows that are censored in each way: "left", "right" and "interval"."""
+        left, right = self.low == -np.inf, self.high == np.inf
+        return {"left": left, "right": right, "interval": self.is_censored & ~left & ~right}
+
+    def take(self, rows: Any) -> Censoring:
+        return Censoring(self.low[rows], self.high[rows], None if self.entry is None else self.entry[rows])
+
+    def stand_in(self, family: Family) -> np.ndarray:
+        """A response for each row that the family can give: the exact one, a limit, or an interval's middle."""
+        support, step = family.support, float(family.kind == "discrete")
+        low, high = (np.floor(self.low) + 1, np.floor(self.high)) if step else (self.low, self.high)
+        low, high = np.maximum(low, support.low), np.minimum(high, support.high)
+        with np.errstate(invalid="ignore"):
+            y = np.where(self.high == np.inf, low, np.where(self.low == -np.inf, high, low + 0.5 * (high - low)))
+        y = np.where(self.is_censored, np.floor(y) if step else y, self.low)
+        # A limit at the end of the support, such as a time of 0, says nothing, and may have no density.
+        inside = support.contains(y)
+        return np.where(self.is_censored & ~inside, y[inside.argmax()], y)
+
 
 @dataclass(frozen=True)
 class Observations:
@@ -17,12 +65,15 @@ class Observations:
 
     A weight multiplies its row's log-likelihood. Weights are frequencies, which stand for repeated rows, unless
     they are `sampling` weights, whose scale means nothing.
+
+    Where `censoring` says that a row is censored, its `y` is only a stand-in, good for start values and plots.
     """
 
     y: np.ndarray
     row_data: dict[str, np.ndarray] = field(default_factory=dict)
     weights: np.ndarray | None = None
     sampling: bool = False
+    censoring: Censoring | None = None
 
     def __len__(self) -> int:
         return self.y.shape[-1]
@@ -30,7 +81,17 @@ class Observations:
     @property
     def columns(self) -> dict[str, np.ndarray]:
         """The inputs of the log-likelihood other than the parameters, by name."""
-        return {"y": self.y, **self.row_data}
+        return {"y": self.y, **self.row_data, **(self.censoring.columns if self.censoring else {})}
+
+    @property
+    def censoring_inputs(self) -> tuple[str, ...]:
+        """The names of those `columns` that describe censoring."""
+        return tuple(self.censoring.columns) if self.censoring else ()
+
+    @property
+    def is_censored(self) -> np.ndarray:
+        """The rows whose response is not known exactly."""
+        return self.censoring.is_censored if self.censoring else np.zeros(len(self), dtype=bool)
 
     @property
     def row_weights(self) -> np.ndarray:
@@ -58,17 +119,17 @@ class Observations:
 
     def take(self, rows: Any) -> Observations:
         row_data = {name: values[rows] for name, values in self.row_data.items()}
-        return replace(
-            self, y=self.y[rows], row_data=row_data, weights=None if self.weights is None else self.weights[rows]
-        )
+        weights = None if self.weights is None else self.weights[rows]
+        censoring = self.censoring and self.censoring.take(rows)
+        return replace(self, y=self.y[rows], row_data=row_data, weights=weights, censoring=censoring)
 
     def weighted(self, weights: np.ndarray | None) -> Observations:
         """The same rows with other weights of the same kind."""
         return replace(self, weights=weights)
 
     def with_response(self, y: np.ndarray) -> Observations:
-        """The same rows with another response, as a simulation draws it."""
-        return replace(self, y=y)
+        """The same rows with another response, known exactly."""
+        return replace(self, y=y, censoring=None)
 
     def start_values(self, family: Family) -> dict[str, float]:
         """The constant parameters from which the family starts a fit to these rows."""

@@ -17,7 +17,8 @@ from ..families.ranges import HUGE, TINY
 from ..formula import ExtrapolationWarning, as_frame, warn
 from ..likelihood import Observations
 from ..model import DesignValues, FittedModel
-from ..model.response import read_response
+from ..model.response import read_response, read_row_data
+from .censored import quantile_residuals
 from .effect_spread import effect_variance, without_own_row
 from .grid import covariates
 from .linear import group_rows, linear_predictor
@@ -194,7 +195,7 @@ class PredictionData:
         if self.is_training:
             return self.fitted.training.observations
         response = self.fitted.response
-        observations = read_response(response.evaluate(self.data), response, self.family)
+        observations = read_response(response.evaluate(self.data), response, self.family, self.data)
         if self.family.kind == "discrete" and (fraction := np.nan_to_num(observations.y) % 1 > 0).any():
             raise ValueError(
                 f"{self.family.name} needs whole numbers, but {response.label} is {observations.y[fraction][0]:g}."
@@ -204,7 +205,8 @@ class PredictionData:
     @cached_property
     def row_data(self) -> dict[str, Any]:
         """The known values that the family needs on each row."""
-        return {"bd": self.bd} if self.family.binomial else {}
+        columns = read_row_data(self.family, self.data) if self.family.data_columns else {}
+        return ({"bd": self.bd} if self.family.binomial else {}) | columns
 
     @cached_property
     def bd(self) -> Any:
@@ -218,15 +220,15 @@ class PredictionData:
         return self.observations.row_data["bd"]
 
     def zscores(self, rng: Any = None) -> np.ndarray:
-        """Each row's normalised quantile residual."""
-        return self.residual_distribution.zscore(self.observations.y, self.uniforms(rng))
+        """Each row's normalised quantile residual. That of a censored row is drawn within its interval."""
+        return quantile_residuals(self.residual_distribution, self.observations, self.uniforms(rng))
 
     def uniforms(self, rng: Any) -> Any:
-        """Numbers that place each row within a probability atom.
+        """Numbers that place each row within a probability atom, or within the interval to which it is censored.
 
         By default they are a hash of the row's label and values, so they are reproducible and follow the row.
         """
-        if self.family.kind == "continuous":
+        if self.family.kind == "continuous" and not self.observations.is_censored.any():
             return 0.5
         if rng is not None:
             return np.random.default_rng(rng).random(len(self.index))

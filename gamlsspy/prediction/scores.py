@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..model import FittedModel
+from .censored import log_likelihoods, shares_under
 from .data import PredictionData, by_label
 from .integrals import crps, expected_value
 
@@ -41,6 +42,8 @@ def _variance(values: np.ndarray, weights: np.ndarray | None) -> float:
 def fit_variance_explained(fitted: FittedModel, newdata: Any = None) -> float:
     """`gamlsspy.variance_explained` of the response by the fitted distribution's mean."""
     cases = PredictionData(fitted, newdata)
+    if cases.observations.is_censored.any():
+        raise ValueError("Some responses are censored, so their variance is not known. Use evaluate()'s log_score.")
     mean = expected_value(cases.distribution)
     if np.isinf(mean).any() or np.isnan(mean).all():
         raise ValueError(f"The fitted {fitted.family.name} distribution has no finite mean to predict with.")
@@ -70,28 +73,35 @@ def score(
     if not all(0 < p < 1 for p in (*quantiles, *levels)):
         raise ValueError("quantiles and levels must be between 0 and 1.")
     y, params, weights = cases.observations.y, cases.distribution.params, cases.scoring_weights(weights)
-    known = ~np.isnan(y + sum(params.values())) & (True if weights is None else weights > 0)
+    known = ~np.isnan([y, *params.values()]).any(axis=0) & (True if weights is None else weights > 0)
     if not known.any():
         raise ValueError("No row has both a response and a prediction to score.")
-    y, distribution = y[known], cases.distribution.take(known)
+    observations, distribution = cases.observations.take(known), cases.distribution.take(known)
     weights = None if weights is None else weights[known]
 
     def mean(values: np.ndarray) -> float:
         return float(np.average(values, weights=weights))
 
-    with np.errstate(invalid="ignore", over="ignore"):
-        error, total = expected_value(distribution) - y, _variance(y, weights) or np.nan
-        gaps = [(p, y - distribution.ppf(p)) for p in quantiles]
-        found = {
-            "variance_explained": 1 - _variance(error, weights) / total,
-            "r2": 1 - mean(error**2) / total,
-            "bias": mean(error),
-            "rmse": np.sqrt(mean(error**2)),
-            "log_score": -mean(distribution.logpdf(y)),
-            "crps": mean(crps(distribution, y)),
-            "pinball": np.mean([mean(gap * (p - (gap < 0))) for p, gap in gaps]),
-        }
+    found = dict.fromkeys(("variance_explained", "r2", "bias", "rmse", "log_score", "crps", "pinball"), np.nan)
+    found["log_score"], y = -mean(log_likelihoods(distribution, observations)), observations.y
+    # The other scores need the response itself. Taken on the uncensored rows alone, they would favour a biased fit.
+    if not observations.censoring_inputs:
+        with np.errstate(invalid="ignore", over="ignore"):
+            error, total = expected_value(distribution) - y, _variance(y, weights) or np.nan
+            gaps = [(p, y - distribution.ppf(p)) for p in quantiles]
+            found |= {
+                "variance_explained": 1 - _variance(error, weights) / total,
+                "r2": 1 - mean(error**2) / total,
+                "bias": mean(error),
+                "rmse": float(np.sqrt(mean(error**2))),
+                "crps": mean(crps(distribution, y)),
+                "pinball": float(np.mean([mean(gap * (p - (gap < 0))) for p, gap in gaps])),
+            }
     for level in levels:
         tail = (1 - level) / 2
-        found[f"coverage_{100 * level:g}"] = mean((distribution.ppf(tail) <= y) & (y <= distribution.isf(tail)))
+        if observations.censoring_inputs:
+            inside = np.diff(shares_under(distribution, observations, np.array([tail, 1 - tail])), axis=0)[0]
+        else:
+            inside = (distribution.ppf(tail) <= y) & (y <= distribution.isf(tail))
+        found[f"coverage_{100 * level:g}"] = mean(inside)
     return pd.Series(found | {"n": len(y)})

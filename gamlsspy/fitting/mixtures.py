@@ -1,0 +1,139 @@
+"""Fitting a finite mixture: several starts, a guard against collapsed components, and a stable order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..design import Thetas
+from ..families.mixtures import Mixture, log_memberships, mixture_of
+from ..likelihood import Likelihood
+from . import joint
+from .control import Control, Optimum, Trouble
+from .mixture_starts import arguments, positions, starts, with_shares
+from .smoothing import PenaltyTuner
+from .start import starting_point
+
+#: Starts are tried on at most this many rows, which is enough to tell their maxima apart.
+_SCREENED_ROWS = 4000
+#: So many of the best distinct maxima found on those rows are then refitted to all of them.
+_FINALISTS = 2
+#: A component has collapsed if it is this much narrower than another, and holds under so many rows a coefficient.
+#: The likelihood has a spurious maximum wherever a few rows happen to lie close together.
+_NARROW, _FEW_ROWS = 0.1, 4.0
+#: It has also collapsed, on any number of rows, if it is this much narrower: they are tied.
+_TIED = 1e-6
+#: Two deviances this close are those of one maximum.
+_SAME = 0.01
+
+
+def search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], thetas: Thetas) -> Optimum:
+    """`joint.search` for any family but a mixture, whose likelihood has many maxima. For a mixture:
+
+    1. Divide the rows among the components in several seeded ways, and fit each component to its own rows.
+    2. Climb from each of those starts by Newton steps. A given start that leads to a sound maximum replaces them.
+    3. Keep the highest maximum at which no component has collapsed onto a few rows.
+    4. Number the components that are alike in the order of their first parameter.
+    """
+    mixture = mixture_of(likelihood.family)
+    if mixture is None:
+        return joint.search(likelihood, control, start, thetas)
+    settings = Control(c_crit=control.c_crit)
+
+    def climb(on: Likelihood, coefs: np.ndarray, thetas: Thetas) -> Optimum:
+        return _guarded(on, mixture, joint.climb_from(PenaltyTuner(on, thetas), settings, coefs))
+
+    found = [climb(likelihood, starting_point(likelihood, start)[1], thetas)] if start else []
+    if not found or found[0].troubles:
+        sample = _thinned(likelihood)
+        tried = sorted((climb(sample, coefs, {}) for coefs in starts(sample, mixture)), key=_rank)
+        if sample is not likelihood:
+            distinct = [b for a, b in zip([None, *tried], tried) if a is None or b.score - a.score > _SAME]
+            usable = [fit.coefs for fit in distinct[:_FINALISTS] if np.isfinite(likelihood.deviance(fit.coefs))]
+            tried = [climb(likelihood, coefs, {}) for coefs in usable or starts(likelihood, mixture)]
+        found += tried
+    best = min(found, key=_rank)
+    if ordered := _reordered(likelihood, mixture, best):
+        best = replace(climb(likelihood, *ordered), path=best.path)
+    for count, deviance in enumerate(best.path.deviances, 1) if control.report else ():
+        control.report("Newton", count, deviance)  # type: ignore[misc]
+    return best
+
+
+def _rank(fit: Optimum) -> tuple[float, float]:
+    """A fit that stopped short counts as a little worse, so that one at the same maximum is preferred."""
+    return fit.score + _SAME * (not fit.certified), fit.deviance
+
+
+def _thinned(likelihood: Likelihood) -> Likelihood:
+    """The likelihood of rows taken evenly through the sorted responses, the least and the greatest among them."""
+    observations = likelihood.observations
+    if len(observations) <= _SCREENED_ROWS or any(predictor.randoms for predictor in likelihood.predictors):
+        return likelihood
+    places = np.linspace(0, len(observations) - 1, _SCREENED_ROWS).astype(int)
+    rows = np.sort(np.argsort(observations.y, kind="stable")[places])
+    predictors = [predictor.take(rows) for predictor in likelihood.predictors]
+    return Likelihood(likelihood.family, observations.take(rows), predictors)
+
+
+def _guarded(likelihood: Likelihood, mixture: Mixture, fit: Optimum) -> Optimum:
+    """The fit, marked as unbounded if one of its components has collapsed. Counts have no spikes to collapse into."""
+    if mixture.kind == "discrete":
+        return fit
+    observations, values = likelihood.observations, arguments(likelihood, fit.coefs)
+    ends = (observations.censoring.low, observations.censoring.high) if observations.censoring else None
+    memberships = np.exp(log_memberships(likelihood.family, observations.y, ends, values))
+    held = np.nan_to_num(memberships) * observations.row_weights * ~np.isin(observations.y, mixture.atoms)
+    # A component's width is one over its density, averaged on the log scale over the rows that it holds.
+    widths = []
+    for rows, (component, own) in zip(held, mixture.parts(values)):
+        heights = component.log_density_anywhere(observations.y, **own)
+        counted = (rows > 0) & ~observations.is_censored
+        widths.append(-(rows[counted] @ heights[counted]) / rows[counted].sum())
+    for k, ratio in enumerate(np.exp(widths - np.fmax.reduce(widths))):
+        free = [m for m in positions(mixture, k) if m in likelihood.free]
+        df = sum(_df(likelihood, fit, m) for m in free)
+        if free and (ratio < _TIED or (ratio < _NARROW and held[k].sum() < _FEW_ROWS * df)):
+            scale = next((m for m in free if likelihood.roles[m] == "scale"), free[-1])
+            direction = np.zeros(len(fit.coefs))
+            direction[likelihood.layout.columns[scale].start] = -1.0
+            return replace(fit, certified=False, troubles=[Trouble("unbounded", scale, direction)])
+    return fit
+
+
+def _df(likelihood: Likelihood, fit: Optimum, k: int) -> float:
+    """The degrees of freedom that parameter k spends."""
+    layout = likelihood.layout
+    penalised = {key: where for key, (_, where) in layout.precisions.items() if key[0] == k}
+    return (layout.owner == k).sum() + sum(fit.edf[key] - (at.stop - at.start) for key, at in penalised.items())
+
+
+def _reordered(likelihood: Likelihood, mixture: Mixture, fit: Optimum) -> tuple[np.ndarray, Thetas] | None:
+    """The coefficients and thetas with alike components in order; None if they are so already, or cannot be.
+
+    Components are alike if they have the same family and terms. They are ordered by the mean of their first
+    parameter, and where that ties, of the next.
+    """
+    layout, weights, values = likelihood.layout, likelihood.observations.row_weights, arguments(likelihood, fit.coefs)
+    count = len(mixture.components)
+    kinds = [
+        (component, [int((layout.owner == m).sum()) for m in positions(mixture, k)])
+        for k, component in enumerate(mixture.components)
+    ]
+    means = [[weights @ values[name] for name in mixture.names_of(k).values()] for k in range(count)]
+    queues = {k: sorted((j for j in range(count) if kinds[j] == kinds[k]), key=means.__getitem__) for k in range(count)}
+    order = [queues[k][kinds[:k].count(kinds[k])] for k in range(count)]
+    if order == sorted(order):
+        return None
+    moves = {old: new for k, j in enumerate(order) for new, old in zip(positions(mixture, k), positions(mixture, j))}
+    coefs = fit.coefs.copy()
+    for old, new in moves.items():
+        coefs[layout.owner == new] = fit.coefs[layout.owner == old]
+    shares = np.exp(mixture.log_shares(values))
+    coefs = with_shares(likelihood, mixture, coefs, list(shares[order]))
+    if not abs(likelihood.deviance(coefs) - fit.deviance) < 10 * _SAME:  # their terms or fixed values differ after all
+        return None
+    return coefs, {(moves.get(k, k), j): theta for (k, j), theta in fit.thetas.items()}

@@ -1,0 +1,93 @@
+"""Survival and hazard curves, expected shortfall, the distribution before truncation, and a mixture's membership."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..families import Distribution, Mixture, Truncated
+from ..families.mixtures import log_memberships, mixture_of
+from ..model import FittedModel
+from .data import PredictionData
+
+#: Each kind of curve, as a function of a distribution and a column of times.
+CURVES: dict[str, Callable[[Distribution, np.ndarray], np.ndarray]] = {
+    "survival": lambda distribution, times: distribution.sf(times),
+    "hazard": lambda distribution, times: distribution.hazard(times),
+    "cumulative_hazard": lambda distribution, times: 0.0 - distribution.logsf(times),
+}
+#: Without given times, a curve has this many.
+_TIMES = 100
+#: A table of curves may hold this many numbers, which take 800 MB.
+MAX_CELLS = 100_000_000
+
+
+def _points(values: Any, name: str) -> np.ndarray:
+    points = np.atleast_1d(values)
+    if points.ndim != 1 or not len(points) or points.dtype.kind not in "iuf" or np.isnan(points).any():
+        raise ValueError(f"{name} must be a number or a list of numbers, not {values!r:.60}.")
+    return points
+
+
+def default_times(fitted: FittedModel) -> np.ndarray:
+    """Points over the range of the training responses."""
+    if fitted.rows is None:
+        raise ValueError("This model was saved without its training rows, so give the times.")
+    y = fitted.rows.observations.y
+    times = np.linspace(y.min(), y.max(), _TIMES)
+    return np.unique(np.floor(times)) if fitted.family.kind == "discrete" else times
+
+
+def _table(cases: PredictionData, function: Any, points: np.ndarray, name: str) -> pd.DataFrame:
+    if (cells := len(points) * len(cases.index)) > MAX_CELLS:
+        raise ValueError(f"That table would hold {cells:,} numbers, over the limit of {MAX_CELLS:,}; pass fewer rows.")
+    return pd.DataFrame(function(cases.distribution, points[:, None]).T, cases.index, pd.Index(points, name=name))
+
+
+def curves(cases: PredictionData, kind: str, times: Any = None) -> pd.DataFrame:
+    """One of `CURVES` for each row, with a column for each time."""
+    points = default_times(cases.fitted) if times is None else _points(times, "times")
+    return _table(cases, CURVES[kind], points, "time")
+
+
+def expected_shortfall(cases: PredictionData, level: Any, tail: str) -> pd.DataFrame:
+    """The mean of each row's outcomes beyond its quantile, with a column for each level."""
+    levels = _points(level, "level")
+    return _table(cases, lambda distribution, p: distribution.expected_shortfall(p, tail), levels, "level")
+
+
+def untruncated(fitted: FittedModel) -> FittedModel:
+    """The same estimates, with the family that the truncated one was made from."""
+    if not isinstance(fitted.family, Truncated):
+        raise ValueError(f"{fitted.family.name} is not truncated, so its predictions are untruncated already.")
+    return replace(fitted, spec=replace(fitted.spec, family=fitted.family.base))
+
+
+def _mixture(cases: PredictionData) -> tuple[Mixture, pd.Index]:
+    mixture = mixture_of(cases.family)
+    if mixture is None:
+        raise ValueError(f"{cases.family.name} is not a mixture. Fit one with family=families.mixture(...).")
+    return mixture, pd.RangeIndex(1, len(mixture.components) + 1, name="component")
+
+
+@np.errstate(all="ignore")
+def shares(cases: PredictionData) -> pd.DataFrame:
+    """The probability of each component of a mixture, given each row's covariates."""
+    mixture, labels = _mixture(cases)
+    log_shares = mixture.log_shares(cases.parameters(cases.etas(mixture.share_names)))
+    return pd.DataFrame(np.exp([cases.column(values) for values in log_shares]).T, cases.index, labels)
+
+
+@np.errstate(all="ignore")
+def membership(cases: PredictionData) -> pd.DataFrame:
+    """The probability of each component of a mixture, given each row's covariates and its response."""
+    labels = _mixture(cases)[1]
+    if not cases.has_response:
+        raise ValueError(f"Membership needs the response, {cases.fitted.response.label}. Without it, use shares().")
+    y, censoring, params = cases.observations.y, cases.observations.censoring, cases.distribution.params
+    found = np.exp(log_memberships(cases.family, y, (censoring.low, censoring.high) if censoring else None, params))
+    return pd.DataFrame(np.where(cases.family.support.contains(y), found, np.nan).T, cases.index, labels)
