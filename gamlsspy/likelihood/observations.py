@@ -73,7 +73,11 @@ class Observations:
     row_data: dict[str, np.ndarray] = field(default_factory=dict)
     weights: np.ndarray | None = None
     sampling: bool = False
+<<<<<<< ours
     censoring: Censoring | None = None
+=======
+    survey: bool = False  # whether the user declared them sampling weights, as opposed to giving fractions as in R
+>>>>>>> theirs
 
     def __len__(self) -> int:
         return self.y.shape[-1]
@@ -114,7 +118,13 @@ class Observations:
 
     @property
     def weight_unit(self) -> float:
-        """The weight of one typical observation: the mean of sampling weights, and otherwise 1."""
+        """The weight that carries the information of one observation: 1, but for sampling weights.
+
+        Survey weights divided by it sum to Kish's effective sample size, so that smoothing does not mistake the noise
+        that unequal weights add for signal. Fractions given as in R are divided by their mean, as R smooths them.
+        """
+        if self.survey:
+            return float(self.row_weights @ self.row_weights) / self.total_weight
         return self.total_weight / len(self) if self.sampling else 1.0
 
     def take(self, rows: Any) -> Observations:
