@@ -29,7 +29,7 @@ from ..special.tails import (
     log_probabilities,
     swap_where,
 )
-from ..traceable import traced_tails
+from ..special.traceable import traced_tails
 from ..types import Array, Pair
 from .base import Kernel
 from .symmetric import Normal

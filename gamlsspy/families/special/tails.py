@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from ..traceable import traceable_beta, traceable_gamma
 from ..types import Array, Pair
 from .interpolation import interpolated
 from .smooth import LOG_SQRT_2PI, log1m_exp, log_beta, stirling_error
+from .traceable import traceable_beta, traceable_gamma
 
 _UNDERFLOW = 1e-250
 _LOG_TINY = -600.0

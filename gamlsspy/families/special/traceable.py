@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from ..autodiff import NUMERIC_POSITIVE, Differenced, is_traced, primitive
-from .special.smooth import LOG_SQRT_2PI, stirling_error
-from .types import Array, Pair
+from ...autodiff import NUMERIC_POSITIVE, Differenced, is_traced, primitive
+from ..types import Array, Pair
+from .smooth import LOG_SQRT_2PI, stirling_error
 
 Tails = Callable[..., Pair]
 
