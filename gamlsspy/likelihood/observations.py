@@ -73,11 +73,8 @@ class Observations:
     row_data: dict[str, np.ndarray] = field(default_factory=dict)
     weights: np.ndarray | None = None
     sampling: bool = False
-<<<<<<< ours
     censoring: Censoring | None = None
-=======
     survey: bool = False  # whether the user declared them sampling weights, as opposed to giving fractions as in R
->>>>>>> theirs
 
     def __len__(self) -> int:
         return self.y.shape[-1]
