@@ -9,7 +9,7 @@ from . import bases  # noqa: F401 (registers its functions)
 from .columns import as_frame
 from .design import Design, TermInfo
 from .editing import addable, droppable, formula_variables, split_bars, term_labels, update_formula
-from .errors import ExtrapolationWarning, FormulaError, caller_scope, warn
+from .errors import MAX_COLUMNS, ExtrapolationWarning, FormulaError, caller_scope, warn
 from .frame import build_frame
 from .matrices import Matrices, TermColumns
 from .model_frame import ModelFrame
@@ -22,6 +22,7 @@ from .syntax import parse_formula, quote
 from .text import explain_text
 
 __all__ = [
+    "MAX_COLUMNS",
     "Design",
     "ExtrapolationWarning",
     "FormulaError",

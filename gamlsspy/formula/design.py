@@ -13,7 +13,7 @@ from .interpreter import FORGOTTEN, Interpreter, Needs, check_calls, columns_of,
 from .layout import Layout, Shape
 from .matrices import Matrices
 from .recipe import Recipe, expect, loading, plain
-from .specials import BarReader, CallReader, Reader, Special, special_arguments
+from .specials import BarReader, CallReader, EffectsReader, Reader, Special, special_arguments
 from .syntax import parse_formula, quote
 from .wrappers import Key
 
@@ -65,7 +65,10 @@ class Design:
             if term[0].kind == "bar":
                 self._readers.append(BarReader(term[0], shapes, recipe, n))
             elif label(term) in options:
-                self._readers.append(CallReader(term[0], options[label(term)], shapes, recipe))
+                is_random = term[0].calls("s") and options[label(term)].get("bs") == "re"
+                self._readers.append(
+                    (EffectsReader if is_random else CallReader)(term[0], options[label(term)], shapes, recipe)
+                )
             else:
                 ordinary.append(term)
         self._layout = Layout(ordinary, shapes, terms.intercept, n)

@@ -120,6 +120,52 @@ class CallReader:
         return np.array(value, dtype=float)
 
 
+class EffectsReader(CallReader):
+    """Hands over mgcv's ``s(g, x, bs="re")`` as the term with a bar that it stands for, here ``(0 + x | g)``.
+
+    Its factors make the groups, or its first argument if it has none. Its numbers multiply the effect. A factor
+    ``by`` gives an independent effect for each of its levels.
+    """
+
+    def __init__(self, call: Node, options: dict[Key, Any], shapes: dict[str, Shape], recipe: Recipe) -> None:
+        super().__init__(call, options, shapes, recipe)
+        if unknown := [key for key in (*options, *self.inputs) if key not in ("bs", "by", *range(len(self.inputs)))]:
+            raise call.error(f"{brief(call.text)}: the basis 're' takes no {unknown[0]}")
+        if 0 not in self.inputs or options.get("by") is not None or any(shapes[n.text].width > 1 for n in self.nodes):
+            raise call.error(f"{brief(call.text)}: each argument but bs must be one column")
+        self.call, self.keys = call, self.keys or [0]
+        self.groups = [self.inputs[key] for key in self.keys]
+        self.others = [node for key, node in self.inputs.items() if key not in self.keys]
+        names = [":".join(node.text for node in self.others) or "Intercept"]
+        if "by" in self.inputs and (levels := shapes[self.inputs["by"].text].levels) is not None:
+            names = [f"{names[0]}[{level}]" for level in levels]
+        group = ":".join(node.text for node in self.groups)
+        labels: dict[Key, str] = {"group": group, **({"effects": names[0]} if self.others else {})}
+        settings: dict[Key, Any] = {"names": names, "correlated": False, "group": group}
+        self.special = Special(call.text, "|", settings, labels, self.special.variables, _grouping(self, recipe))
+
+    def read(self, values: dict[str, Any], n: int, missing: np.ndarray | None, grouped: bool) -> Inputs:
+        inputs: Inputs = {}
+        if grouped and len(self.groups) > 1:
+            inputs["group"] = _crossed(self.call, self.groups, self.shapes, values).categorical()
+        elif grouped:
+            inputs["group"] = group = self._input(self.groups[0], values)
+            if isinstance(group, np.ndarray) and (group % 1 > 0).any():
+                raise self.call.error(f"{brief(self.call.text)} needs groups; to shrink one slope, use ri()")
+        effects = np.ones((n, 1))
+        for node in self.others:
+            if isinstance(value := values[node.text], Factor):
+                known = [level in (self.shapes[node.text].levels or ()) for level in value.used().levels]
+                if not all(known):
+                    raise node.error(f"{brief(node.text)} has a level that was not in the fit")
+                labels = self.shapes[node.text].as_trained(value).categorical()
+                value = np.column_stack([labels == level for level in self.shapes[node.text].levels or ()])
+            inputs["effects"] = effects = effects * np.reshape(
+                value, (n, np.shape(value)[1] if np.ndim(value) > 1 else 1)
+            )
+        return inputs
+
+
 class BarReader:
     """Hands over the groups and the effects' columns of a term such as ``(1 + x | g)``."""
 
@@ -138,24 +184,26 @@ class BarReader:
         self.special = Special(bar.text, "|", options, labels, variables, _grouping(self, recipe))
 
     def read(self, values: dict[str, Any], n: int, missing: np.ndarray | None, grouped: bool) -> Inputs:
-        inputs: Inputs = {"group": self._group(values).categorical()} if grouped else {}
+        inputs: Inputs = (
+            {"group": _crossed(self.bar, self.groups, self.shapes, values).categorical()} if grouped else {}
+        )
         if self.layout.blocks:
             inputs["effects"] = Matrices(self.layout, values, n, missing).x
         return inputs
 
-    def _group(self, values: dict[str, Any]) -> Factor:
-        parts = [self.shapes[node.text].as_trained(values[node.text]) for node in self.groups]
-        if len(parts) == 1:
-            return Factor(parts[0].codes, parts[0].levels)
-        try:
-            factor = joined(parts, ":")
-        except ValueError as error:
-            raise self.bar.error(f"{brief(self.bar.text)}: {error}") from None
-        if len(set(factor.levels)) < len(factor.levels):
-            raise self.bar.error(
-                f"two groups of {brief(self.bar.text)} would share a label; take ':' out of the labels"
-            )
-        return factor
+
+def _crossed(term: Node, groups: list[Node], shapes: dict[str, Shape], values: dict[str, Any]) -> Factor:
+    """The factor whose levels are the combinations of those of `groups`."""
+    parts = [shapes[node.text].as_trained(values[node.text]) for node in groups]
+    if len(parts) == 1:
+        return Factor(parts[0].codes, parts[0].levels)
+    try:
+        factor = joined(parts, ":")
+    except ValueError as error:
+        raise term.error(f"{brief(term.text)}: {error}") from None
+    if len(set(factor.levels)) < len(factor.levels):
+        raise term.error(f"two groups of {brief(term.text)} would share a label; take ':' out of the labels")
+    return factor
 
 
 Reader = CallReader | BarReader

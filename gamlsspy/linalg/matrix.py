@@ -18,13 +18,17 @@ class Entries(NamedTuple):
 
 @dataclass
 class Penalty:
-    """A diagonal matrix, plus `bands`: each puts a multiple of the identity between two ranges, and its mirror."""
+    """A diagonal matrix, plus `bands`: each puts a multiple of the identity between two ranges, and its mirror.
+
+    `lassos` are ranges of coefficients that instead pay a lambda times their absolute values.
+    """
 
     diagonal: np.ndarray
     bands: list[tuple[slice, slice, float]] = field(default_factory=list)
+    lassos: list[tuple[slice, float]] = field(default_factory=list)
 
     def plus(self, diagonal: np.ndarray) -> Penalty:
-        return Penalty(self.diagonal + diagonal, self.bands)
+        return Penalty(self.diagonal + diagonal, self.bands, self.lassos)
 
     def times(self, vector: np.ndarray) -> np.ndarray:
         """The product with a vector, or with each row of a matrix."""

@@ -177,7 +177,7 @@ def on_own_rows(choice: RowChoice, weights: np.ndarray | None, data: pd.DataFram
 
 def weighted(observations: Observations, weights: np.ndarray | None, choice: RowChoice) -> Observations:
     """The observations with these weights, of the kind that the choice makes them."""
-    return replace(observations, weights=weights, sampling=choice.are_sampling_weights(weights))
+    return choice.weigh(observations, weights)
 
 
 def frame_for(spec: Specification, data: pd.DataFrame, scope: Mapping[str, Any], choice: RowChoice) -> ModelFrame:
