@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..families.mixtures import mixture_of
 from ..likelihood import Curvature, Likelihood
 from . import rules
 from . import tolerances as tol
@@ -37,7 +38,7 @@ def can_batch(template: Likelihood) -> bool:
     return (
         not (layout.precisions or template.derivatives.has_cusp or template.family.restarts)
         and all(template.predictors[k].intercept for k in template.free)
-        and not template.observations.sampling
+        and not (template.observations.sampling or template.observations.censoring or mixture_of(template.family))
         and layout.size**2 * len(template.observations) <= _MAX_PRODUCTS
     )
 

@@ -61,7 +61,7 @@ class Likelihood:
 
     def __init__(self, family: Family, observations: Observations, predictors: Sequence[LinearPredictor]) -> None:
         self.family, self.observations, self.predictors = family, observations, list(predictors)
-        self.derivatives = derive(family)
+        self.derivatives = derive(family, observations.censoring_inputs)
         self.free = tuple(k for k, predictor in enumerate(predictors) if predictor.is_free)
         self.smoothed = tuple(k for k in self.free if predictors[k].is_penalised)
         self.layout = Layout(predictors, self.free)

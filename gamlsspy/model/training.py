@@ -18,7 +18,7 @@ from ..likelihood import Likelihood, Observations
 from ..terms import TERMS
 from .design_values import DesignValues
 from .predictor import Predictor
-from .response import check_response, fingerprint, read_response
+from .response import check_response, fingerprint, for_response, read_response
 from .rows import RowChoice
 from .smooth_terms import term_class
 from .specification import Specification, names_used
@@ -54,7 +54,8 @@ class TrainingData:
         self.spec, self.frame, self._given, self.choice, self.predictors = spec, frame, given, choice, predictors
         self._guarded: dict[str, Any] = {}
         self.response = frame.response
-        self.observations = weighted(read_response(frame.y, self.response, spec.family), frame.weights, choice)
+        data = frame.data if spec.family.data_columns else None
+        self.observations = weighted(read_response(frame.y, self.response, spec.family, data), frame.weights, choice)
         check_response(self.observations, spec.family, self.response.label, frame.index)
         if spec.defaulted:
             chosen = self.observations.start_values(spec.family)
@@ -67,6 +68,8 @@ class TrainingData:
             mask = np.zeros(len(given), dtype=bool)
             mask[subset_positions(subset, given, scope)] = True
         frame = frame_for(spec, given, scope, replace(choice, subset=mask) if isinstance(subset, str) else choice)
+        if (suited := for_response(spec, frame)) is not spec:
+            return cls.build(suited, data, scope, choice)
         kept = replace(choice, subset=mask, weights=copy.deepcopy(choice.weights))
         training = cls(replace(spec, formulas=frame.formulas), frame, given, kept, {})
         if isinstance(subset, str):
@@ -191,6 +194,7 @@ def frame_for(spec: Specification, data: pd.DataFrame, scope: Mapping[str, Any],
         weights=choice.weights,
         subset=choice.subset,
         missing=choice.missing,
+        columns=spec.family.data_columns.values(),
     )
     for name in {special.function for design in frame.designs.values() for special in design.specials}:
         if term_class(name, scope) is not TERMS.get(name):
