@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -38,7 +38,7 @@ class TermMethods(ResultsBase):
 
         A table has the term's variables, the first being the one to plot along, then ``effect``, ``se``, ``lower`` and
         ``upper``. The ranges come from `newdata`, by default the training rows. For a numeric ``by=`` the effect is
-        the varying coefficient.
+        the varying coefficient. A surface's table is a grid over its first two variables.
         """
         return terms.term_effects(self.fitted_model, which, newdata, alpha=alpha)
 
@@ -55,10 +55,15 @@ class TermMethods(ResultsBase):
         partial_residuals: bool = False,
         alpha: float = 0.05,
         newdata: Any = None,
+        polygons: Mapping[Any, Any] | None = None,
         ax: Any = None,
         fig: Any = None,
     ) -> Figure:
         """A panel for each term of a parameter, or for those in `terms`: its effect on the link scale, with a band.
+
+        A surface is drawn as contours, with dashed lines for its standard error, and is blank far from the data.
+        Levels are points with intervals. A map needs `polygons`, here or in its term: a dict from each region to
+        the rows of x and y that outline it.
 
         Partial residuals are the effect plus RS's working residual. The tables behind it are `term_effects`.
         """
@@ -70,6 +75,7 @@ class TermMethods(ResultsBase):
             partial_residuals=partial_residuals,
             alpha=alpha,
             newdata=newdata,
+            polygons=polygons,
             ax=ax,
             fig=fig,
         )

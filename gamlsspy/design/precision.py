@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class LambdaRule:
     Degrees of freedom count the penalised coefficients alone.
     """
 
-    lam: float | None = None
+    lam: Any = None  # a number, or an array with one for each penalty
     df: float | None = None
     max_df: float | None = None
     method: str = "ML"
@@ -32,17 +33,22 @@ class Ridge:
     """A smooth term's precision: the sum of lambda_j diag(shapes[j]), or lambda times the identity without `shapes`.
 
     Theta is the vector of the lambdas. A term's penalties are made diagonal together before they arrive here.
+    If `is_lasso`, the penalty is lambda times the sum of the coefficients' absolute values instead.
     """
 
     rule: LambdaRule
     shapes: np.ndarray | None = None
+    is_lasso: bool = False
 
     def constant(self, lam: float) -> np.ndarray:
         """The theta with this lambda throughout."""
         return np.full(1 if self.shapes is None else len(self.shapes), lam)
 
     def add_to(self, penalty: Penalty, where: slice, theta: np.ndarray) -> None:
-        penalty.diagonal[where] = theta[0] if self.shapes is None else theta @ self.shapes
+        if self.is_lasso:
+            penalty.lassos.append((where, float(theta[0])))
+        else:
+            penalty.diagonal[where] = theta[0] if self.shapes is None else theta @ self.shapes
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,16 @@ import numpy as np
 from ..design import Key
 from ..likelihood import Likelihood, Point
 from ..linalg import Cholesky, Penalty, SelectedInverse, eliminate, factorise
-from ..linalg.constrained import maximise
+from ..linalg.constrained import constrain
+from ..linalg.lasso import LassoModel
 from . import rules
 from . import tolerances as tol
+
+#: A lasso may have more columns than the data can determine. This share of their information is added to it as
+#: damping, which slows no step that matters and does not move the maximum.
+LASSO_DAMPING = 1e-6
+#: The most rounds in which a lasso and a constraint, in one model, take turns to correct a step.
+TURNS = 200
 
 
 class Quadratic:
@@ -30,7 +37,18 @@ class Quadratic:
     def objective_at(self, point: Point) -> float:
         """The penalised deviance of any point, under this model's penalty."""
         coefs = point.coefs[self.index]
-        return point.deviance + float(self.penalty.times(coefs) @ coefs)
+        return point.deviance + float(self.penalty.times(coefs) @ coefs) + self._lasso_loss(coefs)
+
+    def _lasso_loss(self, coefs: np.ndarray) -> float:
+        return float(sum(2 * lam * np.abs(coefs[where]).sum() for where, lam in self.penalty.lassos))
+
+    @cached_property
+    def _lassoed(self) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each coefficient is under a lasso, and its lambda there."""
+        under, lambdas = np.zeros(len(self.coefs), dtype=bool), np.zeros(len(self.coefs))
+        for where, lam in self.penalty.lassos:
+            under[where], lambdas[where] = True, lam
+        return under, lambdas
 
     def moved(self, step: np.ndarray) -> np.ndarray:
         """All the coefficients after a step in those of this model."""
@@ -39,7 +57,10 @@ class Quadratic:
         return coefs
 
     def gain_of(self, step: np.ndarray) -> float:
-        return float((2 * self.gradient - self.penalty.times(step)) @ step) - self.point.hessian.quadratic(step)
+        gain = float((2 * self.gradient - self.penalty.times(step)) @ step) - self.point.hessian.quadratic(step)
+        return (
+            gain - self._lasso_loss(self.coefs + step) + self._lasso_loss(self.coefs) if self.penalty.lassos else gain
+        )
 
     @cached_property
     def metric(self) -> np.ndarray:
@@ -63,11 +84,16 @@ class Quadratic:
     @cached_property
     def factor(self) -> Cholesky | None:
         """None unless the model has a maximum, or is flat where it has none."""
-        hessian = self.point.hessian
-        if factor := factorise(hessian, self.penalty):
+        hessian, penalty = self.point.hessian, self.penalty
+        if penalty.lassos:
+            information = self._lassoed[0] * np.abs(hessian.diagonal())
+            penalty = penalty.plus(LASSO_DAMPING * information)
+        if factor := factorise(hessian, penalty):
             return factor
-        penalty = self.penalty.plus(tol.FLAT * self.metric)
+        penalty = penalty.plus(tol.FLAT * self.metric)
         factor = factorise(hessian, penalty)
+        if factor is None and penalty.lassos:  # a maximum need not curve down in a coefficient that is held at zero
+            factor = self._stiffened(penalty, information * (self.coefs == 0))
         if factor is None and self.layout.constraints:
             # Against a constraint, a maximum need not curve down across it. Stiffen those directions.
             rows = self._rows / np.sqrt(self._rows**2 @ (1 / self.metric))[:, None]
@@ -77,15 +103,32 @@ class Quadratic:
                     break
         return factor
 
+    def _stiffened(self, penalty: Penalty, stiffness: np.ndarray) -> Cholesky | None:
+        """The factor with the first of 1, 10, 100, ... times this further penalty that has a maximum."""
+        factors = (factorise(self.point.hessian, penalty.plus(10.0**power * stiffness)) for power in range(6))
+        return next((factor for factor in factors if factor), None)
+
     @cached_property
     def _rows(self) -> np.ndarray:
         return np.concatenate(list(self.layout.constraints.values()))
 
     def solve(self, factor: Cholesky) -> tuple[np.ndarray, np.ndarray | None]:
         """The step to the top of the factorised model, and which constraints bind there."""
-        if not self.layout.constraints:
-            return factor.solve(self.gradient), None
-        return maximise(factor, self.gradient, self._rows, self._rows @ self.coefs)
+        free = factor.solve(self.gradient)
+        if not self.penalty.lassos:
+            return self._constrained(factor, free)
+        under, lambdas = self._lassoed
+        lasso, pushed = LassoModel(factor, len(free), np.flatnonzero(under)), np.zeros(len(free))
+        for _ in range(TURNS):  # Dykstra's method: each corrects the free step plus the other's last correction
+            shrunk = lasso.shrunk(self.coefs, free + pushed, lambdas[under])
+            step, binding = self._constrained(factor, shrunk - pushed)
+            if self.length(step - shrunk) <= tol.TOUCHING**2 + tol.TOUCHING * self.length(step):
+                break
+            pushed = step - (shrunk - pushed)
+        return shrunk, binding
+
+    def _constrained(self, factor: Cholesky, step: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        return constrain(factor, step, self._rows, self._rows @ self.coefs) if self.layout.constraints else (step, None)
 
     @cached_property
     def _top(self) -> tuple[np.ndarray | None, np.ndarray | None]:
@@ -110,8 +153,15 @@ class Quadratic:
 
     @cached_property
     def free_covariance(self) -> SelectedInverse:
-        """The inverse of the penalised curvature."""
-        return (self.factor or self.damped(2 * self._spectrum[0])).inverse()
+        """The inverse of the penalised curvature.
+
+        A coefficient that a lasso holds at zero is not known to be zero. It gets the precision of the Laplace
+        distribution that the lasso stands for.
+        """
+        factor = None
+        if self.penalty.lassos:
+            factor = self._stiffened(self.penalty, (self.coefs == 0) * self._lassoed[1] ** 2 / 2)
+        return (factor or self.factor or self.damped(2 * self._spectrum[0])).inverse()
 
     @cached_property
     def covariance(self) -> SelectedInverse:
@@ -126,8 +176,10 @@ class Quadratic:
 
     @cached_property
     def edf(self) -> dict[Key, float]:
-        """Each penalised block's share of the trace of (H + S)^-1 H. A binding constraint takes one away."""
+        """Each penalised block's share of the trace of (H + S)^-1 H. A binding constraint or a zero costs none."""
         kept = 1 - self.covariance.shrinkage(self.penalty)
+        for where, _ in self.penalty.lassos:
+            kept[where] = self.coefs[where] != 0
         edf = {key: max(float(kept[where].sum()), 0.0) for key, (_, where) in self.layout.precisions.items()}
         if (binding := self._top[1]) is not None:
             for key, rows in self.layout.constraints.items():
@@ -166,7 +218,12 @@ class Quadratic:
         length = self.length(step)
         if length > radius:
             return step * (radius / length)
-        if self.factor is None and length < radius / 2 and len(values) and not self.layout.constraints:
+        if (
+            self.factor is None
+            and length < radius / 2
+            and len(values)
+            and not (self.layout.constraints or self.penalty.lassos)
+        ):
             upward = lowest[:, 0] * (radius / 2 / self.length(lowest[:, 0]))
             return max(step, step + upward, step - upward, key=self.gain_of)
         return step

@@ -33,7 +33,9 @@ def fit(
     return with_covariance(estimate(training, control, start), choice or CovarianceChoice())
 
 
-def choose_covariance(cov_type: str | None, cov_kwds: Mapping[str, Any] | None, training: TrainingData) -> CovarianceChoice:
+def choose_covariance(
+    cov_type: str | None, cov_kwds: Mapping[str, Any] | None, training: TrainingData
+) -> CovarianceChoice:
     """The checked form of the two arguments of `GAMLSS.fit`."""
     kind = {name.lower(): name for name in COV_TYPES}.get(str(cov_type or "nonrobust").lower())
     if kind is None:

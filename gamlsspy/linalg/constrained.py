@@ -14,11 +14,15 @@ _LEAST_EIGENVALUE = 1e-14
 def maximise(
     factor: Cholesky, gradient: np.ndarray, rows: np.ndarray, slack: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The step s that maximises g's - s'Ms / 2 with rows @ s + slack >= 0, and which rows bind.
+    """The step s that maximises g's - s'Ms / 2 with rows @ s + slack >= 0, and which rows bind."""
+    return constrain(factor, factor.solve(gradient), rows, slack)
+
+
+def constrain(factor: Cholesky, step: np.ndarray, rows: np.ndarray, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same, given the best `step` without the constraints.
 
     It solves the dual problem, a non-negative least squares in one multiplier a row.
     """
-    step = factor.solve(gradient)
     if (rows @ step + slack >= 0).all():
         return step, np.zeros(len(rows), dtype=bool)
     moves = factor.solve(rows.T)

@@ -1,4 +1,4 @@
-"""Ranking sets of candidate columns without fitting them."""
+"""Judging candidate columns without fitting them."""
 
 from __future__ import annotations
 
@@ -11,13 +11,17 @@ from ..fitting import Optimum
 from ..likelihood import Likelihood
 from ..linalg import eliminate
 
+#: A direction with under this share of the greatest information is one that the rest of the model already holds.
+REDUNDANT = 1e-10
 
-def screen(
-    likelihood: Likelihood, fit: Optimum, k: int, rest: LinearPredictor, candidates: np.ndarray, sets: np.ndarray
-) -> np.ndarray:
-    """How well each set (a row of indices into `candidates`) joins `rest` in explaining parameter k.
 
-    This is RS's weighted regression at `fit`. Larger is better, and differences approximate those in deviance.
+def least_squares(
+    likelihood: Likelihood, fit: Optimum, k: int, rest: LinearPredictor, candidates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A small design and target that stand for adding `candidates` to the `rest` of parameter k.
+
+    This is RS's weighted regression at `fit`, with the rest profiled out. For coefficients b on the candidates, the
+    deviance is about a constant plus the squared length of ``target - design @ b``.
     """
     _, score, weight = likelihood.by_row(fit.coefs, (k,), "scoring")
     weight = np.maximum(weight, 1e-6 * weight.mean())
@@ -40,7 +44,7 @@ def screen(
     carried = np.linalg.solve(matrix[~own][:, ~own], matrix[~own][:, own]).T
     matrix, vector = matrix[own][:, own] - carried @ matrix[~own][:, own], vector[own] - carried @ vector[~own]
 
-    spans = np.linalg.qr(mixing[:, sets].transpose(1, 0, 2))[0]
-    slopes = vector @ spans
-    inverses = np.linalg.pinv(spans.transpose(0, 2, 1) @ matrix @ spans, rcond=1e-10, hermitian=True)
-    return np.einsum("sa,sab,sb->s", slopes, inverses, slopes)
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > REDUNDANT * point.hessian.diagonal()[: len(own)][own].max()
+    roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
+    return (vectors * roots).T @ mixing, vector @ vectors / roots

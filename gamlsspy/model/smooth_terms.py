@@ -1,32 +1,43 @@
-"""A smooth term as written in a formula: bound to its inputs, split by `by=`, and given an identity penalty."""
+"""A smooth term as written in a formula: bound to its inputs, split by `by=`, and given diagonal penalties."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..design import Block, Columns, LambdaRule, Ridge
-from ..formula import ExtrapolationWarning, Special, warn
+from ..formula import MAX_COLUMNS, ExtrapolationWarning, Special, warn
 from ..terms import TERMS, Term
+from ..terms.base import CONSTANT
 from ..terms.calls import UnknownOption
-from ..terms.groups import levels_of, positions
+from ..terms.groups import levels_of
+from ..terms.labels import known_positions
+from ..terms.penalties import diagonalise
 
 MAX_CURVES = 100
-_BLOCK = 32768
+#: A basis is evaluated on at most this many rows at a time, and this many entries.
+_BLOCK, _BLOCK_CELLS = 32768, 2**22
 #: A value this far outside a training range, as a share of it, is rounding and not extrapolation.
 _RANGE_SLACK = 1e-9
+#: A penalty with under this share of a coefficient's whole penalty does not touch it; the rest is rounding.
+_UNTOUCHED = 1e-10
+#: The names that always mean a built-in term, even where the caller has imported, say, Python's ``random``.
+_RESERVED = ("pb", "pvc", "pbm", "pbc", "cs", "fp", "bfp", "random")
 Inputs = Mapping[Any, Any]
 
 
 def term_class(name: str, scope: Mapping[str, Any]) -> type[Term] | None:
     """The term that a function name in a formula stands for, if any. The caller's own come first."""
     own = scope.get(name)
-    return own if isinstance(own, type) and issubclass(own, Term) else TERMS.get(name)
+    if isinstance(own, type) and issubclass(own, Term):
+        return own
+    return None if callable(own) and name not in _RESERVED else TERMS.get(name)
 
 
 @contextmanager
@@ -51,7 +62,10 @@ class Curve:
 
 @dataclass
 class SmoothTerm:
-    """A `Term` bound to a formula. `keys` and `by` say which of the formula's inputs it reads."""
+    """A `Term` bound to a formula. `keys` and `by` say which of the formula's inputs it reads.
+
+    A factor `by` has a curve for each of `by_levels`, or for all but the first. `input_names` goes with `keys`.
+    """
 
     label: str
     term: Term
@@ -60,12 +74,14 @@ class SmoothTerm:
     by_levels: list[Any] | None = None
     by_centre: float = 0.0
     curves: list[Curve] = field(default_factory=list)
+    input_names: list[str] = field(default_factory=list)
 
     @classmethod
     def learn(
         cls, special: Special, term: Term, keys: list[Any], inputs: Inputs, weights: np.ndarray | None
     ) -> SmoothTerm:
         smooth = cls(special.label, term, keys, by="by" if "by" in inputs else None)
+        smooth.input_names = [special.inputs[key] for key in keys]
         with naming(special.label):
             if smooth.by and isinstance(inputs["by"], pd.Categorical):
                 smooth.by_levels = levels_of(inputs["by"])
@@ -77,7 +93,7 @@ class SmoothTerm:
         return smooth
 
     def with_term(self, term: Term, inputs: Inputs, weights: np.ndarray | None) -> SmoothTerm:
-        other = SmoothTerm(self.label, term, self.keys, self.by, self.by_levels, self.by_centre)
+        other = SmoothTerm(self.label, term, self.keys, self.by, self.by_levels, self.by_centre, [], self.input_names)
         other.curves = other._learn_curves(inputs, weights)
         return other
 
@@ -85,13 +101,23 @@ class SmoothTerm:
         """Use a loaded term once, so that a state that makes no sense is found on loading."""
         if {*self.keys, *([] if self.by is None else [self.by])} != set(call.inputs):
             raise ValueError(f"the inputs of {self.label} are not those of its formula")
-        if len(self.curves) != (1 if self.by_levels is None else len(self.by_levels)):
+        self.input_names = [call.inputs[key] for key in self.keys]
+        count = 1 if self.by_levels is None else len(self.by_levels)
+        if not max(count - self.term.sums_to_zero, 1) <= len(self.curves) <= count:
             raise ValueError(f"{self.label} has the wrong number of curves")
-        ranges = self.term.training_ranges()
-        if type(self.term) in TERMS.values() and len(ranges) == len(self.keys) and all(ranges):
-            size = self.term.basis(*np.array(ranges, dtype=float)).shape[1]
+        if type(self.term) in TERMS.values() and self.term.picture() != "coefficients":
+            known = zip_longest(self.keys, self.term.training_levels(), self.term.training_ranges())
+            row = [
+                pd.Categorical(levels[:1]) if levels else np.array((ends or (0.0,))[:1]) for _, levels, ends in known
+            ]
+            size = self.term.basis(*row).shape[1]
             if any(curve.matrix.shape != (size, len(curve.columns)) for curve in self.curves):
                 raise ValueError(f"the basis of {self.label} does not match its coefficients")
+
+    @property
+    def is_varying(self) -> bool:
+        """Whether the term is the coefficient of a numeric `by`."""
+        return self.by is not None and self.by_levels is None
 
     @property
     def keeps_its_line(self) -> bool:
@@ -99,45 +125,54 @@ class SmoothTerm:
         return self.term.constraints() is not None
 
     def warn_of_extrapolation(self, inputs: Inputs) -> None:
-        for key, limits in zip(self.keys, self.term.training_ranges()):
+        for key, name, limits in zip(self.keys, self.input_names, self.term.training_ranges()):
             if limits and len(x := inputs[key]):
-                slack = _RANGE_SLACK * (limits[1] - limits[0])
-                if x.min() < limits[0] - slack or x.max() > limits[1] + slack:
-                    message = (
-                        f"{self.label} is extrapolated outside its training range, {limits[0]:g} to {limits[1]:g}."
-                    )
-                    warn(message, ExtrapolationWarning)
+                slack, (low, high) = _RANGE_SLACK * (limits[1] - limits[0]), limits
+                if x.min() < low - slack or x.max() > high + slack:
+                    whose = "its training range" if len(self.keys) == 1 else f"the training range of {name}"
+                    warn(f"{self.label} is extrapolated outside {whose}, {low:g} to {high:g}.", ExtrapolationWarning)
 
     def block(self, curve: Curve, columns: Columns, to_natural: np.ndarray) -> Block:
         """The fitter's view of a curve's penalised `columns`. `to_natural` is that of its predictor."""
         limits = self.term.constraints()
         if limits is not None:
             limits = limits @ curve.matrix @ to_natural[curve.columns]
-        return Block(columns, Ridge(self.rule(len(curve.names))), limits)
+        return Block(columns, self.precision(curve), limits)
 
-    def rule(self, unpenalised: int) -> LambdaRule:
+    def precision(self, curve: Curve) -> Ridge:
+        """The penalty on a curve's penalised columns, and how its lambdas are set."""
         term = self.term
-        df, max_df = (None if total is None else total - unpenalised for total in (term.df, term.max_df))
-        return LambdaRule(term.lam, df, max_df, term.method, term.k)  # type: ignore[arg-type]
+        free = len(curve.names) + (term.sums_to_zero and not self.is_varying and CONSTANT in (term.unpenalised() or ()))
+        df, max_df = (None if total is None else total - free for total in (term.df, term.max_df))
+        lam = np.array(term.lam, dtype=float) if isinstance(term.lam, list) else term.lam
+        rule = LambdaRule(lam, df, max_df, term.method, term.k)
+        if term.lasso() is not None or len(penalties := term.penalties()) == 1:
+            return Ridge(rule, is_lasso=term.lasso() is not None)
+        columns = curve.matrix[:, len(curve.names) :]
+        shapes = np.array([((penalty @ columns) * columns).sum(axis=0) for penalty in penalties])
+        return Ridge(rule, np.where(shapes > _UNTOUCHED * shapes.sum(axis=0), shapes, 0.0))
+
+    def by_rows(self, inputs: Inputs) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """Each row's curve (-1 for none) if `by` is a factor, and its multiplier if `by` is a number."""
+        if self.by_levels is None:
+            return None, None if self.by is None else inputs[self.by] - self.by_centre
+        with naming(self.label):
+            return known_positions(inputs[self.by], self.by_levels) - (len(self.by_levels) - len(self.curves)), None
 
     def blocks(self, inputs: Inputs) -> Iterator[tuple[slice, np.ndarray, list[Any]]]:
         """The basis on each block of rows, with each curve's multiplier there."""
-        values = [inputs[key] for key in self.keys]
-        with naming(self.label):
-            by = None if self.by is None else inputs[self.by]
-            codes = None if self.by_levels is None else positions(by, self.by_levels)
-            if codes is not None and (codes < 0).any():
-                raise ValueError(f"the level {np.asarray(by, dtype=object)[codes.argmin()]!r} was not in the fit")
-            for start in range(0, len(values[0]), _BLOCK):
-                rows = slice(start, start + _BLOCK)
-                with np.errstate(all="ignore"):
-                    basis = np.asarray(self.term.basis(*(value[rows] for value in values)), dtype=float)
+        values, (codes, by) = [inputs[key] for key in self.keys], self.by_rows(inputs)
+        step = min(_BLOCK, _BLOCK_CELLS // len(self.curves[0].matrix))
+        for start in range(0, len(values[0]), step):
+            rows = slice(start, start + step)
+            with naming(self.label), np.errstate(all="ignore"):
+                basis = np.asarray(self.term.basis(*(value[rows] for value in values)), dtype=float)
                 if not np.isfinite(basis.sum()):
                     raise ValueError("its basis is not finite")
-                if codes is not None:
-                    yield rows, basis, [codes[rows] == i for i in range(len(self.by_levels or ()))]
-                else:
-                    yield rows, basis, [None if by is None else by[rows] - self.by_centre]
+            if codes is not None:
+                yield rows, basis, [codes[rows] == i for i in range(len(self.curves))]
+            else:
+                yield rows, basis, [None if by is None else by[rows]]
 
     def fill(self, inputs: Inputs, x: np.ndarray) -> None:
         """Write each curve's columns into its rows of x."""
@@ -155,23 +190,38 @@ class SmoothTerm:
         return total
 
     def _learn_curves(self, inputs: Inputs, weights: np.ndarray | None) -> list[Curve]:
-        """Scale the penalised directions to an identity penalty, and clear them of the unpenalised ones."""
-        values, vectors = np.linalg.eigh(self.term.penalty())
-        named = self.term.unpenalised()
-        if named is None:
-            named = {f"[{i}]": vector for i, vector in enumerate(vectors.T[values <= 1e-12 * values[-1]])}
-        free = np.reshape(list(named.values()), (len(named), len(values))).T
-        penalised = vectors[:, len(named) :] / np.sqrt(np.abs(values[len(named) :]))
+        """Make the penalties diagonal, clear the penalised columns of the unpenalised ones, and centre if asked."""
         labels = [self.label] if self.by_levels is None else [f"{self.label}[{level}]" for level in self.by_levels]
-        null = np.linalg.qr(free)[0]
-        grams = np.zeros((len(labels), len(named), len(values)))
-        if free.size and penalised.size:
-            for rows, basis, multipliers in self.blocks(inputs):
-                left = (basis @ null).T * (1.0 if weights is None else weights[rows])
-                for gram, multiplier in zip(grams, multipliers):
-                    gram += (left if multiplier is None else left * multiplier**2) @ basis
-        curves = []
-        for label, gram in zip(labels, grams):
-            overlap = null @ np.linalg.lstsq(gram @ null, gram @ penalised, rcond=1e-10)[0] if gram.any() else 0.0
-            curves.append(Curve(label, np.hstack([free, penalised - overlap]), [label + end for end in named]))
+        if self.term.sums_to_zero and self.by_levels is not None and inputs[self.by].ordered:
+            labels = labels[1:]
+        with naming(self.label), np.errstate(all="ignore"):
+            if not labels:
+                raise ValueError("an ordered by= needs at least 2 levels")
+            size = np.shape(self.term.basis(*(inputs[key][:1] for key in self.keys)))[1]
+            if size * len(labels) > MAX_COLUMNS:
+                raise ValueError(f"it has {size * len(labels):,} columns, and the limit is {MAX_COLUMNS:,}")
+            form = diagonalise(self.term)
+        centred = self.term.sums_to_zero and CONSTANT in form.names and not self.is_varying
+        curves = [
+            Curve(label, np.hstack([form.free, form.penalised]), [label + e for e in form.names]) for label in labels
+        ]
+        if not (centred or (form.free.size and form.penalised.size)):
+            return curves
+        null = np.linalg.qr(form.free)[0]
+        grams, totals = np.zeros((len(labels), len(form.names), size)), np.zeros(size)
+        weights = np.ones(len(inputs[self.keys[0]])) if weights is None else weights
+        for rows, basis, multipliers in replace(self, curves=curves).blocks(inputs):
+            left = (basis @ null).T * weights[rows]
+            totals += weights[rows] @ basis
+            for gram, multiplier in zip(grams, multipliers):
+                gram += (left if multiplier is None else left * multiplier**2) @ basis
+        for curve, gram in zip(curves, grams):
+            if form.penalised.size:
+                overlap = np.linalg.lstsq(gram @ null, gram @ form.penalised, rcond=1e-10)[0]
+                curve.matrix[:, len(form.names) :] -= null @ overlap
+            if centred:
+                constant = form.names.index(CONSTANT)
+                curve.matrix -= np.outer(form.free[:, constant], totals @ curve.matrix / weights.sum())
+                curve.matrix = np.delete(curve.matrix, constant, axis=1)
+                del curve.names[constant]
         return curves

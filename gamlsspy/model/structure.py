@@ -1,26 +1,25 @@
-"""Choosing the form of the terms that have one to choose, such as the powers of a fractional polynomial."""
+"""Choosing the form of the terms that have one to choose, such as fp's powers or pcat's groups."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import joblib
 import numpy as np
 
 from .. import fitting
 from ..design import Key, LinearPredictor
 from ..fitting import Control, Optimum
 from ..likelihood import Likelihood
-from ..terms import fp
+from ..terms import Term
 from .predictor import Predictor
 from .random_terms import RandomTerm
-from .screening import screen
+from .screening import least_squares
 from .smooth_terms import SmoothTerm
 from .training import TrainingData
 
-#: How many of the best-looking sets of powers are fitted in full at each round.
-_FINALISTS = 3
 #: A form must lower the score by more than the fitter's own error to replace another.
 _BETTER = 1e-6
 
@@ -43,69 +42,84 @@ class Trial:
 
 
 def best_structure(training: TrainingData, control: Control, start: Mapping[int, Any] | None = None) -> Trial:
-    """Fit, choosing the powers of any fp terms."""
+    """Fit. Terms that choose their own form take turns to improve it, until none can."""
     predictors, likelihood = training.predictors, training.likelihood()
-    open_terms = [
+    places = [
         (name, j)
-        for name, p in predictors.items()
-        for j, smooth in enumerate(p.terms)
-        if isinstance(smooth, SmoothTerm) and isinstance(smooth.term, fp)
+        for name, predictor in predictors.items()
+        for j, smooth in enumerate(predictor.terms)
+        if isinstance(smooth, SmoothTerm) and smooth.term.search_space() is not None
     ]
-    if open_terms:
-        quiet = replace(control, report=None)
-        best = Trial(predictors, likelihood, fitting.fit(likelihood, quiet, start))
-        tried = {_powers(best.predictors, open_terms)}
-        while True:
-            before = best
-            for name, j in open_terms:
-                best = _improve_powers(best, name, j, training.data, quiet, open_terms, tried)
-            if best is before:
-                break
+    if places:
+        search = _Search(training, replace(control, report=None), places)
+        best = search.run(Trial(predictors, likelihood, fitting.fit(likelihood, search.control, start)))
         predictors, likelihood, start = best.predictors, best.likelihood, best.etas()
     return Trial(predictors, likelihood, fitting.fit(likelihood, control, start))
 
 
-def _powers(predictors: Mapping[str, Any], open_terms: list[tuple[str, int]]) -> tuple[Any, ...]:
-    return tuple(tuple(predictors[name].terms[j].term.powers) for name, j in open_terms)
+@dataclass
+class _Search:
+    """`places` are those of the terms with a choice to make: a parameter, and a position among its terms."""
 
+    training: TrainingData
+    control: Control
+    places: list[tuple[str, int]]
+    tried: set[str] = field(default_factory=set)
 
-def _improve_powers(
-    best: Trial, name: str, j: int, data: Any, control: Control, open_terms: list[tuple[str, int]], tried: set[Any]
-) -> Trial:
-    """Rank every set of powers for one term by a weighted regression, and fit the most promising."""
-    predictor, likelihood = best.predictors[name], best.likelihood
-    k, weights = likelihood.family.parameter_names.index(name), likelihood.observations.weights
-    smooth, values = predictor.terms[j], predictor.evaluate(data, caution=False)
-    assert isinstance(smooth, SmoothTerm) and isinstance(smooth.term, fp)
+    def run(self, best: Trial) -> Trial:
+        self._is_new(best.predictors)
+        before = None
+        while best is not before:
+            before = best
+            for name, j in self.places:
+                best = self._improved(best, name, j)
+        return best
 
-    def with_smooth(other: Any) -> tuple[Predictor, LinearPredictor]:
-        terms = [*predictor.terms[:j], other, *predictor.terms[j + 1 :]]
-        return Predictor.assemble(predictor.design, terms, replace(values, x=values.x.copy(order="F")), weights)
+    def _terms(self, predictors: Mapping[str, Any]) -> list[Term]:
+        return [predictors[name].terms[j].term for name, j in self.places]
 
-    every, choices = smooth.term.candidates()
-    candidates = np.concatenate(
-        [
-            np.concatenate([basis.T * (1.0 if by is None else by) for by in multipliers])
-            for _, basis, multipliers in replace(smooth, term=every).blocks(values.specials[j])
-        ],
-        axis=1,
-    )
-    shifts = len(every.powers) * np.arange(len(smooth.curves))
-    sets = np.array([np.add.outer(shifts, columns).ravel() for columns in choices.values()])
-    with np.errstate(all="ignore"):
-        merits = screen(likelihood, best.optimum, k, with_smooth(replace(smooth, curves=[]))[1], candidates, sets)
+    def _is_new(self, predictors: Mapping[str, Predictor]) -> bool:
+        """Whether these forms are met for the first time."""
+        count = len(self.tried)
+        self.tried.add(joblib.hash([term.state() for term in self._terms(predictors)]))
+        return len(self.tried) > count
 
-    incumbent = best
-    for choice in np.argsort(-merits, kind="stable")[:_FINALISTS]:
-        term = smooth.term.with_powers(list(choices)[choice])
-        other, columns = with_smooth(smooth.with_term(term, values.specials[j], weights))
-        predictors = incumbent.predictors | {name: other}
-        if (powers := _powers(predictors, open_terms)) in tried:
-            continue
-        tried.add(powers)
-        linear = [*likelihood.predictors[:k], columns, *likelihood.predictors[k + 1 :]]
-        rival = Likelihood(likelihood.family, likelihood.observations, linear)
-        optimum = fitting.fit(rival, control, incumbent.etas(), incumbent.optimum.thetas)
-        if optimum.score < best.optimum.score - _BETTER:
-            best = Trial(predictors, rival, optimum)
-    return best
+    def _score(self, trial: Trial, place: tuple[str, int]) -> float:
+        """What the term at `place` tries to lower."""
+        cost = self._terms(trial.predictors)[self.places.index(place)].search_cost()
+        return trial.optimum.score / trial.likelihood.observations.weight_unit + cost
+
+    def _improved(self, incumbent: Trial, name: str, j: int) -> Trial:
+        """Ask one term for its most promising forms, and fit each."""
+        predictor, likelihood = incumbent.predictors[name], incumbent.likelihood
+        k, weights = likelihood.family.parameter_names.index(name), likelihood.observations.weights
+        smooth, values = predictor.terms[j], predictor.evaluate(self.training.data, caution=False)
+        assert isinstance(smooth, SmoothTerm)
+        widest = smooth.term.search_space() or smooth.term
+
+        def with_smooth(other: Any) -> tuple[Predictor, LinearPredictor]:
+            terms = [*predictor.terms[:j], other, *predictor.terms[j + 1 :]]
+            return Predictor.assemble(predictor.design, terms, replace(values, x=values.x.copy(order="F")), weights)
+
+        candidates = np.concatenate(
+            [
+                np.concatenate([basis.T * (1.0 if by is None else by) for by in multipliers])
+                for _, basis, multipliers in replace(smooth, term=widest).blocks(values.specials[j])
+            ],
+            axis=1,
+        )
+        with np.errstate(all="ignore"):
+            rest = with_smooth(replace(smooth, curves=[]))[1]
+            design, target = least_squares(likelihood, incumbent.optimum, k, rest, candidates)
+        best, unit = incumbent, np.sqrt(likelihood.observations.weight_unit)
+        for term in smooth.term.proposals(design / unit, target / unit):
+            other, columns = with_smooth(smooth.with_term(term, values.specials[j], weights))
+            if self._is_new(predictors := incumbent.predictors | {name: other}):
+                linear = [*likelihood.predictors[:k], columns, *likelihood.predictors[k + 1 :]]
+                rival = Likelihood(likelihood.family, likelihood.observations, linear)
+                trial = Trial(
+                    predictors, rival, fitting.fit(rival, self.control, incumbent.etas(), incumbent.optimum.thetas)
+                )
+                if self._score(trial, (name, j)) < self._score(best, (name, j)) - _BETTER:
+                    best = trial
+        return best

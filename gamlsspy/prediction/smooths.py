@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..model import Curve, FittedModel, Predictor, RandomTerm, SmoothTerm
+from .smooth_effects import picture_of
 
 
 @dataclass
@@ -18,15 +19,19 @@ class SmoothFit:
     Attributes
     ----------
     coef : Series
-        A random term's effect by level, or a curve's coefficients on ``term.basis``.
+        The effects by level or region, if the term's input is labels. Otherwise its coefficients on ``term.basis``.
     edf : float
         Effective degrees of freedom. A curve's include its straight line, and not the model's intercept.
     lam : float
-        The smoothing parameter; NaN without a penalty.
+        The smoothing parameter; NaN without a penalty, or with several.
+    lambdas : list of float
+        A curve's smoothing parameters, one for each penalty.
     sd, se
         For a random term: the standard deviation of the effects, and each effect's standard error.
     powers : list of float
         For a fractional polynomial.
+    groups : list of list
+        For ``pcat``: the levels that share each effect.
     """
 
     label: str
@@ -37,6 +42,8 @@ class SmoothFit:
     sd: float = np.nan
     se: pd.Series | None = None
     powers: list[float] | None = None
+    groups: list[list[Any]] | None = None
+    lambdas: list[float] | None = None
 
 
 def pieces(predictor: Predictor) -> dict[str, tuple[SmoothTerm | RandomTerm, Curve | None]]:
@@ -65,7 +72,13 @@ def get_smooth(fitted: FittedModel, term: str | int = 0, which: str = "mu") -> S
     assert curve is not None
     coef = pd.Series(curve.matrix @ fitted.natural(which)[curve.columns])
     edf += predictor.whitening.kept[curve.columns[: len(curve.names)]].sum() + smooth.term.extra_df / len(smooth.curves)
-    return SmoothFit(label, smooth.term, coef, float(edf), lam, powers=smooth.term.details().get("powers"))
+    if picture_of(smooth) == "coefficients" and len(coef) == len(smooth.keys):
+        coef.index = smooth.input_names
+    elif len(levels := smooth.term.training_levels()) == 1 and levels[0] is not None:
+        coef = pd.Series(smooth.term.basis(pd.Categorical(levels[0])) @ coef.to_numpy(), levels[0])
+    chosen: dict[str, Any] = {key: smooth.term.details().get(key) for key in ("powers", "groups")}
+    lambdas = [] if penalty is None else penalty.theta.tolist()
+    return SmoothFit(label, smooth.term, coef, float(edf), lam, lambdas=lambdas, **chosen)
 
 
 def _random_fit(fitted: FittedModel, which: str, term: RandomTerm, edf: float, lam: float) -> SmoothFit:

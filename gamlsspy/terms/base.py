@@ -44,6 +44,8 @@ class Term:
     sums_to_zero : bool
         Whether the term gives up its constant and is centred on the training rows, as mgcv's are. Then a factor
         ``by=`` brings no means of its own, and an ordered one has no curve for its first level.
+    in_params : bool
+        Whether the unpenalised coefficients are listed in `params`, as a spline's straight line is in R's gamlss.
     centres_by, takes_by : bool
         Whether a numeric ``by=`` is measured from its mean; whether ``by=`` is allowed at all.
     """
@@ -56,6 +58,7 @@ class Term:
     k: float = 2.0
     extra_df: int = 0
     sums_to_zero: bool = False
+    in_params: bool = True
     centres_by: bool = False
     takes_by: bool = True
 

@@ -32,6 +32,8 @@ class lo(ThinPlate):
     measured in their trimmed standard deviation.
     """
 
+    in_params = False
+
     def __init__(
         self,
         *x: Any,

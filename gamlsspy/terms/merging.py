@@ -30,6 +30,7 @@ class pcat(BuiltIn):
 
     inputs = ("fac",)
     takes_by = False
+    in_params = False
     levels: list[Any]
     groups: list[int]
     wanted: int | None

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from .base import Term
+from .options import choice
 
 #: An eigenvalue under this share of the largest is rounding, so its direction is unpenalised.
 NULL_EIGENVALUE = 1e-12
@@ -38,6 +39,7 @@ def diagonalise(term: Term) -> Diagonalised:
         penalised, diagonals = np.linalg.pinv(rows), np.ones((1, len(rows)))
     else:
         penalties = [np.asarray(penalty, dtype=float) for penalty in term.penalties()]
+        _check_settings(term, len(penalties))
         sizes = np.array([np.abs(penalty).max() or 1.0 for penalty in penalties] if len(penalties) > 1 else [1.0])
         penalties = [penalty / size for penalty, size in zip(penalties, sizes)]
         values, vectors = np.linalg.eigh(sum(penalties))
@@ -50,6 +52,14 @@ def diagonalise(term: Term) -> Diagonalised:
             penalised, diagonals = penalised @ rotation, diagonals * sizes[:, None]
     free = np.reshape(list(named.values()), (len(named), len(penalised))).T
     return Diagonalised(list(named), free, penalised, diagonals, rows is not None)
+
+
+def _check_settings(term: Term, count: int) -> None:
+    choice("method", term.method, ("ML", "REML", "GAIC", "GCV"))
+    if count > 1 and (term.df is not None or term.max_df is not None):
+        raise ValueError("df cannot set several smoothing parameters")
+    if isinstance(term.lam, list) and len(term.lam) != count:
+        raise ValueError(f"it has {count} penalties, but {len(term.lam)} values of lambda")
 
 
 def _numbered(vectors: np.ndarray) -> dict[str, np.ndarray]:

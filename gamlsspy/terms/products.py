@@ -50,6 +50,7 @@ class Product(BuiltIn):
     inputs = ANY_NUMBER
     method = "REML"
     sums_to_zero = True
+    in_params = False
     margins: list[Any]
     bases: list[str]
     counts: list[int]

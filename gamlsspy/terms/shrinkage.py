@@ -83,9 +83,6 @@ class ri(BuiltIn):
     def picture(self) -> str:
         return "coefficients"
 
-    def searched_df(self) -> float | None:
-        return len(self.means) if self.power == 1 else None
-
 
 def check_search_settings(**settings: Any) -> None:
     """R's settings for its own approximate iteration. The answer here is exact, so they have nothing to act on."""

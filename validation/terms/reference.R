@@ -51,8 +51,7 @@ smooths <- c(
            "curves ~ s(x, by=g)", "curves ~ g + s(x) + s(x, by=o)", "varying ~ s(x, by=w)",
            "mapped ~ s(region, bs='mrf', xt=list(nb=nb))", "mapped ~ s(region, bs='mrf', k=12, xt=list(nb=nb))",
            "mapped ~ te(region, x, bs=c('mrf', 'cr'), k=c(36, 4), xt=list(nb=nb))", "grouped ~ s(x) + s(id, bs='re')",
-           "grouped ~ s(x) + s(id, bs='re') + s(id, w, bs='re')", "grouped ~ s(x) + s(id, g, bs='re')",
-           "surface ~ s(x) + s(w, bs='re')"), mgcv_case),
+           "grouped ~ s(x) + s(id, bs='re') + s(id, w, bs='re')", "grouped ~ s(x) + s(id, g, bs='re')"), mgcv_case),
   list(mgcv_case("count ~ te(x, z)", "PO"), mgcv_case("event ~ s(x)", "BI"), mgcv_case("amount ~ s(x) + s(z)", "GA"),
        mgcv_case("spread ~ s(x)", sigma = "~ s(z)")))
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial as bind
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,12 +13,19 @@ from ...model import FittedModel
 from ...prediction import grid
 from ...prediction import terms as effects
 from ...prediction.data import PredictionData
+from ...prediction.smooth_effects import RESULTS, picture_of
+from ...terms.groups import positions
+from ...terms.labels import as_text
+from ...terms.maps import read_polygons
 from .canvas import GREY, INK, colours, label, legend, link_scale, panels, scatter, short
+from .surfaces import draw_map, draw_surface, near_the_data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_TICKS = 25
+#: More curves than this cannot be told apart, so they go without bands or a legend.
+_MAX_NAMED = 20
 
 
 def plot_terms(
@@ -29,6 +37,7 @@ def plot_terms(
     partial_residuals: bool = False,
     alpha: float = 0.05,
     newdata: Any = None,
+    polygons: Mapping[Any, Any] | None = None,
     ax: Any = None,
     fig: Any = None,
 ) -> Figure:
@@ -42,45 +51,104 @@ def plot_terms(
         tables = {known[name]: tables[known[name]] for name in wanted}
     if not tables:
         raise ValueError(f"{which} is constant, so it has no terms to draw.")
-    cases = PredictionData(fitted, newdata)
-    partial = effects.partial_residuals(fitted, which, newdata) if partial_residuals else None
-    figure, axes = panels(len(tables), ax, fig)
-    for (name, table), ax in zip(tables.items(), axes):
-        x, *others = table.columns[:-4]
-        observed = cases.data.get(x)
-        groups = (
-            {", ".join(map(short, key)): part for key, part in table.groupby(others, sort=False, observed=True)}
-            if others
-            else {"": table}
+    if polygons is not None and not isinstance(polygons, Mapping):
+        raise ValueError("polygons must be a dict from each region to its outline.")
+    data, scale = PredictionData(fitted, newdata).data, f"effect on {link_scale(fitted, which)}"
+    partial = effects.partial_residuals(fitted, which, newdata) if partial_residuals else {}
+    smooths = {smooth.label: smooth for smooth in fitted.predictors[which].smooths}
+    drawings: list[tuple[str, Callable[[Any], None]]] = []
+    for name, table in tables.items():
+        picture = picture_of(smooths[name]) if name in smooths else "curve"
+        outlines = (
+            (read_polygons(polygons) if polygons else smooths[name].term.polygons()) if picture == "map" else None
         )
-        if grid.is_quantity(table[x]):
-            entries = _curves(ax, x, groups)
-            if rug and observed is not None:
-                marks = observed.dropna().drop_duplicates()
-                marks = marks.iloc[:: max(len(marks) // 2000, 1)]
-                ax.plot(
-                    marks, np.full(len(marks), 0.015), "|", color=GREY, alpha=0.5, transform=ax.get_xaxis_transform()
-                )
+        if outlines:
+            drawings += _maps(name, table, outlines, scale)
+        elif picture == "surface" and _is_grid(table):
+            drawings += _surfaces(name, table, data, rug, scale)
         else:
-            levels = pd.Index(
-                table.sort_values("effect")[x].unique() if table[x].nunique() > _MAX_TICKS else table[x].unique()
-            )
-            entries = _levels(ax, x, groups, levels)
-            if observed is not None:
-                codes = levels.get_indexer(observed.astype(object))
-                observed = np.where(codes < 0, np.nan, codes + np.random.default_rng(0).uniform(-0.2, 0.2, len(codes)))
-        if partial is not None and observed is not None and name in partial:
-            scatter(ax, observed, partial[name], zorder=0)
-        if others:
-            legend(ax, entries, title=", ".join(others))
-        label(ax, x, f"effect on {link_scale(fitted, which)}", name)
+            sized = f"{scale}, for one sd" if picture == "coefficients" else scale
+            own = data if picture != "coefficients" else pd.DataFrame()
+            drawings.append((name, bind(_along, table, own, partial.get(name), rug, sized)))
+    figure, axes = panels(len(drawings), ax, fig)
+    for (title, draw), ax in zip(drawings, axes):
+        draw(ax)
+        label(ax, title=title)
     return figure
+
+
+def _slices(table: pd.DataFrame, shown: int) -> dict[str, pd.DataFrame]:
+    """The parts of a table for each setting of the variables after the first `shown`."""
+    if not (others := list(table.columns[shown : -len(RESULTS)])):
+        return {"": table}
+    return {", ".join(map(short, key)): part for key, part in table.groupby(others, sort=False, observed=True)}
+
+
+def _titled(name: str, table: pd.DataFrame, shown: int) -> dict[str, pd.DataFrame]:
+    others = ", ".join(table.columns[shown : -len(RESULTS)])
+    return {f"{name}, {others} = {key}" if others else name: part for key, part in _slices(table, shown).items()}
+
+
+def _is_grid(table: pd.DataFrame) -> bool:
+    first = table.iloc[:, : -len(RESULTS)].iloc[:, :2]
+    return first.shape[1] == 2 and all(grid.is_quantity(first[n]) and first[n].nunique() > 3 for n in first)
+
+
+def _reach(table: pd.DataFrame) -> float:
+    """The end of a colour scale that all the panels of a term share."""
+    return float(table["effect"].abs().max()) or 1.0
+
+
+def _maps(name: str, table: pd.DataFrame, outlines: Any, scale: str) -> list[tuple[str, Any]]:
+    def draw(part: pd.DataFrame, ax: Any) -> None:
+        draw_map(ax, part, _reach(table), outlines, scale)
+        label(ax, "outlined: the interval leaves out zero")
+
+    return [(title, bind(draw, part)) for title, part in _titled(name, table, 1).items()]
+
+
+def _surfaces(name: str, table: pd.DataFrame, data: pd.DataFrame, rug: bool, scale: str) -> list[tuple[str, Any]]:
+    x, y = (column if column in data else column[:-1] for column in table.columns[:2])
+    observed, table = data[[x, y]].dropna(), table.copy()
+    table.loc[~near_the_data(table, observed), list(RESULTS)] = np.nan
+
+    def draw(part: pd.DataFrame, ax: Any) -> None:
+        draw_surface(ax, part, _reach(table), observed if rug else None, scale)
+        label(ax, x, y)
+
+    return [(title, bind(draw, part)) for title, part in _titled(name, table, 2).items()]
+
+
+def _along(table: pd.DataFrame, data: pd.DataFrame, residuals: Any, rug: bool, scale: str, ax: Any) -> None:
+    """Curves along a quantity, or points along levels, with a colour for each setting of any other variables."""
+    x, *others = table.columns[: -len(RESULTS)]
+    observed, groups = data.get(x), _slices(table, 1)
+    if grid.is_quantity(table[x]):
+        entries = _curves(ax, x, groups)
+        if rug and observed is not None:
+            marks = observed.dropna().drop_duplicates()
+            marks = marks.iloc[:: max(len(marks) // 2000, 1)]
+            ax.plot(marks, np.full(len(marks), 0.015), "|", color=GREY, alpha=0.5, transform=ax.get_xaxis_transform())
+    else:
+        many = table[x].nunique() > _MAX_TICKS
+        levels = pd.Index((table.sort_values("effect") if many else table)[x].unique())
+        entries = _levels(ax, x, groups, levels)
+        if observed is not None:
+            codes = positions(observed.astype(object), [as_text(level) for level in levels])
+            observed = np.where(codes < 0, np.nan, codes + np.random.default_rng(0).uniform(-0.2, 0.2, len(codes)))
+        x = f"{x}, in order of effect" if many else x
+    if residuals is not None and observed is not None:
+        scatter(ax, observed, residuals, zorder=0)
+    if others and len(entries) <= _MAX_NAMED:
+        legend(ax, entries, title=", ".join(others))
+    label(ax, x, scale)
 
 
 def _curves(ax: Any, x: str, groups: dict[str, pd.DataFrame]) -> dict[str, Any]:
     entries = {}
     for (name, part), colour in zip(groups.items(), colours(len(groups)) if len(groups) > 1 else [INK]):
-        ax.fill_between(part[x], part["lower"], part["upper"], color=colour, alpha=0.2, linewidth=0)
+        if len(groups) <= _MAX_NAMED:
+            ax.fill_between(part[x], part["lower"], part["upper"], color=colour, alpha=0.2, linewidth=0)
         entries[name] = ax.plot(part[x], part["effect"], color=colour)[0]
     return entries
 
@@ -92,6 +160,7 @@ def _levels(ax: Any, x: str, groups: dict[str, pd.DataFrame], levels: pd.Index) 
         position = levels.get_indexer(part[x]) + 0.5 * ((i + 0.5) / len(groups) - 0.5)
         ax.vlines(position, part["lower"], part["upper"], color=colour, alpha=0.3 if many else 1.0)
         entries[name] = ax.plot(position, part["effect"], "o", color=colour, markersize=2 if many else 5)[0]
+    ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
     names = [] if many else [short(level) for level in levels]
     ax.set_xticks(range(len(names)), names, parse_math=False, rotation=90 if sum(map(len, names)) > 35 else 0)
     ax.set_xlim(-0.6, len(levels) - 0.4)

@@ -1,0 +1,56 @@
+"""The lambda of a lasso, whose degrees of freedom are its number of non-zero coefficients (Zou and others 2007)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..design import LambdaRule
+from ..linalg.lasso import solve_lasso
+from .roots import Proposal, follow
+
+#: The least lambda, as a share of the one at which every coefficient vanishes.
+LEAST_SHARE = 1e-8
+#: GAIC is compared at lambdas that fall by this factor each time.
+PATH_STEP = 0.9
+#: For a given df, lambda stays this far above the value at which one more coefficient would enter.
+CLEARANCE = 1.01
+
+
+def propose_lasso(
+    information: np.ndarray, score: np.ndarray, rule: LambdaRule, lam: float, dispersion: float, most: float
+) -> Proposal:
+    """The block's model is b'score - b'information b / 2. No more than `most` coefficients are let in."""
+    top = float(np.abs(score).max()) or lam
+    low, high, coefs = np.log(top * LEAST_SHARE), np.log(top), np.zeros(len(score))
+
+    def solved(lam: float) -> np.ndarray:
+        coefs[:] = solve_lasso(information, score, np.full(len(score), lam), coefs)
+        return coefs
+
+    def marginal(lam: float) -> float:
+        """R's rule: local maximum likelihood for the ridge, with weights 1 / |b|, that has the same solution."""
+        active = np.flatnonzero(solved(lam))
+        if not 0 < len(active) <= most:
+            return len(active) - 1.0
+        sizes, own = np.abs(coefs[active]), information[np.ix_(active, active)]
+        return float(dispersion * np.linalg.solve(own + np.diag(lam / sizes), own).trace() - lam * sizes.sum())
+
+    if rule.df is not None:
+        wanted = np.floor(rule.df) + 0.5
+        chosen = CLEARANCE * follow(lambda lam: np.count_nonzero(solved(lam)) - wanted, lam, low, high, 1e-4)
+    elif rule.method == "ML":
+        chosen = follow(marginal, min(lam, top / 2), low, high)
+    else:
+        chosen, least = CLEARANCE * top, 0.0
+        for trial in np.exp(np.arange(high, low, np.log(PATH_STEP))):
+            if (count := np.count_nonzero(solved(trial))) > most:
+                break
+            if (gaic := coefs @ (information @ coefs - 2 * score) + rule.k * count) < least:
+                chosen, least = trial, gaic
+    held = np.abs(solved(chosen)) * information.diagonal()
+
+    def df(theta: np.ndarray) -> float:
+        """A stand-in that changes smoothly, even while lambda is still too large to let any coefficient in."""
+        return float((held / (held + theta.item())).sum() + max(np.log(theta.item() / top), 0.0))
+
+    return Proposal(np.array([chosen]), df)

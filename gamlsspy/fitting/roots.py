@@ -1,0 +1,35 @@
+"""Finding the smoothing parameter at which a criterion stops pulling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+#: The first and the longest stride in log lambda. Short strides find the nearest root, and not a far one.
+FIRST_STRIDE, LONGEST_STRIDE = 0.25, 1.5
+
+
+@dataclass
+class Proposal:
+    """A better `theta` for a block, and a function that gives the block's degrees of freedom under any theta."""
+
+    theta: np.ndarray
+    df: Callable[[np.ndarray], float]
+
+
+def follow(pull: Callable[[float], float], lam: float, low: float, high: float, precision: float = 1e-6) -> float:
+    """Follow `pull`, positive where lambda should grow, to its nearest root or to an end of [e^low, e^high]."""
+
+    def on_logs(rho: float) -> float:
+        return pull(np.exp(rho))
+
+    here = min(max(np.log(lam), low), high)
+    stride = FIRST_STRIDE if on_logs(here) > 0 else -FIRST_STRIDE
+    while (there := min(max(here + stride, low), high)) != here:
+        if (on_logs(there) > 0) != (stride > 0):
+            return float(np.exp(brentq(on_logs, here, there, xtol=precision)))
+        here, stride = there, np.sign(stride) * min(2 * abs(stride), LONGEST_STRIDE)
+    return float(np.exp(here))
