@@ -16,6 +16,7 @@ from .exceptions import (
     UnboundedWarning,
 )
 from .formula import ExtrapolationWarning, FormulaError
+from .model.span import NotEstimableWarning
 from .prediction.scores import variance_explained
 
 __version__ = "0.2.0"
@@ -30,6 +31,7 @@ __all__ = [
     "LevelsLeftOutWarning",
     "LimitWarning",
     "NoMaximumWarning",
+    "NotEstimableWarning",
     "StandardErrorWarning",
     "UnboundedWarning",
     "bootstrap",

@@ -41,7 +41,8 @@ class GAMLSS(ModelBase):
         A name, or an instance such as ``families.BCT(mu_link="log")``.
     weights : str or array, optional
         R's weights: each multiplies its row's log-likelihood, and a zero removes its row. Whole numbers are
-        frequencies, and fractions are sampling weights.
+        frequencies; if they average over 10 on more than 100 rows, the kind must be stated. Fractions give R's
+        estimates, with the standard errors and tests of sampling weights.
     freq_weights, sampling_weights : str or array, optional
         The same with the kind stated: numbers of repeated rows, or survey weights, whose scale means nothing.
     subset : mask, index labels or str, optional
@@ -90,7 +91,7 @@ class GAMLSS(ModelBase):
         c_crit: float = 0.001,
         start_from: Any = None,
         trace: bool = False,
-        cov_type: str = "nonrobust",
+        cov_type: str | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
     ) -> GAMLSSResults:
         """Maximise the (penalised) likelihood.
@@ -107,10 +108,11 @@ class GAMLSS(ModelBase):
             An earlier fit, or values by parameter: one number, or one a row.
         trace : bool
             Print the deviance after each cycle and step.
-        cov_type : {"nonrobust", "HC0", "HC1", "cluster", "qr", "optimhess"}
-            The inverse of the exact observed information, a sandwich, or one of R's two kinds.
+        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster", "qr", "optimhess"}, optional
+            The inverse of the exact observed information, a sandwich, or one of R's two kinds. The default is
+            "nonrobust", and "HC3" with sampling weights.
         cov_kwds : dict, optional
-            ``{"groups": ...}`` for "cluster": a column name or one value a row.
+            ``{"groups": ...}`` for "cluster": a column name or one value a row. ``{"maxlags": ...}`` for "HAC".
         """
         fitted = refit.fit_with(self.sample, method, n_cyc, c_crit, unwrapped(start_from), trace, cov_type, cov_kwds)
         return announced(fitted, self)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..design import Thetas
 from ..likelihood import Likelihood
-from . import joint
+from . import joint, mixtures
 from .control import Control, Optimum
 from .smoothing import PenaltyTuner
 
@@ -23,7 +23,7 @@ def fit(
     """Fit a model. `start` maps parameters to predictors, scalar or one a row, and `thetas` starts the penalties."""
 
     def run(likelihood: Likelihood, control: Control, thetas: Thetas) -> Optimum:
-        return joint.search(likelihood, control, start or {}, thetas)
+        return mixtures.search(likelihood, control, start or {}, thetas)
 
     return _with_unit_weights(run, likelihood, control, thetas or {})
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..fitting import Control
 from .rows import RowChoice
+from .span import Span
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,8 @@ class DataFacts:
     """What the training rows were like.
 
     `n_atoms` counts the rows on which the family gives a probability, not a density. `rows` says how they were
-    chosen, with True in place of an argument that had one value a row. `fingerprint` is filled in when the rows are
-    removed; see `TrainingData.fingerprint`.
+    chosen, with True in place of an argument that had one value a row. `fingerprint` and `span` are filled in when the
+    rows are removed; see those of `FittedModel`.
     """
 
     nobs: int
@@ -27,6 +28,7 @@ class DataFacts:
     rows: RowChoice
     sampling: bool = False
     fingerprint: tuple[int, int, bool] | None = None
+    span: Span | None = None
 
     @property
     def weights_column(self) -> str | None:
@@ -89,10 +91,14 @@ class MarginalFacts:
 
 @dataclass(frozen=True)
 class CovarianceChoice:
-    """A `cov_type` and its `cov_kwds`. Clusters are named by their `column`; their codes are training data."""
+    """A `cov_type` and its `cov_kwds`. Clusters are named by their `column`; their codes are training data.
+
+    `model_based` is the covariance from the information, where another has taken its place.
+    """
 
     kind: str = "nonrobust"
     options: dict[str, Any] = field(default_factory=dict)
     column: str | None = None
     df_inference: int | None = None
     clusters: np.ndarray | None = None
+    model_based: np.ndarray | None = None

@@ -21,6 +21,7 @@ from .effects import GroupEffects
 from .facts import CovarianceChoice, DataFacts, FitFacts, MarginalFacts
 from .predictor import Predictor, coefficient_names
 from .random_terms import RandomTerm
+from .span import Span, quantities
 from .specification import Specification, check_parameter
 from .training import TrainingData, require_rows
 
@@ -77,9 +78,14 @@ class FittedModel:
     def fingerprint(self) -> tuple[int, int, bool]:
         return self.data_facts.fingerprint or self.training.fingerprint
 
+    @cached_property
+    def span(self) -> Span:
+        """What the training rows covered. It is empty for a file of version 1 without them."""
+        return self.data_facts.span or (Span.of(self.rows, self.predictors) if self.rows else Span())
+
     def without_rows(self) -> FittedModel:
         """A copy that has forgotten the training rows, and still predicts."""
-        facts, choice = replace(self.data_facts, fingerprint=self.fingerprint), self.covariance_choice
+        facts, choice = replace(self.data_facts, fingerprint=self.fingerprint, span=self.span), self.covariance_choice
         return replace(
             self, rows=None, row_etas=None, data_facts=facts, covariance_choice=replace(choice, clusters=None)
         )
@@ -94,12 +100,19 @@ class FittedModel:
     def design_values(
         self, data: pd.DataFrame, names: Iterable[str], random: Any = True, caution: bool = True
     ) -> dict[str, DesignValues]:
-        """Each estimated parameter's design on `data`; one that several share is evaluated once."""
+        """Each estimated parameter's design on `data`; one that several share is evaluated once.
+
+        Rows on which a parameter is not estimable count as incomplete.
+        """
         found: dict[int, DesignValues] = {}
         wanted = {name: self.predictors[name] for name in names if name in self.predictors}
-        for predictor in wanted.values():
+        is_new = self.rows is None or data is not self.rows.data
+        for name, predictor in wanted.items():
             if id(predictor) not in found:
-                found[id(predictor)] = predictor.evaluate(data, random, caution)
+                values = predictor.evaluate(data, random, caution)
+                found[id(predictor)] = self.span.estimable_rows(name, predictor, values, caution) if is_new else values
+        if caution and is_new:
+            self.span.warn_of_units(data, dict.fromkeys(name for own in wanted.values() for name in quantities(own)))
         return {name: found[id(predictor)] for name, predictor in wanted.items()}
 
     def random_terms(self, name: str) -> Iterator[tuple[int, RandomTerm, GroupEffects, slice]]:

@@ -32,6 +32,7 @@ from ..model import (
     term_class,
 )
 from ..model.effects import own_shares
+from ..model.span import Span
 from ..model.training import on_own_rows
 from ..terms import TERMS
 from . import schema
@@ -74,7 +75,7 @@ def read_model(saved: dict[str, Any], functions: dict[str, Any], supplied_family
         covariance_choice=CovarianceChoice(**covariance, clusters=data and data["clusters"]),
         groups=tuple(_group(group, predictors, width) for group in saved["groups"]),
         marginal=saved["marginal"] and MarginalFacts(**saved["marginal"]),
-        data_facts=_data_facts(saved["rows"]),
+        data_facts=_data_facts(saved["rows"], predictors),
         facts=_fit_facts(saved["fit"], saved["parameters"]),
     )
     tidy(fitted), smooth_table(fitted)  # they touch every part, so one that does not fit the others is found now
@@ -159,11 +160,16 @@ def _group(saved: dict[str, Any], predictors: dict[str, Predictor], width: int) 
     )
 
 
-def _data_facts(saved: dict[str, Any]) -> DataFacts:
+def _data_facts(saved: dict[str, Any], predictors: dict[str, Predictor]) -> DataFacts:
     labelled, ordered, whole = saved["fingerprint"]
     rows = RowChoice(saved["weights"], saved["weight_keyword"], saved["subset"], saved["missing"])
     counts = {key: saved[key] for key in ("nobs", "n_dropped", "n_atoms", "has_denominators", "sampling")}
-    return DataFacts(**counts, rows=rows, fingerprint=(labelled, ordered, bool(whole)))
+    span = None
+    if saved["span"]:
+        ranges = {name: [low, high] for name, (low, high) in saved["span"]["ranges"].items()}
+        relations = saved["span"]["relations"].items()
+        span = Span(ranges, {name: _shaped(r, len(predictors[name].to_natural), r.shape[1]) for name, r in relations})
+    return DataFacts(**counts, rows=rows, fingerprint=(labelled, ordered, bool(whole)), span=span)
 
 
 def _fit_facts(saved: dict[str, Any], parameters: dict[str, Any]) -> FitFacts:

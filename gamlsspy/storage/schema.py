@@ -59,6 +59,7 @@ GROUP = {
     "left_out": bool,
     "levels": (LEVELS, None),
 }
+SPAN = {"ranges": {str: [NUMBER]}, "relations": {str: ndarray}}
 ROWS = {
     "nobs": int,
     "n_dropped": int,
@@ -70,6 +71,7 @@ ROWS = {
     "subset": (bool, None),
     "missing": str,
     "fingerprint": [int],
+    "span": (SPAN, None),
 }
 FIT = {
     "method": str,
@@ -88,6 +90,7 @@ COVARIANCE = {
     "matrix": ndarray,
     "kind": str,
     "options": dict,
+    "model_based": (ndarray, None),
     "column": (str, None),
     "df_inference": (*NUMBER, None),
     "use_t": bool,

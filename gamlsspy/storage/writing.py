@@ -28,7 +28,9 @@ def write_model(fitted: FittedModel, remove_data: bool, levels: Any) -> dict[str
         "covariance": record(fitted.covariance_choice, schema.COVARIANCE, matrix=fitted.covariance, use_t=fitted.use_t),
         "groups": [_group(fitted, group, keep, not remove_data) for group, keep in zip(fitted.groups, kept)],
         "marginal": fitted.marginal and record(fitted.marginal, schema.MARGINAL),
-        "rows": record(fitted.data_facts, schema.ROWS, fingerprint=fitted.fingerprint, **vars(rows)),
+        "rows": record(
+            fitted.data_facts, schema.ROWS, fingerprint=fitted.fingerprint, span=vars(fitted.span), **vars(rows)
+        ),
         "fit": record(facts, schema.FIT, **vars(facts.control)),
         "data": None if remove_data else _data(fitted),
     }
