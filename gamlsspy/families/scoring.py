@@ -9,6 +9,7 @@ from .numerics import crps
 from .numerics.axis import Axis
 from .numerics.rows import by_row, take
 from .types import Array, Columns, RowFunction
+from .warped import Warped
 
 #: Rows at a time. Each takes about a hundred values of the density, and these many stay in the processor's cache.
 _BLOCK = 1024
@@ -23,7 +24,9 @@ def _of_block(family: Family, y: Array, params: Columns) -> Array:
     support = family.support
     density = by_row(lambda points, **row: np.exp(family.log_density(points, **row)), params)
     quantile = _flattened(lambda p, row: family.invert(p, False, row), params)
-    if family.kind == "discrete":
+    if isinstance(family, Warped) and family.parts(**params)[2].quick_quantile:
+        score = np.full(y.size, np.nan)
+    elif family.kind == "discrete":
         score = crps.of_counts(density, quantile, y, support.low)
     else:
         score = crps.of_density(density, quantile, y, Axis(support.low, support.high), family.atoms)

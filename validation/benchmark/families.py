@@ -5,16 +5,15 @@ python -m validation.benchmark.families [NAME ...]
 Exits with 1 if a family takes over ten times as long as BCT, or if its time grows with the size of the counts.
 """
 
-import json
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from gamlsspy import GAMLSS, families
+from tests.families import cases
 
 ROWS = 5000
 #: The most that a family may take, as a multiple of BCT's time.
@@ -24,26 +23,25 @@ LIMIT = 10.0
 LARGER, GROWTH = (300.0, 300_000.0), 3.0
 STEPS = ("fit", "z-scores", "centiles", "evaluate")
 
-_CASES = json.loads((Path(__file__).parents[1] / "families" / "r_values.json").read_text())["cases"]
-#: The first, and milder, set of parameters at which each family is compared with R.
-PARAMS = {case["family"]: case["params"] for case in reversed(_CASES)}
+#: The first, and milder, set of parameters at which each family is tested.
+PARAMS = {name: sets[0] for name, sets in cases.PARAMS.items()}
 
 
-def simulate(name: str, factor: float = 1.0) -> pd.DataFrame:
-    """Rows whose first two parameters change with x, so that no two rows have the same distribution."""
+def simulate(name: str, factor: float = 1.0, varied: int = 2) -> pd.DataFrame:
+    """Rows whose first ``varied`` parameters change with x, so that no two rows have the same distribution."""
     family, rng = families.get_family(name), np.random.default_rng(0)
     x, params = rng.uniform(-1, 1, ROWS), PARAMS[name] | {"mu": factor * PARAMS[name]["mu"]}
-    for parameter in [p.name for p in family.parameters if p.fixed is None][:2]:
+    for parameter in [p.name for p in family.parameters if p.fixed is None][:varied]:
         link = family.links[parameter]
         params[parameter] = link.inverse(link.link(params[parameter]) + 0.2 * x)
     return pd.DataFrame({"x": x, "y": family.rvs(rng=rng, **params), "bd": params.get("bd", 1)})
 
 
-def seconds(name: str, factor: float = 1.0) -> np.ndarray:
+def seconds(name: str, factor: float = 1.0, varied: int = 2) -> np.ndarray:
     """Processor time for each of the steps: the lesser of two runs, unless the first is long."""
-    family, data = families.get_family(name), simulate(name, factor)
+    family, data = families.get_family(name), simulate(name, factor, varied)
     free = [p.name for p in family.parameters if p.fixed is None]
-    formulas = {f"{parameter}_formula": "~ x" for parameter in free[:2] if parameter != "mu"}
+    formulas = {f"{parameter}_formula": "~ x" for parameter in free[:varied] if parameter != "mu"}
     terms = "x" if "mu" in free else "1"
     response = "cbind(y, bd - y)" if family.binomial else "y"
     runs: list[np.ndarray] = []

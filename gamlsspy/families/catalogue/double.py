@@ -10,12 +10,17 @@ from scipy import special
 from ...autodiff import NUMERIC_POSITIVE, Differenced, primitive
 from ..base import Family, Parameter
 from ..numerics import discrete
+from ..numerics.counting import guess_from_moments
 from ..numerics.rows import by_row, once_per_distinct_row
 from ..ranges import COUNTS, UNIT
 from ..special.smooth import LOG_SQRT_2PI, log_choose, stirling_error
+from ..special.tables import tabulated
 from ..starts import count_start, mean_sd
 from ..types import Array, Columns, Pair
 from .common import positive
+
+#: With mu over these multiples of sigma and of 1 / sigma, a sum of DPO's terms is an integral known to 1e-14.
+_LARGE, _WIDE = 5e4, 4.0
 
 
 def _half_deviance(y: Array, mean: Array) -> Array:
@@ -35,14 +40,23 @@ def _binomial_term(y: Array, mu: Array, sigma: Array, bd: Array) -> Array:
     return saturated - (_half_deviance(y, bd * mu) + _half_deviance(bd - y, bd * (1.0 - mu))) / sigma
 
 
+@tabulated
+def _scaled_poisson_total(log_size: Array, log_sigma: Array) -> Array:
+    """log of the total over sqrt(sigma), given log(mu / sigma). It tends to 0 as that grows."""
+    mu = np.exp(log_size + log_sigma)
+    terms = by_row(_poisson_term, {"mu": mu, "sigma": np.exp(log_sigma)})
+    return discrete.log_total(terms, np.floor(mu), 0.0, np.inf) - 0.5 * log_sigma
+
+
 @primitive(NUMERIC_POSITIVE, NUMERIC_POSITIVE)
 def _poisson_total(mu: Array, sigma: Array) -> Array:
     mu, sigma = np.broadcast_arrays(mu, sigma)
     usable = (mu > 0) & (mu < 1e12) & (sigma > 0) & (sigma < 1e12)
-    terms = by_row(_poisson_term, {"mu": mu[usable], "sigma": sigma[usable]})
-    total = np.full(mu.shape, np.nan)
-    total[usable] = discrete.log_total(terms, np.floor(mu[usable]), 0.0, np.inf)
-    return total
+    # For large counts, Laplace's method gives the total to within the cube of sigma / mu, or of 1 / mu.
+    total = np.where(usable, np.log1p((sigma - 1.0) / (12.0 * mu) * (1.0 + (25.0 * sigma - 1.0) / (24.0 * mu))), np.nan)
+    rows = usable & (mu < _LARGE * np.maximum(sigma, 1.0) + _WIDE / sigma)
+    total[rows] = _scaled_poisson_total(np.log(mu / sigma)[rows], np.log(sigma[rows]))
+    return total + 0.5 * np.log(sigma)
 
 
 @primitive(Differenced(lambda mu, _: mu * (1.0 - mu)), NUMERIC_POSITIVE, None)
@@ -103,6 +117,13 @@ class DPO(_Double):
     def _log_total(self, mu: Array, sigma: Array) -> Array:
         return _poisson_total(mu, sigma)
 
+    def quantile(self, below: Array, above: Array, mu: Array, sigma: Array) -> Array:
+        return guess_from_moments(mu, mu * sigma, below, False)
+
+    def ratio(self, y: float, mu: Array, sigma: Array) -> Array:
+        saturated = y * np.log1p(1.0 / y) - 1.0
+        return np.exp(saturated + (np.log(mu / (y + 1.0)) - saturated) / sigma)
+
     def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
         mean = count_start(y, weights)[0]
         return {"mu": mean, "sigma": max(mean_sd(y, weights)[1] ** 2 / mean, 0.1)}
@@ -126,3 +147,9 @@ class DBI(_Double):
 
     def _log_total(self, mu: Array, sigma: Array, bd: Array) -> Array:
         return _binomial_total(mu, sigma, bd)
+
+    def quantile(self, below: Array, above: Array, mu: Array, sigma: Array, bd: Array) -> Array:
+        return guess_from_moments(bd * mu, bd * mu * (1.0 - mu) * sigma, below, False)
+
+    def ratio(self, y: float, mu: Array, sigma: Array, bd: Array) -> Array:
+        return np.where(y < bd, np.exp(_binomial_term(y + 1.0, mu, sigma, bd) - _binomial_term(y, mu, sigma, bd)), 0.0)

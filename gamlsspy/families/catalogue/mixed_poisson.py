@@ -5,14 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
+from ...autodiff import is_traced
 from ..base import Parameter
 from ..composition import Reparameterised
 from ..numerics import discrete
+from ..numerics.gamma_moment import log_gamma_moment
+from ..numerics.quadrature import log_integral
 from ..numerics.rows import by_row, take
 from ..ranges import UNIT
 from ..special.bessel import ORDERS, log_bessel, log_bessel_ratio
-from ..special.gamma_moment import log_gamma_moment
-from ..special.tails import from_smaller
+from ..special.tails import from_smaller, from_tail, gamma_tails, log_gamma_front
 from ..starts import count_start
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive
@@ -20,6 +22,8 @@ from .counts import DISPERSION, NBI, PO, Counts, poisson_draws
 from .positive import IG
 
 _ORDER = Parameter("nu", "identity", ORDERS, "shape: -1/2 is PIG", -0.5)
+#: Above this count, an integral for the tails of DEL takes fewer terms than the sum.
+_LARGE_COUNT = 60
 
 
 def _sichel(y: Array, log_scale: Array, sigma: Array, nu: Array) -> Array:
@@ -108,6 +112,57 @@ class SICHEL(SI):
         return np.log(mu) - log_bessel_ratio(nu, 1.0, -np.log(sigma))
 
 
+def _delaporte_sum(**params: Array) -> Pair:
+    """The log tails at ``y`` of a Poisson count with this ``rate`` plus an NBI count, summed over the first."""
+
+    def convolve(side: int, rows: Array) -> Array:
+        def term(j: Array, y: Array, rate: Array, mu: Array, sigma: Array) -> Array:
+            return PO().log_density(j, rate) + NBI().log_tails(y - j, mu, sigma)[side]
+
+        some = take(params, rows)
+        terms = by_row(term, some)
+        return discrete.log_total(terms, discrete.find_mode(terms, some["rate"], 0.0, some["y"]), 0.0, some["y"])
+
+    lower, upper = convolve(0, slice(None)), np.full(params["y"].shape, np.nan)
+    if (rows := lower > -0.01).any():
+        upper[rows] = np.logaddexp(convolve(1, rows), PO().log_tails(params["y"][rows], params["rate"][rows])[1])
+    return from_smaller(lower, upper)
+
+
+def _delaporte_integral(y: Array, rate: Array, mu: Array, sigma: Array) -> Pair:
+    """The same as an integral, for an NBI count that is not much narrower than the Poisson one.
+
+    The count is at most y if event y + 1 of a Poisson process comes after the time rate + mu G. The integral is
+    over the log of that event's time less the rate.
+    """
+    shape = y + 1.0
+    start = np.maximum(shape - rate, np.sqrt(shape))
+
+    def log_tail(side: int, rows: Array) -> Array:
+        def part(unit: Array, length: Array) -> Array:
+            def integrand(v: Array, some: Array) -> Array:
+                at = rows[some, None]
+                log_wait = np.log(start[at]) + unit[some, None] * np.sinh(v)
+                log_ratio = np.log1p((rate[at] - shape[at] + np.exp(log_wait)) / shape[at])
+                density = log_gamma_front(shape[at], log_ratio) - log_ratio + log_wait + np.log(np.cosh(v))
+                log_x = log_wait - np.log(mu[at] * sigma[at])
+                return density + gamma_tails(1.0 / sigma[at], np.exp(log_x), log_x)[side]
+
+            return log_integral(integrand, length, 1e-14 * np.sqrt(shape[rows]), np.zeros(rows.size, dtype=bool))
+
+        unit = 5.0 * np.sqrt(shape[rows]) / start[rows]
+        both = np.logaddexp(*(part(sign * unit, np.arcsinh(100.0 / unit)) for sign in (-1.0, 1.0)))
+        return both + np.log(unit / shape[rows])
+
+    is_lower, tail = y < rate + mu, np.empty(y.shape)
+    rows = np.flatnonzero(is_lower)
+    tail[rows] = log_tail(0, rows)
+    is_lower[rows] = tail[rows] < -0.01
+    rows = np.flatnonzero(~is_lower)
+    tail[rows] = np.logaddexp(log_tail(1, rows), PO().log_tails(y[rows], rate[rows])[1])
+    return from_tail(tail, is_lower)
+
+
 class DEL(Counts):
     """The sum of a Poisson count with mean mu nu and an NBI count with mean mu (1 - nu) and dispersion sigma.
 
@@ -124,20 +179,15 @@ class DEL(Counts):
         return PO().log_density(y, mu * nu) - np.log1p(excess) / sigma + moment
 
     def log_tails(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Pair:
+        if is_traced(y, mu, sigma, nu):
+            return np.nan, np.nan
         params = {"y": y, "rate": mu * nu, "mu": mu * (1.0 - nu), "sigma": sigma}
-
-        def convolve(side: int, rows: Array) -> Array:
-            def term(j: Array, y: Array, rate: Array, mu: Array, sigma: Array) -> Array:
-                return PO().log_density(j, rate) + NBI().log_tails(y - j, mu, sigma)[side]
-
-            some = take(params, rows)
-            terms = by_row(term, some)
-            return discrete.log_total(terms, discrete.find_mode(terms, some["rate"], 0.0, some["y"]), 0.0, some["y"])
-
-        lower, upper = convolve(0, slice(None)), np.full(y.shape, np.nan)
-        if (rows := lower > -0.01).any():
-            upper[rows] = np.logaddexp(convolve(1, rows), PO().log_tails(y[rows], params["rate"][rows])[1])
-        return from_smaller(lower, upper)
+        tails = np.empty((2, y.size))
+        large = (y > _LARGE_COUNT) & (params["mu"] ** 2 * sigma > 0.1 * y)
+        for rows, method in ((large, _delaporte_integral), (~large, _delaporte_sum)):
+            if rows.any():
+                tails[:, rows] = method(**take(params, rows))
+        return tails[0], tails[1]
 
     def moments(self, mu: Array, sigma: Array, nu: Array) -> Pair:
         return mu, mu + sigma * (mu * (1.0 - nu)) ** 2

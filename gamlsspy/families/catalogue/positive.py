@@ -11,13 +11,12 @@ from ..composition import Reparameterised
 from ..kernels import Gumbel, LogBessel, LogGamma, LogitBeta, Normal
 from ..ranges import POSITIVE
 from ..special.bessel import ORDERS, log_bessel_ratio
-from ..special.interpolation import interpolated
 from ..special.smooth import LOG_SQRT_2PI, stirling_error
 from ..special.tails import from_smaller, gamma_log_quantile, gamma_tails, log_difference, log_mills
 from ..starts import extreme_value_start, gamma_start, mean_sd, weighted_mean
 from ..types import Array, Columns, Pair
 from ..warped import LogLocationScale, Parts
-from .common import MEAN, positive, real
+from .common import MEAN, positive, real, solved_for_shapes
 from .skewed import GUMBEL_SCALE_INFORMATION
 
 
@@ -164,16 +163,7 @@ class IG(Family):
         return from_smaller(np.logaddexp(special.log_ndtr(z), shift), log_difference(special.log_ndtr(-z), shift))
 
     def quantile(self, below: Array, above: Array, mu: Array, sigma: Array) -> Array:
-        def log_unit_quantile(spread: Array, below: Array, above: Array) -> Array:
-            unit = {"mu": np.ones(spread.size), "sigma": spread.ravel()}
-            y = self.integrator().quantile(self.log_tails_anywhere, below.ravel(), above.ravel(), unit)
-            return np.log(y).reshape(spread.shape)
-
-        y = np.full(mu.shape, np.nan)
-        if (rows := (below > 0) & (above > 0)).any():
-            spread = (sigma * np.sqrt(mu))[rows]
-            y[rows] = mu[rows] * np.exp(interpolated(log_unit_quantile, spread, below[rows], above[rows]))
-        return y
+        return mu * solved_for_shapes(self, {"mu": 1.0}, {"sigma": sigma * np.sqrt(mu)}, below, above)
 
     def moments(self, mu: Array, sigma: Array) -> Pair:
         return mu, sigma**2 * mu**3
@@ -202,6 +192,10 @@ class GIG(LogLocationScale):
     def parts(self, mu: Array, sigma: Array, nu: Array) -> Parts:
         precision = 1.0 / (sigma * sigma)
         return np.log(mu) - log_bessel_ratio(nu, 1.0, np.log(precision)), 1.0, LogBessel(nu, precision)
+
+    def quantile(self, below: Array, above: Array, **params: Array) -> Array:
+        mu = params.pop("mu")
+        return mu * solved_for_shapes(self, {"mu": 1.0}, params, below, above)
 
     def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
         values = IG().estimate(y, weights)

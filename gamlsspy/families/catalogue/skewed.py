@@ -17,7 +17,7 @@ from ..kernels import (
 from ..starts import extreme_value_start, mean_sd
 from ..types import Array
 from ..warped import LocationScale, Parts, with_moments
-from .common import CENTRE, LOCATION, SCALE, SD, positive, real
+from .common import CENTRE, LOCATION, SCALE, SD, positive, real, solved_for_shapes
 from .symmetric import HeavyTailed, SolvedByShape
 
 #: The information about the log scale of a Gumbel distribution.
@@ -97,6 +97,10 @@ class exGAUS(LocationScale):
 
     def parts(self, mu: Array, sigma: Array, nu: Array) -> Parts:
         return mu, sigma, ExGaussian(sigma / nu)
+
+    def quantile(self, below: Array, above: Array, **params: Array) -> Array:
+        mu, sigma, nu = params["mu"], params["sigma"], params["nu"]
+        return mu + sigma * solved_for_shapes(self, {"mu": 0.0, "sigma": 1.0}, {"nu": nu / sigma}, below, above)
 
     def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
         mean, sd = mean_sd(y, weights)

@@ -7,12 +7,11 @@ from scipy import special
 
 from ..base import Parameter
 from ..kernels import GeneralisedT, Logistic, Normal, NormalExponentialT, Student, Subbotin
-from ..numerics.rows import distinct_rows, take
 from ..ranges import POSITIVE, Interval
 from ..starts import mean_sd, resistant_start
 from ..types import Array
 from ..warped import LocationScale, Parts
-from .common import CENTRE, LOCATION, MEAN, SCALE, SD, positive, real
+from .common import CENTRE, LOCATION, MEAN, SCALE, SD, positive, real, solved_for_shapes
 
 
 class HeavyTailed(LocationScale):
@@ -26,13 +25,8 @@ class SolvedByShape(LocationScale):
     """A family whose quantiles are solved for. As mu and sigma only shift and scale, rows of one shape share that."""
 
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
-        shapes = {name: values for name, values in params.items() if name not in ("mu", "sigma")}
-        first, kinds = distinct_rows([below, above, *shapes.values()])
-        below, above, rows = below[first], above[first], np.minimum(below, above)[first] > 0
-        unit = take(shapes, first[rows]) | {"mu": np.zeros(rows.sum()), "sigma": np.ones(rows.sum())}
-        z = np.full(first.size, np.nan)
-        z[rows] = self.integrator().quantile(self.log_tails_anywhere, below[rows], above[rows], unit)
-        return params["mu"] + params["sigma"] * z[kinds]
+        mu, sigma = params.pop("mu"), params.pop("sigma")
+        return mu + sigma * solved_for_shapes(self, {"mu": 0.0, "sigma": 1.0}, params, below, above)
 
 
 class NO(LocationScale):

@@ -16,7 +16,7 @@ from ..special.tails import from_smaller, log_difference, log_mills, swap_where
 from ..starts import beta_start, logit_start, weighted_mean
 from ..types import Array, Columns, Pair
 from ..warped import Parts, Warped
-from .common import positive
+from .common import positive, solved_for_shapes
 
 UNIT_MEAN = Parameter("mu", "logit", UNIT, "mean")
 UNIT_SCALE = Parameter("sigma", "logit", UNIT, "scale: the variance is sigma^2 mu (1 - mu)")
@@ -170,6 +170,9 @@ class SIMPLEX(Family):
         shift = np.log(np.abs(1.0 - 2.0 * mu)) + Normal().log_density(z) + mills
         tails = from_smaller(np.logaddexp(special.log_ndtr(z), shift), log_difference(special.log_ndtr(-z), shift))
         return swap_where(mu > 0.5, tails)
+
+    def quantile(self, below: Array, above: Array, mu: Array, sigma: Array) -> Array:
+        return solved_for_shapes(self, {}, {"mu": mu, "sigma": sigma}, below, above)
 
     def moments(self, mu: Array, sigma: Array) -> Pair:
         x = 1.0 / (sigma * mu * (1.0 - mu))

@@ -12,6 +12,9 @@ from ..types import Array, Pair
 class Kernel(ABC):
     """The distribution of a standard variable X, with its shape parameters bound. NaN or None means "not known"."""
 
+    #: Whether a quantile costs about as little as the density.
+    quick_quantile = False
+
     @abstractmethod
     def log_density(self, x: Array) -> Array:
         """The log-density. Traceable."""
@@ -87,6 +90,9 @@ class Mirrored(Kernel):
     """The distribution of -X."""
 
     kernel: Kernel
+
+    def __post_init__(self) -> None:
+        self.quick_quantile = self.kernel.quick_quantile
 
     def log_density(self, x: Array) -> Array:
         return self.kernel.log_density(-x)

@@ -7,6 +7,7 @@ from scipy import special
 
 from ...autodiff import NUMERIC, is_traced
 from ..special.bessel import log_bessel, log_bessel_ratio
+from ..special.interpolation import interpolated
 from ..special.smooth import (
     LOG_SQRT_2PI,
     expm1_remainder,
@@ -48,6 +49,8 @@ def _hazard(below: Array, above: Array) -> Array:
 class Gumbel(Kernel):
     """The log of a standard exponential variable: density exp(x - exp(x))."""
 
+    quick_quantile = True
+
     def log_density(self, x: Array) -> Array:
         return x - np.exp(x)
 
@@ -69,6 +72,7 @@ class Weibull(Kernel):
     """(E^power - 1) / power, where E is a standard exponential variable."""
 
     power: Array
+    quick_quantile = True
 
     def _log_hazard(self, x: Array) -> Array:
         return np.log1p(np.maximum(self.power * x, -1.0)) / self.power
@@ -99,6 +103,7 @@ class LogExponential(Kernel):
     """The log of a Pareto variable on [1, inf): an exponential variable with this rate."""
 
     rate: Array
+    quick_quantile = True
 
     def log_density(self, x: Array) -> Array:
         return np.where(x >= 0, np.log(self.rate) - self.rate * x, -np.inf)
@@ -113,6 +118,12 @@ class LogExponential(Kernel):
         return np.where(t < self.rate, -np.log1p(-t / self.rate), np.inf)
 
 
+def _corrected_root(x: Array, q: Array) -> Array:
+    """A normal score of `LogGamma` with error O(q^3): the signed root of the deviance, with its saddlepoint term."""
+    t = q * x
+    return x * np.sqrt(2.0 * expm1_remainder(t)) + q * (1 / 3 - t * (1 / 36 + t / 270) - q**2 * 7 / 405)
+
+
 @dataclass
 class LogGamma(Kernel):
     """log(q^2 G) / q, where G is gamma with shape 1 / q^2; standard normal at q = 0."""
@@ -125,11 +136,6 @@ class LogGamma(Kernel):
     def log_density(self, x: Array) -> Array:
         return -LOG_SQRT_2PI - stirling_error(self.q * self.q) - x * x * expm1_remainder(self.q * x)
 
-    def _corrected_root(self, x: Array) -> Array:
-        """A normal score with error O(q^3): the signed root of the deviance, with its saddlepoint correction."""
-        t = self.q * x
-        return x * np.sqrt(2.0 * expm1_remainder(t)) + self.q * (1 / 3 - t * (1 / 36 + t / 270) - self.q**2 * 7 / 405)
-
     def log_tails(self, x: Array) -> Pair:
         if is_traced(x, self.q):
             return _log_gamma_tails(x, self.q)
@@ -138,7 +144,7 @@ class LogGamma(Kernel):
         shape = 1.0 / (q * q)
         lower, upper = swap_where(q < 0, gamma_tails(shape, shape * np.exp(q * x), np.log(shape) + q * x))
         if near.any():
-            lower[near], upper[near] = Normal().log_tails(LogGamma(self.q[near])._corrected_root(x[near]))
+            lower[near], upper[near] = Normal().log_tails(_corrected_root(x[near], self.q[near]))
         return lower, upper
 
     def quantile(self, below: Array, above: Array) -> Array:
@@ -147,11 +153,11 @@ class LogGamma(Kernel):
         x = (gamma_log_quantile(1.0 / (q * q), *swap_where(q < 0, (below, above))) + np.log(q * q)) / q
         if near.any():
             # The corrected root's slope is within 1% of 1, so each round gains two digits.
-            kernel, score = LogGamma(self.q[near]), Normal().quantile(below[near], above[near])
+            small, score = self.q[near], Normal().quantile(below[near], above[near])
             root = np.nan_to_num(x[near])
             for _ in range(7):
-                root = root + score - kernel._corrected_root(root)
-            x[near] = np.where(np.abs(kernel.q * root) < 0.02, root, np.nan)
+                root = root + score - _corrected_root(root, small)
+            x[near] = np.where(np.abs(small * root) < 0.02, root, np.nan)
         return x
 
     def cumulant(self, t: Array) -> Array:
@@ -191,7 +197,7 @@ class LogitBeta(Kernel):
         return beta_tails(self.a, self.b, x)
 
     def quantile(self, below: Array, above: Array) -> Array:
-        return beta_log_odds_quantile(self.a, self.b, below, above)
+        return interpolated(beta_log_odds_quantile, self.a, self.b, below, above)
 
     def moments(self) -> Pair:
         return special.digamma(self.a) - special.digamma(self.b), special.zeta(2, self.a) + special.zeta(2, self.b)
@@ -211,6 +217,7 @@ class LogLomax(Kernel):
     """The log of a variable with survival function (1 + y)^-shape."""
 
     shape: Array
+    quick_quantile = True
 
     def log_density(self, x: Array) -> Array:
         return np.log(self.shape) + x - (self.shape + 1.0) * softplus(x)

@@ -135,6 +135,7 @@ class JohnsonSU(_ArcsinhNormal):
 
     shift: Array
     slope: Array
+    quick_quantile = True
 
     def _score(self, s: Array) -> Pair:
         return self.shift + self.slope * s, np.log(self.slope)
@@ -154,6 +155,7 @@ class SinhArcsinh(_ArcsinhNormal):
 
     skew: Array
     power: Array
+    quick_quantile = True
 
     def _score(self, s: Array) -> Pair:
         angle = self.power * s - self.skew

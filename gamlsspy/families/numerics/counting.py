@@ -29,7 +29,8 @@ _CHANGE_IN_SLOPE = 2.0 * np.subtract(*chebyshev.chebval([1.0, -1.0], chebyshev.c
 
 def guess_from_moments(mean: Array, variance: Array, p: Array, upper: bool) -> Array:
     """A rough quantile of counts: that of a gamma distribution, by Wilson and Hilferty's cube."""
-    z, c = special.ndtri(p) * (-1.0 if upper else 1.0), np.fmin(variance / (9.0 * mean * mean), 0.3)
+    z = np.clip(special.ndtri(p), -40.0, 9.0) * (-1.0 if upper else 1.0)
+    c = np.fmin(variance / (9.0 * mean * mean), 0.3)
     return 0.5 + mean * np.maximum(1.0 - c + z * np.sqrt(c), 0.1) ** 3
 
 
@@ -115,7 +116,7 @@ class Search:
                 error[:] = np.nan
             elif rows.size:
                 change, bound = _between(log_mass, rows, here, moved)
-                tail, error = tail + side * change, error + bound + (_ROUNDING + 1e-14 * here) * tail
+                tail, error = tail + side * change, error + bound + (_ROUNDING + 1e-14 * here) * np.abs(change)
         return k, sure
 
     def _count_up(self, below: Array, guess: Array, top: Array, params: Columns) -> Array:

@@ -1,9 +1,10 @@
 """Row bookkeeping for calculations in which each row has its own parameters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
+from ..distinct import distinct_rows
 from ..types import Array, Columns, Pair, RowFunction
 
 
@@ -15,21 +16,6 @@ def take(params: Columns, rows: Array) -> Columns:
 def by_row(function: Callable[..., Array], params: Columns) -> RowFunction:
     """``function(points, **params)`` as a function of a matrix of points and of the rows that they belong to."""
     return lambda points, rows: np.broadcast_to(function(points, **take(params, rows[:, None])), points.shape)
-
-
-def distinct_rows(columns: Sequence[Array]) -> Pair:
-    """One row of each kind, and for every row the position of its kind among those."""
-    size = len(columns[0])
-    varied = [column for column in columns if (column != column[:1]).any()]
-    if not varied:
-        return np.arange(min(size, 1)), np.zeros(size, dtype=np.intp)
-    # Rows that are alike have the same sum, so sorting by it brings them together.
-    order = np.argsort(sum(np.sqrt(k + 2.0) * column for k, column in enumerate(varied)))
-    new = np.ones(size, dtype=bool)
-    new[1:] = np.logical_or.reduce([(ordered := column[order])[1:] != ordered[:-1] for column in varied])
-    kinds = np.empty(size, dtype=np.intp)
-    kinds[order] = np.cumsum(new) - 1
-    return order[new], kinds
 
 
 def once_per_distinct_row(function: Callable[[Columns], Pair], params: Columns) -> Pair:

@@ -14,6 +14,8 @@ ORDERS = Interval(-1e6, 1e6)
 
 _TERMS = 11
 _ASYMPTOTIC_FROM = 30.0
+#: The polynomials of half-integer orders are quicker than SciPy on this many points, and stay finite above this x.
+_MANY, _NO_OVERFLOW = 512, 1e-8
 
 
 def _debye_table() -> Array:
@@ -40,7 +42,20 @@ def _asymptotic(order: Array, x: Array, radius: Array) -> Array:
     return order * np.arcsinh(order / x) - excess - 0.5 * np.log1p(excess / x) + np.log1p(series)
 
 
+def _elementary(degree: Array, x: Array) -> Array:
+    """For the order ``degree`` + 1/2, where the function is the log of a polynomial in 1 / x."""
+    step, value = 1.0 / x, np.ones(x.shape)
+    before, current = value.copy(), value.copy()
+    for n in range(1, int(degree.max()) + 1):
+        before += (2 * n - 1) * step * current
+        before, current = current, before
+        np.copyto(value, current, where=degree == n)
+    return np.log(value)
+
+
 def _direct(order: Array, x: Array) -> Array:
+    if x.size >= _MANY and x.min() > _NO_OVERFLOW and np.all(order - 0.5 == np.floor(order)):
+        return _elementary(order - 0.5, x)
     value = np.log(special.kve(order, x))
     overflow = value == np.inf
     if overflow.any():

@@ -10,32 +10,54 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import fft, special
 
+from ..distinct import distinct_rows
 from ..types import Array
 
-_MIN_ROWS, _NODES, _TOLERANCE = 4096, (12, 24), 2e-13
+#: The sizes of series that are tried, and the limit on their last terms: about the error of the exact quantiles.
+_NODES, _TOLERANCE = (12, 24), 2e-13
+#: Interpolation is tried on at least this many rows for each exact quantile that it needs.
+_GAIN = 6
+#: The rows are split by their probability, if it takes no more values than this.
+_MAX_CENTILES = 16
 
 
-def interpolated(quantile: Callable[[Array, Array, Array], Array], shape: Array, below: Array, above: Array) -> Array:
-    """``quantile(shape, below, above)`` for a positive shape: by Chebyshev series if they converge, else directly."""
-    shape, below, above = np.broadcast_arrays(shape, below, above)
-    if shape.ndim != 1 or shape.size < _MIN_ROWS:
-        return quantile(shape, below, above)
-    coordinates = np.log(shape), np.log(below / above)
+def interpolated(quantile: Callable[..., Array], *arguments: Array) -> Array:
+    """``quantile(*shapes, below, above)``: by Chebyshev series if they converge, and otherwise directly."""
+    arguments = np.broadcast_arrays(*arguments)
+    if arguments[0].ndim != 1 or arguments[0].size < _GAIN * _NODES[0] ** 2:
+        return quantile(*arguments)
+    *shapes, below, above = arguments
+    first, kinds = distinct_rows([below, above])
+    if 1 < first.size <= _MAX_CENTILES:
+        value = np.empty(below.shape)
+        for kind in range(first.size):
+            value[kinds == kind] = interpolated(quantile, *(x[kinds == kind] for x in arguments))
+        return value
+    # A positive shape is taken on the log scale, and the probability as its log odds.
+    logged = [shape.min() > 0 for shape in shapes]
+    coordinates = [np.log(shape) if log else shape for shape, log in zip(shapes, logged)] + [np.log(below / above)]
     boxes = [((x.max() + x.min()) / 2, np.ptp(x) / 2) for x in coordinates]
-    for count in _NODES if np.isfinite(boxes).all() else ():
-        nodes = chebyshev.chebpts1(count)[::-1]
-        log_shape, log_odds = (centre + reach * (nodes if reach else np.zeros(1)) for centre, reach in boxes)
-        series = quantile(
-            *np.broadcast_arrays(np.exp(log_shape)[:, None], special.expit(log_odds), special.expit(-log_odds))
-        )
-        series = fft.dctn(series) / series.size
+    varied = [k for k, (_, reach) in enumerate(boxes) if reach]
+    if not varied:
+        return np.full(below.shape, quantile(*(x[:1] for x in arguments)))
+    for count in _NODES if np.isfinite(boxes).all() and len(varied) <= 2 else ():
+        if below.size < _GAIN * count ** len(varied):
+            break
+        grid = np.meshgrid(*(chebyshev.chebpts1(count)[::-1] for _ in varied), indexing="ij")
+        nodes = [np.full(grid[0].size, x[0]) for x in arguments]
+        for k, steps in zip(varied, grid):
+            x = boxes[k][0] + boxes[k][1] * steps.ravel()
+            if k < len(shapes):
+                nodes[k] = np.exp(x) if logged[k] else x
+            else:
+                nodes[k:] = special.expit(x), special.expit(-x)
+        series = fft.dctn(quantile(*nodes).reshape(count, -1)) / grid[0].size
         series[0] /= 2
         series[:, 0] /= 2
-        last = np.abs(np.concatenate([series[count - 2 :].ravel(), series[:, count - 2 :].ravel(), [0.0]])).max()
+        last = np.abs(np.concatenate([series[count - 2 :].ravel(), series[:, count - 2 :].ravel()])).max()
         if last < _TOLERANCE * max(1.0, abs(series[0, 0])):
-            first, second = (
-                chebyshev.chebvander((x - centre) / (reach or 1.0), size - 1).T
-                for x, (centre, reach), size in zip(coordinates, boxes, series.shape)
+            one, *other = (
+                chebyshev.chebvander((coordinates[k] - boxes[k][0]) / boxes[k][1], count - 1).T for k in varied
             )
-            return np.einsum("in,in->n", series.T @ first, second)
-    return quantile(shape, below, above)
+            return np.einsum("in,in->n", series.T @ one, other[0]) if other else series[:, 0] @ one
+    return quantile(*arguments)

@@ -7,11 +7,14 @@ from scipy import special
 
 from ..types import Array, Pair
 from .interpolation import interpolated
-from .smooth import LOG_SQRT_2PI, log1m_exp, log_beta, stirling_error
+from .smooth import LOG_SQRT_2PI, expm1_remainder, log1m_exp, log_beta, stirling_error
 from .traceable import traceable_beta, traceable_gamma
 
 _UNDERFLOW = 1e-250
 _LOG_TINY = -600.0
+#: SciPy's incomplete gamma function stops its series too soon at shapes over about 1e5, from 4.5 standard
+#: deviations out. A continued fraction takes over well before that.
+_LARGE_SHAPE, _OUTER = 1e4, 4.0
 
 
 def from_tail(log_tail: Array, is_lower: Array) -> Pair:
@@ -82,9 +85,14 @@ def _log_beta_fraction(a: Array, b: Array, x: Array) -> Array:
     return -np.log(_continued_fraction(1.0 + odd(0), lambda m: (-odd(m - 1) * even(m), 1.0 + even(m) + odd(m))))
 
 
+def log_gamma_front(a: Array, log_ratio: Array) -> Array:
+    """log of x^a exp(-x) / Gamma(a), where ``log_ratio`` is log(x / a)."""
+    fall = np.where(log_ratio < -1.0, np.expm1(log_ratio) - log_ratio, log_ratio**2 * expm1_remainder(log_ratio))
+    return 0.5 * np.log(a) - LOG_SQRT_2PI - stirling_error(1.0 / a) - a * fall
+
+
 def _log_gamma_far_tail(a: Array, x: Array, log_x: Array, is_lower: Array) -> Array:
-    log_ratio = log_x - np.log(a)
-    front = 0.5 * np.log(a) - LOG_SQRT_2PI - stirling_error(1.0 / a) - a * (np.expm1(log_ratio) - log_ratio)
+    front = log_gamma_front(a, np.where(np.abs(x - a) < 0.5 * a, np.log1p((x - a) / a), log_x - np.log(a)))
 
     def terms(k: int) -> Pair:
         return np.where(is_lower, k * x, k * (a - k)), np.where(is_lower, a + k - x, x + 2 * k + 1 - a)
@@ -108,12 +116,14 @@ def _two_sided(lower: Callable[[Array], Array], upper: Callable[[Array], Array],
 def gamma_tails(a: Array, x: Array, log_x: Array = None) -> Pair:
     """log P(a, x) and log Q(a, x), the regularised incomplete gamma functions. Give ``log_x`` if x may underflow."""
     a, x, log_x = np.broadcast_arrays(a, x, np.log(x) if log_x is None else log_x)
+    far = (a > _LARGE_SHAPE) & (np.square(x - a) > _OUTER**2 * a)
+    plain = np.where(far, 0.0, x) if far.any() else x
     tail, is_lower = _two_sided(
-        lambda rows: special.gammainc(a[rows], x[rows]),
+        lambda rows: special.gammainc(a[rows], plain[rows]),
         lambda rows: special.gammaincc(a[rows], x[rows]),
         np.asarray(x < np.maximum(a, 1.1)),
     )
-    far = (tail < _UNDERFLOW) | (log_x < _LOG_TINY)
+    far |= (tail < _UNDERFLOW) | (log_x < _LOG_TINY)
     tail = np.log(tail, out=tail)
     if far.any():
         is_lower = np.asarray(is_lower | (log_x < _LOG_TINY))
@@ -126,11 +136,22 @@ def gamma_log_quantile(a: Array, below: Array, above: Array) -> Array:
     return interpolated(_gamma_log_quantile, a, below, above)
 
 
+def _large_gamma_quantile(a: Array, below: Array) -> Array:
+    """A low quantile at a large shape: Wilson and Hilferty's cube, and Newton's steps in the log of the tail."""
+    x = a * (1.0 - 1.0 / (9.0 * a) + special.ndtri(below) / (3.0 * np.sqrt(a))) ** 3
+    for _ in range(4):
+        lower = gamma_tails(a, x)[0]
+        x *= np.exp((np.log(below) - lower) * np.exp(lower - log_gamma_front(a, np.log1p((x - a) / a))))
+    return x
+
+
 def _gamma_log_quantile(a: Array, below: Array, above: Array) -> Array:
     lower = below < 0.99
     x = np.empty(a.shape)
     x[lower] = special.gammaincinv(a[lower], below[lower])
     x[~lower] = special.gammainccinv(a[~lower], above[~lower])
+    if (rows := (a > _LARGE_SHAPE) & (below > 0) & (below < special.ndtr(-_OUTER))).any():
+        x[rows] = _large_gamma_quantile(a[rows], below[rows])
     return np.where(x < 1e-100, (log_probabilities(below, above)[0] + special.gammaln(a + 1.0)) / a, np.log(x))
 
 

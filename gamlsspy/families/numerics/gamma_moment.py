@@ -3,14 +3,16 @@
 import numpy as np
 
 from ...autodiff import NUMERIC, primitive
-from ..numerics.quadrature import log_integral
+from ..special.smooth import LOG_SQRT_2PI, expm1_remainder, stirling_error
 from ..types import Array, Pair
-from .smooth import LOG_SQRT_2PI, expm1_remainder, stirling_error
+from .quadrature import log_integral
 
 #: The recurrence takes y steps. It is the quickest way up to the first of these, and beats panels up to the second.
 _ALWAYS_RECUR, _RECUR = 60, 300
 #: Over log G the integrand has one peak. If its width is below this, the nodes that follow give 14 digits.
 _SHARP, _NODES = 0.11, np.arange(-16, 14) * 0.68
+#: The nodes for a wider peak. If the odd and the even ones agree to this share, the error is about its square.
+_STRETCHED, _SETTLED = np.arange(-62, 32) * 0.4, 1e-8
 
 
 def _by_recurrence(y: Array, t: Array, sigma: Array) -> Array:
@@ -53,6 +55,23 @@ def _by_trapezia(y: Array, t: Array, sigma: Array) -> Array:
     return _log_height(y, t, sigma, excess) + np.log(area * width * (_NODES[1] - _NODES[0]))
 
 
+def _by_stretched_trapezia(y: Array, t: Array, sigma: Array) -> Array:
+    """For a wider peak, whose left side falls slowly. Panels take over where the rule has not settled."""
+    excess, width = _peak(y, t, sigma)
+    halves, width = np.zeros((2, y.size)), np.minimum(width, 0.36)
+    for k, v in enumerate(_STRETCHED):
+        height = np.exp(_log_fall((v - np.exp(-2.0 - v / 3.0)) * width, y, t, sigma, excess))
+        halves[k % 2] += (term := height * (1.0 + np.exp(-2.0 - v / 3.0) / 3.0))
+        if k == 0:
+            first = term
+    area = halves.sum(axis=0)
+    value = _log_height(y, t, sigma, excess) + np.log(area * width * (_STRETCHED[1] - _STRETCHED[0]))
+    settled = (np.abs(halves[0] - halves[1]) < _SETTLED * area) & (first + term < _SETTLED**2 * area)
+    if (rows := ~settled).any():
+        value[rows] = _by_panels(y[rows], t[rows], sigma[rows])
+    return value
+
+
 def _by_panels(y: Array, t: Array, sigma: Array) -> Array:
     excess, width = _peak(y, t, sigma)
     width, columns = np.minimum(width, 1.0), np.array([y, t, sigma, excess])[..., None]
@@ -87,7 +106,11 @@ def log_gamma_moment(y: Array, log_t: Array, log_sigma: Array) -> Array:
         sharp = sharp & (_peak(y, t, sigma)[1] < _SHARP)
     recur = whole & ~sharp & (y <= _RECUR)
     value = np.full(y.shape, np.nan)
-    for rows, method in ((recur, _by_recurrence), (sharp, _by_trapezia), (usable & ~(recur | sharp), _by_panels)):
+    for rows, method in (
+        (recur, _by_recurrence),
+        (sharp, _by_trapezia),
+        (usable & ~(recur | sharp), _by_stretched_trapezia),
+    ):
         if rows.any():
             value[rows] = method(y[rows], t[rows], sigma[rows])
     return value
