@@ -6,7 +6,7 @@ differentiated symbolically and then run as a flat list of NumPy calls.
 
 from .calculus import derivatives, differentiate
 from .differences import Differences, Orders
-from .graph import Graph, Node, ancestors
+from .graph import Graph, Node
 from .opaque import opaque
 from .primitives import NUMERIC, NUMERIC_POSITIVE, Differenced, constant, is_traced, primitive
 from .program import Memo, Program, frontier
@@ -22,7 +22,6 @@ __all__ = [
     "Node",
     "Orders",
     "Program",
-    "ancestors",
     "constant",
     "corners",
     "derivatives",

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .graph import Node, ancestors
+import numpy as np
+
+from .graph import WHERE, Node, ancestors
 
 
 def frontier(outputs: Sequence[Node], known: Callable[[frozenset[str]], bool]) -> list[Node]:
@@ -15,18 +17,43 @@ def frontier(outputs: Sequence[Node], known: Callable[[frozenset[str]], bool]) -
 
 
 class Memo:
-    """The values of nodes on one set of inputs, each computed when it is first needed and then kept."""
+    """The values of nodes on one set of inputs, each computed when it is first needed and then kept.
+
+    Where the condition of an ``np.where`` is the same on all rows, the other branch is never computed. Most such
+    conditions guard against a rare case, so this saves much of the work.
+    """
 
     def __init__(self, given: dict[Node, Any]) -> None:
         self._values = {node.id: value for node, value in given.items()}
+        self._branches: dict[int, int] = {}
 
-    def value(self, steps: Sequence[Node]) -> Any:
-        """The value of the last of `steps`, which lists a node's `ancestors`."""
-        values = self._values
-        for node in steps:
-            if node.id not in values:
-                values[node.id] = node.op.function(*[values[a.id] for a in node.args]) if node.op else node.value
-        return values[steps[-1].id]
+    def value(self, output: Node) -> Any:
+        values, waiting = self._values, [output]
+        while waiting:
+            node = waiting[-1]
+            if node.id in values:
+                waiting.pop()
+                continue
+            needed = self._needed(node) if node.op is WHERE else node.args
+            if missing := [arg for arg in needed if arg.id not in values]:
+                waiting += missing
+            elif node.op is WHERE and len(needed) == 1:
+                values[node.id] = values[needed[0].id]
+            else:
+                values[node.id] = node.op.function(*[values[arg.id] for arg in needed]) if node.op else node.value
+        return values[output.id]
+
+    def _needed(self, node: Node) -> tuple[Node, ...]:
+        """Of an ``np.where``: first its condition, and then the one branch that is taken, or all three arguments."""
+        condition = node.args[0]
+        if condition.id not in self._values:
+            return (condition,)
+        if condition.id not in self._branches:
+            holds = self._values[condition.id]
+            count = np.count_nonzero(holds)
+            self._branches[condition.id] = 1 if count == np.size(holds) else 0 if count else 2
+        branch = self._branches[condition.id]
+        return (node.args[branch],) if branch else node.args
 
 
 class Program:

@@ -5,13 +5,14 @@ differentiated exactly. Otherwise, and in any row where that formula gives no an
 probability is differenced in the parameters.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from ..autodiff import Differences, Graph, Memo, Node, Orders, ancestors, corners, differentiate, guessed, opaque
+from ..autodiff import Differences, Graph, Memo, Node, Orders, corners, differentiate, guessed, opaque
 from .definition import Definition
 from .ranges import REAL, Interval
 from .special.smooth import log1m_exp
@@ -67,15 +68,15 @@ class TracedProbability:
         graph = Graph()
         self._variables = [graph.input(name) for name in family.parameter_names]
         self.inputs = [*self._variables, *map(graph.input, (*family.row_data, "(low", "high]"))]
-        #: For each shape of interval and each derivative, the steps of its formula. Empty if there are none.
-        self.formulas: dict[tuple[tuple[bool, bool], Orders], list[Node]] = {}
+        #: For each shape of interval and each derivative, its formula. Empty if there are none.
+        self.formulas: dict[tuple[tuple[bool, bool], Orders], Node] = {}
         try:
             with np.errstate(all="ignore"):
                 values = self._trace()
         except (TypeError, AttributeError):  # the closed form is not plain NumPy, or there is none
             values = []
         for sides, value in zip(_SIDES, values):
-            self.formulas[sides, (0,) * len(self._variables)] = ancestors([value], lambda _: False)
+            self.formulas[sides, (0,) * len(self._variables)] = value
 
     def arguments(self, values: list[Array]) -> Columns:
         """The family's arguments, from the variables and then the row data."""
@@ -105,8 +106,7 @@ class TracedProbability:
         lower = tuple(order - (k == last) for k, order in enumerate(orders))
         self.prepare(lower)
         for sides in _SIDES:
-            slope = differentiate(self.formulas[sides, lower][-1], self._variables[last])
-            self.formulas[sides, orders] = ancestors([slope], lambda _: False)
+            self.formulas[sides, orders] = differentiate(self.formulas[sides, lower], self._variables[last])
 
 
 def traced_probability(family: Definition, numerical: Numerical, ends: Pair, top: Array, params: Columns) -> Node:
@@ -129,7 +129,7 @@ def traced_probability(family: Definition, numerical: Numerical, ends: Pair, top
 
 
 def _pick(values: list[Array], rows: Array) -> list[Array]:
-    return [value[rows] if np.ndim(value) else value for value in values]
+    return [value.take(rows) if value.ndim else value for value in values]
 
 
 class _Run:
@@ -139,21 +139,24 @@ class _Run:
         self.shape = np.broadcast(*values).shape
         flat = [x if np.ndim(x) == 0 else (x if x.shape == self.shape else x + np.zeros(self.shape)) for x in values]
         flat = [x.ravel() if np.ndim(x) > 1 else x for x in flat]
-        self.size = int(np.prod(self.shape))
+        self.size = math.prod(self.shape)
         bounded = flat[-2] > -np.inf, flat[-1] < np.inf
         self.groups: list[tuple[Any, _Group]] = []
         for sides in _SIDES:
             chosen = (bounded[0] == sides[0]) & (bounded[1] == sides[1])
-            if chosen.all():
+            count = np.count_nonzero(chosen)
+            if count == np.size(chosen):
                 self.groups.append((slice(None), _Group(traced, sides, flat, self.size)))
-            elif (rows := np.flatnonzero(chosen)).size:
-                self.groups.append((rows, _Group(traced, sides, _pick(flat, rows), rows.size)))
+            elif count:
+                rows = chosen.nonzero()[0]
+                self.groups.append((rows, _Group(traced, sides, _pick(flat, rows), count)))
 
     def derivative(self, orders: Orders) -> Array:
-        found = np.zeros(self.size)
+        found = np.zeros(self.shape)
+        flat = found.reshape(-1)
         for rows, group in self.groups:
-            found[rows] = group.derivative(orders)
-        return found.reshape(self.shape)[()]
+            flat[rows] = group.derivative(orders)
+        return found[()]
 
 
 class _Group:
@@ -163,14 +166,17 @@ class _Group:
         self.traced, self.sides, self.values, self.size = traced, sides, values, size
         self.memo = Memo(dict(zip(traced.inputs, values)))
         self.unknown = np.isnan(self._exact((0,) * len(traced.family.parameters)))
+        self.known = not self.unknown.any()
         self._numerical: dict[bytes, tuple[Array, Differences]] = {}
 
     def _exact(self, orders: Orders) -> Array:
-        steps = self.traced.formulas.get((self.sides, orders))
-        return self.memo.value(steps) if steps else np.float64(np.nan)
+        formula = self.traced.formulas.get((self.sides, orders))
+        return np.float64(np.nan) if formula is None else self.memo.value(formula)
 
     def derivative(self, orders: Orders) -> Array:
         exact = self._exact(orders)
+        if self.known and math.isfinite(exact.sum()):
+            return exact
         failed = self.unknown | ~np.isfinite(exact) if any(orders) else self.unknown
         if not failed.any():
             return exact
@@ -192,7 +198,7 @@ class _Group:
             *data, low, high = _pick(values[count:], rows)
             return traced.numerical(low, high, traced.arguments([*point, *data]))
 
-        value = function(slice(None), values[:count])
+        value = function(np.arange(len(values[0])), values[:count])
         scale = traced.arguments(values).get(family.with_role("scale") or "")
         locations = [p.role == "location" and p.domain == REAL for p in family.parameters]
         sizes = [

@@ -31,7 +31,7 @@ _SAME = 0.01
 
 
 def search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], thetas: Thetas) -> Optimum:
-    """`joint.search` for any family but a mixture, whose likelihood has many maxima. For a mixture:
+    """The best of the many maxima of a mixture's likelihood.
 
     1. Divide the rows among the components in several seeded ways, and fit each component to its own rows.
     2. Climb from each of those starts by Newton steps. A given start that leads to a sound maximum replaces them.
@@ -74,9 +74,13 @@ def _thinned(likelihood: Likelihood) -> Likelihood:
     if len(observations) <= _SCREENED_ROWS or any(predictor.randoms for predictor in likelihood.predictors):
         return likelihood
     places = np.linspace(0, len(observations) - 1, _SCREENED_ROWS).astype(int)
-    rows = np.sort(np.argsort(observations.y, kind="stable")[places])
+    return on_rows(likelihood, np.sort(np.argsort(observations.y, kind="stable")[places]))
+
+
+def on_rows(likelihood: Likelihood, rows: np.ndarray) -> Likelihood:
+    """The same model, with the same coefficients, on the rows at these positions."""
     predictors = [predictor.take(rows) for predictor in likelihood.predictors]
-    return Likelihood(likelihood.family, observations.take(rows), predictors)
+    return Likelihood(likelihood.family, likelihood.observations.take(rows), predictors)
 
 
 def _guarded(likelihood: Likelihood, mixture: Mixture, fit: Optimum) -> Optimum:
