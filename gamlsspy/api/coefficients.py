@@ -32,12 +32,14 @@ class CoefficientMethods(ResultsBase):
         matrix = np.where(np.outer(fitted.estimable, fitted.estimable), (matrix + matrix.T) / 2, np.nan)
         return pd.DataFrame(matrix, fitted.names, fitted.names)
 
-    def cov_params(self, r_matrix: Any = None, column: Any = None, **options: Any) -> Any:
-        """The covariance of `params`, of the combinations in `r_matrix`, or of `column` (labels or positions)."""
-        if column is None:
-            return super().cov_params(r_matrix, **options)
-        matrix = super().cov_params(**options)
-        return (matrix.iloc if np.asarray(column).dtype.kind == "i" else matrix.loc)[column, column]
+    def cov_params(
+        self, r_matrix: Any = None, column: Any = None, scale: Any = None, cov_p: Any = None, other: Any = None
+    ) -> Any:
+        """The covariance of `params`, of the combinations in `r_matrix`, or of `column` (labels or positions).
+
+        With `other`, it is the covariance between the combinations in `r_matrix` and those in `other`.
+        """
+        return wald.cov_params(self.fitted_model, self.normalized_cov_params, r_matrix, column, scale, cov_p, other)
 
     @property
     def bse(self) -> pd.Series:

@@ -94,6 +94,9 @@ class PredictionMethods(ResultsBase):
         - ``log_score`` (minus the log-density), ``crps``, ``pinball`` (averaged over `quantiles`): lower is better.
         - ``coverage_90`` and so on: the share inside each central interval of `levels`.
         - ``n``: the number of rows scored.
+
+        With censoring or delayed entry, ``log_score`` uses each row's interval, coverage counts a censored row by its
+        probability of being inside, and the other scores are NaN.
         """
         return scores.evaluate(
             self.fitted_model, newdata, quantiles=quantiles, levels=levels, weights=weights, random=random

@@ -6,15 +6,22 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from patsy import DesignInfo, PatsyError
 from statsmodels.stats.contrast import ContrastResults, MultiCompResult, WaldTestResults, t_test_multi
 
+from ..formula import warn
 from ..model import FittedModel
+from ..model.span import NotEstimableWarning
 from .term_tests import term_test
+
+#: A direction with under this share of the greatest variance is rounding: its hypothesis repeats the others.
+_RANK = 1e-14
+#: The terms of a relation between columns cancel if they leave under this share of their sizes.
+_CANCELLED = 1e-7
 
 
 def tidy(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFrame:
@@ -32,33 +39,104 @@ def tidy(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFrame:
     )
 
 
-def _hypothesis(fitted: FittedModel, r_matrix: Any, cov_p: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The estimates of R params, their values under the hypothesis, and their covariance."""
+class Hypothesis(NamedTuple):
+    """Combinations of `params`: their estimates, hypothesised values, covariance, and weights on `coefs`."""
+
+    effect: np.ndarray
+    null: np.ndarray
+    covariance: np.ndarray
+    working: np.ndarray
+
+
+def estimable_contrasts(fitted: FittedModel, matrix: np.ndarray) -> np.ndarray:
+    """Which rows of `matrix` combine `params` in a way that does not depend on which aliased columns were dropped."""
+    good, start = np.ones(len(matrix), dtype=bool), 0
+    for name, predictor in fitted.predictors.items():
+        reported = list(predictor.reported.values())
+        own, start = matrix[:, start : start + len(reported)], start + len(reported)
+        if name not in fitted.span.relations:  # there are none, or an old file does not say what they are
+            good &= ~own[:, ~predictor.to_reported.any(axis=1)].any(axis=1)
+        elif predictor.aliased:
+            # The relations of reported columns come first. A curve's redundant columns are in no table.
+            relations = fitted.span.relations[name][reported, : len(predictor.aliased)]
+            sizes = np.abs(own).max(axis=1, keepdims=True, initial=0.0)
+            good &= (np.abs(own @ relations) <= sizes + _CANCELLED * np.abs(own) @ np.abs(relations)).all(axis=1)
+    return good
+
+
+def hypothesis(fitted: FittedModel, r_matrix: Any, cov_p: Any = None, strict: bool = False) -> Hypothesis:
+    """Read a hypothesis. Its rows that are not estimable are NaN, with a warning.
+
+    Unless `strict`, one coefficient alone means what it does in the summary: its value without the aliased columns.
+    """
     try:
         constraint = DesignInfo(list(fitted.names)).linear_constraint(r_matrix)
     except PatsyError as error:
         raise ValueError(
             f"Cannot read the hypothesis; names are those of params, such as mu.Intercept.\n{error}"
         ) from None
-    matrix, estimable = constraint.coefs, fitted.estimable
-    if (aliased := matrix.any(axis=0) & ~estimable).any():
-        raise ValueError(f"{fitted.names[aliased][0]} is collinear with other columns, so it cannot be tested.")
+    matrix, working = constraint.coefs, constraint.coefs @ fitted.to_reported
     if cov_p is None:
-        working = matrix @ fitted.to_reported
         covariance = working @ fitted.covariance @ working.T
     else:
         covariance = matrix @ np.nan_to_num(np.asarray(cov_p, dtype=float)) @ matrix.T
-    return matrix @ fitted.params.fillna(0).to_numpy(), constraint.constants.ravel(), covariance
+    effect = matrix @ fitted.params.fillna(0).to_numpy()
+    if not fitted.estimable.all():
+        single = (np.count_nonzero(matrix, axis=1) == 1) & working.any(axis=1) & (not strict)
+        if (lost := ~(single | estimable_contrasts(fitted, matrix))).any():
+            warn(
+                f"{lost.sum():,} of {len(lost):,} contrasts are not estimable, and get NaN. They depend on "
+                f"{', '.join(fitted.names[~fitted.estimable][:3])}, which the data cannot tell from other columns.",
+                NotEstimableWarning,
+            )
+            effect[lost] = covariance[lost] = covariance[:, lost] = np.nan
+    return Hypothesis(effect, constraint.constants.ravel(), covariance, working)
 
 
-def t_test(fitted: FittedModel, r_matrix: Any, cov_p: Any = None, use_t: bool | None = None) -> ContrastResults:
+def cov_params(
+    fitted: FittedModel, whole: pd.DataFrame, r_matrix: Any, column: Any, scale: Any, cov_p: Any, other: Any
+) -> Any:
+    """statsmodels' ``cov_params``, given the `whole` covariance."""
+    if (column is not None and r_matrix is not None) or (other is not None and r_matrix is None):
+        raise ValueError("Give column, or r_matrix with or without other.")
+    factor = 1.0 if scale is None or cov_p is not None else scale
+    if r_matrix is None:
+        matrix = factor * (whole if cov_p is None else pd.DataFrame(np.asarray(cov_p), fitted.names, fitted.names))
+        if column is None:
+            return matrix
+        return (matrix.iloc if np.asarray(column).dtype.kind == "i" else matrix.loc)[column, column]
+    left, right = (np.asarray(part, dtype=float) for part in (r_matrix, r_matrix if other is None else other))
+    if not left.shape[-1:] == right.shape[-1:] == (len(fitted.names),):
+        raise ValueError(f"r_matrix must have a column for each of the {len(fitted.names)} params.")
+    count = len(np.atleast_2d(left))
+    both = hypothesis(fitted, np.vstack([left] if other is None else [left, right]), cov_p).covariance
+    return factor * both[:count, -len(np.atleast_2d(right)) :].reshape(left.shape[:-1] + right.shape[:-1])[()]
+
+
+def t_test(
+    fitted: FittedModel, r_matrix: Any, cov_p: Any = None, use_t: bool | None = None, strict: bool = False
+) -> ContrastResults:
     """Test each of some linear hypotheses, such as ``"mu.x = sigma.x"``, as in statsmodels."""
-    effect, null, covariance = _hypothesis(fitted, r_matrix, cov_p)
+    effect, null, covariance, working = hypothesis(fitted, r_matrix, cov_p, strict)
     sd = np.sqrt(covariance.diagonal())
-    common = {"effect": effect, "sd": sd, "df_denom": fitted.df_inference}
+    common = {"effect": effect, "sd": sd, "df_denom": fitted.df_of(working)}
     if fitted.use_t if use_t is None else use_t:
         return ContrastResults(t=(effect - null) / sd, **common)
     return ContrastResults(statistic=(effect - null) / sd, distribution="norm", **common)
+
+
+def joint_df(fitted: FittedModel, working: np.ndarray) -> float:
+    """The denominator degrees of freedom for an F test of several combinations of `coefs`.
+
+    Those of uncorrelated combinations are pooled so that the statistic has the right mean, as lmerTest pools them.
+    """
+    if not np.ndim(df := fitted.df_of(working)) or len(working) == 1:
+        return float(np.ravel(df)[0])
+    values, vectors = np.linalg.eigh(working @ fitted.covariance @ working.T)
+    df = fitted.df_of(vectors.T[values > _RANK * values.max(initial=0.0)] @ working)
+    if not len(df) or df.min() <= 2:
+        return float(df.min(initial=fitted.df_inference))
+    return 2 + 1 / float(np.mean(1 / (df - 2)))
 
 
 def t_test_pairwise(fitted: FittedModel, term_name: str, method: str = "hs", alpha: float = 0.05) -> Any:
@@ -73,7 +151,7 @@ def t_test_pairwise(fitted: FittedModel, term_name: str, method: str = "hs", alp
     pairs = list(combinations(range(len(levels)), 2))
     contrasts, labels = np.array([rows[j] - rows[i] for i, j in pairs]), [f"{levels[j]}-{levels[i]}" for i, j in pairs]
     table = t_test_multi(
-        SimpleNamespace(t_test=partial(t_test, fitted)), contrasts, method, alpha, contrast_names=labels
+        SimpleNamespace(t_test=partial(t_test, fitted, strict=True)), contrasts, method, alpha, contrast_names=labels
     )
     about = {"term": term_name, "contrast_labels": labels, "term_encoding_matrix": rows[:, rows.any(axis=0)]}
     return MultiCompResult(result_frame=table, contrasts=contrasts, **about)
@@ -89,21 +167,27 @@ def wald_test(
     scalar: bool = True,
 ) -> ContrastResults:
     """Test some linear hypotheses jointly, as in statsmodels. The result does not depend on the columns' units."""
-    effect, null, covariance = _hypothesis(fitted, r_matrix, cov_p)
-    sd = np.sqrt(covariance.diagonal())
-    values, vectors = np.linalg.eigh(covariance / np.outer(sd, sd))
-    real = values > 1e-14 * values[-1]
-    statistic = float(np.sum((((effect - null) / sd) @ vectors[:, real]) ** 2 / values[real]))
+    effect, null, covariance, working = hypothesis(fitted, r_matrix, cov_p)
+    statistic, rank = np.nan, len(effect)
+    if not np.isnan(effect).any():
+        sd = np.sqrt(covariance.diagonal())
+        values, vectors = np.linalg.eigh(covariance / np.outer(sd, sd))
+        real = values > _RANK * values[-1]
+        statistic, rank = (
+            float(np.sum((((effect - null) / sd) @ vectors[:, real]) ** 2 / values[real])),
+            int(real.sum()),
+        )
     if invcov is not None:
         statistic = float((effect - null) @ invcov @ (effect - null))
-    return _wald_result(
-        fitted, statistic if scalar else np.array([[statistic]]), df_constraints or int(real.sum()), use_f
-    )
+    shaped = statistic if scalar else np.array([[statistic]])
+    return _wald_result(fitted, shaped, df_constraints or rank, working, use_f)
 
 
-def _wald_result(fitted: FittedModel, statistic: Any, df: float, use_f: bool | None = None) -> ContrastResults:
+def _wald_result(
+    fitted: FittedModel, statistic: Any, df: float, working: np.ndarray, use_f: bool | None = None
+) -> ContrastResults:
     if fitted.use_t if use_f is None else use_f:
-        return ContrastResults(F=statistic / df, df_denom=fitted.df_inference, df_num=df)
+        return ContrastResults(F=statistic / df, df_denom=joint_df(fitted, working), df_num=df)
     return ContrastResults(chi2=statistic, df_denom=df, statistic=statistic, distribution="chi2", distargs=(df,))
 
 
@@ -120,7 +204,9 @@ def wald_test_terms(
         for label, columns in predictor.term_columns.items():
             statistic, df = term_test(fitted, name, columns)
             if df > skip_single:
-                tests[f"{name}.{label}"] = _wald_result(fitted, statistic, df), df
+                working = np.zeros((len(columns), len(fitted.coefs)))
+                working[:, fitted.columns[name]] = predictor.to_natural[columns]
+                tests[f"{name}.{label}"] = _wald_result(fitted, statistic, df, working), df
     names, identity = fitted.names, np.eye(len(fitted.params))
     combined = [
         (text, identity[names.str.contains(text, regex=False) & fitted.estimable]) for text in combine_terms or ()
@@ -134,5 +220,5 @@ def wald_test_terms(
         ["statistic", "pvalue", "df_constraint"],
     )
     if fitted.use_t:
-        table["df_denom"] = fitted.df_inference
+        table["df_denom"] = [test.df_denom for test, _ in tests.values()]
     return WaldTestResults(None, "F" if fitted.use_t else "chi2", None, table=table)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import csv
 import html
+import io
 import textwrap
 from typing import Any
 
@@ -45,6 +47,11 @@ class Block(SimpleTable):
         ]
         return "\n".join(line.rstrip() for line in [self.title, *lines] if line)
 
+    def as_csv(self, **_: Any) -> str:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([[self.title]] * bool(self.title) + self._rows)
+        return text.getvalue()
+
     def as_html(self, **_: Any) -> str:
         lines = ['<table class="simpletable">', f"<caption>{html.escape(self.title)}</caption>" if self.title else ""]
         for i, row in enumerate(self._rows):
@@ -77,6 +84,10 @@ class GAMLSSSummary(Summary):
     def as_text(self) -> str:
         body = f"\n{'-' * _WIDTH}\n".join(table.as_text() for table in self.tables)
         return "\n".join(["=" * _WIDTH, body, "=" * _WIDTH, *(textwrap.fill(note, _WIDTH) for note in self._notes())])
+
+    def as_csv(self) -> str:
+        notes = [Block([[note] for note in self._notes()], "l").as_csv()] if self._notes() else []
+        return "\n".join([*(table.as_csv() for table in self.tables), *notes])
 
     def as_html(self) -> str:
         notes = [f"<p>{html.escape(note)}</p>" for note in self._notes()]
