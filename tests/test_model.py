@@ -188,7 +188,7 @@ def test_results_pickle_without_unused_columns(sites):
         ({"family": "BI"}, "cbind"),
         ({"formula": "cbind(y, y) ~ 1"}, "binomial"),
         ({"method": "CG"}, "auto"),
-        ({"cov_type": "HC3"}, "HC3"),
+        ({"cov_type": "HC9"}, "HC9"),
         ({"cov_type": "cluster"}, "groups"),
         ({"n_cyc": 0}, "n_cyc"),
         ({"start_from": {"sigma": -1}}, "outside its range"),

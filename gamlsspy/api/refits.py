@@ -17,6 +17,7 @@ class RefitMethods(ResultsBase):
         """Refit without each term in turn, on the same rows: the df lost, the GAIC, and a likelihood-ratio test.
 
         A term stays while an interaction that contains it is in the model. The first row, ``<none>``, is this fit.
+        The tests are those of `gamlsspy.lr_test`.
         """
         return stepwise.drop1(self.fitted_model, which, k, n_jobs=n_jobs, progress=progress)
 
@@ -24,5 +25,6 @@ class RefitMethods(ResultsBase):
         """R's ``Rsq``: 1 - (L0 / L)^(2 / n), against the same family with constant parameters and the offsets.
 
         ``type="cragg-uhler"`` divides by its greatest possible value, which suits discrete responses only.
+        Random effects are integrated out of L, unless the fit used ``method="rs"``.
         """
         return r_squared.generalised_r2(self.fitted_model, type)

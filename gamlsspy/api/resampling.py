@@ -51,7 +51,7 @@ def bootstrap(
 
 def cross_validate(
     results: GAMLSSResults,
-    folds: int = 10,
+    folds: Any = 10,
     *,
     groups: Any = None,
     n_jobs: int | None = None,
@@ -61,8 +61,17 @@ def cross_validate(
 ) -> pd.DataFrame:
     """Refit without each fold and score that fold: one row a fold, with the columns of `evaluate`.
 
-    Everything is learned again from each training part, knots and smoothing included. Rows with the same value
-    of `groups` (a column name or array) stay in one fold. Other keywords go to `evaluate`.
+    Everything is learned again from each training part, knots and smoothing included.
+
+    Parameters
+    ----------
+    folds : int, labels, splitter or list
+        A number of random folds; a column name or one label a row; any of scikit-learn's splitters, such as
+        ``TimeSeriesSplit()``; or (train, test) pairs of positions in the data as given.
+    groups : column name, list of them, or array, optional
+        Rows that share a value stay in one random fold. A splitter gets them as its ``groups``.
+
+    Other keywords go to `evaluate`.
     """
     return cross_validation.cross_validate(
         unwrapped(results), folds, groups=groups, n_jobs=n_jobs, rng=rng, progress=progress, **score_options

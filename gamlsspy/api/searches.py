@@ -14,12 +14,20 @@ from .gamlss import GAMLSSResults, announced, fitted_model_of, unwrapped
 
 
 def lr_test(small: GAMLSSResults, large: GAMLSSResults) -> LikelihoodRatio:
-    """The likelihood-ratio test of a model against a larger one that contains it, on the same observations."""
+    """The likelihood-ratio test of a model against a larger one that contains it, on the same observations.
+
+    With random effects it compares marginal likelihoods, and allows for a variance's boundary and for few levels.
+    With sampling weights it is Rao and Scott's design-adjusted test. The result's ``likelihood`` says which.
+    """
     return ratio.lr_test(fitted_model_of(small, "lr_test"), fitted_model_of(large, "lr_test"))
 
 
 def compare(*fits: Any, k: Any = 2) -> pd.DataFrame:
-    """A GAIC table of fits to the same observations, best first. Give the fits, a list of them, or a dict by name."""
+    """A GAIC table of fits to the same observations, best first. Give the fits, a list of them, or a dict by name.
+
+    A fit that did not converge comes last. The column ``likelihood`` says whether the figures are
+    marginal, as they are beside any random effects, or adjusted for sampling weights.
+    """
     given = fits[0] if len(fits) == 1 and isinstance(fits[0], Iterable) else fits
     named = dict(given) if isinstance(given, Mapping) else dict(enumerate(given))
     return ranking.compare({name: fitted_model_of(fit, "compare") for name, fit in (named or {0: None}).items()}, k)
@@ -51,9 +59,9 @@ def choose_family(
     Returns
     -------
     DataFrame
-        One row a family. One that fails comes last, with its reason under ``status``.
+        One row a family. One that fails or does not converge comes last, with its reason under ``status``.
     """
-    return ranking.choose_family(unwrapped(fit), families, k=k, n_jobs=n_jobs, progress=progress, rng=rng)
+    return ranking.choose_family(unwrapped(fit), families, k=k, n_jobs=n_jobs, progress=progress)
 
 
 def step_gaic(
@@ -70,7 +78,8 @@ def step_gaic(
 ) -> GAMLSSResults:
     """Choose terms by adding or dropping one at a time while the GAIC falls.
 
-    Every candidate is fitted to the rows that are complete in all of `scope`.
+    Every candidate is fitted to the rows that are complete in all of `scope`. One that does not converge is
+    never chosen.
 
     Parameters
     ----------
@@ -99,7 +108,6 @@ def step_gaic(
         lower=lower,
         n_jobs=n_jobs,
         progress=progress,
-        rng=rng,
     )
     return announced(fitted, steps=steps)
 
@@ -109,7 +117,9 @@ def lms(
     x: str,
     data: Any,
     *,
-    families: Sequence[Any] = ("BCCGo", "BCPEo", "BCTo"),
+    by: str | None = None,
+    covariates: str | Sequence[str] | Mapping[str, str] | None = None,
+    families: Any = ("BCCGo", "BCPEo", "BCTo"),
     k: Any = 2,
     trans_x: bool = False,
     power: float | None = None,
@@ -121,12 +131,17 @@ def lms(
     progress: bool = True,
     rng: Any = None,
 ) -> GAMLSSResults:
-    """Fit ``pb(x)`` in every parameter of each family, and return the fit with the least GAIC.
+    """Fit ``pb(x)`` in every parameter of each family, and return the converged fit with the least GAIC.
 
     Parameters
     ----------
     y, x : str
-        The columns of the measurement and the age.
+        The columns of the measurement and the age. Under a detection limit, `y` can be a call of ``Surv``.
+    by : str, optional
+        A column, such as sex, each of whose levels gets curves of its own in every parameter.
+    covariates : str, list of column names, or dict by parameter, optional
+        Further terms for mu and sigma, such as ``"~ log(height) + random(site)"``.
+    families : one family, or a list
     trans_x : bool
         Smooth over x to a power between 0.05 and 1.5, chosen by the GAIC of the last of the largest families
         with constant shape.
@@ -145,16 +160,15 @@ def lms(
         y,
         x,
         data,
+        by=by,
+        covariates=covariates,
         families=families,
         k=k,
         trans_x=trans_x,
         power=power,
         df=df,
-        weights=weights,
-        freq_weights=freq_weights,
-        sampling_weights=sampling_weights,
+        weights={"weights": weights, "freq_weights": freq_weights, "sampling_weights": sampling_weights},
         n_jobs=n_jobs,
         progress=progress,
-        rng=rng,
     )
     return announced(fitted, steps=steps)

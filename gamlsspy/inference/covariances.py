@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,9 +15,14 @@ from ..fitting import Control
 from ..fitting.smoothing import PenaltyTuner
 from ..formula import warn
 from ..model import CovarianceChoice, FittedModel, TrainingData, estimate, working_problem
-from .sandwich import sandwich
+from ..prediction.residuals import MAX_EXPANDED
+from .sandwich import KERNELS, sandwich
 
-COV_TYPES = ("nonrobust", "HC0", "HC1", "cluster", "qr", "optimhess")
+SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "HAC", "cluster")
+COV_TYPES = ("nonrobust", *SANDWICHES, "qr", "optimhess")
+#: Unequal weights give a few rows much of the leverage, and the other kinds then understate the errors.
+SAMPLING_DEFAULT = "HC3"
+_KEYWORDS = {"cluster": {"groups", "use_correction", "df_correction"}, "HAC": {"maxlags", "kernel", "use_correction"}}
 #: The step of R's finite differences, in each raw coefficient.
 _R_STEP = 1e-3
 #: Standard errors from those differences draw a warning if they are further than this from the exact ones.
@@ -29,31 +35,61 @@ def fit(
     choice: CovarianceChoice | None = None,
     start: Mapping[int, Any] | None = None,
 ) -> FittedModel:
-    """Fit a model, with the covariance that is chosen. Its warnings are recorded, and not raised."""
-    return with_covariance(estimate(training, control, start), choice or CovarianceChoice())
+    """Fit a model, with the chosen covariance or the default one. Its warnings are recorded, and not raised."""
+    return with_covariance(estimate(training, control, start), choice or choose_covariance(None, None, training))
 
 
 def choose_covariance(
     cov_type: str | None, cov_kwds: Mapping[str, Any] | None, training: TrainingData
 ) -> CovarianceChoice:
     """The checked form of the two arguments of `GAMLSS.fit`."""
-    kind = {name.lower(): name for name in COV_TYPES}.get(str(cov_type or "nonrobust").lower())
+    if cov_type is None:
+        cov_type = SAMPLING_DEFAULT if training.observations.sampling else "nonrobust"
+    kind = {name.lower(): name for name in COV_TYPES}.get(str(cov_type).lower())
     if kind is None:
         raise ValueError(f"cov_type must be one of {', '.join(COV_TYPES)}, not {cov_type!r}.")
     options = dict(cov_kwds or {})
-    if unknown := set(options) - ({"groups", "use_correction", "df_correction"} if kind == "cluster" else set()):
+    if unknown := set(options) - _KEYWORDS.get(kind, set()):
         raise TypeError(f"cov_type={kind!r} takes no {unknown.pop()!r} in cov_kwds.")
+    options |= {key: bool(value) for key, value in options.items() if key.endswith("_correction")}
+    if kind == "HAC":
+        return CovarianceChoice(kind, _checked_lags(options, training.observations.nobs))
     if kind != "cluster":
         return CovarianceChoice(kind, options)
     if "groups" not in options:
         raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
     groups = options.pop("groups")
     clusters = pd.factorize(training.column(groups, "groups"))[0]
+    return on_clusters(CovarianceChoice(kind, options, groups if isinstance(groups, str) else None), clusters)
+
+
+def on_clusters(choice: CovarianceChoice, clusters: np.ndarray) -> CovarianceChoice:
+    """A choice of "cluster" with these codes, which run from 0 without gaps."""
     if not clusters.any():
         raise ValueError("cov_type='cluster' needs at least two groups.")
     # Tests on clustered data have one degree of freedom fewer than there are clusters, as in statsmodels.
-    df = int(clusters.max()) if options.get("df_correction", True) else None
-    return CovarianceChoice(kind, options, groups if isinstance(groups, str) else None, df, clusters)
+    df = int(clusters.max()) if choice.options.get("df_correction", True) else None
+    return replace(choice, df_inference=df, clusters=clusters)
+
+
+def _checked_lags(options: dict[str, Any], nobs: int) -> dict[str, Any]:
+    lags, kernel = options.get("maxlags"), options.get("kernel", "bartlett")
+    if not (isinstance(kernel, str) and kernel in KERNELS):
+        raise ValueError(f"The kernel must be {' or '.join(map(repr, KERNELS))}, not {kernel!r}.")
+    if nobs > MAX_EXPANDED:
+        raise ValueError(f"cov_type='HAC' is limited to {MAX_EXPANDED:,} observations.")
+    if lags is None:
+        return options
+    if not (isinstance(lags, numbers.Real) and 0 <= float(lags) < nobs and lags % 1 == 0):
+        raise ValueError(f"maxlags must be a whole number from 0 to {nobs - 1:,}, not {lags!r}.")
+    return options | {"maxlags": int(float(lags))}
+
+
+def chosen_kind(fitted: FittedModel) -> str | None:
+    """The `cov_type` that a refit inherits. It is None for a default, which then follows the refit's weights."""
+    choice = fitted.covariance_choice
+    is_default = choice.model_based is None and choice.kind == "nonrobust"
+    return None if is_default or (fitted.data_facts.sampling and choice.kind == SAMPLING_DEFAULT) else choice.kind
 
 
 def repeat_covariance(fitted: FittedModel, training: TrainingData, same_source: bool) -> dict[str, Any]:
@@ -73,24 +109,26 @@ def repeat_covariance(fitted: FittedModel, training: TrainingData, same_source: 
 @np.errstate(all="ignore")
 def with_covariance(fitted: FittedModel, choice: CovarianceChoice) -> FittedModel:
     """A fit that has the model-based covariance, with the chosen one in its place."""
-    if choice.kind == "nonrobust":
+    if choice.kind in SANDWICHES:
+        covariance = sandwich(fitted, choice) * _small_sample_factor(fitted, choice)
+    elif choice.kind == "nonrobust" and not fitted.data_facts.sampling:
         return fitted
-    special = {"qr": _one_parameter_at_a_time, "optimhess": _optimhess}.get(choice.kind)
-    covariance = (
-        special(fitted) if special else sandwich(fitted, choice.clusters) * _small_sample_factor(fitted, choice)
-    )
-    return replace(fitted, covariance=covariance, covariance_choice=choice)
+    else:  # the fitter scales sampling weights by their unit, and these kinds take them as they are, as R does
+        plain = replace(fitted, covariance=fitted.covariance / fitted.training.observations.weight_unit)
+        special = {"qr": _one_parameter_at_a_time, "optimhess": _optimhess}.get(choice.kind)
+        covariance = special(plain) if special else plain.covariance
+    return replace(fitted, covariance=covariance, covariance_choice=replace(choice, model_based=fitted.covariance))
 
 
 def _small_sample_factor(fitted: FittedModel, choice: CovarianceChoice) -> float:
-    """statsmodels' corrections. Random effects lie within the clusters, and so cost them no df."""
-    df_resid = max(fitted.df_resid, 1)
-    if choice.kind == "HC1":
+    """statsmodels' corrections. Random effects cost no df here: the sandwich itself allows for them."""
+    random = sum(fitted.facts.penalties[name][label].edf for group in fitted.groups for name, label in group.terms)
+    df_resid = max(fitted.df_resid + random, 1)
+    if choice.kind == "HC1" or (choice.kind == "HAC" and choice.options.get("use_correction", False)):
         return fitted.nobs / df_resid
     if choice.clusters is None or not choice.options.get("use_correction", True):
         return 1.0
-    random = sum(fitted.facts.penalties[name][label].edf for group in fitted.groups for name, label in group.terms)
-    return (1 + 1 / choice.clusters.max()) * (fitted.nobs - 1) / (df_resid + random)
+    return (1 + 1 / choice.clusters.max()) * (fitted.nobs - 1) / df_resid
 
 
 def _one_parameter_at_a_time(fitted: FittedModel) -> np.ndarray:

@@ -5,16 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 
 def run(
     function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, progress: bool, title: str
 ) -> list[Any]:
     """``function(*task)`` for each task, in order, on joblib's current backend."""
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, parallel
     from tqdm.auto import tqdm
 
-    outputs = Parallel(n_jobs, return_as="generator")(delayed(function)(*task) for task in tasks)
-    return list(tqdm(outputs, title, len(tasks), leave=False, disable=not progress))
+    return_as = "generator" if parallel.get_active_backend()[0].supports_return_generator else "list"
+    outputs = Parallel(n_jobs, return_as=return_as)(delayed(function)(*task) for task in tasks)
+    return list(tqdm(outputs, title, len(tasks), leave=False) if progress else outputs)
+
+
+def generator(rng: Any) -> np.random.Generator:
+    """A generator that can spawn others. One made straight from a `RandomState` cannot, so that gives it a seed."""
+    return np.random.default_rng(rng.randint(2**31, size=4) if isinstance(rng, np.random.RandomState) else rng)
 
 
 def reason(error: Exception) -> str:

@@ -1,54 +1,233 @@
-"""Likelihood-ratio tests."""
+"""Likelihood-ratio tests.
+
+The statistic is a fall in deviance. Its reference distribution is chi-square, with an allowance for each thing that
+makes the plain test reject too often or too seldom: sampling weights, smooth terms, variances, and few levels.
+"""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ..model import FittedModel
+from .covariances import fit
+from .design_effects import design_effects, standardising
+from .evidence import Basis, require_comparable
+from .sandwich import model_covariance
+
+# A curve that keeps the share f of a direction costs f degrees of freedom, but lowers the deviance by 2f - f^2 on
+# noise alone. These were set so that tests of flat curves, surfaces and ridges hold their level in simulation.
+#: What each degree of freedom of a curve counts for, if its smoothness was given, and if the data chose it.
+_GIVEN_CURVE, _CHOSEN_CURVE = 1.2, 1.4
+#: That choice is a parameter too. It counts this much for each of the curve's degrees of freedom, and at most 1.
+_CHOICE = 0.75
+#: The plain test stands, as in other packages, while few levels raise its 5% level to less than the first of these.
+#: From the second on, an F test takes its place. Between them the p-value moves smoothly from one to the other.
+_LEVELS = (0.065, 0.075)
 
 
-class LikelihoodRatio(NamedTuple):
-    """In the order of statsmodels' ``compare_lr_test``."""
-
+class _Triple(NamedTuple):
     statistic: float
     pvalue: float
     df: float
 
+
+class LikelihoodRatio(_Triple):
+    """The `statistic`, `pvalue` and `df`, which unpack in the order of statsmodels' ``compare_lr_test``.
+
+    `likelihood` says what was compared: "ordinary", or "marginal" or "conditional" on random effects, and
+    "design-adjusted" under sampling weights.
+    """
+
+    likelihood = "ordinary"
+
     def __str__(self) -> str:
-        return f"Likelihood-ratio test: {self.statistic:.5g} on {self.df:.4g} df, p = {self.pvalue:.4g}"
+        kind = "" if self.likelihood == "ordinary" else f" ({self.likelihood} likelihood)"
+        return f"Likelihood-ratio test{kind}: {self.statistic:.5g} on {self.df:.4g} df, p = {self.pvalue:.4g}"
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, likelihood={self.likelihood!r})"
 
 
-def require_comparable(first: FittedModel, second: FittedModel) -> None:
-    """Likelihoods compare only on the same observations, and only probabilities with probabilities."""
-    (labelled, ordered, whole), (other_labelled, other_ordered, other_whole) = first.fingerprint, second.fingerprint
-    if labelled != other_labelled and not (ordered == other_ordered and (whole or other_whole)):
+def on_basis(fitted: FittedModel, basis: Basis) -> FittedModel:
+    """The fit itself, or the same model by marginal likelihood if it was made by R's estimator and that will not do."""
+    if not basis.lacks(fitted):
+        return fitted
+    if fitted.rows is None:
         raise ValueError(
-            f"The fits are to different rows, responses or weights ({first.response.label} on {first.nobs:,} "
-            f"observations, {second.response.label} on {second.nobs:,}), so their likelihoods do not compare. "
-            "Drop incomplete rows first, and fit both to the same frame."
+            "One fit's random effects are integrated out, and another's are not, because it used method='rs' or was "
+            "saved by release 0.1.0. Their likelihoods do not compare: fit it again by the default method."
         )
-    if first.data_facts.n_atoms != second.data_facts.n_atoms:
-        raise ValueError(
-            f"{first.family.name} and {second.family.name} do not compare on this response: "
-            "one gives a probability where the other gives a density."
-        )
-
-
-def chi_square_p(statistic: Any, df: Any) -> Any:
-    """Smooth terms can differ by a sliver of a degree of freedom, which would make any gain significant: count 1."""
-    return special.chdtrc(np.maximum(df, 1), np.maximum(statistic, 0))
+    choice = fitted.covariance_choice
+    return fit(
+        fitted.rows, replace(fitted.facts.control, method="auto"), choice if choice.model_based is not None else None
+    )
 
 
 def lr_test(small: FittedModel, large: FittedModel) -> LikelihoodRatio:
     """The likelihood-ratio test of a model against a larger one that contains it, on the same observations."""
     require_comparable(small, large)
-    df, statistic = large.facts.df_fit - small.facts.df_fit, small.facts.global_deviance - large.facts.global_deviance
-    if df <= 0:
+    basis = Basis.of([small, large])
+    small, large = on_basis(small, basis), on_basis(large, basis)
+    test = ratio_test(small, large, basis)
+    if test.df <= 0 and _unpenalised_df(large) <= _unpenalised_df(small) and not _new_curves(small, large):
         raise ValueError(
             f"lr_test(small, large) needs the second fit to have more degrees of freedom, "
-            f"but they have {small.facts.df_fit:g} and {large.facts.df_fit:g}."
+            f"but they have {basis.unadjusted(small)[1]:g} and {basis.unadjusted(large)[1]:g}."
         )
-    return LikelihoodRatio(statistic, float(chi_square_p(statistic, df)), df)
+    return test
+
+
+def ratio_test(small: FittedModel, large: FittedModel, basis: Basis) -> LikelihoodRatio:
+    """The same for fits that are known to compare on this basis."""
+    (small_deviance, small_df), (large_deviance, large_df) = basis.unadjusted(small), basis.unadjusted(large)
+    statistic, df = small_deviance - large_deviance, large_df - small_df
+    reference, marginal = _reference_df(small, large, df), basis.random == "marginal"
+    bounded = _bounded_count(small, large) if marginal else 0
+    tested, tested_df = _tested(small, large)
+
+    spread, denominator = 1.0, np.inf
+    if basis.design:
+        mean, spread = _design_moments(large, tested, tested_df)
+        statistic, denominator = statistic / mean, large.df_inference
+    scaled = max(statistic, 0.0)
+    if _new_curves(small, large):  # Bartlett's factor for a normal regression
+        scaled *= max(1 - (large_df - df / 2) / basis.nobs(large), 0.0)
+    p = _mixture_p(scaled, reference, bounded, spread, denominator)
+    if marginal and not bounded and len(tested):
+        p = _with_few_levels(p, scaled, reference, large, tested)
+
+    test = LikelihoodRatio(float(statistic), float(p), df)
+    test.likelihood = str(basis)
+    return test
+
+
+def _unpenalised_df(fitted: FittedModel) -> int:
+    return sum(predictor.unpenalised_df for predictor in fitted.predictors.values())
+
+
+def _curves(fitted: FittedModel) -> dict[tuple[str, str], tuple[float, bool]]:
+    """Each penalised curve's degrees of freedom, and whether the data chose them."""
+    return {
+        (name, curve.label): (
+            fitted.facts.penalties[name][curve.label].edf,
+            smooth.term.lam is None and smooth.term.df is None,
+        )
+        for name, predictor in fitted.predictors.items()
+        for smooth, curve in predictor.penalised_curves
+    }
+
+
+def _new_curves(small: FittedModel, large: FittedModel) -> list[tuple[float, bool]]:
+    shared = _curves(small)
+    return [curve for key, curve in _curves(large).items() if key not in shared]
+
+
+def _reference_df(small: FittedModel, large: FittedModel, df: float) -> float:
+    """The degrees of freedom of the reference distribution.
+
+    They are at least 1, and at least the number of coefficients gained. Otherwise a curve that takes up the slack
+    of a dropped term could leave a sliver, on which any gain would be significant.
+    """
+
+    def allowance(fitted: FittedModel) -> float:
+        return sum(edf * ((_CHOSEN_CURVE if chosen else _GIVEN_CURVE) - 1) for edf, chosen in _curves(fitted).values())
+
+    gained = _unpenalised_df(large) - _unpenalised_df(small)
+    # With no coefficient gained, the floor of 1 already pays for the choice.
+    choices = sum(min(_CHOICE * edf, 1.0) for edf, chosen in _new_curves(small, large) if chosen and gained > 0)
+    replaced = _curves(small).keys() - _curves(large).keys()
+    return max(df + allowance(large) - allowance(small) + choices, 1 if replaced else gained, 1)
+
+
+def _bounded_count(small: FittedModel, large: FittedModel) -> int:
+    """How many of the added parameters are on the edge of their range when the small model is true.
+
+    Those are the variances of new effects, and the correlations among them; not those with the old effects.
+    """
+    old = {
+        (name, term.group, effect)
+        for name, predictor in small.predictors.items()
+        for term in predictor.randoms
+        for effect in term.names
+    }
+    count = 0
+    for name, predictor in large.predictors.items():
+        for term in (term for term in predictor.randoms if term.variance_count):
+            new = sum((name, term.group, effect) not in old for effect in term.names)
+            count += new * (new + 1) // 2 if term.correlated else new
+    return count
+
+
+def _mixture_p(statistic: float, df: float, bounded: int, spread: float, denominator: float) -> float:
+    """The tail of a mixture of chi-squares (Self and Liang 1987): each bounded parameter counts half of the time.
+
+    `spread` is the variance relative to chi-square's. A finite `denominator` makes each an F distribution.
+    """
+    if statistic == 0:
+        return 1.0
+    lost = np.arange(bounded + 1)
+    lost = lost[lost < df]
+    shares, dfs = special.comb(bounded, lost) / 2**bounded, (df - lost) / spread
+    statistic /= spread
+    finite = np.isfinite(denominator)
+    return float(
+        shares @ (special.fdtrc(dfs, denominator, statistic / dfs) if finite else special.chdtrc(dfs, statistic))
+    )
+
+
+def _tested(small: FittedModel, large: FittedModel) -> tuple[np.ndarray, float]:
+    """The combinations of the large model's `coefs` whose columns the small one lacks, and their df."""
+    rows, df, shared = [np.zeros((0, len(large.coefs)))], 0.0, _curves(small)
+    for name, predictor in large.predictors.items():
+        known = small.predictors[name].reported if name in small.predictors else {}
+        columns = [i for label, i in predictor.reported.items() if label not in known and predictor.to_natural[i].any()]
+        df += len(columns)
+        for _, curve in predictor.penalised_curves:
+            if (name, curve.label) not in shared:
+                columns += list(curve.columns[len(curve.names) :])
+                df += large.facts.penalties[name][curve.label].edf
+        rows.append(np.zeros((len(columns), len(large.coefs))))
+        rows[-1][:, large.columns[name]] = predictor.to_natural[columns]
+    return np.concatenate(rows), df
+
+
+def _design_moments(large: FittedModel, tested: np.ndarray, df: float) -> tuple[float, float]:
+    """Rao and Scott's corrections: the mean design effect of the tested directions, and their relative mean square.
+
+    If the models differ in no fixed coefficient, all of them stand in. A penalised direction's design effect differs
+    from 1 only by the share of it that is fitted, so the sums are taken over the `df`.
+    """
+    if df < 1:
+        tested, df = np.eye(len(large.coefs)), _unpenalised_df(large) + sum(edf for edf, _ in _curves(large).values())
+    excess = design_effects(large, tested) - 1
+    mean = max(1 + excess.sum() / df, 1 + excess.min())
+    variance = max(excess @ excess / df - (mean - 1) ** 2, 0.0)
+    return mean * large.training.observations.weight_unit, 1 + variance / mean**2
+
+
+def _with_few_levels(p: float, statistic: float, df: float, large: FittedModel, tested: np.ndarray) -> float:
+    """The p-value, corrected if the tested coefficients rest on a variance that few levels estimate.
+
+    With N levels of equal size and a normal response, the statistic is exactly N log(1 + df F / residual), where F
+    has `residual` denominator degrees of freedom. In general those are Satterthwaite's, and N exceeds them by the
+    number of coefficients whose variances move with those of the tested ones.
+    """
+    assert large.marginal is not None
+    covariance, slopes = model_covariance(large), large.marginal.covariance_slopes
+    every, own = standardising(covariance), standardising(tested @ covariance @ tested.T) @ tested
+    moves_own, moves_every = (((basis @ slopes) * basis).sum(axis=(1, 2)) for basis in (own, every))
+    if not moves_own.any():
+        return p
+    count = len(own)
+    residual = max(2 * count / float(((own @ slopes @ own.T) ** 2).sum()), 1.0)
+    levels = residual + max(residual * float(moves_own @ moves_every) / (2 * count), df)
+
+    def exact(statistic: float) -> float:
+        return float(special.fdtrc(df, residual, np.expm1(min(statistic / levels, 700)) * residual / df))
+
+    share = float(np.interp(exact(special.chdtri(df, 0.05)), _LEVELS, (0, 1)))
+    return p ** (1 - share) * max(exact(statistic), p) ** share

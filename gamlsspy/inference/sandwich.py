@@ -2,26 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 from scipy import sparse
+from statsmodels.stats import sandwich_covariance
 
-from ..design import Coded, Key
+from ..design import Coded, Key, Thetas
 from ..likelihood import Likelihood
-from ..model import FittedModel, working_problem
+from ..model import CovarianceChoice, FittedModel, working_problem
 from ..model.estimate import random_blocks
+
+#: How HAC weighs the products of scores at each lag.
+KERNELS = {"bartlett": sandwich_covariance.weights_bartlett, "uniform": sandwich_covariance.weights_uniform}
+#: The power of one minus its leverage by which each row's score is divided.
+_LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
+#: A row that has a coefficient to itself has leverage 1 and a score of 0. This keeps their ratio from being noise.
+_GREATEST_LEVERAGE = 0.99
 
 
 def row_scores(
-    likelihood: Likelihood, coefs: np.ndarray, loadings: np.ndarray | None = None
+    likelihood: Likelihood,
+    coefs: np.ndarray,
+    loadings: np.ndarray | None = None,
+    factors: Mapping[int, np.ndarray] | None = None,
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Unweighted scores of the fixed coefficients on each block of rows, one row a data row.
 
     `loadings` says how each random effect follows those coefficients; its score is then carried over to them.
+    `factors` multiply the scores of some parameters, row by row.
     """
     layout = likelihood.layout
     scores = dict(zip(likelihood.free, likelihood.by_row(coefs, likelihood.free)[1:]))
+    scores |= {k: scores[k] * factor for k, factor in (factors or {}).items()}
     for rows in likelihood.row_blocks:
         block = np.zeros((rows.stop - rows.start, layout.fixed))
         for k, parts in layout.parts.items():
@@ -45,32 +58,106 @@ def coefficient_loadings(fitted: FittedModel, likelihood: Likelihood, leave_out:
     return loadings
 
 
+def model_covariance(fitted: FittedModel) -> np.ndarray:
+    """The covariance that the information gives, whichever `cov_type` the fit has."""
+    kept = fitted.covariance_choice.model_based
+    return fitted.covariance if kept is None else kept
+
+
 def inverse_information(fitted: FittedModel) -> np.ndarray:
-    """The covariance of a fit that has the model-based one, without its scaling for dispersion."""
+    """The same without its scaling for dispersion, and under the weights as they are held."""
     widths = [predictor.width for predictor in fitted.predictors.values()]
     scale = np.sqrt(np.repeat([fitted.facts.dispersions[name] for name in fitted.predictors], widths))
-    return fitted.covariance / np.outer(scale, scale)
+    return model_covariance(fitted) / np.outer(scale, scale)
 
 
-def sandwich(fitted: FittedModel, clusters: np.ndarray | None = None) -> np.ndarray:
+def _row_information(likelihood: Likelihood, coefs: np.ndarray, k: int) -> np.ndarray:
+    """The information about parameter k's predictor in one observation of each row, times any sampling weight.
+
+    Where the family states none, the mean squared score stands in, since one row's own is far too noisy.
+    """
+    observations, information = likelihood.observations, likelihood.by_row(coefs, (k,), "scoring")[2]
+    if not likelihood.derivatives.stated[k]:
+        information[:] = np.average(information, weights=observations.weights)
+    return information * observations.row_weights if observations.sampling else information
+
+
+def leverages(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas) -> dict[int, np.ndarray]:
+    """For each parameter, the hat values of its weighted regression on its ordinary and smooth columns.
+
+    A row with a frequency weight gets that of one of its observations.
+    """
+    layout, frequencies, found = likelihood.layout, likelihood.observations.frequencies, {}
+    penalty = layout.penalty(thetas).times(np.eye(layout.fixed, layout.size))
+    for k in likelihood.free:
+        predictor, own = likelihood.predictors[k], layout.columns[k]
+        found[k] = np.zeros(len(likelihood.observations))
+        if predictor.fixed:
+            information = _row_information(likelihood, coefs, k)
+            weights, gram = information * (1 if frequencies is None else frequencies), penalty[own, own].copy()
+            for rows in likelihood.row_blocks:
+                x = predictor.fixed_array(rows)
+                gram += (x * weights[rows]) @ x.T
+            scale = np.sqrt(np.outer(gram.diagonal(), gram.diagonal())) + np.finfo(float).tiny
+            inverse = np.linalg.pinv(gram / scale, hermitian=True) / scale
+            for rows in likelihood.row_blocks:
+                x = predictor.fixed_array(rows)
+                found[k][rows] = information[rows] * (inverse @ x * x).sum(axis=0)
+    return found
+
+
+def _score_factors(
+    fitted: FittedModel, likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas, kind: str
+) -> dict[int, np.ndarray]:
+    """What restores each row's score to its size before the fit absorbed part of it.
+
+    A level's effect absorbs a share that does not vanish as the levels multiply, so every kind allows for that.
+    """
+    absorbed: dict[int, np.ndarray] = {}
+    for (k, j), (_, group, own) in random_blocks(fitted).items():
+        levels, name = likelihood.predictors[k].randoms[j], likelihood.family.parameter_names[k]
+        z = np.ones((1, len(levels.codes))) if levels.effects is None else levels.effects
+        variances = np.einsum("an,nab,bn->n", z, group.conditional[:, own, own][levels.codes], z)
+        shares = _row_information(likelihood, coefs, k) * variances / fitted.facts.dispersions[name]
+        absorbed[k] = absorbed.get(k, 0.0) + shares
+    factors = {k: (1 - np.minimum(share, _GREATEST_LEVERAGE)) ** -0.5 for k, share in absorbed.items()}
+    for k, hat in leverages(likelihood, coefs, thetas).items() if kind in _LEVERAGE_POWERS else ():
+        factors[k] = factors.get(k, 1.0) / (1 - np.minimum(hat, _GREATEST_LEVERAGE)) ** _LEVERAGE_POWERS[kind]
+    return factors
+
+
+@np.errstate(all="ignore")
+def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
     """V (J + S) V, with J the variance of the scores and S the penalty, which stands for the smoothing bias.
 
-    `fitted` has the model-based covariance V. A random effect that lies within a cluster belongs to that cluster's
-    score, and its penalty is not added again.
+    V is the inverse information. A random effect that lies within a cluster belongs to that cluster's score, and its
+    penalty is not added again.
     """
     likelihood, coefs, thetas = working_problem(fitted)
-    layout, observations = likelihood.layout, likelihood.observations
+    layout, observations, clusters = likelihood.layout, likelihood.observations, choice.clusters
     randoms = {(k, j): levels for k in likelihood.free for j, levels in likelihood.predictors[k].randoms.items()}
     inside = [key for key, levels in randoms.items() if clusters is not None and levels.lies_within(clusters)]
     loadings, penalty = coefficient_loadings(fitted, likelihood, inside), layout.penalty(thetas)
+    factors = {} if inside else _score_factors(fitted, likelihood, coefs, thetas, choice.kind)
+    blocks, weights = row_scores(likelihood, coefs, loadings, factors), observations.row_weights
+
     meat = observations.weight_unit * loadings.T @ penalty.times(loadings.T).T
-    weights = observations.row_weights
-    totals = np.zeros((0 if clusters is None else clusters.max() + 1, layout.fixed))
-    for rows, block in row_scores(likelihood, coefs, loadings):
-        if clusters is None:
-            meat += block.T @ (block * weights[rows, None] ** (2 if observations.sampling else 1))
-        else:
+    if clusters is not None:
+        totals = np.zeros((clusters.max() + 1, layout.fixed))
+        for rows, block in blocks:
             present, local = np.unique(clusters[rows], return_inverse=True)
             totals[present] += sparse.csc_array((weights[rows], local, np.arange(len(block) + 1))) @ block
+        if inside:  # scores at the fitted effects do not average zero, as those with the effects integrated out do
+            sizes = np.bincount(clusters, weights)
+            totals -= np.outer(sizes / sizes.sum(), totals.sum(axis=0))
+        meat += totals.T @ totals
+    elif choice.kind == "HAC":
+        scores, frequencies = np.concatenate([block for _, block in blocks]), observations.frequencies
+        scores = scores * weights[:, None] if frequencies is None else np.repeat(scores, frequencies, axis=0)
+        kernel = KERNELS[choice.options.get("kernel", "bartlett")]
+        meat += sandwich_covariance.S_hac_simple(scores, choice.options.get("maxlags"), kernel)
+    else:
+        for rows, block in blocks:
+            meat += block.T @ (block * weights[rows, None] ** (2 if observations.sampling else 1))
     bread = inverse_information(fitted)
-    return bread @ (meat + totals.T @ totals) @ bread
+    return bread @ meat @ bread

@@ -57,4 +57,9 @@ class RowChoice:
         survey = weights is not None and self.weight_keyword == "sampling_weights"
         if weights is not None and survey and abs(weights.mean() - 1) > _ALREADY_SCALED:
             weights = weights / weights.mean()
-        return replace(observations, weights=weights, sampling=self.are_sampling_weights(weights))
+        return replace(observations, weights=weights, sampling=self.are_sampling_weights(weights), survey=survey)
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Kish's: the number of equally weighted rows whose mean is as precise as the mean under these weights."""
+    return float(weights.sum() ** 2 / (weights @ weights))

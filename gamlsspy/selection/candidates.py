@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,48 +12,101 @@ import pandas as pd
 from ..exceptions import UnboundedWarning
 from ..fitting import Control
 from ..formula import caller_scope, formula_variables, update_formula
-from ..inference.covariances import fit
+from ..inference.covariances import chosen_kind, fit, on_clusters
+from ..inference.evidence import Basis, require_comparable
 from ..inference.jobs import reason
-from ..inference.ratio import require_comparable
-from ..model import FittedModel, RowChoice, Specification, TrainingData, names_used
-from ..model.training import on_own_rows
+from ..model import CovarianceChoice, FittedModel, RowChoice, Specification, TrainingData, names_used
+from ..model.response import for_response
+from ..model.rows import effective_size
+from ..model.training import check_size, frame_for, learn_predictors, on_own_rows
 
 
 @dataclass(frozen=True)
 class CandidateFitter:
-    """All that a worker needs to fit a candidate: the rows, their weights, the caller's names and the settings."""
+    """All that a worker needs to fit a candidate: the rows, their weights, the caller's names and the settings.
+
+    Attributes
+    ----------
+    positions : ndarray
+        Where the rows are in the source.
+    covariance : CovarianceChoice or None
+        None for the default. Another matters only with sampling weights, whose criteria follow from it.
+    base : TrainingData or None
+        A model on these rows. A candidate takes over its columns for each formula that they share.
+    start : dict
+        The linear predictors from which candidates start, by parameter.
+    """
 
     data: pd.DataFrame
     choice: RowChoice
     scope: dict[str, Any]
     control: Control
-    positions: np.ndarray  # of the rows, in the source
+    positions: np.ndarray
+    covariance: CovarianceChoice | None = None
+    base: TrainingData | None = None
+    start: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: FittedModel | TrainingData, formulas: Iterable[str] = ()) -> CandidateFitter:
         """For the rows of a model that are also complete in the variables of `formulas`, with a fit's settings."""
-        training, control = (
-            (model.training, model.facts.control) if isinstance(model, FittedModel) else (model, Control())
-        )
-        data, positions, formulas = training.data, training.positions, list(formulas)
-        weights = on_own_rows(training.choice, training.observations.weights, data).weights
+        training, control, covariance = model, Control(), None
+        if isinstance(model, FittedModel):
+            training, control = model.training, model.facts.control
+            covariance = model.covariance_choice if model.data_facts.sampling and chosen_kind(model) else None
+        assert isinstance(training, TrainingData)
+        data, formulas = training.data, list(formulas)
         mentioned = (formula_variables(update_formula("~ 1", text), training.source.columns) for text in formulas)
         if extra := sorted(set().union(*mentioned) - set(data.columns)):
-            data = data.assign(**{name: training.source[name].array[positions] for name in extra})
-            complete = data[extra].notna().all(axis=1).to_numpy()
-            data, positions = data[complete], positions[complete]
-            weights = weights[complete] if isinstance(weights, np.ndarray) else weights
+            data = data.assign(**{name: training.source[name].array[training.positions] for name in extra})
+        choice = replace(on_own_rows(training.choice, training.observations.weights, data), subset=None)
         scope = training.frame.scope | names_used(formulas, caller_scope(), data.columns)
-        return cls(data, RowChoice(weights, training.choice.weight_keyword), scope, control, positions)
+        fitter = cls(data, choice, scope, control, training.positions, covariance, training)
+        complete = data[extra].notna().all(axis=1).to_numpy() if extra else np.ones(1, dtype=bool)
+        return fitter if complete.all() else fitter.take(complete)
 
-    def with_weights(self, weights: np.ndarray) -> CandidateFitter:
-        return replace(self, choice=replace(self.choice, weights=weights))
+    def take(self, rows: np.ndarray, weights: np.ndarray | None = None) -> CandidateFitter:
+        """For the rows of a mask, with any other `weights` on those rows."""
+        choice, covariance = self.choice, self.covariance
+        if weights is not None or isinstance(choice.weights, np.ndarray):
+            choice = replace(choice, weights=choice.weights[rows] if weights is None else weights)
+        if choice.weight_keyword == "weights" and self.base is not None and not self.base.observations.sampling:
+            choice = replace(choice, weight_keyword="freq_weights")  # these rows alone might look ambiguous
+        if covariance is not None and covariance.clusters is not None:
+            covariance = on_clusters(covariance, pd.factorize(covariance.clusters[rows])[0])
+        start = {name: eta[rows] if np.ndim(eta) else eta for name, eta in self.start.items()}
+        return CandidateFitter(
+            self.data[rows], choice, self.scope, self.control, self.positions[rows], covariance, None, start
+        )
+
+    def near(self, fitted: FittedModel) -> CandidateFitter:
+        """For candidates that resemble a fit to these rows, and so start from it.
+
+        R's estimator stops where it slows down, so it starts afresh. So do the neighbours of a fit that went wrong.
+        """
+        warm = self.control.method != "rs" and fitted.facts.converged
+        return replace(self, base=fitted.training, start=dict(fitted.row_etas or {}) if warm else {})
 
     def training(self, spec: Specification) -> TrainingData:
-        return TrainingData.build(spec, self.data, self.scope, self.choice)
+        if self.base is None:
+            return TrainingData.build(spec, self.data, self.scope, self.choice)
+        base, frame = self.base, frame_for(spec, self.data, self.scope, self.choice)
+        spec = for_response(replace(spec, formulas=frame.formulas), frame)
+        training = TrainingData(spec, frame, self.data, self.choice, {})
+        known = {base.frame.designs[name].formula: name for name in base.predictors}
+        like = {name: known.get(frame.designs[name].formula) for name in spec.estimated}
+        fresh = [name for name, other in like.items() if other is None]
+        if len(frame.index) < len(base.index) or not all(frame.designs[name].column_names for name in fresh):
+            fresh = spec.estimated  # the formulas without columns are judged beside the others
+        check_size(frame, spec.estimated, training.observations.nobs, len(frame.index))
+        predictors, linear = learn_predictors(frame, fresh, training.observations.nobs) if fresh else ({}, {})
+        training.predictors = {name: predictors.get(name) or base.predictors[str(like[name])] for name in like}
+        training.linear = {name: linear.get(name) or base.linear[str(like[name])] for name in like}
+        return training
 
     def fit(self, spec: Specification) -> FittedModel:
-        return fit(self.training(spec), self.control)
+        names = spec.family.parameter_names
+        start = {names.index(name): eta for name, eta in self.start.items() if name in spec.estimated}
+        return fit(self.training(spec), self.control, self.covariance, start)
 
     def attempt(self, spec: Specification, reference: FittedModel | None) -> dict[str, Any]:
         """A row of a comparison table. A candidate that fails, or does not compare with `reference`, has a reason."""
@@ -67,18 +120,52 @@ class CandidateFitter:
 
 
 def failure(error: Exception) -> dict[str, Any]:
-    return {"df": np.nan, "deviance": np.nan, "converged": False, "status": f"failed: {reason(error)}"}
+    figures = {"df": np.nan, "deviance": np.nan, "likelihood": "", "converged": False}
+    return figures | {"status": f"failed: {reason(error)}", "eligible": False}
 
 
-def describe(fitted: FittedModel) -> dict[str, Any]:
-    """An unbounded likelihood has no deviance to rank by."""
+def describe(fitted: FittedModel, basis: Basis | None = None) -> dict[str, Any]:
+    """A fit's row of a comparison table. An unbounded likelihood has no deviance.
+
+    Only an `eligible` fit may be chosen: one that converged, by R's own rule if R's estimator was asked for.
+    """
+    basis, facts = basis or Basis.of([fitted]), fitted.facts
     unbounded = any(isinstance(warning, UnboundedWarning) for warning in fitted.warnings)
+    deviance, df = (np.nan, basis.unadjusted(fitted)[1]) if unbounded else basis.figures(fitted)
+    stopped = facts.converged or (facts.control.method == "rs" and facts.n_cycles < facts.control.n_cyc)
     return {
-        "df": fitted.facts.df_fit,
-        "deviance": np.nan if unbounded else fitted.facts.global_deviance,
-        "converged": fitted.facts.converged,
+        "df": df,
+        "deviance": deviance,
+        "likelihood": str(basis),
+        "converged": facts.converged,
         "status": status(fitted.warnings),
+        "eligible": bool(stopped and np.isfinite(deviance)),
     }
+
+
+def criterion(row: dict[str, Any], k: float) -> float:
+    """The GAIC of a row; infinite if it may not be chosen."""
+    return row["deviance"] + k * row["df"] if row["eligible"] else np.inf
+
+
+def tabulate(rows: Iterable[dict[str, Any]], index: Any, **penalties: float) -> pd.DataFrame:
+    """Rows as a table, with a GAIC under each name in `penalties`.
+
+    A fit that may not be chosen has none where it would look the best. Without random effects the marginal
+    likelihood is the ordinary one, so the fullest name of a `likelihood` serves for all the rows.
+    """
+    table = pd.DataFrame(list(rows), index)
+    for name, k in reversed(penalties.items()):
+        gaic, eligible = table["deviance"] + k * table["df"], table["eligible"]
+        shown = gaic.mask(~eligible & (gaic <= gaic[eligible].min()))
+        table.insert(list(table.columns).index("deviance") + 1, name, shown)
+    names = set(table["likelihood"]) - {"", "ordinary"}
+    return table.assign(likelihood=max(names, key=len, default="ordinary"))
+
+
+def is_censored_call(name: Any, data: pd.DataFrame) -> bool:
+    """Whether a response that a user named is a call such as ``Surv(y, seen)``, and not a column."""
+    return isinstance(name, str) and name not in data.columns and name.lstrip().startswith("Surv(")
 
 
 def status(warnings: Iterable[Warning]) -> str:
@@ -91,3 +178,11 @@ def penalty(k: Any, nobs: float) -> float:
     if not (isinstance(value, int | float | np.number) and value >= 0):
         raise ValueError(f"k must be a number of 0 or more, 'aic' or 'sbc', not {k!r}.")
     return float(value)
+
+
+def sample_size(model: FittedModel | TrainingData) -> float:
+    """The number of observations for Schwarz's criterion: the effective one under sampling weights."""
+    if isinstance(model, FittedModel):
+        return Basis.of([model]).nobs(model)
+    observations = model.observations
+    return effective_size(observations.row_weights) if observations.sampling else observations.nobs

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..formula import update_formula
+from ..inference.evidence import Basis
 from ..model import FittedModel
 from .candidates import CandidateFitter
 
@@ -19,5 +20,5 @@ def generalised_r2(fitted: FittedModel, type: str = "cox-snell") -> float:
         {name: update_formula(fitted.spec.formulas[name], text) for name, text in constant.items()}
     )
     null, total = CandidateFitter.of(fitted).fit(spec).facts.global_deviance, training.observations.total_weight
-    r2 = -np.expm1((fitted.facts.global_deviance - null) / total)
+    r2 = -np.expm1((Basis.of([fitted]).unadjusted(fitted)[0] - null) / total)
     return float(r2 if type == "cox-snell" else r2 / -np.expm1(-null / total))

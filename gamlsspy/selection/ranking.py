@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..families import FAMILIES, Family, get_family
+from ..families import FAMILIES, Family, Truncated, get_family
+from ..inference.evidence import Basis, require_comparable
 from ..inference.jobs import run
-from ..inference.ratio import require_comparable
+from ..inference.ratio import on_basis
 from ..likelihood import Observations
 from ..model import FittedModel, RowChoice, Specification, TrainingData
 from ..model.response import count_atoms, impossible_rows
-from .candidates import CandidateFitter, describe, failure, penalty
+from .candidates import CandidateFitter, describe, failure, penalty, sample_size, tabulate
 
 _REAL = (-np.inf, np.inf)
+#: Families that R's gamlss lacks, and so its groups too. They are tried only by name.
+_NOT_IN_R = ("GEV", "GPD", "TWEEDIE", "OL")
 #: R's names for groups of families.
 GROUPS = {
     "realline": lambda f: f.kind == "continuous" and (f.support.low, f.support.high) == _REAL,
@@ -28,22 +32,27 @@ GROUPS = {
 }
 
 
-def _ranked(table: pd.DataFrame, k: Any, nobs: float) -> pd.DataFrame:
-    def gaic(k: Any) -> pd.Series:
-        return table["deviance"] + penalty(k, nobs) * table["df"]
+def ranked(rows: Sequence[dict[str, Any]], index: Any, k: Any, nobs: float) -> pd.DataFrame:
+    """Rows as a table, best first. Those that may not be chosen come last."""
+    table = tabulate(rows, index, gaic=penalty(k, nobs), aic=penalty("aic", nobs), sbc=penalty("sbc", nobs))
+    table.insert(list(table.columns).index("aic"), "delta", table["gaic"] - table["gaic"].min())
+    return table.sort_values(["eligible", "gaic"], ascending=[False, True], kind="stable").drop(columns="eligible")
 
-    table = table.assign(gaic=gaic(k), delta=gaic(k) - gaic(k).min(), aic=gaic("aic"), sbc=gaic("sbc"))
-    order = [name for name in table.columns if name not in ("converged", "status")] + ["converged", "status"]
-    return table[order].sort_values("gaic", kind="stable")
+
+def family_label(family: Family) -> str:
+    return repr(family).removesuffix("()")
 
 
 def compare(named: Mapping[Any, FittedModel], k: Any = 2) -> pd.DataFrame:
     """A GAIC table of fits to the same observations, best first."""
-    first = next(iter(named.values()))
+    first, basis = next(iter(named.values())), Basis.of(named.values())
     for fit in named.values():
         require_comparable(first, fit)
-    rows = [{"family": fit.family.name, "formula": fit.spec.formula, **describe(fit)} for fit in named.values()]
-    return _ranked(pd.DataFrame(rows, list(named)), k, first.nobs)
+    rows = [
+        {"family": fit.family.name, "formula": fit.spec.formula, **describe(on_basis(fit, basis), basis)}
+        for fit in named.values()
+    ]
+    return ranked(rows, list(named), k, basis.nobs(first))
 
 
 def choose_family(
@@ -53,16 +62,19 @@ def choose_family(
     k: Any = 2,
     n_jobs: int | None = None,
     progress: bool = True,
-    rng: Any = None,
 ) -> pd.DataFrame:
     """Fit the same formulas and rows with each family, and rank them by GAIC, best first."""
     if not isinstance(fit, TrainingData | FittedModel):
         y = pd.Series(fit).dropna().to_numpy(float)
         kind = "PO" if ((y >= 0) & (y % 1 == 0)).all() else "NO"
         fit = TrainingData.build(Specification.checked({"mu": "y ~ 1"}, kind, None), {"y": y}, {}, RowChoice())
+    penalty(k, 1)  # refuses a bad one before any fit
     spec, fitter = fit.spec, CandidateFitter.of(fit)
     observations = (fit.training if isinstance(fit, FittedModel) else fit).observations
-    options = _options(families, spec.family, observations)
+    if isinstance(spec.family, Truncated):
+        options = _truncated_like(spec.family, _options(families, spec.family.base, observations))
+    else:
+        options = _options(families, spec.family, observations)
     # Likelihoods compare only between families that give a probability to the same rows.
     anchor = next((family for family in options if not impossible_rows(observations, family).any()), spec.family)
     tasks = [
@@ -70,21 +82,24 @@ def choose_family(
         for family in options
     ]
     rows = run(_attempt, tasks, n_jobs, progress, "families")
-    labels = pd.Index([repr(family).removesuffix("()") for family in options], name="family")
-    return _ranked(pd.DataFrame(rows, labels), k, observations.nobs)
+    labels = pd.Index(map(family_label, options), name="family")
+    return ranked(rows, labels, k, sample_size(fit))
 
 
 def _options(families: Any, like: Family, observations: Observations) -> list[Family]:
+    if isinstance(families, Family | type) or (isinstance(families, str) and families in FAMILIES):
+        families = [families]
     if isinstance(families, str) and families not in GROUPS:
         raise ValueError(f"families must be a list, or one of {', '.join(GROUPS)}; not {families!r}.")
     if families is not None and not isinstance(families, str):
         if not len(families):
             raise ValueError("families is empty.")
         return [get_family(family) for family in families]
-    every = [kind() for kind in FAMILIES.values()]
+    every = [kind() for name, kind in FAMILIES.items() if name not in _NOT_IN_R]
     if families is not None:
         chosen = [family for family in every if GROUPS[families](family)]
     else:
+        every += [like] if like.name not in [family.name for family in every] else []
         chosen = [
             f
             for f in every
@@ -99,6 +114,15 @@ def _options(families: Any, like: Family, observations: Observations) -> list[Fa
         ]
     # With no rows on its atoms, a mixed family is only its continuous part with a parameter to spare.
     return [family for family in chosen if family.kind != "mixed" or count_atoms(observations, family)]
+
+
+def _truncated_like(family: Truncated, options: list[Family]) -> list[Family]:
+    """The options under the same bounds, without those that have no range between them."""
+    found = []
+    for option in options:
+        with suppress(ValueError):
+            found.append(family.applied_to(option))
+    return found or [family.applied_to(options[0])]
 
 
 def _attempt(

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..fitting import Control
-from ..formula import caller_scope, update_formula
-from ..inference.covariances import choose_covariance, fit, repeat_covariance
+from ..formula import caller_scope
+from ..inference.covariances import choose_covariance, chosen_kind, fit, repeat_covariance
 from ..model import FittedModel, TrainingData, check_parameter, names_used
 from ..prediction.data import PredictionData
 
@@ -76,7 +76,7 @@ def _values_on(fitted: FittedModel, training: TrainingData) -> dict[str, np.ndar
 
 def refit(fitted: FittedModel, training: TrainingData, options: Mapping[str, Any], same_source: bool) -> FittedModel:
     """Fit another model with a fit's settings, but for those in `options`."""
-    control, kind = fitted.facts.control, fitted.covariance_choice.kind
+    control, kind = fitted.facts.control, chosen_kind(fitted)
     settings = {"method": control.method, "n_cyc": control.n_cyc, "c_crit": control.c_crit, "cov_type": kind, **options}
     if settings["cov_type"] == kind and "cov_kwds" not in settings:
         settings["cov_kwds"] = repeat_covariance(fitted, training, same_source)
@@ -87,8 +87,7 @@ def update(
     fitted: FittedModel, changes: Mapping[str, str | None], family: Any, data: Any, fixed: Any, options: dict[str, Any]
 ) -> FittedModel:
     """`GAMLSSResults.update`, with the new formulas by parameter."""
-    old = fitted.spec.formulas
-    formulas = {name: update_formula(old.get(name, "~ 1"), new) for name, new in changes.items() if new is not None}
+    formulas = fitted.spec.updated(changes, family)
     texts = [text for text in (*changes.values(), options.get("subset")) if isinstance(text, str)]
     spec, names = fitted.spec.changed(formulas, family, fixed), names_used(texts, caller_scope())
     names |= options.pop("scope", None) or {}
