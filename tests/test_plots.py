@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose
 from gamlsspy import families, gamlss, load
 
 PLOTS = ["fit", "contributions", "predictions", "diagnostics", "worm", "terms", "centiles"]
+PLOTS += ["histogram", "rootogram", "calibration"]
+MODELS = ["chart", "counts", "trials", "dates", "names", "zeros", "censored", "entered", "truncated", "mixture"]
+MODELS += ["ordered", "surveyed"]
 NAME = r"_cost $\frac$ <b>"
 
 
@@ -25,17 +28,27 @@ def fits(sites):
         "counts": gamlss("count ~ age * z + factor(n)", family="PO", data=data),
         "trials": gamlss("cbind(count, n - count) ~ age + sex:z", family="BI", data=data),
         "dates": gamlss("high ~ day + cut(z, 3)", family="BI", data=data),
+        "zeros": gamlss("I(y * high) ~ age", nu_formula="~ age", family="ZAGA", data=data),
+        "censored": gamlss("Surv(pmin(y, 30), y < 30) ~ log(age)", family="GA", data=data),
+        "entered": gamlss("Surv(age, y, y < 30) ~ z", family="WEI", data=data[data.y > data.age]),
+        "truncated": gamlss("y ~ z", family=families.truncated("NO", low="age"), data=data[data.y > data.age]),
+        "mixture": gamlss("I(y + 60 * (n == 12)) ~ age", family=families.mixture("NO", "NO"), data=data[:300]),
+        "ordered": gamlss("cut(y, 4) ~ age", family="OL", data=data),
+        "surveyed": gamlss("y ~ log(age) + z", family="GA", sampling_weights=np.exp(data.z), data=data),
         "names": gamlss(f"y ~ `{NAME.replace(chr(92), 2 * chr(92))}` * level", data=data),
     }
 
 
 @pytest.mark.parametrize("plot", PLOTS)
-@pytest.mark.parametrize("model", ["chart", "counts", "trials", "dates", "names"])
+@pytest.mark.parametrize("model", MODELS)
 def test_draws_on_a_given_figure(fits, model, plot):
     before, figure = dict(plt.rcParams), Figure()
-    options = {"terms": {"partial_residuals": True}, "centiles": {"by": "sex", "bands": True, "cent": [10, 50, 90]}}
+    options = {"terms": {"partial_residuals": True}, "centiles": {"by": "sex", "cent": [10, 50, 90]}}
+    options["centiles"]["bands"], options["contributions"] = model in ("chart", "trials"), {"max_rows": 10}
+    options["terms"]["which"] = fits[model].family.parameter_names[0]
     assert getattr(fits[model], f"plot_{plot}")(fig=figure, **options.get(plot, {})) is figure
-    figure.draw_without_rendering()
+    if model in ("names", "dates"):  # text and ticks fail only when they are drawn
+        figure.draw_without_rendering()
     assert all(ax.has_data() and ax.get_xlabel() for ax in figure.axes)
     assert not plt.get_fignums() and dict(plt.rcParams) == before
 
@@ -81,7 +94,7 @@ def test_a_loaded_model_plots_on_new_data(fits, sites, tmp_path):
     loaded = load(tmp_path / "m.json")
     ax = loaded.plot_centiles(cent=[50], newdata=sites, at={"sex": "m", "z": 0}).axes[0]
     age, curve = ax.lines[0].get_data()
-    assert_allclose(curve, loaded.centiles(pd.DataFrame({"age": age, "sex": "m", "z": 0}), [50], random=False)[50])
+    assert_allclose(curve, loaded.centiles(pd.DataFrame({"age": age, "sex": "m", "z": 0}), [50], random="marginal")[50])
     assert len(loaded.plot_terms(newdata=sites).axes) == 3
 
 

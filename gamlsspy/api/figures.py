@@ -1,11 +1,19 @@
-"""The results' methods that draw."""
+"""The results' methods that draw, and the tables that serve only them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..prediction.centiles import CENTILES
+import pandas as pd
+
+from ..prediction.along import Along
+from ..prediction.calibration import calibration
+from ..prediction.centile_curves import centile_curves
+from ..prediction.data import PredictionData
+from ..prediction.frequencies import frequencies
+from ..prediction.repeated_worms import repeated_worms
+from ..prediction.seen import Seen
 from ..report import plots
 from .base import ResultsBase
 
@@ -18,17 +26,22 @@ class FigureMethods(ResultsBase):
         self,
         x: str | None = None,
         *,
+        by: str | None = None,
+        points: bool = True,
         newdata: Any = None,
         at: Mapping[str, Any] | None = None,
+        random: bool | str = True,
+        xlim: Any = None,
         ax: Any = None,
         fig: Any = None,
     ) -> Figure:
         """The data along `x`, with the fitted mean and dashed lines one sigma either side. Tied points are larger.
 
-        For a family other than the normal the dashes are the matching centiles, 16 and 84. Other covariates are held at
-        typical values, or as in `at`. The table behind it is `get_distribution`.
+        For a family other than the normal the dashes are the matching centiles, 16 and 84. A categorical response gets
+        a curve for each category's probability. The arguments are those of `plot_centiles`. The numbers behind it are
+        `get_distribution` on the rows of `centile_curves`.
         """
-        return plots.plot_fit(self.fitted_model, x, newdata=newdata, at=at, ax=ax, fig=fig)
+        return plots.plot_fit(Along(self.fitted_model, newdata, x, by, at, random, xlim), points=points, ax=ax, fig=fig)
 
     def plot_predictions(self, newdata: Any = None, *, ax: Any = None, fig: Any = None) -> Figure:
         """Observed against the predicted mean, with the line on which they would agree. See `evaluate`."""
@@ -37,31 +50,154 @@ class FigureMethods(ResultsBase):
     def plot_centiles(
         self,
         x: str | None = None,
-        cent: Any = CENTILES,
+        cent: Any = None,
         *,
+        sd: Any = None,
         by: str | None = None,
+        overlay: bool = False,
         kind: str = "lines",
         bands: bool = False,
+        points: bool = True,
+        shares: bool | None = None,
         newdata: Any = None,
         at: Mapping[str, Any] | None = None,
+        random: bool | str = True,
+        xlim: Any = None,
+        color: Any = None,
         ax: Any = None,
         fig: Any = None,
     ) -> Figure:
-        """Centile curves along `x`, as ``"lines"`` or a ``"fan"``, with a panel for each level of `by`.
+        """Centile curves along `x`, labelled at their ends. The table behind it is `centile_curves`.
 
-        The legend gives the observed share at or under each centile. `bands` adds 95% confidence bands. Other
-        covariates are held at typical values, or as in `at`; random effects are zero unless `by` or `at` names their
-        column.
-        The tables behind it are `centiles`, `centile_bands` and `centile_shares`.
+        A covariate that moves with `x`, as height does with age, follows its median along `x`. Others are held at
+        typical values. The title says which.
+
+        Parameters
+        ----------
+        x : str, optional
+            A column of numbers, dates, durations or levels. By default, the model's first covariate with many values.
+        cent : list of float, optional
+            Percentages. By default R's nine, from 0.4 to 99.6, or 10, 50 and 90 where groups are overlaid.
+        sd : list of float or True, optional
+            Lines at these z-scores in place of `cent`. True means -3 to 3.
+        by : str, optional
+            A column whose levels each get a panel.
+        overlay : bool
+            Put the levels of `by` on one axes, each in its own colour and dashes. A single `ax` does so too.
+        kind : {"lines", "fan"}
+            A fan shades the room between matching centiles.
+        bands : bool
+            Shade pointwise 95% confidence bands.
+        points : bool
+            Show the observations.
+        shares : bool, optional
+            Quote the share of the observations at or under each curve as drawn. By default this is done where the
+            points of one group are shown.
+        newdata : DataFrame, optional
+            The observations to show, in place of the training rows. It need not have the response.
+        at : dict, optional
+            Values at which to hold covariates. Naming a factor's level also keeps only that level's points.
+        random : bool or "marginal"
+            By default the points of one level of a random effect get that level's curves, and those of several get
+            curves integrated over the effects. "marginal" always integrates, and False sets the effects to zero.
+        xlim : pair, optional
+            The range of `x` for the curves, the points and the shares.
+        color : colour or list, optional
+            The curves' colour, or one for each level of `by`.
+        ax, fig : Axes, array of Axes, or Figure, optional
+            Where to draw. By default, a new figure.
         """
-        return plots.plot_centiles(
-            self.fitted_model, x, cent, by=by, kind=kind, bands=bands, newdata=newdata, at=at, ax=ax, fig=fig
-        )
+        along = Along(self.fitted_model, newdata, x, by, at, random, xlim)
+        style: dict[str, Any] = {"overlay": overlay, "kind": kind, "points": points, "shares": shares, "color": color}
+        return plots.plot_centiles(along, cent, sd, bands=bands, ax=ax, fig=fig, **style)
+
+    def centile_curves(
+        self,
+        x: str | None = None,
+        cent: Any = None,
+        *,
+        sd: Any = None,
+        by: str | None = None,
+        bands: bool = False,
+        newdata: Any = None,
+        at: Mapping[str, Any] | None = None,
+        random: bool | str = True,
+        xlim: Any = None,
+    ) -> pd.DataFrame:
+        """The curves of `plot_centiles`, which describes the arguments: one row for each point of each curve.
+
+        Columns: `x` and the other covariates there; ``centile`` or ``sd``; the ``estimate``, with ``lower`` and
+        ``upper`` if `bands`; and ``share_under``, the percentage of the group's observations at or under the curve.
+        A binomial response is a share of its trials.
+        """
+        return centile_curves(Along(self.fitted_model, newdata, x, by, at, random, xlim), cent, sd, bands)
+
+    def frequencies(self, newdata: Any = None, bins: Any = None) -> pd.DataFrame:
+        """The ``observed`` and ``expected`` number of responses in each bin, above ``lower`` and up to ``upper``.
+
+        The expected number sums each row's fitted probability. Open bins at the ends hold the tails, and an atom, such
+        as an exact zero, has a row with equal ends. Censored rows are spread over their intervals as the fit says,
+        and the column ``censored`` tells how much of ``observed`` they make up.
+
+        Parameters
+        ----------
+        bins : int or list of float, optional
+            The number of bins, or their edges. By default a count gets a bin for each value, up to 60 of them.
+        """
+        return frequencies(Seen.of(PredictionData(self.fitted_model, newdata)), bins)
+
+    def plot_histogram(self, newdata: Any = None, bins: Any = None, *, ax: Any = None, fig: Any = None) -> Figure:
+        """The response's histogram under its fitted density, averaged over the rows, as in R's ``histDist``.
+
+        Counts and atoms get a dot at their fitted probability. The table behind it is `frequencies`.
+        """
+        return plots.plot_histogram(self.fitted_model, newdata, bins, ax=ax, fig=fig)
+
+    def plot_rootogram(self, newdata: Any = None, bins: Any = None, *, ax: Any = None, fig: Any = None) -> Figure:
+        """Tukey's hanging rootogram: observed frequencies hang from the expected ones, both as square roots.
+
+        A bar that passes below zero holds more responses than the model expects, and one that stops short fewer.
+        The table behind it is `frequencies`.
+        """
+        return plots.plot_rootogram(self.fitted_model, newdata, bins, ax=ax, fig=fig)
+
+    def calibration(
+        self, xvar: Any = None, bins: int = 10, *, threshold: float | None = None, newdata: Any = None
+    ) -> pd.DataFrame:
+        """The ``predicted`` and ``observed`` mean response in `bins` groups of about equal size ``n``.
+
+        ``lower`` and ``upper`` bound the range in which 95% of observed means fall if the model is right, by the
+        normal approximation. For a binomial family the means are shares of the trials.
+
+        Parameters
+        ----------
+        xvar : str or array, optional
+            Group by ranges or levels of this covariate, whose median is the column ``x``, and not by the prediction.
+        threshold : float, optional
+            Check the share of responses at or under this value instead of their mean: 0 checks the zeros of a count.
+        """
+        return calibration(PredictionData(self.fitted_model, newdata), xvar, bins, threshold)
+
+    def plot_calibration(
+        self,
+        xvar: Any = None,
+        bins: int = 10,
+        *,
+        threshold: float | None = None,
+        newdata: Any = None,
+        ax: Any = None,
+        fig: Any = None,
+    ) -> Figure:
+        """Binned observed means against their predictions, or both along `xvar`. The table behind it is `calibration`.
+
+        It shows the fit of counts and binary responses, whose single points say little.
+        """
+        return plots.plot_calibration(self.fitted_model, xvar, bins, threshold, newdata, ax=ax, fig=fig)
 
     def plot_contributions(
         self,
         newdata: Any = None,
-        which: str = "mu",
+        which: str | None = None,
         *,
         center: bool | str = "auto",
         max_terms: int = 9,
@@ -76,6 +212,8 @@ class FigureMethods(ResultsBase):
 
         Parameters
         ----------
+        which : str, optional
+            The parameter: by default mu, or the first if the family has no mu.
         center : bool or "auto"
             Measure terms from the average row, and stack them on its prediction. "auto" does so where the bars
             would dwarf the differences between rows, as when an intercept and a slope on the year nearly cancel.
@@ -103,6 +241,7 @@ class FigureMethods(ResultsBase):
         n_inter: int = 4,
         *,
         cuts: Any = None,
+        repeats: int = 1,
         newdata: Any = None,
         rng: Any = None,
         ax: Any = None,
@@ -111,6 +250,24 @@ class FigureMethods(ResultsBase):
         """A Q-Q plot with its diagonal taken off, whole or by ranges of `xvar`. The table behind it is `worm`.
 
         A good fit keeps about 95% of points between the dashes. A shifted, tilted, U-shaped or S-shaped worm points
-        to mu, sigma, skewness or kurtosis.
+        to mu, sigma, skewness or kurtosis. All panels have one scale.
+
+        The residuals of counts, atoms and censored rows are randomised. `repeats` draws that many worms in grey, under
+        their average, as R's ``rqres.plot`` does. The table behind those is `repeated_worms`.
         """
-        return plots.plot_worm(self.fitted_model, xvar, n_inter, cuts=cuts, newdata=newdata, rng=rng, ax=ax, fig=fig)
+        return plots.plot_worm(
+            self.fitted_model, xvar, n_inter, cuts=cuts, repeats=repeats, newdata=newdata, rng=rng, ax=ax, fig=fig
+        )
+
+    def repeated_worms(
+        self,
+        xvar: Any = None,
+        n_inter: int = 4,
+        *,
+        cuts: Any = None,
+        repeats: int = 20,
+        newdata: Any = None,
+        rng: Any = None,
+    ) -> pd.DataFrame:
+        """The table of `worm` for several draws of the randomised residuals, numbered in the column ``repeat``."""
+        return repeated_worms(self.fitted_model, repeats, xvar, n_inter, cuts, newdata, rng)

@@ -8,17 +8,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..formula import quote
 from ..model import FittedModel, RandomTerm
 
 POINTS = 200
+#: The seed of a figure's random choices. A common one, such as 0, would repeat the numbers of a user's own simulation.
+SEED = 7_351_209_846
+#: Dates get more points, and only ones that occur, since a model may have seasons or read the day of the week.
+_TIMES = 1500
 
 
 def is_quantity(column: pd.Series) -> bool:
-    return column.dtype.kind in "iufM"
+    """Whether a column holds numbers, dates or durations."""
+    return column.dtype.kind in "iufMm"
+
+
+def as_quantity(column: pd.Series) -> pd.Series:
+    """Periods, and Python's own numbers, dates and durations, as a column of that type. Others are unchanged."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    kind = pd.api.types.infer_dtype(column) if column.dtype == object else ""
+    if kind in ("date", "datetime", "timedelta"):
+        return pd.to_timedelta(column) if kind == "timedelta" else pd.to_datetime(column)
+    return column.astype(float) if kind in ("floating", "integer", "mixed-integer-float", "decimal") else column
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """A quantity as floats, with dates and durations in days. A missing value is NaN."""
+    if column.dtype.kind == "M":
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if column.dtype.kind == "m":
+        column = pd.to_timedelta(column) / pd.Timedelta(days=1)
+    return column.to_numpy(float, na_value=np.nan)
 
 
 def covariates(fitted: FittedModel, random: bool = False) -> list[str]:
-    """The columns that the formulas use, in order; those that only name random levels if `random`."""
+    """The columns that the formulas use, then any that the family reads. Those of random levels only if `random`."""
     names: list[str] = []
     for predictor in fitted.predictors.values():
         design = predictor.design
@@ -27,25 +52,39 @@ def covariates(fitted: FittedModel, random: bool = False) -> list[str]:
         curved = [name for special, is_random in pairs if not is_random for name in special.variables]
         plain = [name for term in design.terms for name in term.variables]
         names += [*curved, *plain, *(name for name in design.variables if random or name not in grouping)]
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys([*names, *fitted.family.data_columns.values()]))
 
 
-def main_covariate(fitted: FittedModel, data: pd.DataFrame, x: str | None) -> str:
-    """`x`, or by default the first numeric covariate."""
-    if x is None:
-        numeric = [name for name in covariates(fitted) if is_quantity(data[name])]
-        if not numeric:
-            raise ValueError("The model has no numeric covariate to go along; name a column with x=.")
-        return next((name for name in numeric if data[name].nunique() > 5), numeric[0])
-    if x not in data.columns or not is_quantity(data[x]):
-        raise ValueError(f"x must be a numeric column of the data, not {x!r}.")
-    return x
+def is_factor(fitted: FittedModel, name: str, column: pd.Series) -> bool:
+    """Whether a column holds levels, or numbers that the model reads as levels, as in ``factor(year)``."""
+    designs = [predictor.design for predictor in fitted.predictors.values()]
+    spellings = (f"{call}({quote(name)}" for call in ("factor", "as.factor", "ordered", "as.ordered", "C"))
+    named = tuple(start + end for start in spellings for end in ",)")
+    return (
+        not is_quantity(column)
+        or any(part in label for design in designs for label in design.levels for part in named)
+        or any(name in special.grouping for design in designs for special in design.specials)
+    )
 
 
-def typical(column: pd.Series) -> Any:
+def main_covariate(fitted: FittedModel, data: pd.DataFrame, but: str | None = None) -> str:
+    """The covariate to go along by default: the first with many values, or else the first quantity, or any."""
+    names = [name for name in covariates(fitted) if name != but and name in data.columns]
+    names = [name for name in names if name not in fitted.family.data_columns.values()] or names
+    if not names:
+        raise ValueError("The model has no covariate to go along. Name a column with x=, or try plot_histogram.")
+    columns = {name: as_quantity(data[name]) for name in names}
+    quantities = [name for name in names if is_quantity(columns[name])]
+    return next((name for name in quantities if columns[name].nunique() > 5), (quantities or names)[0])
+
+
+def typical(column: pd.Series, weights: np.ndarray | None = None) -> Any:
     """A value that occurs: the lower median of a quantity, else the commonest."""
-    column = column.dropna()
-    return column.sort_values().iloc[(len(column) - 1) // 2] if is_quantity(column) else column.mode().iloc[0]
+    counts = pd.Series(1.0 if weights is None else weights, range(len(column)))
+    totals = counts.groupby(column.reset_index(drop=True), observed=True).sum()
+    if totals.empty:
+        raise ValueError(f"The column {column.name!r} has no values.")
+    return totals.index[totals.cumsum().searchsorted(totals.sum() / 2)] if is_quantity(column) else totals.idxmax()
 
 
 def distinct(column: pd.Series) -> pd.Series:
@@ -57,8 +96,9 @@ def values_along(column: pd.Series, few: int = 12) -> pd.Series:
     values = distinct(column)
     if len(values) <= few or not is_quantity(column):
         return values
-    picked = values.iloc[np.unique(np.linspace(0, len(values) - 1, POINTS // 2).astype(int))]
-    if column.dtype.kind == "M":
+    is_time = column.dtype.kind in "Mm"
+    picked = values.iloc[np.unique(np.linspace(0, len(values) - 1, _TIMES if is_time else POINTS // 2).astype(int))]
+    if is_time:
         return picked
     return pd.Series(np.union1d(np.linspace(values.iloc[0], values.iloc[-1], POINTS // 2), picked.to_numpy(float)))
 

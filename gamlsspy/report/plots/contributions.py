@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ...likelihood import Censoring, Observations
 from ...model import FittedModel
+from ...model.specification import main_parameter
 from ...prediction.data import PredictionData
 from ...prediction.terms import contributions
 from .canvas import colours, label, legend, link_scale, panels
+from .points import draw_responses
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +41,7 @@ def comparable_response(cases: PredictionData, which: str) -> np.ndarray | None:
 def plot_contributions(
     fitted: FittedModel,
     newdata: Any = None,
-    which: str = "mu",
+    which: str | None = None,
     *,
     center: bool | str = "auto",
     max_terms: int = 9,
@@ -47,12 +50,14 @@ def plot_contributions(
     fig: Any = None,
 ) -> Figure:
     """One stacked bar a row, sorted by prediction: positive terms above the axis and negative ones below."""
+    which = which or main_parameter(fitted.family)
     if not (max_terms >= 2 and max_rows >= 1):
         raise ValueError("max_terms must be 2 or more, and max_rows 1 or more.")
     table = contributions(fitted, newdata, which).reset_index(drop=True).dropna()
     if table.empty:
         raise ValueError("There is no complete row, or no term, to draw.")
-    total, dots = table.sum(axis=1), comparable_response(PredictionData(fitted, newdata), which)
+    cases = PredictionData(fitted, newdata)
+    total, dots = table.sum(axis=1), comparable_response(cases, which)
     if center == "auto":
         seen = np.append(total, [] if dots is None else dots[np.isfinite(dots)])
         span = max(np.ptp(total), np.ptp(np.quantile(seen, [0.025, 0.975])))
@@ -77,7 +82,14 @@ def plot_contributions(
     entries["predicted"] = ax.plot(position, total[order], color="black", linewidth=1.2)[0]
     ax.use_sticky_edges = False
     if dots is not None:
-        entries |= _draw_dots(ax, position, dots[order])
+        censored = cases.observations.is_censored[order]
+        entries |= _draw_dots(ax, position[~censored], dots[order][~censored])
+        if censoring := cases.observations.censoring:
+            link, own = cases.family.links[which].link, censoring.take(order[censored])
+            with np.errstate(all="ignore"):
+                ends = (np.where(np.isinf(end), end, link(end)) for end in (own.low, own.high))
+                marked = Observations(dots[order][censored], censoring=Censoring(*ends))
+            entries |= draw_responses(ax, position[censored], marked, "black")
     legend(ax, entries, outside=True)
     picked = f" ({len(order):,} of {len(table):,})" if len(order) < len(table) else ""
     label(ax, f"rows, sorted by prediction{picked}", link_scale(fitted, which))
