@@ -53,6 +53,30 @@ class Trouble:
 
 
 @dataclass
+class MarginalOptimum:
+    """What a fit with random effects adds to an `Optimum`.
+
+    Attributes
+    ----------
+    deviance : float
+        Minus twice the unrestricted marginal log-likelihood.
+    method : str
+        What was maximised and how the integral was taken, in words; empty after a joint fit.
+    covariance_slopes, prior_slopes
+        How the fixed coefficients' covariance, and each estimated random term's, move along independent errors of
+        the variance parameters.
+    undetermined : list
+        The random terms whose variance the data say nothing about.
+    """
+
+    deviance: float
+    method: str
+    covariance_slopes: np.ndarray
+    prior_slopes: dict[Key, np.ndarray] = field(default_factory=dict)
+    undetermined: list[Key] = field(default_factory=list)
+
+
+@dataclass
 class Optimum:
     """Where a fit ended. Vectors follow the likelihood's layout.
 
@@ -67,6 +91,8 @@ class Optimum:
     dispersions : dict
         By parameter, a factor by which its variances are to be scaled: the dispersion that RS finds beside a random
         term, times the unit of any sampling weights.
+    prior_scales : dict
+        The same for each random term: its covariance is this, or 1, times the inverse of its theta.
     certified : bool
         Whether the gradient and Hessian show a maximum.
     """
@@ -81,9 +107,13 @@ class Optimum:
     certified: bool
     troubles: list[Trouble]
     path: Path
+    prior_scales: dict[Key, float] = field(default_factory=dict)
+    marginal: MarginalOptimum | None = None
 
     @property
     def score(self) -> float:
         """For ranking fits of one model; an unbounded likelihood ranks last."""
         unbounded = any(trouble.kind == "unbounded" for trouble in self.troubles)
+        if self.marginal and self.marginal.method and not unbounded:  # a random term's theta is a matrix
+            return self.marginal.deviance + 2 * sum(df for key, df in self.edf.items() if self.thetas[key].ndim == 1)
         return np.inf if unbounded else self.deviance + 2 * sum(self.edf.values())

@@ -19,6 +19,7 @@ from ..likelihood import Likelihood
 from ..linalg.lasso import LassoModel
 from . import tolerances as tol
 from .lasso import propose_lasso
+from .level_update import level_errors
 from .quadratic import Quadratic
 from .roots import Proposal, follow
 from .several_penalties import propose_several
@@ -40,7 +41,9 @@ def propose(guide: Quadratic, best: np.ndarray, key: Key, theta: np.ndarray, dis
         # n RSS / (n - k df)^2 has the stationary points of a GAIC with this penalty.
         share = (guide.edf[key] + 2) / rows
         k = 2 * rule.k * dispersion * (1 - share) / max(1 - rule.k * share, tol.LEAST_RESIDUAL_SHARE)
-    if isinstance(precision, LevelPrecision):
+    if isinstance(precision, LevelPrecision) and precision.is_estimated:
+        variances, estimates = level_errors(guide, key).ravel(), best[where]
+    elif isinstance(precision, LevelPrecision):
         variances, estimates = guide.covariance.diagonal[where], best[where]
     elif precision.is_lasso:
         information, score = _lasso_model(guide, where)

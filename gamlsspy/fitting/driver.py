@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..design import Thetas
+from ..families.mixtures import mixture_of
 from ..likelihood import Likelihood
-from . import joint, mixtures
+from . import joint, marginal, mixtures
 from .control import Control, Optimum
 from .smoothing import PenaltyTuner
 
@@ -23,16 +24,28 @@ def fit(
     """Fit a model. `start` maps parameters to predictors, scalar or one a row, and `thetas` starts the penalties."""
 
     def run(likelihood: Likelihood, control: Control, thetas: Thetas) -> Optimum:
-        return mixtures.search(likelihood, control, start or {}, thetas)
+        return _search(likelihood, control, start or {}, thetas)
 
     return _with_unit_weights(run, likelihood, control, thetas or {})
+
+
+def _search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], thetas: Thetas) -> Optimum:
+    """By the marginal likelihood where that applies, and otherwise jointly."""
+    if not marginal.applies(likelihood, control):
+        return marginal.laplace_at(likelihood, mixtures.search(likelihood, control, start, thetas))
+    if mixture_of(likelihood.family) is None:
+        return marginal.search(likelihood, control, start, thetas)
+    found = mixtures.search(likelihood, replace(control, report=None), start, thetas)
+    return marginal.climb_from(PenaltyTuner(likelihood, found.thetas), control, found.coefs)
 
 
 def refine(likelihood: Likelihood, control: Control, coefs: np.ndarray, thetas: Thetas | None = None) -> Optimum:
     """Fit by Newton steps alone, from coefficients known to be near the maximum."""
 
     def run(likelihood: Likelihood, control: Control, thetas: Thetas) -> Optimum:
-        return joint.climb_from(PenaltyTuner(likelihood, thetas), control, coefs)
+        return (marginal if marginal.applies(likelihood, control) else joint).climb_from(
+            PenaltyTuner(likelihood, thetas), control, coefs
+        )
 
     return _with_unit_weights(run, likelihood, control, thetas or {})
 
@@ -69,5 +82,9 @@ def _with_unit_weights(run: Run, likelihood: Likelihood, control: Control, theta
         conditional=[blocks / unit for blocks in found.conditional],
         thetas={key: unit * theta for key, theta in found.thetas.items()},
         dispersions={k: unit * found.dispersions.get(k, 1.0) for k in likelihood.free},
+        prior_scales={
+            key: unit * found.prior_scales.get(key, 1.0) for keys in likelihood.layout.factors for key in keys
+        },
+        marginal=found.marginal and replace(found.marginal, deviance=unit * found.marginal.deviance),
         path=replace(found.path, deviances=[unit * deviance for deviance in found.path.deviances]),
     )

@@ -31,13 +31,18 @@ def search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], t
     """
     origin, coefs = starting_point(likelihood, start)
     best = _attempt(PenaltyTuner(likelihood, thetas), control, origin, coefs, Path(control.report))
-    for other in _other_starts(likelihood, origin, best, bool(start)) if control.method == "auto" else ():
-        rival = _attempt(PenaltyTuner(likelihood), control, origin, other, Path())
-        as_good = rival.certified and not best.certified and rival.score < best.score + control.c_crit
-        if as_good or rival.score < best.score - control.c_crit:
-            best = replace(rival, path=best.path)
-            best.path.add("Newton", best.deviance)
+    for other in other_starts(likelihood, origin, best, bool(start)) if control.method == "auto" else ():
+        best = better(best, _attempt(PenaltyTuner(likelihood), control, origin, other, Path()), control)
     return best
+
+
+def better(best: Optimum, rival: Optimum, control: Control) -> Optimum:
+    """The best fit so far, or a rival from another start that beats it."""
+    as_good = rival.certified and not best.certified and rival.score < best.score + control.c_crit
+    if not (as_good or rival.score < best.score - control.c_crit):
+        return best
+    best.path.add("Newton", rival.deviance)
+    return replace(rival, path=best.path)
 
 
 def climb_from(tuner: PenaltyTuner, control: Control, coefs: np.ndarray) -> Optimum:
@@ -45,7 +50,7 @@ def climb_from(tuner: PenaltyTuner, control: Control, coefs: np.ndarray) -> Opti
     return _finish(tuner, control, coefs, [coefs], Path(), newton_first=True)
 
 
-def _other_starts(likelihood: Likelihood, origin: np.ndarray, best: Optimum, was_given: bool) -> list[np.ndarray]:
+def other_starts(likelihood: Likelihood, origin: np.ndarray, best: Optimum, was_given: bool) -> list[np.ndarray]:
     family = likelihood.family
     starts = [origin] if was_given and (best.troubles or family.restarts) else []
     if 0 in likelihood.free and any(t.parameter == 0 or t.kind == "stalled" for t in best.troubles):
@@ -88,9 +93,17 @@ def _finish(
     certified = settled and bool(rules.is_certified(judge.gain, judge.noise, control))
     troubles = diagnose(judge, origin, certified)
 
-    edf = {key: value for guide in tuner.guides(model) for key, value in guide.edf.items()}
+    guides = tuner.guides(model)
+    edf = {key: value for guide in guides for key, value in guide.edf.items()}
     random = sorted({k for k, j in tuner.tuned if j in likelihood.predictors[k].randoms})
     dispersions = {k: tuner.dispersion(model.point, edf, k) for k in random}
+    scales = {
+        key: tuner.level_dispersion(g, key)
+        for g in guides
+        for keys in g.layout.factors
+        for key in keys
+        if key in tuner.tuned
+    }
     # A last step too small to show in the deviance still improves the coefficients' final digits.
     polish = path.counts["Newton"] and not (troubles or edf) and model.gain < tol.TIGHT
     coefs = model.coefs + model.step if polish else model.coefs
@@ -105,6 +118,7 @@ def _finish(
         certified,
         troubles,
         path,
+        prior_scales=scales,
     )
 
 

@@ -8,6 +8,7 @@ from ..design import Key, LevelPrecision, Thetas
 from ..likelihood import Likelihood, Point
 from . import tolerances as tol
 from .criteria import propose
+from .level_update import level_df, update_levels
 from .quadratic import Quadratic
 
 
@@ -69,25 +70,41 @@ class PenaltyTuner:
         moved = 0.0
         for key in (key for key in guide.layout.precisions if key in self.tuned):
             theta = self.thetas[key]
-            proposal = propose(guide, best, key, theta, self.dispersion(guide.point, guide.edf, key[0]))
+            dispersion = (
+                self.level_dispersion(guide, key)
+                if theta.ndim == 2
+                else self.dispersion(guide.point, guide.edf, key[0])
+            )
+            if theta.ndim == 2 and len(theta) > 1:
+                self.thetas[key], change = update_levels(guide, best, key, theta, dispersion)
+                moved = max(moved, change)
+                continue
+            proposal = propose(guide, best, key, theta, dispersion)
             self.thetas[key] = theta * np.exp(self._damp(key, np.log(proposal.theta / theta)))
             before, after = proposal.df(theta), proposal.df(self.thetas[key])
             moved = max(moved, abs(after - before) / np.sqrt(1 + after))
         return moved
 
-    def dispersion(self, point: Point, edf: dict[Key, float], k: int) -> float:
+    def dispersion(self, point: Point, edf: dict[Key, float], k: int, random: bool = False) -> float:
         """How much noisier parameter k's scores are than its information says; 1 if the family is right.
 
         Smoothing that ignored this would chase overdispersion or heavy tails. It also restores the residual
-        variance that many random effects absorb, as REML does.
+        variance that many random effects absorb, as REML does. For a `random` term it may fall under 1 in counts
+        too.
         """
         observations, ratio = self.likelihood.observations, point.pearson[k]
         trials = observations.row_data.get("bd")
-        if not 0 < ratio < np.inf or (trials is not None and trials.max() == 1):
+        if not 0 < ratio < np.inf or (not random and trials is not None and trials.max() == 1):
             return 1.0
         spent = sum(value for key, value in edf.items() if key[0] == k)
         ratio /= max(1 - spent / max(observations.total_weight, len(observations)), tol.LEAST_RESIDUAL_SHARE)
-        return float(max(ratio, 1.0 if self.likelihood.family.kind == "discrete" else tol.LEAST_DISPERSION))
+        return float(
+            max(ratio, 1.0 if self.likelihood.family.kind == "discrete" and not random else tol.LEAST_DISPERSION)
+        )
+
+    def level_dispersion(self, guide: Quadratic, key: Key) -> float:
+        """The dispersion as R takes it for one random term, which is that term's variance times its lambda."""
+        return self.dispersion(guide.point, {key: level_df(guide, key, self.thetas[key])}, key[0], random=True)
 
     def _damp(self, key: Key, move: np.ndarray) -> np.ndarray:
         """Slow a log lambda that swings to and fro, and limit how far one model is trusted."""

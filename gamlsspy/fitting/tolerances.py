@@ -92,3 +92,42 @@ FAR = 8
 COLLAPSED, SPIKE = 10, 4
 #: A coefficient is undetermined if its variance, as a squared length, is over this.
 UNDETERMINED = 1e5
+
+# The marginal likelihood.
+
+#: Nodes for each effect, by the effects a level: (up to this many rows a level, nodes). With more rows Laplace's
+#: approximation is good. With these, a binary response's slope is within 1% of that from a hundred nodes.
+NODES = {1: ((3, 15), (10, 9), (40, 5)), 2: ((3, 9), (10, 7), (30, 4)), 3: ((10, 5), (20, 3)), 4: ((20, 3),)}
+#: The most nodes times rows, which one pass visits in a few seconds. Beyond it Laplace's approximation is used.
+NODE_BUDGET = 3e7
+#: From this many rows a level, log|H + S| bends too little to change a standard error by 1%.
+LARGE_LEVEL = 40
+#: The most Newton steps to the most likely effects. Two or three are usual.
+MODE_STEPS = 40
+#: The least variance of an effect, as a share of its sampling variance. It keeps the precision finite, moves the
+#: deviance by under 1e-6 a level, and leaves ten digits in the gradient.
+LEAST_VARIANCE = 1e-6
+#: The least sd that an effect starts with, as a share of its sampling error: far enough from the saddle at zero.
+LEAST_START = 0.5
+#: The gain at which the steps stop: 0.003 standard errors, above the noise of finding the effects first.
+MARGINAL_GAIN = 1e-5
+#: Where levels' modes can jump, or stick to cusps, the marginal likelihood is rough on a fine scale. A point counts as
+#: its maximum with up to this left to gain, which is 0.1 standard errors.
+ROUGH_SURFACE = 0.01
+#: Gradients are differenced over this many standard errors, but no further than this on a log scale. Over cusps both
+#: are this many times longer.
+PROBE, LONGEST_PROBE, CUSP_PROBE = 0.01, 0.003, 10.0
+#: The most fixed coefficients that are each given a difference; beyond it only the intercepts are.
+MOST_PROBES = 20
+#: The information is measured afresh when it misses a step's change of gradient by more than this share.
+POOR_SECANT = 0.3
+#: How often a fit may go on after the measured information shows more to gain, or after matching a term's given df.
+REMEASUREMENTS, DF_ROUNDS = 4, 8
+#: Under this information, a direction of the variance parameters is flat: its standard error is a factor of e^30.
+FLAT_VARIANCE = 1e-3
+#: The correction for few levels may take away this share of the information at most, so five times the variance.
+GREATEST_CORRECTION = 0.8
+#: It is not made for counts with up to this many rows a level, which are far from the normal model it rests on.
+FEW_COUNTS = 10
+#: A variance is undetermined if the fixed terms leave it under this share of its information.
+CONFOUNDED = 1e-4

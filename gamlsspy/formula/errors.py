@@ -51,7 +51,7 @@ def listing(items: Iterable[Any], limit: int = 6) -> str:
 def _outside() -> tuple[FrameType, int]:
     """The nearest frame outside the package, and its stack level as the caller of this function sees it."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] == "gamlsspy":
+    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in ("gamlsspy", "functools"):
         frame, level = frame.f_back, level + 1
     return frame, level
 

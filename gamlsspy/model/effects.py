@@ -31,8 +31,8 @@ class GroupEffects:
         (R, R): the covariance of the effects of a level that has not been seen.
     prior_slopes : ndarray
         (d, R, R): how that changes along the errors of `MarginalFacts.covariance_slopes`.
-    sd_offsets, sd_df : ndarray
-        (R,): each variance, plus its offset, is distributed about as a multiple of chi-square on that many df.
+    typical_noise, effective_levels
+        The sampling covariance of a typical level's effects, and how many such levels the training ones are worth.
     conditional : ndarray
         (q, R, R): the covariance of each level's errors, were all other coefficients and effects known.
     left_out : bool
@@ -42,8 +42,8 @@ class GroupEffects:
     terms: dict[tuple[str, str], slice]
     prior: np.ndarray
     prior_slopes: np.ndarray
-    sd_offsets: np.ndarray
-    sd_df: np.ndarray
+    typical_noise: np.ndarray
+    effective_levels: float
     levels: list[Any]
     values: np.ndarray
     noise: np.ndarray
@@ -65,11 +65,6 @@ class GroupEffects:
     def variances(self) -> np.ndarray:
         """(q, R, R): the covariance of each level's errors, were the fixed coefficients known."""
         return self.noise + self.common @ self.common.swapaxes(1, 2)
-
-    def standard_errors(self, covariance: np.ndarray) -> np.ndarray:
-        """(q, R): those of the effects, given the covariance of the fixed coefficients."""
-        shared = ((self.loadings @ covariance) * self.loadings).sum(axis=2)
-        return np.sqrt(np.abs(self.variances.diagonal(axis1=1, axis2=2) + shared))
 
     def average_loadings(self) -> np.ndarray:
         """(R, p): one summary of all levels' `loadings`, which are about their `own_shares` times it.
@@ -114,3 +109,13 @@ def own_shares(prior: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return np.eye(len(prior)) - variances @ (
         np.linalg.inv(prior) if np.isfinite(prior).all() else np.zeros(prior.shape)
     )
+
+
+def typical_level(prior: np.ndarray, variances: np.ndarray) -> dict[str, Any]:
+    """`GroupEffects.typical_noise` and `effective_levels`, from the levels' `variances`."""
+    shares = own_shares(prior, variances)
+    sizes = np.abs(np.einsum("qaa->q", shares))
+    if not (np.isfinite(prior).all() and np.isfinite(sizes).all() and sizes.any()):
+        return {"typical_noise": np.zeros(prior.shape), "effective_levels": float(len(variances))}
+    noise = np.linalg.pinv(shares.mean(axis=0)) @ prior - prior
+    return {"typical_noise": (noise + noise.T) / 2, "effective_levels": float(sizes.sum() ** 2 / (sizes @ sizes))}

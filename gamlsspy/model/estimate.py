@@ -13,14 +13,18 @@ from ..design import Key, Layout, Thetas
 from ..fitting import Control
 from ..likelihood import Likelihood
 from ..linalg import SelectedInverse
-from .effects import GroupEffects, split_errors
-from .facts import DataFacts, FitFacts, PenaltyFit
+from .effects import GroupEffects, split_errors, typical_level
+from .facts import DataFacts, FitFacts, MarginalFacts, PenaltyFit
 from .fitted import FittedModel
+from .identifiability import check_identifiable, undetermined
 from .messages import judge
 from .random_terms import RandomTerm
 from .response import count_atoms
 from .structure import Trial, best_structure
 from .training import TrainingData
+
+#: Degrees of freedom that are left after a subtraction are rounded to this many decimals, so that whole ones stay so.
+_DF_DIGITS = 9
 
 
 def estimate(training: TrainingData, control: Control, start: Mapping[int, Any] | None = None) -> FittedModel:
@@ -28,6 +32,8 @@ def estimate(training: TrainingData, control: Control, start: Mapping[int, Any] 
 
     `start` maps the positions of parameters to values of their predictors.
     """
+    if control.method != "rs":
+        check_identifiable(training)
     return fitted_from(training, best_structure(training, control, start), control)
 
 
@@ -45,7 +51,7 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
         global_deviance=optimum.deviance,
         df_fit=sum(p.unpenalised_df for p in trial.predictors.values()) + sum(optimum.edf.values()),
         converged=converged,
-        warnings=tuple((type(warning).__name__, str(warning)) for warning in warnings),
+        warnings=tuple((type(warning).__name__, str(warning)) for warning in [*warnings, *undetermined(trial)]),
         n_cycles=optimum.path.counts["RS"],
         n_newton=optimum.path.counts["Newton"],
         deviance_path=tuple(optimum.path.deviances),
@@ -68,9 +74,18 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
         groups=_groups(trial, covariance, factors),
         data_facts=data_facts(training),
         facts=facts,
+        marginal=_marginal_facts(trial, facts),
         rows=training,
         row_etas={names[k]: eta for k, eta in trial.etas().items()},
     )
+
+
+def _marginal_facts(trial: Trial, facts: FitFacts) -> MarginalFacts | None:
+    if (found := trial.optimum.marginal) is None:
+        return None
+    terms = [(name, term) for name, predictor in trial.predictors.items() for term in predictor.randoms]
+    df = facts.df_fit + sum(term.variance_count - facts.penalties[name][term.label].edf for name, term in terms)
+    return MarginalFacts(found.deviance, round(df, _DF_DIGITS), found.method, found.covariance_slopes)
 
 
 def data_facts(training: TrainingData) -> DataFacts:
@@ -92,7 +107,8 @@ def _groups(trial: Trial, covariance: SelectedInverse, dispersions: np.ndarray) 
     if not layout.factors:
         return ()
     on_fixed, on_common = split_errors(covariance.head, np.arange(layout.fixed))
-    groups = []
+    moves = optimum.marginal.prior_slopes if optimum.marginal else {}
+    groups, directions = [], max(map(len, moves.values()), default=0)
     for keys, conditional in zip(layout.factors, optimum.conditional):
         terms = [trial.random_term(key) for key in keys]
         where = slice(layout.blocks[keys[0]][1].start, layout.blocks[keys[-1]][1].stop)
@@ -104,13 +120,14 @@ def _groups(trial: Trial, covariance: SelectedInverse, dispersions: np.ndarray) 
             errors, noise = (-covariance.coupling @ on_fixed, -covariance.coupling @ on_common), covariance.within
         loadings, common = (part.reshape(count, len(levels), part.shape[1]).swapaxes(0, 1) for part in errors)
         scale = np.sqrt(dispersions[layout.owner[layout.places(keys)[0]]])
+        prior = block_diag(*(prior_covariance(optimum.thetas[key], optimum.prior_scales.get(key, 1.0)) for key in keys))
+        slopes = [moves.get(key, np.zeros((directions, *optimum.thetas[key].shape))) for key in keys]
         groups.append(
             GroupEffects(
                 terms={(names[k], term.label): slice(a, b) for (k, _), term, a, b in zip(keys, terms, ends, ends[1:])},
-                prior=block_diag(*(prior_covariance(optimum.thetas[key], dispersions[key[0]]) for key in keys)),
-                prior_slopes=np.zeros((0, count, count)),
-                sd_offsets=np.zeros(count),
-                sd_df=np.full(count, np.nan),
+                prior=prior,
+                prior_slopes=np.array([block_diag(*own) for own in zip(*slopes)]).reshape(-1, count, count),
+                **typical_level(prior, noise + common @ common.swapaxes(1, 2)),
                 levels=levels,
                 values=optimum.coefs[where].reshape(count, -1).T,
                 noise=noise,

@@ -125,7 +125,7 @@ class FittedModel:
     @property
     def plugs_in_effects(self) -> bool:
         """Whether a known level's effect is taken as exact, as R takes it."""
-        return self.marginal is None or self.facts.control.method == "rs"
+        return not (self.marginal and self.marginal.method)
 
     # The fit.
 
@@ -214,7 +214,7 @@ class FittedModel:
         slopes = (((combinations @ slope) * combinations).sum(axis=-1) for slope in self.marginal.covariance_slopes)
         with np.errstate(all="ignore"):
             df = 2 * variance**2 / sum(slope**2 for slope in slopes)
-        return np.fmax(np.fmin(df, self.nobs - self.marginal.df), 1.0)
+        return np.fmax(np.fmin(df, self.df_resid), 1.0)
 
     def critical(self, alpha: float, df: Any = None) -> Any:
         """The multiple of a standard error that gives a 1 - alpha interval, by default on `df_inference`."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..design import Block, LambdaRule, LevelPrecision, Levels
 from ..formula import Special
+from ..linalg.whitening import TOLERANCE
 from ..terms import random
 from ..terms.groups import levels_of, positions
 
@@ -21,11 +22,13 @@ MAX_EFFECTS = 10
 _AS_FACTOR = re.compile(r"(?:factor|as\.factor|C)\(([^(),]+)\)").fullmatch
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RandomTerm:
     """Normal effects, one for each of `names`, on each of the training `levels` of a `group`.
 
     `key` says which of the term's inputs holds the level. A model loaded without its levels has none here.
+    The fitter works on orthonormal combinations of the effects' columns, so that a slope on the calendar year is as
+    easy as one on a centred age. `basis` turns its effects into the formula's.
     """
 
     label: str
@@ -35,14 +38,17 @@ class RandomTerm:
     names: tuple[str, ...] = ("Intercept",)
     correlated: bool = True
     rule: LambdaRule = LambdaRule()  # noqa: RUF009 (it is frozen)
+    basis: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))
 
     @classmethod
     def from_bar(cls, special: Special, inputs: Mapping[Any, Any]) -> RandomTerm:
         options, levels = special.options, random(inputs["group"]).levels
         if len(options["names"]) > MAX_EFFECTS:
             raise ValueError(f"it has {len(options['names'])} effects a level, and the limit is {MAX_EFFECTS}")
-        group = group_name(options["group"])
-        return cls(special.label, group, "group", levels, tuple(options["names"]), options["correlated"])
+        names, correlated, basis = tuple(options["names"]), options["correlated"], np.ones((1, 1))
+        if "effects" in inputs:
+            basis = _orthonormal(np.reshape(inputs["effects"], (-1, len(names))), names, correlated)
+        return cls(special.label, group_name(options["group"]), "group", levels, names, correlated, basis=basis)
 
     @classmethod
     def from_call(cls, special: Special, term: random, key: Any) -> RandomTerm:
@@ -60,8 +66,10 @@ class RandomTerm:
         return (count * (count + 1) // 2 if self.correlated else count) if self.precision.is_estimated else 0
 
     def effects(self, inputs: Mapping[Any, Any], count: int) -> np.ndarray:
-        """What each effect multiplies on `count` rows, one column an effect."""
-        return np.reshape(inputs["effects"], (count, len(self.names))) if "effects" in inputs else np.ones((count, 1))
+        """What each of the fitter's effects multiplies on `count` rows, one column an effect."""
+        if "effects" not in inputs:
+            return np.ones((count, 1))
+        return np.reshape(inputs["effects"], (count, len(self.names))) @ self.basis
 
     def new_levels(self, inputs: Mapping[Any, Any], known: Mapping[str, int]) -> list[Any]:
         """The levels on some rows whose labels are not among the `known`."""
@@ -75,6 +83,15 @@ class RandomTerm:
             return Block(Levels(codes, len(levels)), self.precision)
         effects = np.ascontiguousarray(self.effects(inputs, len(codes)).T * (codes >= 0))
         return Block(Levels(np.maximum(codes, 0), len(levels), effects), self.precision)
+
+
+def _orthonormal(columns: np.ndarray, names: tuple[str, ...], correlated: bool) -> np.ndarray:
+    """The matrix that gives columns a mean square of 1 and, if their effects may be correlated, no overlap."""
+    root = np.linalg.qr(np.pad(columns, ((0, len(names)), (0, 0))), mode="r") / np.sqrt(len(columns))
+    sizes = np.linalg.norm(root, axis=0)
+    if (repeated := np.abs(root.diagonal()) <= TOLERANCE * sizes).any():
+        raise ValueError(f"{names[repeated.argmax()]} is constant, or a combination of its other effects")
+    return np.linalg.inv(root * np.sign(root.diagonal())[:, None]) if correlated else np.diag(1 / sizes)
 
 
 def group_name(text: str) -> str:

@@ -22,7 +22,7 @@ from .linear import fixed_loadings, group_rows
 def adapt(fitted: FittedModel, controls: Any) -> FittedModel:
     """A copy of the fit that also knows the random-effect levels that are new in `controls`."""
     if not fitted.groups:
-        raise ValueError("The model has no random() term, so there is nothing to adapt to a new site.")
+        raise ValueError("The model has no random effects, so there is nothing to adapt to a new site.")
     rows = _useful_rows(fitted, controls)
     likelihood, thetas, new = _problem(rows)
     layout = likelihood.layout
@@ -51,7 +51,11 @@ def adapt(fitted: FittedModel, controls: Any) -> FittedModel:
 def _useful_rows(fitted: FittedModel, controls: Any) -> PredictionData:
     """The complete rows that have a new level. Rows at known levels alone say nothing about the new ones."""
     rows = PredictionData(replace(fitted, groups=tuple(replace(g, left_out=False) for g in fitted.groups)), controls)
-    total = rows.observations.y + sum(rows.etas(fitted.predictors).values()) + sum(rows.row_data.values())
+    total = (
+        rows.observations.y
+        + sum(rows.etas(fitted.predictors).values())
+        + sum(np.where(np.isnan(values), np.nan, 0) for values in rows.row_data.values())
+    )
     if np.isnan(total).all():
         raise ValueError("No control row has the response and every covariate.")
     rows = PredictionData(fitted, rows.data[~np.isnan(total)], caution=False)

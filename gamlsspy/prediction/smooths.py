@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..model import Curve, FittedModel, Predictor, RandomTerm, SmoothTerm
+from .random_effects import effects_of
 from .smooth_effects import picture_of
 
 
@@ -83,10 +84,10 @@ def get_smooth(fitted: FittedModel, term: str | int = 0, which: str = "mu") -> S
 
 def _random_fit(fitted: FittedModel, which: str, term: RandomTerm, edf: float, lam: float) -> SmoothFit:
     """A term with several effects a level has an index of (effect, level), and no one sd."""
-    group, own = next((group, own) for _, other, group, own in fitted.random_terms(which) if other is term)
-    single = len(term.names) == 1
-    index = pd.Index(group.levels) if single else pd.MultiIndex.from_product([term.names, group.levels])
-    coef, se = (pd.Series(a[:, own].T.ravel(), index) for a in (group.values, group.standard_errors(fitted.covariance)))
-    return SmoothFit(
-        term.label, term, coef, edf, lam, float(np.sqrt(group.prior[own, own].item())) if single else np.nan, se
+    own, single = effects_of(fitted, which, [term]), len(term.names) == 1
+    index = pd.Index(own.group.levels) if single else pd.MultiIndex.from_product([term.names, own.group.levels])
+    coef, se = (
+        pd.Series(a.T.ravel(), index)
+        for a in (own.group.values @ own.mapping.T, own.standard_errors(fitted.covariance))
     )
+    return SmoothFit(term.label, term, coef, edf, lam, float(np.sqrt(own.covariance.item())) if single else np.nan, se)

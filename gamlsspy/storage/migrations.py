@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.effects import split_errors
+from ..model.effects import split_errors, typical_level
 from ..model.random_terms import group_name
 
 _FIT_KEYS = (
@@ -88,7 +88,7 @@ def _parameter(part: dict[str, Any], penalties: dict[str, Any], dispersion: floa
                 "names": ["Intercept"],
                 "correlated": True,
             }
-            randoms[label] = about | {"lam": state["lam"], "df": state["df"]}
+            randoms[label] = about | {"lam": state["lam"], "df": state["df"], "basis": np.ones((1, 1))}
         else:
             same = {key: smooth[key] for key in ("built_in", "keys", "by", "by_levels", "by_centre", "curves")}
             smooths[label] = same | {"state": state}
@@ -135,7 +135,7 @@ def _groups(old: dict[str, Any], fixed: np.ndarray) -> list[dict[str, Any]]:
         lambdas = np.array([old["fit"]["penalties"][name][label]["lambda"] for _, name, label in terms], dtype=float)
         with np.errstate(divide="ignore"):
             variances = np.array([old["fit"]["dispersions"][name] for _, name, _ in terms]) / lambdas
-        levels = {
+        levels: dict[str, Any] = {
             "labels": [*labels, *added[0]["added_levels"]],
             "trained": size,
             "values": np.array(values).T,
@@ -144,11 +144,8 @@ def _groups(old: dict[str, Any], fixed: np.ndarray) -> list[dict[str, Any]]:
             "loadings": on_head @ on_fixed,
             "common": on_head @ on_common,
         }
-        spread = {
-            "prior_slopes": np.zeros((0, count, count)),
-            "sd_offsets": np.zeros(count),
-            "sd_df": np.full(count, np.nan),
-        }
+        given_fixed = levels["noise"] + levels["common"] @ levels["common"].swapaxes(1, 2)
+        spread = {"prior_slopes": np.zeros((0, count, count)), **typical_level(np.diag(variances), given_fixed[:size])}
         names = [[name, label] for _, name, label in terms]
         groups.append({"terms": names, "prior": np.diag(variances), **spread, "left_out": False, "levels": levels})
     return groups

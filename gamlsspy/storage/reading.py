@@ -112,7 +112,14 @@ def _random(call: Special, saved: dict[str, Any], levels: list[Any]) -> RandomTe
         raise ValueError(f"the inputs of {call.label} are not those of its formula")
     rule = LambdaRule(saved["lam"], saved["df"])
     return RandomTerm(
-        call.label, saved["group"], saved["key"], levels, tuple(saved["names"]), saved["correlated"], rule
+        call.label,
+        saved["group"],
+        saved["key"],
+        levels,
+        tuple(saved["names"]),
+        saved["correlated"],
+        rule,
+        _shaped(saved["basis"], *[len(saved["names"])] * 2),
     )
 
 
@@ -148,8 +155,8 @@ def _group(saved: dict[str, Any], predictors: dict[str, Predictor], width: int) 
         terms=terms,
         prior=prior,
         prior_slopes=_shaped(saved["prior_slopes"], len(saved["prior_slopes"]), count, count),
-        sd_offsets=_shaped(saved["sd_offsets"], count),
-        sd_df=_shaped(saved["sd_df"], count),
+        typical_noise=_shaped(saved["typical_noise"], count, count),
+        effective_levels=saved["effective_levels"],
         levels=levels["labels"],
         values=_shaped(stored("values", np.zeros((0, count))), size, count),
         noise=noise,

@@ -28,6 +28,7 @@ RANDOM_TERM = {
     "key": (str, int),
     "names": [str],
     "correlated": bool,
+    "basis": ndarray,
     "lam": (*NUMBER, None),
     "df": (*NUMBER, None),
 }
@@ -54,8 +55,8 @@ GROUP = {
     "terms": [[str]],
     "prior": ndarray,
     "prior_slopes": ndarray,
-    "sd_offsets": ndarray,
-    "sd_df": ndarray,
+    "typical_noise": ndarray,
+    "effective_levels": NUMBER,
     "left_out": bool,
     "levels": (LEVELS, None),
 }

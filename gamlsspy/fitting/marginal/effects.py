@@ -1,0 +1,181 @@
+"""The likelihood as a function of the random effects alone, and its mode."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...design import Block, Coded, Dense, Layout, cross
+from ...likelihood import Curvature, Likelihood, RowProgram
+from ...likelihood.third import is_quadratic
+from ...linalg import BlockMatrix, Cholesky, Penalty, factorise
+from .. import rules
+from .. import tolerances as tol
+
+Pair = tuple[int, int]
+_NO_COLUMNS = Block(Dense.of(np.empty((0, 0))))
+
+
+@dataclass
+class RowValues:
+    """The weighted log-likelihood, and each row's weighted scores and curvatures by parameter and by pair."""
+
+    loglik: float
+    scores: dict[int, np.ndarray]
+    curvatures: dict[Pair, np.ndarray]
+
+
+@dataclass
+class Curved:
+    """Row curvatures, the information on the effects that they add up to, and its factor once the prior is added."""
+
+    rows: dict[Pair, np.ndarray]
+    matrix: BlockMatrix
+    factor: Cholesky
+    clipped: bool = False
+
+
+@dataclass
+class Mode:
+    """The most likely `effects`, the predictors there, and what is left of the gradient."""
+
+    effects: np.ndarray
+    etas: list[Any]
+    loglik: float
+    residual: np.ndarray
+    curved: Curved
+
+
+class EffectsProblem:
+    """The random part of a likelihood. Vectors of effects follow `layout`, which is the whole one without `fixed`."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood, self.fixed, self.count = likelihood, likelihood.layout.fixed, len(likelihood.observations)
+        self.random = tuple(k for k in likelihood.free if likelihood.predictors[k].randoms)
+        self._predictors = [
+            replace(p, blocks=[block if j in p.randoms else _NO_COLUMNS for j, block in enumerate(p.blocks)])
+            for p in likelihood.predictors
+        ]
+        self.layout = self.layout_of(*self.random)
+        self.fixed_parts = {k: [p for p in parts if p.factor is None] for k, parts in likelihood.layout.parts.items()}
+        self.is_quadratic = is_quadratic(likelihood.derivatives, self.random)
+        #: The curvature by which the mode is found, and by which it follows the other coefficients.
+        self.curvature: Curvature = "secant" if likelihood.derivatives.has_cusp else "observed"
+
+    def layout_of(self, *parameters: int) -> Layout:
+        """The layout of these parameters' effects."""
+        return Layout(self._predictors, parameters)
+
+    def fixed_etas(self, coefs: np.ndarray) -> list[Any]:
+        """Each parameter's predictor without its effects."""
+        etas = [predictor.offset + np.float64(0) for predictor in self.likelihood.predictors]
+        for k, parts in self.fixed_parts.items():
+            for columns, where, _ in parts:
+                etas[k] = etas[k] + (coefs[where.start] if self.likelihood.scalar[k] else columns.times(coefs[where]))
+        return etas
+
+    def spread(self, effects: np.ndarray) -> dict[int, np.ndarray]:
+        """Z u: what some effects add to each row's predictors."""
+        parts = self.layout.parts.items()
+        return {k: np.sum([part.columns.times(effects[part.where]) for part in own], axis=0) for k, own in parts}
+
+    def gather(self, scores: dict[int, np.ndarray]) -> np.ndarray:
+        """Z's: row scores summed by effect."""
+        total = np.empty(self.layout.size)
+        for k, parts in self.layout.parts.items():
+            for part in parts:
+                total[part.where] = part.columns.transposed_times(scores[k])
+        return total
+
+    def run(self, program: RowProgram, etas: list[Any]) -> Iterator[tuple[slice, list[Any]]]:
+        """A program's outputs on each block of rows."""
+        prepared = self.likelihood.prepare(program, etas)
+        for rows in self.likelihood.row_blocks:
+            yield rows, self.likelihood.outputs(program, prepared, [e[rows] if e.ndim else e for e in etas], rows)
+
+    def row_values(self, etas: list[Any], active: tuple[int, ...], curvature: Curvature) -> RowValues:
+        program, weights = self.likelihood.program(active, curvature), self.likelihood.observations.weights
+        found = np.empty((1 + len(active) + len(program.pairs), self.count))
+        for rows, outputs in self.run(program, etas):
+            for target, values in zip(found, outputs):
+                target[rows] = values
+        if weights is not None:
+            found *= weights
+        loglik = float(found[0].sum()) if np.isfinite(found.sum()) else -np.inf
+        return RowValues(loglik, dict(zip(active, found[1:])), dict(zip(program.pairs, found[1 + len(active) :])))
+
+    def curved(self, curvatures: dict[Pair, np.ndarray], penalty: Penalty, clip: bool = False) -> Curved | None:
+        """The information on the effects. If it shows no maximum, or with `clip`, only positive curvatures count."""
+        rows = {(k, m): weight for (k, m), weight in curvatures.items() if k in self.random and m in self.random}
+        if clip:
+            rows = {(k, m): np.maximum(weight, 0.0) for (k, m), weight in rows.items() if k == m}
+        matrix = self.layout.zeros()
+        for (k, m), weight in rows.items():
+            self.likelihood.add_curvature(matrix, self.layout, k, m, slice(0, self.count), weight)
+        if factor := factorise(matrix, penalty):
+            return Curved(rows, matrix, factor, clip)
+        return None if clip else self.curved(curvatures, penalty, clip=True)
+
+    def mode(self, fixed_etas: list[Any], penalty: Penalty, effects: np.ndarray) -> Mode | None:
+        """Newton steps from `effects`; None if the likelihood is not finite there or at zero."""
+
+        def at(effects: np.ndarray) -> tuple[float, np.ndarray, list[Any], RowValues]:
+            shifts = self.spread(effects)
+            etas = [eta + shifts[k] if k in shifts else eta for k, eta in enumerate(fixed_etas)]
+            values = self.row_values(etas, self.random, self.curvature)
+            return values.loglik - penalty.times(effects) @ effects / 2, effects, etas, values
+
+        def attempt(share: float, _: Any) -> bool:
+            nonlocal best
+            trial = at(effects + share * step)
+            best = trial if trial[0] >= height - rules.rounding(height, self.count) else best
+            return best is not trial
+
+        best, curved = at(effects), None
+        if np.isinf(best[0]) and np.isinf((best := at(0 * effects))[0]):
+            return None
+        rough = self.likelihood.derivatives.has_cusp
+        for left in reversed(range(tol.MODE_STEPS)):
+            height, effects, etas, values = best
+            curved = curved if curved and self.is_quadratic else self.curved(values.curvatures, penalty)
+            if curved is None:
+                return None
+            residual = self.gather(values.scores) - penalty.times(effects)
+            step = curved.factor.solve(residual)
+            if (gain := residual @ step) < (tol.NEAR_CUSP if rough else tol.TIGHT) or not left:
+                break
+            unitless = [k for k in self.random if self.likelihood.unitless[k]]
+            longest = max((np.abs(step[p.where]).max() for k in unitless for p in self.layout.parts[k]), default=0.0)
+            step /= max(1.0, longest / tol.LONGEST_SCORING_STEP)
+            rules.halve(attempt, gain)
+            if best[1] is effects:
+                break
+        assert curved is not None
+        return Mode(effects, etas, values.loglik, residual, curved)
+
+    def with_fixed(self, curvatures: dict[Pair, np.ndarray], only: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The information on the fixed coefficients, or `only` one parameter's, and between the effects and them."""
+        own, between = np.zeros((self.fixed, self.fixed)), np.zeros((self.layout.size, self.fixed))
+        for pair, weight in curvatures.items():
+            for k, m in {pair, pair[::-1]}:
+                for b in self.fixed_parts[m] if only in (None, m) else ():
+                    parts = [(between, a) for a in self.layout.parts.get(k, ())]
+                    parts += [(own, a) for a in self.fixed_parts[k] if only in (None, k)]
+                    for target, a in parts:
+                        blocks = (cross(a.columns, b.columns, weight[r], r) for r in self.likelihood.row_blocks)
+                        target[a.where, b.where] += sum(blocks)
+        return own, between
+
+    def net_columns(self, k: int, following: np.ndarray, rows: np.ndarray, fixed: bool = True) -> np.ndarray:
+        """(rows, fixed): how predictor k moves with the fixed coefficients if the effects fall by `following` each."""
+        net = np.zeros((len(rows), self.fixed))
+        for part in self.fixed_parts[k] if fixed else ():
+            net[:, part.where] = part.columns.take(rows).dense().T
+        for columns, where, _ in self.layout.parts.get(k, ()):
+            assert isinstance(columns, Coded)
+            own = columns.take(rows)
+            net -= own.scaled(following[where][own.codes].T).T
+        return net

@@ -1,0 +1,67 @@
+"""From the top of the marginal likelihood to the errors of the estimates."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...design import Key
+from .. import tolerances as tol
+from .surface import MarginalPoint
+
+
+def variance_errors(point: MarginalPoint, information: np.ndarray) -> dict[Key, np.ndarray]:
+    """How each covariance matrix moves along independent errors of the variance parameters, of one sd each.
+
+    Directions in which the likelihood is flat are left out. They turn a Cholesky factor without changing its square.
+    """
+    fixed = point.surface.problem.fixed
+    values, vectors = np.linalg.eigh(information[fixed:, fixed:])
+    errors = vectors[:, values > tol.FLAT_VARIANCE] / np.sqrt(values[values > tol.FLAT_VARIANCE])
+    slopes = point.surface.variances.slopes(point.coefs[fixed:])
+    return {key: np.einsum("ad,aij->dij", errors, slope) for key, slope in slopes.items()}
+
+
+def information_slopes(point: MarginalPoint, moves: dict[Key, np.ndarray]) -> np.ndarray:
+    """How the information on the fixed coefficients changes as the covariances move: (moves, fixed, fixed)."""
+    integral, fixed = point.integral, point.surface.problem.fixed
+    total = np.zeros((max(map(len, moves.values()), default=0), fixed, fixed))
+    for key, move in moves.items():
+        pulls = integral.thetas[key] @ integral.profiled[1][integral.places[key]]
+        total -= np.array([pulls.reshape(-1, fixed).T @ (own @ pulls).reshape(-1, fixed) for own in move]).reshape(
+            total.shape
+        )
+    return total
+
+
+def without_variances(information: np.ndarray, fixed: int) -> np.ndarray:
+    """The information on the fixed coefficients, allowing for the variance parameters' being estimated."""
+    values, vectors = np.linalg.eigh(information[fixed:, fixed:])
+    between = information[:fixed, fixed:] @ vectors[:, values > tol.FLAT_VARIANCE]
+    return information[:fixed, :fixed] - (between / values[values > tol.FLAT_VARIANCE]) @ between.T
+
+
+def few_levels_correction(covariance: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """What to add to the information because maximum likelihood understates the variances of a few levels.
+
+    It is the effect of one Newton step of the variances towards REML's. In a balanced normal model it is exact.
+    """
+    step = -np.einsum("ab,dab->d", covariance, slopes) / 2
+    change = np.tensordot(step, slopes, 1)
+    if not change.any():
+        return change
+    sd = np.sqrt(covariance.diagonal())
+    correlation = covariance / np.outer(sd, sd)
+    lost = -np.linalg.eigvals(correlation @ (change * np.outer(sd, sd))).real.min()
+    return change * min(1.0, tol.GREATEST_CORRECTION / lost) if lost > 0 else change
+
+
+def undetermined_terms(point: MarginalPoint, covariance: np.ndarray) -> list[Key]:
+    """The random terms that the fixed terms can stand in for, so that the data say nothing of their variance."""
+    integral, found = point.integral, []
+    for key in point.surface.variances.entries:
+        theta, places = integral.thetas[key], integral.places[key]
+        pulls = theta @ integral.profiled[1][places]
+        known = (theta - theta @ integral.inverse.among(places) @ theta).sum(axis=0).diagonal()
+        if (np.einsum("lap,lap->a", pulls @ covariance, pulls) > (1 - tol.CONFOUNDED) * known).any():
+            found.append(key)
+    return found

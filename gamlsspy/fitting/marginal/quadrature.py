@@ -1,0 +1,168 @@
+"""Adaptive Gauss-Hermite quadrature over the effects of one grouping factor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ...design import Coded
+from ...likelihood import Curvature
+from ...linalg import Penalty
+from .. import tolerances as tol
+from .effects import EffectsProblem, Mode, RowValues
+
+#: Nodes times rows in one piece of work: enough to hide Python's overhead, and few enough to stay in cache.
+_CELLS = 32_768
+
+
+def _node_count(problem: EffectsProblem) -> int:
+    """The nodes for each effect: more for fewer rows a level, and 1, which is Laplace's approximation, for many."""
+    layout, observations = problem.layout, problem.likelihood.observations
+    if len(layout.factors) > 1 or problem.is_quadratic:
+        return 1
+    counts = tol.NODES.get(layout.size // layout.levels, ())
+    nodes = next((count for rows, count in counts if level_size(problem) <= rows), 1)
+    return nodes if nodes ** (layout.size // layout.levels) * observations.total_weight <= tol.NODE_BUDGET else 1
+
+
+def level_size(problem: EffectsProblem) -> float:
+    """The observations in a smallish level of the factor that has the smallest: the lower quartile."""
+    weights, layout = problem.likelihood.observations.weights, problem.layout
+    levels: list[Any] = [layout.blocks[keys[0]][0].columns for keys in layout.factors]
+    return min(float(np.quantile(np.bincount(own.codes, weights), 0.25)) for own in levels)
+
+
+@dataclass
+class Posterior:
+    """An integral over the effects, and the averages under it that its gradient needs.
+
+    `spread` is the effects' covariance as the gradient uses it: for Laplace's approximation the inverse of the
+    information, and for an exact rule zero, as the nodes' placing then no longer matters.
+    """
+
+    log_integral: float
+    scores: dict[int, np.ndarray]
+    residual: np.ndarray
+    squares: np.ndarray  # (R, R): u u', summed over levels
+    spread: np.ndarray  # (levels, R, R)
+
+
+@dataclass
+class _Piece:
+    """Some whole levels at all the nodes. Arrays have the nodes first, and then the rows or the levels."""
+
+    rows: np.ndarray
+    levels: slice
+    starts: np.ndarray
+    local: np.ndarray  # each row's level, counted within the piece
+    effects: np.ndarray
+    log_integral: np.ndarray
+    shares: np.ndarray
+    values: RowValues
+    residuals: np.ndarray
+
+    def row_mean(self, values: np.ndarray) -> np.ndarray:
+        return np.einsum("qm,qm->m", self.shares[:, self.local], values)
+
+
+class Quadrature:
+    """Each level's nodes are centred on its mode, and scaled by the information there."""
+
+    def __init__(self, problem: EffectsProblem, count: int) -> None:
+        self.problem, self.count, layout = problem, count, problem.layout
+        self.places = layout.places(layout.factors[0])
+        columns: list[tuple[int, Any]] = [(k, part.columns) for k, parts in layout.parts.items() for part in parts]
+        self.columns: list[tuple[int, Coded]] = columns
+        points, weights = special.roots_hermitenorm(count)
+        grid = np.indices((count,) * len(columns)).reshape(len(columns), -1).T
+        self.nodes = points[grid]
+        self.log_weights = (np.log(weights / weights.sum())[grid] + self.nodes**2 / 2).sum(axis=1)
+        self.codes = self.columns[0][1].codes
+        self.present, self.sizes = np.unique(self.codes, return_counts=True)
+        self.order, self.ends = np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)
+        cuts = np.flatnonzero(np.diff(self.ends * len(self.nodes) // _CELLS)) + 1
+        self.pieces = [slice(a, b) for a, b in zip([0, *cuts], [*cuts, len(self.sizes)])]
+
+    def roots(self, information: np.ndarray) -> np.ndarray:
+        """For each level, the inverse of the lower Cholesky factor of its information."""
+        return information**-0.5 if information.shape[1] == 1 else np.linalg.inv(np.linalg.cholesky(information))
+
+    def _visit(self, mode: Mode, roots: np.ndarray, precision: np.ndarray, curvature: Curvature) -> Iterator[_Piece]:
+        likelihood, centres = self.problem.likelihood, mode.effects[self.places]
+        program = likelihood.program(likelihood.free, curvature)
+        prepared, weights = likelihood.prepare(program, mode.etas), likelihood.observations.weights
+        for levels in self.pieces:
+            sizes, chosen = self.sizes[levels], self.present[levels]
+            starts, local = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+            rows = self.order[self.ends[levels.start] - sizes[0] : self.ends[levels.stop - 1]]
+            offsets = np.einsum("qa,lab->qlb", self.nodes, roots[chosen])
+            etas = [eta[rows] if eta.ndim else eta for eta in mode.etas]
+            for i, (k, columns) in enumerate(self.columns):
+                etas[k] = etas[k] + columns.scaled(offsets[:, local, i], rows)  # type: ignore[arg-type]
+            shape = len(self.nodes), len(rows)
+            outputs = likelihood.outputs(program, prepared, etas, rows)
+            loglik, *outputs = (np.broadcast_to(v if weights is None else v * weights[rows], shape) for v in outputs)
+            if not np.isfinite(sum(values.sum() for values in (loglik, *outputs))):  # far nodes may be impossible
+                usable = np.isfinite(loglik + sum(outputs))
+                loglik, outputs = np.where(usable, loglik, -np.inf), [np.where(usable, v, 0.0) for v in outputs]
+            scores = dict(zip(likelihood.free, outputs))
+            effects = centres[chosen] + offsets
+            pulls = effects @ precision
+            heights = np.add.reduceat(loglik, starts, 1) - (pulls * effects).sum(axis=2) / 2 + self.log_weights[:, None]
+            shares = np.exp(heights - (top := heights.max(axis=0)))
+            totals = [np.add.reduceat(c.scaled(scores[k], rows), starts, 1) for k, c in self.columns]  # type: ignore[arg-type]
+            values = RowValues(np.nan, scores, dict(zip(program.pairs, outputs[len(scores) :])))
+            mass, residuals = shares.sum(axis=0), np.stack(totals, axis=2) - pulls
+            yield _Piece(rows, levels, starts, local, effects, top + np.log(mass), shares / mass, values, residuals)
+
+    def integrate(self, mode: Mode, roots: np.ndarray, precision: np.ndarray) -> Posterior:
+        """The log of the integral of the likelihood times exp(-u'Su / 2), but for the nodes' scale."""
+        free, (levels, size) = self.problem.likelihood.free, self.places.shape
+        scores, residual = np.empty((len(free), self.problem.count)), np.zeros(levels * size)
+        spread, squares, total = roots.swapaxes(1, 2) @ roots, np.zeros((size, size)), 0.0
+        for piece in self._visit(mode, roots, precision, "none"):
+            chosen = self.present[piece.levels]
+            total += piece.log_integral.sum()
+            scores[:, piece.rows] = [piece.row_mean(values) for values in piece.values.scores.values()]
+            weighted = piece.shares[:, :, None] * piece.residuals
+            residual[self.places[chosen]] = weighted.sum(axis=0)
+            squares += (piece.shares[:, :, None] * piece.effects).reshape(-1, size).T @ piece.effects.reshape(-1, size)
+            # How the integral would change if the nodes were stretched: not at all, if the rule is exact.
+            own = roots[chosen]
+            stretch = np.tril(np.eye(size) + np.einsum("qa,qlb->lab", self.nodes, weighted) @ own.swapaxes(1, 2))
+            spread[chosen] = own.swapaxes(1, 2) @ (stretch + np.tril(stretch, -1).swapaxes(1, 2)) @ own
+        return Posterior(total, dict(zip(free, scores)), residual, squares, spread)
+
+    def information(
+        self, mode: Mode, roots: np.ndarray, precision: np.ndarray, penalty: Penalty, following: np.ndarray
+    ) -> np.ndarray:
+        """That on the fixed coefficients, by Louis's formula: the mean information less the variance of the score.
+
+        Both are taken with the effects `following` the coefficients, which changes neither their difference nor the
+        integral, and keeps the two from being large and nearly equal.
+        """
+        problem, total = self.problem, following.T @ penalty.times(following.T).T
+        for piece in self._visit(mode, roots, precision, "observed"):
+            net = {k: problem.net_columns(k, following, piece.rows) for k in piece.values.scores}
+            for (k, m), weight in piece.values.curvatures.items():
+                block = (net[k].T * piece.row_mean(weight)) @ net[m]
+                total += block if k == m else block + block.T
+            scores = np.einsum(
+                "qlr,lrp->qlp", piece.effects @ precision, following[self.places[self.present[piece.levels]]]
+            )
+            for k, score in piece.values.scores.items():
+                used = np.flatnonzero(net[k].any(axis=0))
+                scores[:, :, used] += np.add.reduceat(score[:, :, None] * net[k][:, used], piece.starts, 1)
+            scores -= np.einsum("ql,qlp->lp", piece.shares, scores)
+            scores = (scores * np.sqrt(piece.shares)[:, :, None]).reshape(-1, problem.fixed)
+            total -= scores.T @ scores
+        return total
+
+
+def quadrature_for(problem: EffectsProblem) -> Quadrature | None:
+    """The rule that suits a problem; None for Laplace's approximation."""
+    return Quadrature(problem, count) if (count := _node_count(problem)) > 1 else None

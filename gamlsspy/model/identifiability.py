@@ -1,0 +1,50 @@
+"""Random terms that ask more of the data than they hold."""
+
+from __future__ import annotations
+
+import itertools
+
+from ..exceptions import LimitWarning
+from .structure import Trial
+from .training import TrainingData
+
+
+def check_identifiable(training: TrainingData) -> None:
+    """Refuse a random term whose variance could not be told from the response's own spread, or from another term's."""
+    family, observations = training.spec.family, training.observations
+    if not any(predictor.randoms for predictor in training.predictors.values()):
+        return
+    trials, estimated = observations.row_data.get("bd"), [p for p in family.parameters if p.name in training.predictors]
+    has_spread = family.kind != "discrete" and any(parameter.role == "scale" for parameter in estimated)
+    is_binary = bool(family.categories) or (trials is not None and trials.max() <= 1)
+    for parameter in estimated:
+        predictor = training.predictors[parameter.name]
+        terms = [term for term in predictor.randoms if term.precision.is_estimated]
+        for term in terms:
+            # One effect a row is a fair model of overdispersed counts, or of a spread that varies.
+            most = observations.nobs - (is_binary or (has_spread and parameter.role == "location"))
+            if (count := len(term.levels) * len(term.names)) > most:
+                advice = "Drop a slope" if len(term.names) > 1 else "Drop the term, or use a coarser grouping"
+                raise ValueError(
+                    f"In {parameter.name}, the term {term.label} has {count:,} effects for {observations.nobs:,} "
+                    f"observations, so their variance cannot be told from the response's own. {advice}."
+                )
+        for pair in itertools.combinations(terms, 2):
+            a, b = (training.linear[parameter.name].randoms[predictor.block_of(term)] for term in pair)
+            if a.size == b.size and a.lies_within(b.codes) and (shared := set(pair[0].names) & set(pair[1].names)):
+                raise ValueError(
+                    f"In {parameter.name}, the terms {pair[0].label} and {pair[1].label} give the same groups the same "
+                    f"effect, {min(shared)}, so their variances cannot be told apart. Drop it from one of them."
+                )
+
+
+def undetermined(trial: Trial) -> list[LimitWarning]:
+    """A warning for each random term that the fixed terms can stand in for."""
+    names, found = trial.likelihood.family.parameter_names, trial.optimum.marginal
+    return [
+        LimitWarning(
+            f"In {names[key[0]]}, the data do not determine the variance of {trial.random_term(key).label}: the "
+            "ordinary terms can already give each level its own effect. Drop either it or them."
+        )
+        for key in (found.undetermined if found else ())
+    ]
