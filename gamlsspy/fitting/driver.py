@@ -11,7 +11,7 @@ import numpy as np
 from ..design import Thetas
 from ..families.mixtures import mixture_of
 from ..likelihood import Likelihood
-from . import joint, marginal, mixtures
+from . import dispatch, joint, marginal
 from .control import Control, Optimum
 from .smoothing import PenaltyTuner
 
@@ -32,10 +32,10 @@ def fit(
 def _search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], thetas: Thetas) -> Optimum:
     """By the marginal likelihood where that applies, and otherwise jointly."""
     if not marginal.applies(likelihood, control):
-        return marginal.laplace_at(likelihood, mixtures.search(likelihood, control, start, thetas))
+        return marginal.laplace_at(likelihood, dispatch.search(likelihood, control, start, thetas))
     if mixture_of(likelihood.family) is None:
         return marginal.search(likelihood, control, start, thetas)
-    found = mixtures.search(likelihood, replace(control, report=None), start, thetas)
+    found = dispatch.search(likelihood, replace(control, report=None), start, thetas)
     return marginal.climb_from(PenaltyTuner(likelihood, found.thetas), control, found.coefs)
 
 

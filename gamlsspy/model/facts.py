@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..fitting import Control
+from .asymmetry import Asymmetry
 from .rows import RowChoice
 from .span import Span
 
@@ -17,7 +18,7 @@ class DataFacts:
     """What the training rows were like.
 
     `n_atoms` counts the rows on which the family gives a probability, not a density. `rows` says how they were
-    chosen, with True in place of an argument that had one value a row. `fingerprint` and `span` are filled in when the
+    chosen, with True in place of an argument that had one value a row. The last three fields are filled in when the
     rows are removed; see those of `FittedModel`.
     """
 
@@ -29,6 +30,7 @@ class DataFacts:
     sampling: bool = False
     fingerprint: tuple[int, int, bool] | None = None
     span: Span | None = None
+    asymmetry: Asymmetry | None = None
 
     @property
     def weights_column(self) -> str | None:

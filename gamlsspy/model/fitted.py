@@ -16,6 +16,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 from ..exceptions import FIT_WARNINGS
 from ..families import Family
 from ..formula import Response
+from .asymmetry import Asymmetry
 from .design_values import DesignValues
 from .effects import GroupEffects
 from .facts import CovarianceChoice, DataFacts, FitFacts, MarginalFacts
@@ -83,9 +84,18 @@ class FittedModel:
         """What the training rows covered. It is empty for a file of version 1 without them."""
         return self.data_facts.span or (Span.of(self.rows, self.predictors) if self.rows else Span())
 
+    @cached_property
+    def asymmetry(self) -> Asymmetry | None:
+        """How the likelihood leans, if that is known."""
+        if self.rows is None or self.row_etas is None:
+            return self.data_facts.asymmetry
+        held = {name: self.family.links[name].link(np.float64(value)) for name, value in self.spec.fixed.items()}
+        return Asymmetry.of(self.family, self.rows.observations, held | self.row_etas, list(self.predictors))
+
     def without_rows(self) -> FittedModel:
         """A copy that has forgotten the training rows, and still predicts."""
-        facts, choice = replace(self.data_facts, fingerprint=self.fingerprint, span=self.span), self.covariance_choice
+        facts = replace(self.data_facts, fingerprint=self.fingerprint, span=self.span, asymmetry=self.asymmetry)
+        choice = self.covariance_choice
         return replace(
             self, rows=None, row_etas=None, data_facts=facts, covariance_choice=replace(choice, clusters=None)
         )

@@ -58,6 +58,7 @@ def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
             "sampling": weights is not None and not whole,
             "subset": fit["has_subset"] or None,
             "span": None,
+            "asymmetry": None,
         },
         "fit": {key: fit[key] for key in _FIT_KEYS},
         "data": old["data"] and old["data"] | {"frame": _frame(old["data"]["frame"]), "clusters": None},

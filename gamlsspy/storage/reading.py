@@ -31,6 +31,7 @@ from ..model import (
     TrainingData,
     term_class,
 )
+from ..model.asymmetry import Asymmetry
 from ..model.effects import own_shares
 from ..model.span import Span
 from ..model.training import on_own_rows
@@ -176,7 +177,9 @@ def _data_facts(saved: dict[str, Any], predictors: dict[str, Predictor]) -> Data
         ranges = {name: [low, high] for name, (low, high) in saved["span"]["ranges"].items()}
         relations = saved["span"]["relations"].items()
         span = Span(ranges, {name: _shaped(r, len(predictors[name].to_natural), r.shape[1]) for name, r in relations})
-    return DataFacts(**counts, rows=rows, fingerprint=(labelled, ordered, bool(whole)), span=span)
+    k, lean = len(predictors), saved["asymmetry"]
+    asymmetry = lean and Asymmetry(_shaped(lean["root"], k, k), _shaped(lean["cubic"], k, k, k))
+    return DataFacts(**counts, rows=rows, fingerprint=(labelled, ordered, bool(whole)), span=span, asymmetry=asymmetry)
 
 
 def _fit_facts(saved: dict[str, Any], parameters: dict[str, Any]) -> FitFacts:

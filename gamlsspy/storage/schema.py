@@ -73,6 +73,7 @@ ROWS = {
     "missing": str,
     "fingerprint": [int],
     "span": (SPAN, None),
+    "asymmetry": ({"root": ndarray, "cubic": ndarray}, None),
 }
 FIT = {
     "method": str,

@@ -18,6 +18,7 @@ def write_model(fitted: FittedModel, remove_data: bool, levels: Any) -> dict[str
     kept = [keep or not remove_data for keep in _chosen_groups(fitted, levels)]
     hidden = {term for group, keep in zip(fitted.groups, kept) if not keep for term in group.terms}
     facts, rows = fitted.facts, fitted.data_facts.rows
+    summaries = {"span": vars(fitted.span), "asymmetry": fitted.asymmetry and vars(fitted.asymmetry)}
     return {
         "family": fitted.family.to_dict(),
         "fixed": fitted.spec.fixed,
@@ -28,9 +29,7 @@ def write_model(fitted: FittedModel, remove_data: bool, levels: Any) -> dict[str
         "covariance": record(fitted.covariance_choice, schema.COVARIANCE, matrix=fitted.covariance, use_t=fitted.use_t),
         "groups": [_group(fitted, group, keep, not remove_data) for group, keep in zip(fitted.groups, kept)],
         "marginal": fitted.marginal and record(fitted.marginal, schema.MARGINAL),
-        "rows": record(
-            fitted.data_facts, schema.ROWS, fingerprint=fitted.fingerprint, span=vars(fitted.span), **vars(rows)
-        ),
+        "rows": record(fitted.data_facts, schema.ROWS, fingerprint=fitted.fingerprint, **summaries, **vars(rows)),
         "fit": record(facts, schema.FIT, **vars(facts.control)),
         "data": None if remove_data else _data(fitted),
     }
