@@ -23,6 +23,13 @@ def links(page):
     return re.findall(r"\]\((?!http|#)([^)#]+\.(?:md|png|py|R))[)#]", page.read_text(encoding="utf-8"))
 
 
+def check_picture(picture):
+    """An example has drawn this picture, in the working directory."""
+    assert Path(picture.name).exists()
+    if os.environ.get("GAMLSSPY_REDRAW"):
+        shutil.copy(picture.name, picture)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
 def test_examples_run_and_draw_their_pictures(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -30,10 +37,8 @@ def test_examples_run_and_draw_their_pictures(page, tmp_path, monkeypatch):
     for code in examples(page):
         exec(compile(code, str(page), "exec"), namespace)
     for link in links(page):
-        if link.endswith(".png"):
-            assert (tmp_path / Path(link).name).exists()
-            if os.environ.get("GAMLSSPY_REDRAW"):
-                shutil.copy(tmp_path / Path(link).name, page.parent / link)
+        if link.endswith(".png") and not link.endswith("/engel.png"):  # the script draws that one
+            check_picture(page.parent / link)
 
 
 def test_links_lead_somewhere():
@@ -43,7 +48,8 @@ def test_links_lead_somewhere():
 def test_engel_script(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "docs/engel.py"))
-    assert "2707.309" in capsys.readouterr().out and (tmp_path / "engel.png").exists()
+    assert "2707.309" in capsys.readouterr().out
+    check_picture(ROOT / "docs/images/engel.png")
 
 
 def test_api_page_lists_every_public_member():

@@ -68,6 +68,7 @@ def _edges(seen: Seen, bins: Any) -> np.ndarray:
         return np.unique(np.floor(edges)) if seen.distribution.family.kind == "discrete" else edges
     if bins is not None and not (isinstance(bins, Integral) and 1 <= int(bins) <= MAX_BINS):
         raise ValueError(f"bins must be a number from 1 to {MAX_BINS:,}, or the bins' edges, not {bins!r}.")
+    count = 0 if bins is None else int(bins)
     family, order = seen.distribution.family, np.argsort(seen.observations.y)
     y, shares = seen.observations.y[order], np.cumsum(seen.counts[order]) / seen.counts.sum()
     levels = [_REMOTE, _LONG, 0.25, 0.75, 1 - _LONG, 1 - _REMOTE]
@@ -80,7 +81,7 @@ def _edges(seen: Seen, bins: Any) -> np.ndarray:
         low = max(low, early - (room - (late - early)) / 2)
         low, high = y[np.searchsorted(y, low)], y[np.searchsorted(y, max(low + room, late), "right") - 1]
     span = high - low or 1.0
-    width = span / bins if bins else max(usual, span / _USUAL_BINS)
+    width = span / count if count else max(usual, span / _USUAL_BINS)
     if is_count and low - family.support.low <= max(span / 2, 2):
         low = family.support.low
     if step := 1.0 if is_count else _rounding_step(y):
@@ -89,7 +90,7 @@ def _edges(seen: Seen, bins: Any) -> np.ndarray:
     else:
         low = family.support.low if low - width < family.support.low else low
         high = family.support.high if high + width > family.support.high else low + max(span, high - low)
-        edges = np.linspace(low, high, (bins or int(np.ceil((high - low) / width))) + 1)
+        edges = np.linspace(low, high, (count or int(np.ceil((high - low) / width))) + 1)
     return edges if is_count else np.unique(edges.clip(family.support.low, family.support.high))
 
 

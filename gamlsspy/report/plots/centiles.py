@@ -50,7 +50,8 @@ def plot_centiles(
     figure, axes = panels(1 if overlay else len(tracks), ax, fig, (7.2, 4.8), share=True, panel=(5.2, 4.2))
 
     for i, (own, members) in enumerate(zip(axes, [groups] if overlay else [[group] for group in groups])):
-        entries, marks = {}, {}
+        entries: dict[str, Any] = {}
+        marks: dict[str, Any] = {}
         for j, curves in enumerate(members):
             colour, slot = shades[i + j], (j, len(members))
             if points:

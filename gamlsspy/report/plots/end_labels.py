@@ -82,4 +82,8 @@ def label_ends(ax: Any, labels: dict[str, Any], heading: str | None = None, clea
         share = min(sum(column.width for column in columns) * ax.figure.dpi / 72 / ax.bbox.width, 0.5)
         start, end = ax.dataLim.x0, max(clear, *(np.nanmax(line.get_xdata()) for line in lines))
         ax.update_datalim([(end + (end - start) * share / (1 - share), 0)], updatey=False)
-    ax.autoscale_view(scaley=False)
+    if heading and np.isfinite(last := lines[-1].get_ydata()[-1]):
+        # Room for the heading, so that it does not push the top label off its curve.
+        share = min(_LINE * size * (len(above) + 0.5) * ax.figure.dpi / 72 / ax.bbox.height, 0.5)
+        ax.update_datalim([(0, last + share * (last - ax.dataLim.y0))], updatex=False)
+    ax.autoscale_view()

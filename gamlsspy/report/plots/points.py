@@ -65,7 +65,7 @@ def draw_responses(
             scatter(ax, part["x"], part["y"], colour, s=area, **style)
         elif kind in _MARKS:
             marker, name = _MARKS[kind]
-            hollow = {"marker": marker, "facecolor": "none", "linewidths": 0.7}
+            hollow: dict[str, Any] = {"marker": marker, "facecolor": "none", "linewidths": 0.7}
             entries[name] = scatter(ax, part["x"], part["y"], colour, s=2 * area, **hollow, **style)
         elif censoring:
             ends = censoring.low[kinds[kind]], censoring.high[kinds[kind]]

@@ -97,10 +97,10 @@ def plot_worm(
     for (name, part), own in zip(groups, axes):
         shown = _thinned(len(part) // repeats)
         worms, cubics = (part[column].to_numpy().reshape(repeats, -1)[:, shown] for column in ("deviation", "cubic"))
-        first, average, entries = part.iloc[shown], worms.mean(axis=0), {}
+        first, average = part.iloc[shown], worms.mean(axis=0)
         x = first["quantile"].to_numpy()
         marked = censored[first["row"]] if repeats == 1 else np.zeros(len(x), dtype=bool)
-        entries |= draw_residuals(own, x, average, marked, INK, alpha=0.7, s=np.clip(4000 / len(x), 7, 16), zorder=2)
+        entries = draw_residuals(own, x, average, marked, INK, alpha=0.7, s=np.clip(4000 / len(x), 7, 16), zorder=2)
         if repeats > 1:
             entries["their average"] = own.collections[-1]
             draws = own.plot(x, worms.T, color="0.6", alpha=0.5, linewidth=0.5, zorder=1)
