@@ -13,7 +13,9 @@ from .exceptions import (
     LimitWarning,
     NoMaximumWarning,
     StandardErrorWarning,
+    TiesWarning,
     UnboundedWarning,
+    WeakDataWarning,
 )
 from .formula import ExtrapolationWarning, FormulaError
 from .model.span import NotEstimableWarning
@@ -33,7 +35,9 @@ __all__ = [
     "NoMaximumWarning",
     "NotEstimableWarning",
     "StandardErrorWarning",
+    "TiesWarning",
     "UnboundedWarning",
+    "WeakDataWarning",
     "bootstrap",
     "choose_family",
     "compare",

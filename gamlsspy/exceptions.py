@@ -15,6 +15,14 @@ class UnboundedWarning(NoMaximumWarning):
     """The likelihood grows without end, so the deviance means nothing either."""
 
 
+class WeakDataWarning(ConvergenceWarning):
+    """The data could not support the model for a scale or shape, so it was stiffened or shrunk. The fit is usable."""
+
+
+class TiesWarning(ConvergenceWarning):
+    """Many responses share one value, as at a detection limit, and the family is continuous."""
+
+
 class AliasedWarning(ConvergenceWarning, CollinearityWarning):
     """A column is a combination of earlier ones, and its coefficient is NaN."""
 
@@ -28,4 +36,7 @@ class LevelsLeftOutWarning(UserWarning):
 
 
 #: The classes that a fit can record, by name.
-FIT_WARNINGS = {kind.__name__: kind for kind in (LimitWarning, NoMaximumWarning, UnboundedWarning, AliasedWarning)}
+FIT_WARNINGS = {
+    kind.__name__: kind
+    for kind in (LimitWarning, NoMaximumWarning, UnboundedWarning, WeakDataWarning, TiesWarning, AliasedWarning)
+}

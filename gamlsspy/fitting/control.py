@@ -20,6 +20,7 @@ class Control:
     n_cyc: int = 200
     c_crit: float = 0.001
     report: Callable[[str, int, float], None] | None = None
+    restrain: bool = True
 
 
 @dataclass
@@ -95,6 +96,8 @@ class Optimum:
         The same for each random term: its covariance is this, or 1, times the inverse of its theta.
     certified : bool
         Whether the gradient and Hessian show a maximum.
+    restrained : tuple
+        The parameters that were stiffened or shrunk because the data could not support them.
     """
 
     coefs: np.ndarray
@@ -109,6 +112,7 @@ class Optimum:
     path: Path
     prior_scales: dict[Key, float] = field(default_factory=dict)
     marginal: MarginalOptimum | None = None
+    restrained: tuple[int, ...] = ()
 
     @property
     def score(self) -> float:

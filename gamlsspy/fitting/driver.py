@@ -13,6 +13,7 @@ from ..families.mixtures import mixture_of
 from ..likelihood import Likelihood
 from . import dispatch, joint, marginal
 from .control import Control, Optimum
+from .restraint import sober
 from .smoothing import PenaltyTuner
 
 Run = Callable[[Likelihood, Control, Thetas], Optimum]
@@ -24,7 +25,7 @@ def fit(
     """Fit a model. `start` maps parameters to predictors, scalar or one a row, and `thetas` starts the penalties."""
 
     def run(likelihood: Likelihood, control: Control, thetas: Thetas) -> Optimum:
-        return _search(likelihood, control, start or {}, thetas)
+        return _sober(likelihood, control, _search(likelihood, control, start or {}, thetas))
 
     return _with_unit_weights(run, likelihood, control, thetas or {})
 
@@ -39,13 +40,18 @@ def _search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], 
     return marginal.climb_from(PenaltyTuner(likelihood, found.thetas), control, found.coefs)
 
 
+def _sober(likelihood: Likelihood, control: Control, found: Optimum) -> Optimum:
+    """The fit, or a restrained one if its data cannot support it."""
+    quiet = replace(control, report=None)
+    return sober(likelihood, control, found, lambda restrained: _search(restrained, quiet, {}, {}))
+
+
 def refine(likelihood: Likelihood, control: Control, coefs: np.ndarray, thetas: Thetas | None = None) -> Optimum:
     """Fit by Newton steps alone, from coefficients known to be near the maximum."""
 
     def run(likelihood: Likelihood, control: Control, thetas: Thetas) -> Optimum:
-        return (marginal if marginal.applies(likelihood, control) else joint).climb_from(
-            PenaltyTuner(likelihood, thetas), control, coefs
-        )
+        fitter = marginal if marginal.applies(likelihood, control) else joint
+        return _sober(likelihood, control, fitter.climb_from(PenaltyTuner(likelihood, thetas), control, coefs))
 
     return _with_unit_weights(run, likelihood, control, thetas or {})
 

@@ -14,6 +14,7 @@ from ..likelihood import Likelihood
 from . import newton, rs, rules
 from . import tolerances as tol
 from .control import Control, Optimum, Path
+from .criteria import restricted_scales
 from .quadratic import Quadratic
 from .smoothing import PenaltyTuner
 from .start import from_the_response, project, starting_point
@@ -96,7 +97,7 @@ def _finish(
     guides = tuner.guides(model)
     edf = {key: value for guide in guides for key, value in guide.edf.items()}
     random = sorted({k for k, j in tuner.tuned if j in likelihood.predictors[k].randoms})
-    dispersions = {k: tuner.dispersion(model.point, edf, k) for k in random}
+    dispersions = restricted_scales(likelihood, edf) | {k: tuner.dispersion(model.point, edf, k) for k in random}
     scales = {
         key: tuner.level_dispersion(g, key)
         for g in guides

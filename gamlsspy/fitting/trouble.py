@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..likelihood import Likelihood
 from . import tolerances as tol
-from .control import Trouble
+from .control import Optimum, Trouble
 from .quadratic import Quadratic
 
 
@@ -47,6 +48,29 @@ def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Troub
     step = model.trusted_step(1.0)
     shares = np.bincount(model.layout.owner, model.metric * step * step)
     return [Trouble("stalled", int(shares.argmax()), step)]
+
+
+def end_reached(likelihood: Likelihood, trouble: Trouble) -> tuple[int, str]:
+    """The row on which a parameter runs away fastest, and whether it heads for the "low" or "high" end of its range."""
+    change = np.atleast_1d(likelihood.eta(trouble.parameter, trouble.direction, offset=False))
+    row, link = int(np.abs(change).argmax()), list(likelihood.family.links.values())[trouble.parameter]
+    rising = link.inverse(np.float64(2.0)) > link.inverse(np.float64(1.0))
+    return row, "high" if (change[row] > 0) == rising else "low"
+
+
+def is_harmless(likelihood: Likelihood, fit: Optimum, trouble: Trouble) -> bool:
+    """Whether a trouble is a fact about the data, which no other start or prior should argue with.
+
+    Such are a limit that has been reached and is itself a family, as the Poisson is of the negative binomial, and
+    separation, in which a mean or a probability goes to the end of its range.
+    """
+    k = trouble.parameter
+    if trouble.kind in ("unbounded", "stalled"):
+        return False
+    if likelihood.roles[k] in ("location", "probability"):
+        return True
+    end = likelihood.family.parameter_names[k], end_reached(likelihood, trouble)[1]
+    return fit.certified and trouble.kind == "limit" and end in likelihood.family.limits
 
 
 def _spikes(model: Quadratic, k: int, start: np.ndarray, certified: bool) -> bool:

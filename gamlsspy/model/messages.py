@@ -5,13 +5,22 @@ from __future__ import annotations
 import numpy as np
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from ..exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, UnboundedWarning
-from ..fitting import Trouble
+from ..exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, TiesWarning, UnboundedWarning, WeakDataWarning
+from ..families.mixtures import mixture_of
+from ..fitting import Optimum, Trouble
+from ..fitting.trouble import end_reached
+from ..likelihood import Likelihood
 from .structure import Trial
 from .training import TrainingData
 
 #: A term is named if it carries over this share of a runaway parameter's change.
 _INVOLVED = 0.3
+#: A value is heavily tied if it has this share of the rows, and at least this many.
+_TIED_SHARE, _TIED_ROWS = 0.1, 10
+#: At an end of the data it is a detection limit if it also has this many times the rows of each of the next values.
+_SPIKE, _NEIGHBOURS = 3, 10
+#: On this many rows, ties are a likelier reason for a restrained fit than the want of data.
+_ENOUGH_ROWS = 300
 
 
 def judge(training: TrainingData, trial: Trial, method: str) -> tuple[bool, list[ConvergenceWarning]]:
@@ -25,6 +34,10 @@ def judge(training: TrainingData, trial: Trial, method: str) -> tuple[bool, list
         if predictor.aliased
     ]
     fit = trial.optimum
+    found += _ties(trial.likelihood, fit)
+    if fit.restrained:
+        names = [training.spec.family.parameter_names[k] for k in fit.restrained]
+        found.append(_weak_data(" and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))))
     if method == "rs" and not fit.certified:
         advice = "Raise n_cyc, lower c_crit, or use the default method='auto'."
         return False, [*found, ConvergenceWarning(f"RS did not converge to the maximum. {advice}")]
@@ -33,6 +46,44 @@ def judge(training: TrainingData, trial: Trial, method: str) -> tuple[bool, list
     if fit.troubles and not fit.certified and all(trouble.kind == "limit" for trouble in fit.troubles):
         found.append(ConvergenceWarning("The fit did not converge: the deviance was still falling towards that limit."))
     return fit.certified and not any(isinstance(w, NoMaximumWarning) for w in found), found
+
+
+def _weak_data(names: str) -> WeakDataWarning:
+    return WeakDataWarning(
+        f"The data are too weak to support the model for {names}, so the fit was restrained: curves there are "
+        "stiffened, and coefficients shrunk towards a constant and an ordinary shape. Use simpler formulas for "
+        "them or a family with fewer parameters, or pass restrain=False to see the unrestrained fit."
+    )
+
+
+def _ties(likelihood: Likelihood, fit: Optimum) -> list[TiesWarning]:
+    """A warning of many equal responses, if they look like a detection limit or may have upset the fit."""
+    family, observations = likelihood.family, likelihood.observations
+    if family.kind == "discrete":
+        return []
+    y = observations.y
+    if family.atoms or observations.censoring:
+        y = y[~observations.is_censored & ~np.isin(y, family.atoms)]
+    is_troubled = not fit.certified or any(trouble.kind == "unbounded" for trouble in fit.troubles)
+    is_troubled |= bool(fit.restrained) and len(observations) >= _ENOUGH_ROWS
+    least = max(_TIED_ROWS, _TIED_SHARE * len(observations))
+    if len(y) < least or not (is_troubled or max((y == y.min()).sum(), (y == y.max()).sum()) >= least):
+        return []
+    values, counts = np.unique(y, return_counts=True)
+    most = int(counts.argmax())
+    nearby = np.delete(counts, most)[max(most - _NEIGHBOURS, 0) : most + _NEIGHBOURS]
+    at_an_end = most in (0, len(values) - 1)
+    is_limit = at_an_end and len(nearby) == _NEIGHBOURS and counts[most] >= _SPIKE * nearby.max()
+    if counts[most] < least or not (is_limit or is_troubled):
+        return []
+    side = "right" if at_an_end and most else "left"
+    return [
+        TiesWarning(
+            f"{counts[most] / len(observations):.0%} of the responses are tied at {values[most]:g}, which the "
+            f"continuous family {family.name} cannot describe. If that is a detection limit, write the response as "
+            f"Surv(y, detected, type='{side}'); if the values are rounded, as Surv(low, high, type='interval2')."
+        )
+    ]
 
 
 def _terms_involved(training: TrainingData, trial: Trial, trouble: Trouble, change: np.ndarray) -> list[str]:
@@ -54,14 +105,17 @@ def _explain(training: TrainingData, trial: Trial, trouble: Trouble) -> Converge
     terms = _terms_involved(training, trial, trouble, change)
     through = f" through the term {', '.join(terms)}" if terms else ""
 
-    row, link = np.abs(change).argmax(), family.links[name]
+    (row, end), link = end_reached(trial.likelihood, trouble), family.links[name]
     eta = np.broadcast_to(trial.likelihood.eta(k, trial.optimum.coefs), change.shape)[row]
-    rising = link.inverse(np.float64(2.0)) > link.inverse(np.float64(1.0))
-    end = "high" if (change[row] > 0) == rising else "low"
     low, high = family.reach(name)
     goes = f"{name} goes to {high if end == 'high' else low:g}".replace("inf", "infinity")
     simpler = family.limits.get((name, end))
 
+    if trouble.kind == "unbounded" and mixture_of(family):
+        return UnboundedWarning(
+            f"A component of the mixture collapsed onto a few close or tied rows ({name} goes to 0) from every start. "
+            "Use fewer components, or Surv(low, high, type='interval2') for rounded values."
+        )
     if trouble.kind == "unbounded":
         return UnboundedWarning(
             f"The likelihood is unbounded: {goes}{through}, on rows that mu fits exactly. "

@@ -1,0 +1,97 @@
+"""A normal prior on the coefficients of scale and shape, and the model that carries it as a penalty."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..design import Block, LambdaRule, Ridge
+from ..likelihood import Likelihood
+from .control import Optimum
+
+#: The prior sd of a shape parameter's overall level about the family's start value, on a log or logit scale.
+#: Two of them span a factor of 4 either way: from 2.5 to 40 for a t distribution's degrees of freedom.
+SHAPE_LEVEL = 0.7
+#: The prior sd of the root mean square effect of one column on a shape, and on a scale. Sigma is known to vary with
+#: covariates in most data, and skewness or kurtosis much less often. Sigma's level has no prior.
+SHAPE_EFFECT, SCALE_EFFECT = 0.2, 0.4
+#: A shape with an identity link has no natural unit. One unit is then the change about which a row has this much
+#: information, which is about what a row knows of the log of a power exponential's power.
+INFORMATION_IN_A_UNIT = 0.25
+#: What a degree of freedom of a curve in a shape, and in a scale, must gain in deviance. AIC asks for 2.
+SHAPE_PRICE, SCALE_PRICE = 8.0, 4.0
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The mean and the precision of each coefficient of a likelihood. The precision is 0 where there is no prior."""
+
+    likelihood: Likelihood
+    centre: np.ndarray
+    precision: np.ndarray
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, origin: np.ndarray, coefs: np.ndarray) -> Prior:
+        """The prior about the default start `origin`, with units measured at `coefs`."""
+        precision = np.zeros(likelihood.layout.size)
+        for k in likelihood.free:
+            is_shape, where = likelihood.is_shape(k), likelihood.layout.blocks[k, 0][1]
+            if likelihood.roles[k] == "location" or not (is_shape or likelihood.unitless[k]):
+                continue
+            precision[where] = likelihood.mass[where] / (SHAPE_EFFECT if is_shape else SCALE_EFFECT) ** 2
+            if likelihood.predictors[k].intercept:
+                precision[where.start] = is_shape / SHAPE_LEVEL**2
+            elif not is_shape:  # its level is spread over its columns
+                precision[where] = 0.0
+            if not likelihood.unitless[k]:
+                information = (
+                    likelihood.evaluate(coefs, (k,), "scoring").spread[k] / likelihood.observations.total_weight
+                )
+                precision[where] *= np.nan_to_num(information, posinf=0.0) / INFORMATION_IN_A_UNIT
+        return cls(likelihood, np.where(precision > 0, origin, 0.0), precision)
+
+    def pull(self, fit: Optimum) -> float:
+        """How far the prior would move a fit made without it: the rise in deviance, by one Newton step."""
+        if not len(held := np.flatnonzero(self.precision)):
+            return 0.0
+        root = np.sqrt(self.precision[held])
+        covariance = fit.covariance.head[np.ix_(held, held)] * np.outer(root, root)
+        force = np.linalg.lstsq(covariance + np.eye(len(held)), root * (fit.coefs - self.centre)[held])[0]
+        return float(force @ covariance @ force)
+
+    def imposed(self, on_shape: float, on_scale: float) -> Likelihood:
+        """The same model under these multiples of the precision, and with stiffer curves in scale and shape.
+
+        Its coefficients are measured from the prior's mean, which goes into the offsets. The prior is then an
+        ordinary ridge penalty with a known lambda, and any fitter can take it.
+        """
+        likelihood, predictors = self.likelihood, list(self.likelihood.predictors)
+        for k in likelihood.free:
+            if likelihood.roles[k] != "location":
+                strength, price = (on_shape, SHAPE_PRICE) if likelihood.is_shape(k) else (on_scale, SCALE_PRICE)
+                first, *others = predictors[k].blocks
+                if (own := self.precision[likelihood.layout.blocks[k, 0][1]]).any():
+                    first = replace(first, precision=Ridge(LambdaRule(lam=strength), own[None]))
+                blocks = [first, *(_stiffened(block, price * np.sqrt(strength)) for block in others)]
+                offset = predictors[k].offset + likelihood.eta(k, self.centre, offset=False)
+                predictors[k] = replace(predictors[k], blocks=blocks, offset=offset)
+        return Likelihood(likelihood.family, likelihood.observations, predictors)
+
+    def lifted(self, fit: Optimum) -> Optimum:
+        """A fit of the `imposed` model, in the terms of the original. Ordinary coefficients count in full as df."""
+        own = self.likelihood.layout.precisions
+        return replace(
+            fit,
+            coefs=fit.coefs + self.centre,
+            thetas={key: theta for key, theta in fit.thetas.items() if key in own},
+            edf={key: df for key, df in fit.edf.items() if key in own},
+        )
+
+
+def _stiffened(block: Block, price: float) -> Block:
+    """A curve whose smoothing the data choose gets it by GAIC, at this price a df, if that is more than it asks for."""
+    if not isinstance(block.precision, Ridge) or price <= block.precision.rule.k:
+        return block
+    rule = replace(block.precision.rule, method="GAIC", k=price)
+    return replace(block, precision=replace(block.precision, rule=rule))

@@ -1,0 +1,129 @@
+"""Keeping a flexible model sober where its data cannot support it.
+
+A model with smooth or random terms is first fitted as it stands. That fit is the answer unless there is a reason to
+doubt it. It is then fitted again under the prior of `prior.py`, made stronger until the result is sound.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..design import Key, Ridge
+from ..families.mixtures import mixture_of
+from ..likelihood import Likelihood
+from .control import Control, Optimum, Path
+from .joint import warm_up
+from .prior import Prior
+from .smoothing import PenaltyTuner
+from .start import starting_point
+from .trouble import is_harmless
+
+#: The multiples of the prior's precision that are tried in turn. Under the last, shapes are all but constant.
+STRENGTHS = (1.0, 6.0, 40.0, 300.0)
+#: With this many rows for each degree of freedom a fit is not examined for weak data. It saves ordinary fits the time.
+AMPLE_ROWS = 25
+#: With ample rows it is nearly always a shape that is at fault, so scales are restrained this many times less.
+SCALE_LENIENCY = 30.0
+#: Data are weak if the doubtful degrees of freedom are over this share of the rows. Each costs a new row about
+#: 1 / 2n of log score at an ordinary maximum, and many times that near an edge of the family.
+DOUBTFUL_SHARE = 0.015
+#: A curve is beyond doubt if its Wald statistic is over this for each degree of freedom. Noise rarely reaches 6.
+CONVINCING = 10.0
+#: A sound fit to weak data still stands if restraint moves it by less than this many standard errors, all told;
+SAME_FIT = 1.0
+#: or if it costs more AIC than this, which chance does not explain, so that the data do support the fit.
+SUPPORTED = 30.0
+#: A fit spills if some row has this chance of a response beyond the data by this many times their whole range.
+SPILL_CHANCE, SPILL_RANGES = 0.025, 1.5
+#: Only curves in a shape with this many df are checked for that, and on at most this many rows.
+SPILL_DF, SPILL_ROWS = 2.0, 2000
+
+
+def sober(likelihood: Likelihood, control: Control, found: Optimum, search: Callable[[Likelihood], Optimum]) -> Optimum:
+    """The fit `found`, or a restrained one in its place. `search` fits any likelihood from its default start."""
+    targets = [k for k in likelihood.free if likelihood.roles[k] != "location"]
+    flexible = likelihood.layout.precisions and not mixture_of(likelihood.family)
+    if not (control.restrain and control.method == "auto" and flexible and targets):
+        return found
+    sound = _is_sound(likelihood, found)
+    if sound and not _is_weak(likelihood, found):
+        return found
+    origin = starting_point(likelihood, {})[0]
+    prior = Prior.of(likelihood, origin, warm_up(PenaltyTuner(likelihood), control, origin, Path()))
+    leniency = 1.0 if _has_few_rows(likelihood, found) else SCALE_LENIENCY
+    for strength in STRENGTHS:
+        restrained = prior.lifted(search(prior.imposed(strength, strength / leniency)))
+        if _is_sound(likelihood, restrained):
+            break
+    else:
+        return found
+    if sound and (restrained.score > found.score + SUPPORTED or _distance(likelihood, found, restrained) < SAME_FIT):
+        return found
+    found.path.add("Newton", restrained.deviance)
+    return replace(restrained, path=found.path, restrained=_changed(prior, found, restrained) or tuple(targets))
+
+
+def _is_sound(likelihood: Likelihood, fit: Optimum) -> bool:
+    """Whether a fit has no fault that restraint could mend."""
+    return all(is_harmless(likelihood, fit, trouble) for trouble in fit.troubles) and not _spills(likelihood, fit)
+
+
+def _spills(likelihood: Likelihood, fit: Optimum) -> bool:
+    """Whether a wavy shape gives some rows a tail that reaches far beyond all the data."""
+    family, observations = likelihood.family, likelihood.observations
+    wavy = sum(df for (k, _), df in fit.edf.items() if likelihood.is_shape(k)) > SPILL_DF
+    if not wavy or family.kind == "discrete" or observations.censoring:
+        return False
+    rows = slice(None, None, 1 + len(observations) // SPILL_ROWS)
+    y = observations.y
+    values = {name: column[rows] for name, column in observations.row_data.items()}
+    for k, (name, link) in enumerate(family.links.items()):
+        values[name] = np.broadcast_to(link.inverse(likelihood.eta(k, fit.coefs)), y.shape)[rows]
+    margin = np.full(len(y[rows]), SPILL_RANGES * np.ptp(y))
+    below = family.log_tails_anywhere(y.min() - margin, **values)[0]
+    above = family.log_tails_anywhere(y.max() + margin, **values)[1]
+    return bool((np.fmax(below, above) > np.log(SPILL_CHANCE)).any())
+
+
+def _has_few_rows(likelihood: Likelihood, fit: Optimum) -> bool:
+    unpenalised = sum(block.columns.width for block, _ in likelihood.layout.blocks.values() if not block.precision)
+    return likelihood.observations.total_weight < AMPLE_ROWS * (unpenalised + sum(fit.edf.values()))
+
+
+def _is_weak(likelihood: Likelihood, fit: Optimum) -> bool:
+    """Whether much of a fit's scale and shape rests on few rows.
+
+    The doubtful degrees of freedom are those of curves that might be noise, plus the deviance by which the prior
+    would move the other coefficients. A model in which every term's df or lambda is given is taken at its word.
+    """
+    layout, rows = likelihood.layout, likelihood.observations.total_weight
+    chosen = [key for key, (own, _) in layout.precisions.items() if own.rule.lam is None and own.rule.df is None]
+    if not (chosen and _has_few_rows(likelihood, fit)):
+        return False
+    doubtful = sum(fit.edf[key] for key in chosen if _might_be_noise(likelihood, fit, key))
+    doubtful += Prior.of(likelihood, starting_point(likelihood, {})[0], fit.coefs).pull(fit)
+    return doubtful > DOUBTFUL_SHARE * rows
+
+
+def _might_be_noise(likelihood: Likelihood, fit: Optimum, key: Key) -> bool:
+    precision, where = likelihood.layout.precisions[key]
+    if likelihood.roles[key[0]] == "location" or not isinstance(precision, Ridge):
+        return False
+    wald = fit.coefs[where] @ np.linalg.lstsq(fit.covariance.block(where, where), fit.coefs[where])[0]
+    return bool(wald < CONVINCING * fit.edf[key])
+
+
+def _distance(likelihood: Likelihood, one: Optimum, other: Optimum) -> float:
+    """How far apart two fits are, in standard errors: the root of the summed squared changes in log-likelihood."""
+    change = likelihood.by_row(one.coefs)[0] - likelihood.by_row(other.coefs)[0]
+    return float(np.sqrt(likelihood.observations.row_weights @ change**2))
+
+
+def _changed(prior: Prior, before: Optimum, after: Optimum) -> tuple[int, ...]:
+    """The scales and shapes that restraint has moved by over a tenth of a unit, somewhere."""
+    likelihood, change = prior.likelihood, after.coefs - before.coefs
+    others = (k for k in likelihood.free if likelihood.roles[k] != "location")
+    return tuple(k for k in others if np.abs(likelihood.eta(k, change, offset=False)).max() > 0.1)
