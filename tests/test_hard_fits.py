@@ -89,8 +89,8 @@ def test_collinear_columns():
     assert_allclose(results.pvalues.dropna(), clean.pvalues)
     assert_allclose(results.get_prediction(data).summary_frame(), clean.get_prediction(data).summary_frame())
     assert results.wald_test("mu.x = 0, mu.z = 0").pvalue == pytest.approx(clean.wald_test("mu.x = 0, mu.z = 0").pvalue)
-    with pytest.raises(ValueError, match="collinear"):
-        results.t_test([0, 0, 1, 0, 0])
+    with pytest.warns(UserWarning, match="not estimable"):
+        assert np.isnan(results.t_test([0, 0, 1, 0, 0]).effect).all()
 
 
 def test_raw_powers_of_the_year():
