@@ -99,7 +99,7 @@ class _Search:
 
         def with_smooth(other: Any) -> tuple[Predictor, LinearPredictor]:
             terms = [*predictor.terms[:j], other, *predictor.terms[j + 1 :]]
-            return Predictor.assemble(predictor.design, terms, replace(values, x=values.x.copy(order="F")), weights)
+            return Predictor.assemble(predictor.design, terms, values.take(np.arange(len(values))), weights)
 
         candidates = np.concatenate(
             [
