@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..design import LinearPredictor
-from ..likelihood import Likelihood
+from ..likelihood import Curvature, Likelihood
 from ..model import DesignValues, FittedModel
 from .linear import GroupRows, group_rows, in_blocks, known_level_covariance
 
@@ -59,24 +59,40 @@ def without_own_row(
     back out of their normal approximation leaves a prediction that has not seen it. `values` are those of the
     parameters with random terms.
     """
-    observations, names = fitted.training.observations, fitted.family.parameter_names
-    offsets = [LinearPredictor(offset=np.array(np.broadcast_to(etas[name], len(observations)))) for name in names]
-    likelihood, active = Likelihood(fitted.family, observations, offsets), tuple(map(names.index, values))
-    found = likelihood.by_row(np.zeros(0), active, "observed")[1:]
-    found = np.nan_to_num(found * (observations.row_weights / observations.weight_unit if observations.sampling else 1))
-    curvature = np.zeros((len(observations), len(active), len(active)))
-    for (k, m), weight in zip(likelihood.program(active, "observed").pairs, found[len(active) :]):
-        curvature[:, active.index(k), active.index(m)] = curvature[:, active.index(m), active.index(k)] = weight
-
     seen = np.concatenate([known_level_covariance(fitted, block) for block in in_blocks(values)[1]])
-    unseen = np.linalg.solve(np.eye(len(active)) - seen @ curvature, seen)
+    scores, curvature = _own_information(fitted, etas, list(values))
+    unseen = np.linalg.solve(np.eye(len(values)) - seen @ curvature, seen)
     least = seen.diagonal(axis1=1, axis2=2)
     most = np.transpose([sum(_under(r, r.group.prior) for r in group_rows(fitted, *pair)) for pair in values.items()])
     # Where the approximation fails, nothing can be less known than under the prior.
     variances = unseen.diagonal(axis1=1, axis2=2)
     failed = ~((variances >= 0) & (variances <= np.maximum(most, least) * _BEYOND_PRIOR)).all(axis=1)
     alone = 1 / np.fmax(1 / least - curvature.diagonal(axis1=1, axis2=2), 1 / np.maximum(most, least))
-    unseen[failed] = alone[failed, :, None] * np.eye(len(active))
-    shifts = np.einsum("nkm,mn->kn", unseen, found[: len(active)])
+    unseen[failed] = alone[failed, :, None] * np.eye(len(values))
+    shifts = np.einsum("nkm,mn->kn", unseen, scores)
     moved = {name: etas[name] - shift for name, shift in zip(values, shifts)}
     return {**etas, **moved}, dict(zip(values, unseen.diagonal(axis1=1, axis2=2).T))
+
+
+def _own_information(
+    fitted: FittedModel, etas: Mapping[str, Any], uncertain: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's scores (parameters, rows) and curvature (rows, parameters, parameters).
+
+    Without an outlying row a spread's effect moves far, and on the way its curvature passes from that observed
+    towards that expected. So for all but a location it is halfway between them, if the family states the latter.
+    """
+    observations, names = fitted.training.observations, fitted.family.parameter_names
+    offsets = [LinearPredictor(offset=np.array(np.broadcast_to(etas[name], len(observations)))) for name in names]
+    likelihood, active = Likelihood(fitted.family, observations, offsets), tuple(map(names.index, uncertain))
+    weights = observations.row_weights / observations.weight_unit if observations.sampling else 1.0
+
+    def by_row(parameters: tuple[int, ...], kind: Curvature) -> np.ndarray:
+        return weights * np.nan_to_num(likelihood.by_row(np.zeros(0), parameters, kind)[1:], posinf=0.0, neginf=0.0)
+
+    found, curvature = by_row(active, "observed"), np.zeros((len(observations), len(active), len(active)))
+    for (k, m), weight in zip(likelihood.program(active, "observed").pairs, found[len(active) :]):
+        if k == m and likelihood.roles[k] != "location" and likelihood.derivatives.stated[k]:
+            weight = (weight + by_row((k,), "scoring")[1]) / 2
+        curvature[:, active.index(k), active.index(m)] = curvature[:, active.index(m), active.index(k)] = weight
+    return found[: len(active)], curvature

@@ -91,7 +91,7 @@ def _group(fitted: FittedModel, group: GroupEffects, with_levels: bool, with_dat
             "trained": next(len(term.levels) for _, term, own, _ in fitted.random_terms(name) if own is group),
             "values": group.values,
             "noise": group.noise if with_data else group.variances,
-            "conditional": group.conditional if len(fitted.groups) > 1 else None,
+            "conditional": group.conditional,
             "loadings": group.loadings if with_data else group.average_loadings(),
             "common": group.common if with_data else None,
         }

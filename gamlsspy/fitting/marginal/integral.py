@@ -75,7 +75,7 @@ class Integral:
         if restriction:
             self._restrict(restriction, leverages, spreads)
         bends = self._through_curvatures(leverages)
-        drift = mode.curved.factor.solve(residual + problem.gather(bends))
+        self._drift = drift = mode.curved.factor.solve(residual + problem.gather(bends))
         self.loglik += float(drift @ mode.residual)  # what the last, untaken step to the mode would add
         self.row_scores = {k: scores[k] + bends[k] for k in scores}
         self.gradient = self._fixed_gradient(self.row_scores, drift)
@@ -167,6 +167,10 @@ class Integral:
         curved = self.mode.curved if same else self.problem.curved(self.observed.curvatures, self.penalty)
         following = (curved or self.curved).factor.solve(between)
         return own - between.T @ following, following
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """The mean of the effects given the data; and each level's covariance, if quadrature knows better than H + S."""
+        return self.rule.moments(self.mode, *self._nodes) if self.rule else (self.mode.effects + self._drift, None)
 
     def fixed_information(self) -> np.ndarray:
         """The information on the fixed coefficients. For Laplace's approximation it omits the bend of log|H + S|."""

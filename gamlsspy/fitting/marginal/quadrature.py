@@ -137,6 +137,15 @@ class Quadrature:
             spread[chosen] = own.swapaxes(1, 2) @ (stretch + np.tril(stretch, -1).swapaxes(1, 2)) @ own
         return Posterior(total, dict(zip(free, scores)), residual, squares, spread)
 
+    def moments(self, mode: Mode, roots: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of the effects given the data, and each level's covariance."""
+        means, covariances = mode.effects.copy(), roots.swapaxes(1, 2) @ roots
+        for piece in self._visit(mode, roots, precision, "none"):
+            chosen, mean = self.present[piece.levels], np.einsum("ql,qla->la", piece.shares, piece.effects)
+            means[self.places[chosen]] = mean
+            covariances[chosen] = np.einsum("ql,qla,qlb->lab", piece.shares, piece.effects - mean, piece.effects - mean)
+        return means, covariances
+
     def information(
         self, mode: Mode, roots: np.ndarray, precision: np.ndarray, penalty: Penalty, following: np.ndarray
     ) -> np.ndarray:

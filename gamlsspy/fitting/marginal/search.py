@@ -215,13 +215,19 @@ def _conclude(
         ),
     )
     troubles = diagnose(final, origin, certified)
-    if not path.deviances or abs(path.deviances[-1] - point.deviance) > tol.SAME_DEVIANCE:
-        path.add("Newton", point.deviance)
+    # The most likely effect on a spread or a shape is biased, as a variance without its correction for df is.
+    means, variances = top.integral.moments()
+    is_location = np.array(likelihood.roles)[likelihood.layout.owner] == "location"
+    coefs = np.where(is_location, plain.coefs, np.append(plain.coefs[fixed], means))
+    if (coefs == plain.coefs).all() or np.isinf(conditional_deviance := likelihood.deviance(coefs)):
+        coefs, conditional_deviance = plain.coefs, point.deviance
+    if not path.deviances or abs(path.deviances[-1] - conditional_deviance) > tol.SAME_DEVIANCE:
+        path.add("Newton", conditional_deviance)
     return Optimum(
-        coefs=plain.coefs,
-        deviance=point.deviance,
+        coefs=coefs,
+        deviance=conditional_deviance,
         covariance=final.covariance,
-        conditional=final.conditional(),
+        conditional=final.conditional() if variances is None else [variances],
         thetas=tuner.thetas,
         edf=edf,
         dispersions={},
