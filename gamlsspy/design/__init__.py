@@ -4,11 +4,14 @@ A block owns its columns, in the storage that suits them, and the precision that
 """
 
 from .blocks import Block, LinearPredictor
-from .columns import Coded, Columns, Dense, Levels, cross
+from .columns import Banded, Coded, Columns, Dense, Levels
+from .composite import Mapped, Repeated, part_of
 from .layout import Key, Layout, Part, Thetas
 from .precision import LambdaRule, LevelPrecision, Precision, Ridge
+from .products import cross, gram
 
 __all__ = [
+    "Banded",
     "Block",
     "Coded",
     "Columns",
@@ -19,9 +22,13 @@ __all__ = [
     "LevelPrecision",
     "Levels",
     "LinearPredictor",
+    "Mapped",
     "Part",
     "Precision",
+    "Repeated",
     "Ridge",
     "Thetas",
     "cross",
+    "gram",
+    "part_of",
 ]

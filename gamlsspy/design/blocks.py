@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .columns import EVERY_ROW, Columns, Levels
+from .columns import EVERY_ROW, Columns, Dense, Levels
+from .composite import part_of
 from .precision import Precision
 
 
@@ -75,7 +76,20 @@ class LinearPredictor:
     def take(self, rows: np.ndarray) -> LinearPredictor:
         """The predictor on the rows at these positions."""
         offset = self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset
-        return LinearPredictor([replace(b, columns=b.columns.take(rows)) for b in self.blocks], self.intercept, offset)
+        # Blocks that are joined stay so, since they are taken as one and then cut apart again.
+        wholes, start, blocks = [columns.take(rows) for columns in self.fixed], 0, []
+        for block in self.blocks:
+            columns, width = block.columns, block.columns.width
+            if isinstance(columns, Levels):
+                columns = columns.take(rows)
+            elif not width:
+                columns = Dense.of(np.empty((0, len(rows))))
+            else:
+                columns, start = part_of(wholes[0], slice(start, start + width)), start + width
+                if start == wholes[0].width:
+                    wholes, start = wholes[1:], 0
+            blocks.append(replace(block, columns=columns))
+        return LinearPredictor(blocks, self.intercept, offset)
 
     def for_scaled_weights(self, factor: float) -> LinearPredictor:
         """The same model for weights multiplied by `factor`: any given lambda scales with them."""

@@ -1,4 +1,4 @@
-"""Ways to store the columns of a design, and the products that a fit needs of them.
+"""Ways to store the columns of a design, with their products with vectors. `products.cross` multiplies two.
 
 Arrays have one row a coefficient and one column a data row. `rows` is always a slice of the data rows.
 """
@@ -7,21 +7,29 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..linalg import Entries
-
 #: Rows are handled in blocks of this many, which keeps the work in the processor's cache and memory flat.
 ROW_BLOCK = 8192
-#: Up to this many dense columns, summing each by level is quicker than building a sparse matrix.
-_FEW_COLUMNS = 6
 EVERY_ROW = slice(None)
 
 
 class Columns(ABC):
-    """A matrix X of some columns on all the rows."""
+    """A matrix X of some columns on all the rows.
+
+    Attributes
+    ----------
+    batch : int
+        How many rows a product should take at once, for its fixed costs not to matter.
+    unit_gram : ndarray or None
+        X'X, if it is already known.
+    """
+
+    batch: int = ROW_BLOCK
+    unit_gram: np.ndarray | None = None
 
     @property
     @abstractmethod
@@ -112,6 +120,56 @@ class Coded(Columns):
 
 
 @dataclass
+class Banded(Columns):
+    """Columns in which each row has a few adjacent entries, as B-splines do.
+
+    `values` holds those entries and `places` their columns. Both have one row a data row.
+    """
+
+    places: np.ndarray
+    values: np.ndarray
+    size: int
+
+    @classmethod
+    def of(cls, first: np.ndarray, values: np.ndarray, size: int) -> Banded:
+        """From each row's first column."""
+        places = np.empty(values.shape, dtype=np.int32)
+        for j in range(values.shape[1]):
+            np.add(first, j, out=places[:, j], casting="unsafe")
+        return cls(places, np.ascontiguousarray(values, dtype=float), size)
+
+    @property
+    def width(self) -> int:
+        return self.size
+
+    def matrix(self, rows: slice, transposed: bool = True) -> Any:
+        """X' or X as a sparse matrix that shares this memory."""
+        return compressed(self.values[rows], self.places[rows], self.size, transposed)
+
+    def times(self, coefs: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
+        return (self.matrix(rows, transposed=False) @ coefs.T).T
+
+    def transposed_times(self, values: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
+        return self.matrix(rows) @ values
+
+    def dense(self, rows: slice = EVERY_ROW) -> np.ndarray:
+        return self.matrix(rows).toarray()
+
+    def take(self, rows: np.ndarray) -> Banded:
+        return Banded(self.places.take(rows, axis=0), self.values.take(rows, axis=0), self.size)
+
+
+def compressed(values: np.ndarray, places: np.ndarray, size: int, transposed: bool = True) -> Any:
+    """A sparse X' (or X) whose data rows have the entries `values` in the columns `places`, of `size`."""
+    count, width = values.shape
+    matrix = sparse.csc_array((size, count)) if transposed else sparse.csr_array((count, size))
+    # Given to the constructor, parts of larger arrays would be copied.
+    matrix.data, matrix.indices = values.ravel(), places.ravel()
+    matrix.indptr = np.arange(0, width * count + 1, width, dtype=places.dtype)
+    return matrix
+
+
+@dataclass
 class Levels:
     """The columns of a random term: for each level of a factor, one for each row of `effects`, or an intercept."""
 
@@ -137,21 +195,3 @@ class Levels:
         home = np.zeros(self.size, dtype=int)
         home[self.codes] = clusters
         return bool((home[self.codes] == clusters).all())
-
-
-def cross(a: Columns, b: Columns, weight: np.ndarray, rows: slice, same_codes: bool = False) -> np.ndarray | Entries:
-    """A'WB on some rows, in a form that `BlockMatrix.add` takes. `same_codes` says that both are of one factor."""
-    if isinstance(a, Coded):
-        codes, weight = a.codes[rows], a.scaled(weight, rows)
-        if isinstance(b, Coded):
-            return (
-                b.transposed_times(weight, rows)
-                if same_codes
-                else Entries(codes, b.codes[rows], b.scaled(weight, rows))
-            )
-        if b.width <= _FEW_COLUMNS:
-            return np.array([np.bincount(codes, weight * column, a.size) for column in b.dense(rows)]).T
-        return sparse.csc_array((weight, codes, np.arange(len(codes) + 1)), (a.size, len(codes))) @ b.dense(rows).T
-    if isinstance(b, Coded) or b.width < a.width:
-        return np.asarray(cross(b, a, weight, rows)).T
-    return (a.dense(rows) * weight) @ b.dense(rows).T

@@ -1,7 +1,8 @@
 """A design on some rows: as one dense matrix, or term by term with its factors as codes."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from scipy import sparse
 from .algebra import label
 from .errors import brief
 from .layout import Block, Layout
+from .values import Factor
 from .wrappers import Key
 
 Inputs = dict[Key, np.ndarray | pd.Categorical]
@@ -31,6 +33,15 @@ class TermColumns:
     table: sparse.csr_array | None
     values: np.ndarray | None
     source: np.ndarray
+
+    def times(self, coefs: np.ndarray) -> Any:
+        """The term's value on each row, for its own coefficients. That of the intercept is one number."""
+        if self.codes is None or self.table is None:
+            return coefs[0] if self.values is None else self.values @ coefs
+        if self.values is None:
+            return (self.table @ coefs).take(self.codes)
+        slopes = self.table @ (coefs[:, None] * (self.source[:, None] == np.arange(self.values.shape[1])))
+        return np.einsum("ij,ij->i", slopes.take(self.codes, axis=0), self.values)
 
 
 class Matrices:
@@ -65,13 +76,40 @@ class Matrices:
 
     @cached_property
     def x(self) -> np.ndarray:
-        x = np.empty((self.n, len(self._layout.names)), order="F")
-        x[:, : self._layout.intercept] = 1
-        for block in self._layout.blocks:
-            _fill(x[:, block.columns], [self._values[node.text] for node in block.term], block.codings)
-        if self.missing is not None:
-            x[self.missing] = np.nan
+        x = np.empty((self.n, self.width), order="F")
+        self.write(x)
         return x
+
+    @property
+    def width(self) -> int:
+        return len(self._layout.names)
+
+    @property
+    def variables(self) -> list[np.ndarray]:
+        """What the ordinary terms are made from: the codes of each factor, and the values of each other variable."""
+        return [value.codes if isinstance(value, Factor) else value for value in self._values.values()]
+
+    def write(self, out: np.ndarray, terms: Iterable[int] | None = None) -> None:
+        """Write `x`, or the columns of the terms at these positions side by side, into the first columns of `out`."""
+        blocks, start = [None] * self._layout.intercept + self._layout.blocks, 0
+        for block in blocks if terms is None else (blocks[i] for i in terms):
+            if block is None:
+                out[:, start], start = 1, start + 1
+                continue
+            stop = start + block.columns.stop - block.columns.start
+            _fill(out[:, start:stop], [self._values[node.text] for node in block.term], block.codings)
+            start = stop
+        if self.missing is not None:
+            out[self.missing, :start] = np.nan
+
+    def take(self, rows: Any) -> "Matrices":
+        """The ordinary terms alone on some rows, given by a slice, a mask or positions."""
+        values = {
+            text: replace(value, codes=value.codes[rows]) if isinstance(value, Factor) else value[rows]
+            for text, value in self._values.items()
+        }
+        count = len(np.empty((self.n, 0))[rows])
+        return Matrices(self._layout, values, count, None if self.missing is None else self.missing[rows])
 
     @cached_property
     def terms(self) -> list[TermColumns]:

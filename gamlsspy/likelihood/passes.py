@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from ..families.ranges import HUGE, TINY
 from ..linalg import BlockMatrix, Entries
 from .derivatives import Curvature, RowProgram, derive
 from .observations import Observations
+from .threads import in_order, thread_count
+
+#: From this many rows a pass may use threads. Its batches are then large, so that they seldom wait for each other.
+_MANY_ROWS, _THREAD_BATCH = 250_000, 4 * ROW_BLOCK
 
 
 @dataclass
@@ -77,8 +82,11 @@ class Likelihood:
         self._static: dict[Any, np.ndarray] = {}
         self._grams: dict[int, list[Any]] = {}
         self._distinct, self._codes = _tabulate(observations.y, family.kind)
-        step, count = max(ROW_BLOCK, 2 * self.layout.levels), len(observations)
-        self.row_blocks = [slice(start, min(start + step, count)) for start in range(0, count, step)]
+        count, step = len(observations), max(ROW_BLOCK, 2 * self.layout.levels)
+        self.row_blocks = _slices(0, count, step)
+        self._step = max(step, _THREAD_BATCH * (count >= _MANY_ROWS))
+        batch = max([self._step, *(part.columns.batch for parts in self.layout.parts.values() for part in parts)])
+        self._batches = _slices(0, count, batch)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Likelihood, (self.family, self.observations, self.predictors)
@@ -168,44 +176,90 @@ class Likelihood:
     def evaluate(self, coefs: np.ndarray, active: tuple[int, ...], curvature: Curvature) -> Point:
         """The deviance is infinite where the likelihood or any derivative is not finite."""
         layout, program = self.layout_of(active), self.program(active, curvature, self.smoothed)
-        point, all_weights = self._empty(coefs, layout), self.observations.weights
+        point = self._empty(coefs, layout)
         guides = {k: self._empty(coefs, self.layout_of((k,))) for k in program.guides}
-        targets = [(point, pair) for pair in program.pairs] + [(guides[k], (k, k)) for k in guides]
-        for rows, (loglik, *outputs) in self.run(program, coefs):
-            weights, count = None if all_weights is None else all_weights[rows], rows.stop - rows.start
-            point.deviance -= 2 * float(loglik.sum() if weights is None else loglik @ weights)
-            if not np.isfinite(point.deviance):
+        targets = [(point, *pair) for pair in program.pairs] + [(guides[k], k, k) for k in guides]
+        constants = [self.eta(k, coefs) if flag else None for k, flag in enumerate(self.scalar)]
+        prepared = self.prepare(program, constants)
+
+        def sums(rows: slice) -> _Sums:
+            etas = [self.eta(k, coefs, rows) if eta is None else eta for k, eta in enumerate(constants)]
+            return self._sums(program, self._batch_outputs(program, prepared, etas, rows), layout, targets, rows)
+
+        threads = thread_count() if len(self.observations) >= _MANY_ROWS else 1
+        for found in in_order(sums, self._batches, threads):
+            point.deviance += found.deviance
+            if not math.isfinite(point.deviance):
                 break
-            for k, score in zip(active, outputs):
-                weighted = _weigh(score, weights, count)
-                point.spread[k] += weighted @ score if score.ndim else weighted.sum() * score
-                self.add_score(point.gradient, layout, k, rows, weighted)
-            for k, values in zip(program.pearson, outputs[len(active) + len(targets) :]):
-                point.pearson[k] += _weigh(values, weights, count).sum() / self.observations.total_weight
-            for (target, (k, m)), values in zip(targets, outputs[len(active) :]):
-                if values.ndim or k != m:
-                    self.add_curvature(target.hessian, target.layout, k, m, rows, _weigh(values, weights, count))
-                elif rows.start == 0:  # the same weight on every row
-                    parts = target.layout.parts[k]
-                    for (a, b), gram in zip(_pairs(parts, parts, True), self._gram(k)):
-                        scaled = (
-                            gram._replace(values=values * gram.values) if isinstance(gram, Entries) else values * gram
-                        )
-                        target.hessian.add(a.where, b.where, scaled)
+            point.gradient += found.gradient
+            point.spread += found.spread
+            point.pearson += found.pearson
+            for matrix, a, b, block in found.curvatures:
+                matrix.add(a, b, block)
         for k, guide in guides.items():
             point.guides[k] = replace(
                 point, layout=guide.layout, gradient=point.gradient[layout.owner == k], hessian=guide.hessian, guides={}
             )
-        if not (np.isfinite(point.deviance + point.gradient.sum()) and point.hessian.is_finite()):
+        if not (math.isfinite(point.deviance + point.gradient.sum()) and point.hessian.is_finite()):
             point.deviance = np.inf
         return point
+
+    def _batch_outputs(self, program: RowProgram, prepared: Any, etas: list[Any], rows: slice) -> list[Any]:
+        """`outputs` on any number of rows, computed in blocks that stay in the processor's cache."""
+        if rows.stop - rows.start <= self._step:
+            return self.outputs(program, prepared, etas, rows)
+        found: list[Any] = []
+        for block in _slices(rows.start, rows.stop, self._step):
+            own = slice(block.start - rows.start, block.stop - rows.start)
+            outputs = self.outputs(program, prepared, [eta[own] if eta.ndim else eta for eta in etas], block)
+            if not found:  # one allocation, which the allocator keeps for the next pass
+                room = iter(np.empty((len(outputs), rows.stop - rows.start)))
+                found = [next(room) if values.ndim else values for values in outputs]
+            for target, values in zip(found, outputs):
+                if target.ndim:
+                    target[own] = values
+        return found
+
+    def _sums(
+        self,
+        program: RowProgram,
+        outputs: list[Any],
+        layout: Layout,
+        targets: list[tuple[Point, int, int]],
+        rows: slice,
+    ) -> _Sums:
+        """What a program's outputs on some rows add to a point. This changes nothing shared, so threads can call it."""
+        weights = None if self.observations.weights is None else self.observations.weights[rows]
+        count, (loglik, *outputs), active = rows.stop - rows.start, outputs, layout.active
+        deviance = -2 * float(loglik.sum() if weights is None else loglik @ weights)
+        found = _Sums(deviance, np.zeros(layout.size), np.zeros(len(self.scalar)), np.zeros(len(self.scalar)), [])
+        if not math.isfinite(deviance):
+            return found
+        for k, score in zip(active, outputs):
+            weighted = _weigh(score, weights, count)
+            found.spread[k] = weighted @ score if score.ndim else weighted.sum() * score
+            self.add_score(found.gradient, layout, k, rows, weighted)
+        for k, values in zip(program.pearson, outputs[len(active) + len(targets) :]):
+            found.pearson[k] = _weigh(values, weights, count).sum() / self.observations.total_weight
+        for (target, k, m), values in zip(targets, outputs[len(active) :]):
+            if values.ndim or k != m:
+                blocks = self._curvatures(target.layout, k, m, rows, _weigh(values, weights, count))
+                found.curvatures.extend((target.hessian, *block) for block in blocks)
+            elif rows.start == 0:  # the same weight on every row
+                parts = target.layout.parts[k]
+                for (a, b), unit in zip(_pairs(parts, parts, True), self._gram(k)):
+                    scaled = unit._replace(values=values * unit.values) if isinstance(unit, Entries) else values * unit
+                    found.curvatures.append((target.hessian, a.where, b.where, scaled))
+        return found
 
     def regression(self, k: int, target: np.ndarray) -> Point:
         """The normal equations for regressing `target` on parameter k's columns."""
         point, weights = self._empty(np.zeros(self.layout.size), self.layout_of((k,))), self.observations.row_weights
-        for rows in self.row_blocks:
+        for rows in self._batches:
             self.add_score(point.gradient, point.layout, k, rows, weights[rows] * target[rows])
-            self.add_curvature(point.hessian, point.layout, k, k, rows, weights[rows])
+        parts = point.layout.parts[k]
+        for (a, b), block in zip(_pairs(parts, parts, True), self._gram(k)):
+            point.hessian.add(a.where, b.where, block)
         return point
 
     def add_score(self, gradient: np.ndarray, layout: Layout, k: int, rows: slice, score: np.ndarray) -> None:
@@ -217,13 +271,21 @@ class Likelihood:
         self, matrix: BlockMatrix, layout: Layout, k: int, m: int, rows: slice, weight: np.ndarray
     ) -> None:
         """Add X'WX between the columns of parameters k and m."""
+        for block in self._curvatures(layout, k, m, rows, weight):
+            matrix.add(*block)
+
+    def _curvatures(self, layout: Layout, k: int, m: int, rows: slice, weight: np.ndarray) -> Iterator[Any]:
+        """The blocks of that product, each after its two ranges."""
+        if self.scalar[k] and self.scalar[m]:
+            yield layout.columns[k], layout.columns[m], weight.sum(keepdims=True)[:, None]
+            return
         for a, b in _pairs(layout.parts[k], layout.parts[m], k == m):
             if self.scalar[k]:
-                matrix.add(b.where, a.where, b.columns.transposed_times(weight, rows)[:, None])
+                yield b.where, a.where, b.columns.transposed_times(weight, rows)[:, None]
             elif self.scalar[m]:
-                matrix.add(a.where, b.where, a.columns.transposed_times(weight, rows)[:, None])
+                yield a.where, b.where, a.columns.transposed_times(weight, rows)[:, None]
             else:
-                matrix.add(a.where, b.where, cross(a.columns, b.columns, weight, rows, _share_codes(a, b)))
+                yield a.where, b.where, cross(a.columns, b.columns, weight, rows, _share_codes(a, b))
 
     def _empty(self, coefs: np.ndarray, layout: Layout) -> Point:
         return Point(coefs, layout, 0.0, np.zeros(layout.size), layout.zeros(), *np.zeros((2, len(self.predictors))))
@@ -232,14 +294,32 @@ class Likelihood:
         """X'WX under the observations' own weights, for each pair of parameter k's parts."""
         if k not in self._grams:
             parts = self.layout.parts[k]
-            self._grams[k] = [self._summed(a, b) for a, b in _pairs(parts, parts, True)]
+            self._grams[k] = [self._summed(a, b, self.scalar[k]) for a, b in _pairs(parts, parts, True)]
         return self._grams[k]
 
-    def _summed(self, a: Part, b: Part) -> Any:
+    def _summed(self, a: Part, b: Part, scalar: bool) -> Any:
+        if scalar:
+            return np.array([[self.observations.total_weight]])
+        if a is b and self.observations.weights is None and a.columns.unit_gram is not None:
+            return a.columns.unit_gram
         weights = self.observations.row_weights
         if isinstance(a.columns, Coded) and isinstance(b.columns, Coded):
             return cross(a.columns, b.columns, weights, EVERY_ROW, _share_codes(a, b))
-        return sum(cross(a.columns, b.columns, weights[rows], rows) for rows in self.row_blocks)
+        return sum(cross(a.columns, b.columns, weights[rows], rows) for rows in self._batches)
+
+
+class _Sums(NamedTuple):
+    """One batch's share of a `Point`. Each of `curvatures` is a matrix, two of its ranges, and a block to add there."""
+
+    deviance: float
+    gradient: np.ndarray
+    spread: np.ndarray
+    pearson: np.ndarray
+    curvatures: list[tuple[BlockMatrix, slice, slice, Any]]
+
+
+def _slices(start: int, stop: int, step: int) -> list[slice]:
+    return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
 
 
 def _pairs(left: list[Part], right: list[Part], same: bool) -> list[tuple[Part, Part]]:

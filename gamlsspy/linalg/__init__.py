@@ -6,14 +6,16 @@ a `SelectedInverse`, which gives chosen entries of the inverse without forming i
 
 from .cholesky import Cholesky, Elimination, eliminate, factorise
 from .inverse import SelectedInverse, symmetric_root
+from .linear_map import LinearMap
 from .matrix import BlockMatrix, Entries, Penalty
-from .whitening import Whitening, whiten
+from .whitening import Whitening, whiten, whiten_from_gram
 
 __all__ = [
     "BlockMatrix",
     "Cholesky",
     "Elimination",
     "Entries",
+    "LinearMap",
     "Penalty",
     "SelectedInverse",
     "Whitening",
@@ -21,4 +23,5 @@ __all__ = [
     "factorise",
     "symmetric_root",
     "whiten",
+    "whiten_from_gram",
 ]

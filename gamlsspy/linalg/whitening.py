@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
+
+from .linear_map import LinearMap
 
 #: A column is aliased if the columns before it leave less than this share of it, as in R.
 TOLERANCE = 1e-7
@@ -14,19 +17,27 @@ TOLERANCE = 1e-7
 _ROUNDING = 1e-13
 #: Cross-products lose twice the digits that a QR factorisation does, so they serve only down to this share.
 _WELL_CONDITIONED = 1e-3
+#: Columns that are never formed have only their cross-products. Down to this share those keep eight digits.
+_LEAST_SHARE = 1e-4
+#: A factor is whitened by a correction of low rank if it has this many columns, and this many times the others.
+_LARGE_FACTOR, _DOMINANT = 100, 5
 _BLOCK = 8192
 
 
 @dataclass
 class Whitening:
-    """Working columns are `matrix' (x - centre)`. Aliased columns have a zero row in `matrix`."""
+    """Working columns are `matrix' (x - centre)`. Aliased columns have a zero row in `matrix`.
+
+    `quick` is `matrix` again in a form that is quicker to multiply by, if one is known.
+    """
 
     centre: np.ndarray
     matrix: np.ndarray
+    quick: LinearMap | None = field(default=None, repr=False)
 
     @property
     def kept(self) -> np.ndarray:
-        return np.count_nonzero(self.matrix, axis=1) > 0
+        return self.matrix.any(axis=1)
 
     @property
     def to_natural(self) -> np.ndarray:
@@ -44,21 +55,23 @@ class Whitening:
         return first
 
 
-def whiten(x: np.ndarray, intercept: bool, order: np.ndarray) -> Whitening:
-    """Of collinear columns, the later in `order` are aliased."""
-    count, rows = x.shape
+def whiten(x: np.ndarray, intercept: bool, order: np.ndarray, repeats: np.ndarray | None = None) -> Whitening:
+    """Of collinear columns, the later in `order` are aliased. `repeats` counts the data rows behind each row of x."""
+    count, rows = len(x), x.shape[1] if repeats is None else repeats.sum()
     centre = np.zeros(count)
-    if intercept:
-        centre[1:] = x[1:].mean(axis=1)
+    if intercept and count > 1:
+        centre[1:] = x[1:].mean(axis=1) if repeats is None else x[1:] @ repeats / rows
     if count == intercept:
         return Whitening(centre, np.eye(count))
     size = np.maximum(x.max(axis=1), -x.min(axis=1))
     size[size == 0] = 1.0
 
     def blocks() -> Iterator[np.ndarray]:
-        for start in range(0, rows, _BLOCK):
+        for start in range(0, x.shape[1], _BLOCK):
             block = x[:, start : start + _BLOCK] - centre[:, None]
             block *= 1 / size[:, None]
+            if repeats is not None:
+                block *= np.sqrt(repeats[start : start + _BLOCK])
             yield block
 
     gram = np.zeros((count, count))
@@ -95,3 +108,73 @@ def _independent(root: np.ndarray, floors: np.ndarray) -> list[int]:
             basis[len(chosen)] = column / length
             chosen.append(j)
     return chosen
+
+
+def whiten_from_gram(
+    gram: np.ndarray, centre: np.ndarray, order: np.ndarray, size_of: Callable[[np.ndarray], float], factor: slice
+) -> Whitening | None:
+    """The same for columns that are known by their mean cross-products about `centre`; None if those cannot serve.
+
+    `size_of` gives the root mean square of a combination of the columns, from the rows themselves. It confirms that
+    the columns which seem aliased are so. `factor` are columns that may be orthogonal, as those of one factor are.
+    """
+    norms = np.sqrt(gram.diagonal())
+    if not np.isfinite(gram.sum()):
+        return None
+    order = order[norms[order] > _ROUNDING * np.abs(centre[order])]
+    scale = 1 / np.where(norms > 0, norms, 1.0)
+    unit = gram * scale * scale[:, None]
+    chosen, root = _ordered_cholesky(unit.take(order, axis=0).take(order, axis=1))
+    kept, lost = order[chosen], order[~chosen]
+    if not len(kept):
+        return None
+    if len(lost):
+        # One combination with unrelated weights vanishes only if each aliased column's residual does.
+        mix = np.zeros(len(gram))
+        mix[lost] = 1 + np.sqrt(np.arange(2, len(lost) + 2)) % 1
+        mix[kept] = -lapack.dpotrs(root, (unit @ mix)[kept], lower=True)[0]
+        if not size_of(mix * scale) < TOLERANCE:
+            return None
+    own = (factor.start <= kept) & (kept < factor.stop)
+    is_large = own.sum() >= max(_LARGE_FACTOR, _DOMINANT * (~own).sum())
+    if is_large and np.count_nonzero(unit[factor, factor]) == np.count_nonzero(norms[factor]):
+        quick = _around_factor(unit, scale, kept[~own], kept[own])
+        return Whitening(centre, quick.dense(), quick)
+    matrix = np.zeros((len(gram), len(kept)))
+    matrix[kept] = lapack.dtrtri(root, lower=True)[0].T * scale[kept, None]
+    return Whitening(centre, matrix)
+
+
+def _ordered_cholesky(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which columns of unit length stand clear of those chosen before them, and the lower Cholesky factor of these."""
+    root, failed = lapack.dpotrf(unit, lower=True) if len(unit) else (unit, False)
+    if not failed and (root.diagonal() >= _LEAST_SHARE).all():
+        return np.ones(len(unit), dtype=bool), root
+    if len(unit) == 1:
+        return np.zeros(1, dtype=bool), np.zeros((0, 0))
+    half = len(unit) // 2
+    first, top = _ordered_cholesky(unit[:half, :half])
+    shared = unit[:half, half:][first]
+    shared = lapack.dtrtrs(top, shared, lower=True)[0] if len(top) else shared
+    second, bottom = _ordered_cholesky(unit[half:, half:] - shared.T @ shared)
+    root = np.zeros((len(top) + len(bottom),) * 2)
+    root[: len(top), : len(top)], root[len(top) :] = top, np.hstack([shared.T[second], bottom])
+    return np.concatenate([first, second]), root
+
+
+def _around_factor(unit: np.ndarray, scale: np.ndarray, others: np.ndarray, levels: np.ndarray) -> LinearMap:
+    """Whiten a few `others` and then the orthogonal columns `levels`, by a matrix that is nearly diagonal.
+
+    Once the levels are cleared of the whitened others, their cross-products are I - C'C for a C with few rows. With
+    C = U diag(s) V', the inverse square root of that is I + V diag(1 / sqrt(1 - s^2) - 1) V'.
+    """
+    few = len(others)
+    first = np.linalg.inv(np.linalg.cholesky(unit[np.ix_(others, others)])).T
+    u, s, vt = np.linalg.svd(first.T @ unit[others][:, levels], full_matrices=False)
+    stretch = 1 / np.sqrt(1 - s**2)
+    left, right = np.zeros((len(unit), few)), np.zeros((few + len(levels), few))
+    left[others], left[levels], right[few:] = -first @ u * (s * stretch), vt.T * (stretch - 1), vt.T
+    down, across = np.triu_indices(few)
+    places = np.concatenate([others[down], levels]), np.concatenate([across, few + np.arange(len(levels))])
+    entries = np.concatenate([first[down, across], np.ones(len(levels))]) * scale[places[0]]
+    return LinearMap(sparse.csc_array((entries, places), (len(unit), len(right))), left * scale[:, None], right)

@@ -11,16 +11,17 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from ..design import Block, Dense, LinearPredictor
+from ..design import Block, Columns, LinearPredictor, part_of
 from ..formula import Design
-from ..linalg import Whitening, whiten
+from ..linalg import Whitening
 from .binding import learn_term
 from .design_values import DesignValues
 from .random_terms import RandomTerm
 from .smooth_terms import Curve, SmoothTerm
+from .stored_design import StoredDesign, dense_columns
 
-#: The most columns in one parameter, and the most entries in its matrix, smooth terms included.
-MAX_COLUMNS, MAX_CELLS = 5_000, 2_000_000_000
+#: The most columns in one parameter, smooth terms included.
+MAX_COLUMNS = 5_000
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Predictor:
     def learn(
         cls, design: Design, values: DesignValues, weights: np.ndarray | None, scope: Mapping[str, Any]
     ) -> tuple[Predictor, LinearPredictor]:
-        """The predictor and its training columns. Without smooth terms these take over the memory of `values.x`."""
+        """The predictor and its training columns."""
         terms = [learn_term(call, inputs, weights, scope) for call, inputs in zip(design.specials, values.specials)]
         return cls.assemble(design, terms, values, weights)
 
@@ -58,12 +59,11 @@ class Predictor:
             named, rest = len(curve.names), curve.matrix.shape[1] - len(curve.names)
             curve.columns = np.concatenate([free + np.arange(named), bound + np.arange(rest)])
             free, bound = free + named, bound + rest
-            if bound > MAX_COLUMNS or bound * len(values.x) > MAX_CELLS:
+            if bound > MAX_COLUMNS:
                 raise ValueError(
-                    f"The term {curve.label} takes the design to {bound:,} columns on {len(values.x):,} rows. "
-                    f"The limit is {MAX_COLUMNS:,} columns and {MAX_CELLS:,} entries."
+                    f"The term {curve.label} takes the design to {bound:,} columns. The limit is {MAX_COLUMNS:,}."
                 )
-        x = _natural_columns(terms, values, bound)
+        stored = StoredDesign(terms, values, design.has_intercept, unpenalised, bound)
         # A constraint is on the whole curve, so such a curve keeps its own line when an ordinary term repeats it.
         priority = np.ones(unpenalised)
         for smooth in smooths:
@@ -71,9 +71,8 @@ class Predictor:
                 for curve in smooth.curves:
                     priority[curve.columns[: len(curve.names)]] = [n.endswith(".constant") for n in curve.names]
         priority[: int(design.has_intercept)] = -1
-        whitening = whiten(x[:unpenalised], design.has_intercept, np.argsort(priority, kind="stable"))
-        predictor = cls(design, terms, whitening, x.mean(axis=1) if weights is None else x @ weights / weights.sum())
-        return predictor, predictor._linear(x, values)
+        predictor = cls(design, terms, stored.whiten(np.argsort(priority, kind="stable")), stored.means(weights))
+        return predictor, predictor._linear(stored.working(predictor.whitening), values)
 
     @cached_property
     def smooths(self) -> list[SmoothTerm]:
@@ -150,7 +149,7 @@ class Predictor:
     def fixed_part(self, values: DesignValues, coefs: np.ndarray) -> np.ndarray:
         """The sum of the ordinary and smooth terms and the offset, on the complete rows."""
         natural = self.to_natural @ coefs
-        eta = values.x @ natural[: values.x.shape[1]]
+        eta = values.times(natural)
         for term, inputs in zip(self.terms, values.specials):
             if isinstance(term, SmoothTerm):
                 eta += term.value(inputs, natural)
@@ -159,28 +158,34 @@ class Predictor:
     def fixed_terms(self, values: DesignValues, coefs: np.ndarray) -> dict[str, np.ndarray]:
         """Each ordinary and smooth term's share of that."""
         natural = self.to_natural @ coefs
-        ordinary = {term.label: values.x[:, term.columns] @ natural[term.columns] for term in self.design.terms}
+        ordinary = {
+            info.label: np.zeros(len(values)) + term.times(natural[term.columns])
+            for info, term in zip(self.design.terms, values.ordinary.terms)
+        }
         pairs = zip(self.terms, values.specials)
         return ordinary | {t.label: t.value(inputs, natural) for t, inputs in pairs if isinstance(t, SmoothTerm)}
 
     def natural_columns(self, values: DesignValues) -> np.ndarray:
-        """One row a column; a view of `values.x` if there are no curves."""
-        return _natural_columns(self.terms, values, len(self.to_natural))
+        """A new array, with one row a column."""
+        return dense_columns(self.terms, values, len(self.means))
 
     def working_columns(self, values: DesignValues) -> np.ndarray:
-        x = np.array(self.natural_columns(values))
+        x = self.natural_columns(values)
         return x[self.whitening.apply(x[: len(self.whitening.centre)]) :]
 
     def linear(self, values: DesignValues) -> LinearPredictor:
-        """The fitter's view of training rows. It may take over the memory of `values.x`."""
-        return self._linear(self.natural_columns(values), values)
+        """The fitter's view of training rows."""
+        stored = StoredDesign(
+            self.terms, values, self.design.has_intercept, len(self.whitening.centre), len(self.means)
+        )
+        return self._linear(stored.working(self.whitening), values)
 
-    def _linear(self, x: np.ndarray, values: DesignValues) -> LinearPredictor:
-        unpenalised = len(self.whitening.centre)
-        blocks = [Block(Dense(x, slice(self.whitening.apply(x[:unpenalised]), unpenalised)))]
+    def _linear(self, columns: Columns, values: DesignValues) -> LinearPredictor:
+        unpenalised, kept = self.whitening.matrix.shape
+        blocks = [Block(part_of(columns, slice(0, kept)))]
         for smooth, curve in self.penalised_curves:
-            span = slice(int(curve.columns[len(curve.names)]), int(curve.columns[-1]) + 1)
-            blocks.append(smooth.block(curve, Dense(x, span), self.to_natural))
+            own = curve.columns[len(curve.names) :] - (unpenalised - kept)
+            blocks.append(smooth.block(curve, part_of(columns, slice(int(own[0]), int(own[-1]) + 1)), self.to_natural))
         blocks += [t.block(inputs) for t, inputs in zip(self.terms, values.specials) if isinstance(t, RandomTerm)]
         return LinearPredictor(blocks, self.design.has_intercept, 0.0 if values.offset is None else values.offset)
 
@@ -188,14 +193,3 @@ class Predictor:
 def coefficient_names(predictors: Mapping[str, Predictor]) -> list[str]:
     """The labels of ``params``, such as ``sigma.year``."""
     return [f"{name}.{column}" for name, predictor in predictors.items() for column in predictor.reported]
-
-
-def _natural_columns(terms: list[SmoothTerm | RandomTerm], values: DesignValues, width: int) -> np.ndarray:
-    if width == values.x.shape[1]:
-        return values.x.T
-    x = np.empty((width, len(values)))
-    x[: values.x.shape[1]] = values.x.T
-    for term, inputs in zip(terms, values.specials):
-        if isinstance(term, SmoothTerm) and term.curves:
-            term.fill(inputs, x)
-    return x

@@ -1,0 +1,133 @@
+"""The product A'WB of two sets of columns with a weight on each row, for every pair of storages."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from ..linalg import Entries
+from .columns import EVERY_ROW, ROW_BLOCK, Banded, Coded, Columns, Dense, compressed
+from .composite import Mapped, Repeated, Span
+
+#: Up to this many dense columns, one sparse product a column is quicker than transposing them for a single product.
+_FEW_COLUMNS = 4
+#: From this many columns, halving the arithmetic of a symmetric product repays the square roots of its weights.
+_MANY_COLUMNS = 16
+#: Two bands are summed into a full table only if it has at most this many entries for each data row.
+_TABLE_PER_ROW = 16
+
+
+def cross(a: Columns, b: Columns, weight: np.ndarray, rows: slice, same_codes: bool = False) -> np.ndarray | Entries:
+    """A'WB on some rows, in a form that `BlockMatrix.add` takes. `same_codes` says that both are of one factor."""
+    if isinstance(a, Coded) and isinstance(b, Coded):
+        weight = a.scaled(weight, rows)
+        if same_codes:
+            return b.transposed_times(weight, rows)
+        return Entries(a.codes[rows], b.codes[rows], b.scaled(weight, rows))
+    return product(a, b, weight, rows)
+
+
+def gram(columns: Columns, weights: np.ndarray) -> np.ndarray:
+    """X'WX over all the rows."""
+    batches = (slice(start, start + columns.batch) for start in range(0, len(weights), columns.batch))
+    return sum((product(columns, columns, weights[rows], rows) for rows in batches), np.zeros(()))
+
+
+def product(a: Columns, b: Columns, weight: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
+    """A'WB on some rows, as an array. `weight` has one value for each of those rows."""
+    if type(a) is Dense and type(b) is Dense:
+        return _dense_product(a, b, weight, rows)
+    if _rank(b) < _rank(a):
+        return product(b, a, weight, rows).T
+    if isinstance(a, Span):
+        return product(a.whole, b, weight, rows)[a.span]
+    if isinstance(a, Repeated):
+        return _repeated_product(a, b, weight, rows)
+    if isinstance(a, Mapped):
+        if isinstance(b, Mapped):
+            return a.map.transposed_times(b.map.transposed_times(_piecewise(a, b, weight, rows).T).T)
+        return a.map.transposed_times(np.concatenate([product(piece, b, weight, rows) for piece in a.pieces]))
+    if isinstance(a, Banded):
+        return _banded_product(a, b, weight, rows)
+    if isinstance(a, Coded):
+        return _coded_product(a, b, a.scaled(weight, rows), rows)
+    return (a.dense(rows) * weight) @ b.dense(rows).T
+
+
+def _rank(columns: Columns) -> int:
+    """Of two storages, the one that comes first here decides how they are multiplied."""
+    return next((i for i, kind in enumerate((Span, Repeated, Mapped, Banded, Coded)) if isinstance(columns, kind)), 5)
+
+
+def _dense_product(a: Columns, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
+    left, right = a.dense(rows), b.dense(rows)
+    if len(weight) <= ROW_BLOCK:
+        return _weighted_product(left, right, weight, a is b)
+    blocks = (slice(start, start + ROW_BLOCK) for start in range(0, len(weight), ROW_BLOCK))
+    return sum((_weighted_product(left[:, r], right[:, r], weight[r], a is b) for r in blocks), np.zeros(()))
+
+
+def _weighted_product(left: np.ndarray, right: np.ndarray, weight: np.ndarray, same: bool) -> np.ndarray:
+    if same and len(left) >= _MANY_COLUMNS and weight.min(initial=0.0) >= 0:
+        scaled = left * np.sqrt(weight)
+        return scaled @ scaled.T
+    return (left * weight) @ right.T if len(left) <= len(right) else left @ (right * weight).T
+
+
+def _repeated_product(a: Repeated, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
+    """Where both repeat in the same way, add up the weights first and multiply the distinct rows alone."""
+    if isinstance(b, Repeated) and a.is_worth_summing(rows) and a.repeats_like(b, rows):
+        return product(a.distinct, b.distinct, a.summed(weight, rows))
+    left = a.expanded(rows)
+    start = rows.start or 0
+    return product(left, left if a is b else b.take(np.arange(start, start + len(weight))), weight)
+
+
+def _piecewise(a: Mapped, b: Mapped, weight: np.ndarray, rows: slice) -> np.ndarray:
+    """The product of the pieces, before the maps are applied."""
+    found = np.empty((a.map.shape[0], b.map.shape[0]))
+    for i, (left, down) in enumerate(zip(a.pieces, a.spans)):
+        for right, across in list(zip(b.pieces, b.spans))[: i + 1 if a is b else None]:
+            found[down, across] = product(left, right, weight, rows)
+            if a is b and left is not right:
+                found[across, down] = found[down, across].T
+    return found
+
+
+def _coded_product(a: Coded, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
+    codes = a.codes[rows]
+    if a is b:
+        return np.diag(a.transposed_times(weight, rows))
+    if isinstance(b, Coded):
+        table = np.bincount(codes * b.size + b.codes[rows], b.scaled(weight, rows), a.size * b.size)
+        return table.reshape(a.size, b.size)
+    if b.width <= _FEW_COLUMNS:
+        return np.array([np.bincount(codes, weight * column, a.size) for column in b.dense(rows)]).T
+    return compressed(weight[:, None], codes, a.size) @ b.dense(rows).T
+
+
+def _banded_product(a: Banded, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
+    """With another sparse matrix, keep a separate sum for each of its first columns, and then shift those in place."""
+    if isinstance(b, Coded):
+        return _by_first(a, b.codes[rows], b.size, b.scaled(weight, rows), rows).reshape(b.size, a.size).T
+    if not isinstance(b, Banded):
+        matrix, weighted = a.matrix(rows), b.dense(rows) * weight
+        return np.array([matrix @ v for v in weighted]).T if b.width <= _FEW_COLUMNS else matrix @ weighted.T
+    band = b.values.shape[1]
+    weighted = np.repeat(weight, band).reshape(-1, band)
+    weighted *= b.values[rows]
+    if a.size * b.size * band > _TABLE_PER_ROW * max(len(weight), ROW_BLOCK):
+        return (sparse.csr_array(a.matrix(rows)) @ compressed(weighted, b.places[rows], b.size, False)).toarray()
+    firsts = b.size - band + 1
+    sums = _by_first(a, b.places[rows, 0], firsts, weighted, rows).reshape(firsts, a.size, band)
+    found = np.zeros((b.size, a.size))
+    for j in range(band):
+        found[j : j + firsts] += sums[:, :, j]
+    return found.T
+
+
+def _by_first(a: Banded, groups: np.ndarray, count: int, values: np.ndarray, rows: slice) -> np.ndarray:
+    """A'V over the rows of each of `count` groups in turn, stacked."""
+    places = np.repeat((groups * a.size).astype(np.int32, copy=False), a.values.shape[1])
+    places += a.places[rows].ravel()
+    return compressed(a.values[rows], places, count * a.size) @ values

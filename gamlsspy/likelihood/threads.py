@@ -1,0 +1,46 @@
+"""Sharing batches of rows among the processor's cores."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+from joblib import cpu_count
+
+#: Python runs one thread at a time between NumPy's operations, so more threads than this only wait for each other.
+_MOST_THREADS = 4
+_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+
+
+def thread_count() -> int:
+    """How many threads a fit may use.
+
+    ``OMP_NUM_THREADS`` decides if it is set, as joblib and Dask set it in their workers. Any other worker, whether a
+    thread or a process, gets one, because its siblings are using the other cores.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return 1
+    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return min(max(int(given), 1), _MOST_THREADS)
+    return 1 if multiprocessing.parent_process() else min(cpu_count(), _MOST_THREADS)
+
+
+def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> Iterator[_Result]:
+    """`work` on each item. Results come in the order of the items, so sums of them do not depend on the threads."""
+    if threads == 1 or len(items) == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[_Result]] = deque()
+        for item in items:
+            waiting.append(pool.submit(np.errstate(all="ignore")(work), item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

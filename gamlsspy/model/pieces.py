@@ -1,0 +1,99 @@
+"""Single terms in a sparse storage: factors as codes, splines as bands."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..design import Banded, Coded, Columns, Dense
+from ..formula import TermColumns
+from ..terms.labels import known_positions
+from .repeats import find_repeats
+from .smooth_terms import Inputs, SmoothTerm, naming
+
+#: A term is kept sparse if it has this many columns for each of its entries in a row.
+_LEAST_SPARSITY = 4
+#: A smooth term is kept as a table of its distinct rows if it has at most this many, or twice as many as columns.
+_FEW_VALUES = 100
+
+
+class Piece(NamedTuple):
+    """Stored `columns`, and the `table` that turns them into the predictor's columns at the positions `natural`."""
+
+    columns: Columns
+    table: sparse.coo_array
+    natural: np.ndarray
+
+    @classmethod
+    def of_dense(cls, x: np.ndarray, natural: np.ndarray) -> Piece:
+        own = np.arange(len(x))
+        return cls(Dense.of(x), sparse.coo_array((np.ones(len(x)), (own, own))), natural)
+
+    @property
+    def entries(self) -> int:
+        """How many of a row's stored values are not zero."""
+        return self.columns.values.shape[1] if isinstance(self.columns, Banded) else 1
+
+
+def is_sparse(term: TermColumns) -> bool:
+    entries = 1 if term.values is None else term.values.shape[1]
+    return term.codes is not None and len(term.source) >= _LEAST_SPARSITY * entries
+
+
+def term_piece(term: TermColumns) -> Piece:
+    """An ordinary term with factors. Each combination of their levels has a column, or one for each number."""
+    assert term.codes is not None and term.table is not None
+    table, natural = term.table.tocoo(), np.arange(term.columns.start, term.columns.stop)
+    if term.values is None:
+        return Piece(Coded(term.codes, table.shape[0]), table, natural)
+    band = term.values.shape[1]
+    size = table.shape[0] * band
+    table = sparse.coo_array((table.data, (table.row * band + term.source[table.col], table.col)), (size, len(natural)))
+    return Piece(_bands(term.codes * band, term.values, size), table, natural)
+
+
+def smooth_piece(smooth: SmoothTerm, inputs: Inputs) -> Piece | None:
+    """A smooth term with the basis of each of its curves side by side; None if it is best kept dense."""
+    values, size = [inputs[key] for key in smooth.keys], len(smooth.curves[0].matrix)
+    (curves, multiplier), count = _by_rows(smooth, inputs), len(smooth.curves)
+    tables = [curve.matrix for curve in smooth.curves]
+    entries = None
+    with naming(smooth.label), np.errstate(all="ignore"):
+        if found := find_repeats(values, len(values[0]), max(_FEW_VALUES // count, 2 * size)):
+            first, size = found.codes, len(found.examples)
+            basis = np.asarray(smooth.term.basis(*(value[found.examples] for value in values)), dtype=float)
+            tables = [basis @ table for table in tables]
+        elif banded := smooth.term.banded(*values):
+            first, entries = banded
+        elif count >= _LEAST_SPARSITY:
+            first = np.zeros(len(values[0]), dtype=np.intp)
+            entries = np.concatenate([basis for _, basis, _ in smooth.blocks(inputs)])
+        else:
+            return None
+        if not np.isfinite(sum(table.sum() for table in tables) + (0 if entries is None else entries.sum())):
+            raise ValueError("its basis is not finite")
+    if curves is not None:
+        first = first + np.maximum(curves, 0) * size
+        if curves.min() < 0:
+            multiplier = (curves >= 0) * (1.0 if multiplier is None else multiplier)
+    if multiplier is not None:
+        entries = multiplier[:, None] if entries is None else entries * multiplier[:, None]
+    columns = Coded(first, size * count) if entries is None else _bands(first, entries, size * count)
+    table = sparse.coo_array(tables[0]) if count == 1 else sparse.coo_array(sparse.block_diag(tables))
+    return Piece(columns, table, np.concatenate([curve.columns for curve in smooth.curves]))
+
+
+def _by_rows(smooth: SmoothTerm, inputs: Inputs) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Each row's curve under a factor ``by`` (negative for none), or its multiplier under a numeric one."""
+    if smooth.by is None:
+        return None, None
+    if smooth.by_levels is None:
+        return None, inputs[smooth.by] - smooth.by_centre
+    with naming(smooth.label):
+        return known_positions(inputs[smooth.by], smooth.by_levels) - (len(smooth.by_levels) - len(smooth.curves)), None
+
+
+def _bands(first: np.ndarray, entries: np.ndarray, size: int) -> Columns:
+    return Coded(first, size, entries[:, 0]) if entries.shape[1] == 1 else Banded.of(first, entries, size)

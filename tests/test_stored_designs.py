@@ -1,0 +1,101 @@
+"""Large designs, kept as codes, bands and distinct rows, against the same columns written out."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gamlsspy import GAMLSS
+from gamlsspy.design import Coded, Dense, cross
+
+ROWS = 20_000
+RNG = np.random.default_rng(0)
+DATA = pd.DataFrame(
+    {name: RNG.integers(size, size=ROWS).astype(str) for name, size in {"a": 6, "b": 12, "g": 130}.items()}
+).astype("category")
+DATA = DATA.assign(x=RNG.random(ROWS), z=RNG.normal(size=ROWS), year=1990.0 + RNG.integers(30, size=ROWS))
+DATA = DATA.assign(region=DATA["g"].cat.codes // 10, w=RNG.integers(1, 4, ROWS), stamp=1.7e9 + 100 * DATA["x"])
+DATA["y"] = RNG.poisson(np.exp(1 + np.sin(5 * DATA["x"]) / 2 + DATA["g"].cat.codes / 200))
+
+
+def columns_of(right, **options):
+    """The stored columns, and the same as an array."""
+    training = GAMLSS(f"y ~ {right}", DATA, family="PO", **options).sample
+    predictor = training.predictors["mu"]
+    (stored,) = training.linear["mu"].fixed
+    return stored, predictor.working_columns(training.values(predictor)), training
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "g + x",
+        "0 + g + x",
+        "factor(region) + g",
+        "a * b",
+        "C(b, Sum) * poly(x, 2) + a",
+        "x + pb(x) + pb(z) + b",
+        "pb(x, by=b)",
+        "pb(year, by=z) + g",
+        "pb(year) + a",
+        "pbc(x) + g",
+    ],
+)
+def test_stored_columns_multiply_as_the_array_does(right):
+    stored, x, training = columns_of(right, weights="w")
+    predictor, weight, rows = training.predictors["mu"], DATA["z"].to_numpy(), slice(5, 19_000)
+    assert not isinstance(stored, Dense)
+    free = x[: predictor.whitening.matrix.shape[1]]
+    assert_allclose(free @ free.T / ROWS, np.eye(len(free)), atol=1e-8)
+    natural = predictor.natural_columns(training.values(predictor))
+    assert_allclose(predictor.means, np.average(natural, axis=1, weights=DATA["w"]), atol=1e-9)
+    if stored.unit_gram is not None:
+        assert_allclose(stored.unit_gram, x @ x.T, atol=1e-4)
+
+    coefs, levels = np.cos(np.arange(len(x))), Coded(DATA["region"].to_numpy(np.intp), 13, DATA["x"].to_numpy())
+    others = [stored, levels, Dense.of(x[:2]), Dense.of(x[:9]), columns_of("pb(z) + b")[0], columns_of("b + a")[0]]
+    assert_allclose(stored.times(coefs, rows), coefs @ x[:, rows], atol=1e-8)
+    assert_allclose(stored.transposed_times(weight[rows], rows), x[:, rows] @ weight[rows], atol=1e-6)
+    for other in others:
+        expected = (x[:, rows] * weight[rows]) @ other.dense(rows).T
+        assert_allclose(cross(stored, other, weight[rows], rows), expected, atol=1e-6)
+    some = np.array([7, 3, 3, 900])
+    assert_allclose(training.linear["mu"].take(some).fixed_array(), x[:, some], atol=1e-8)
+
+    # A loaded model has only the whitening's matrix, and may be applied to other rows.
+    predictor.whitening.quick = None
+    again = predictor.linear(training.values(predictor).take(rows))
+    assert_allclose(again.fixed_array(slice(0, 50)), x[:, 5:55], atol=1e-8)
+
+
+def test_later_columns_are_aliased_as_in_a_small_design():
+    large = columns_of("factor(region) + g + x + I(2 * x)")[2].predictors["mu"]
+    small = GAMLSS("y ~ factor(region) + g + x + I(2 * x)", DATA[:1500], family="PO").sample.predictors["mu"]
+    assert large.aliased == small.aliased
+    assert len(large.aliased) == 13
+
+
+def test_nearly_collinear_columns_are_kept():
+    predictor = columns_of("b * stamp")[2].predictors["mu"]
+    assert predictor.whitening.kept[:13].all()
+    assert not columns_of("g + year + I(year^2) + I(year^3)")[2].predictors["mu"].aliased
+
+
+def test_a_large_factor_gives_statsmodels_fit():
+    data = DATA[:6000]
+    model = GAMLSS("y ~ x + g", data, family="PO")
+    results, expected = model.fit(), sm.GLM(data["y"], model.exog, sm.families.Poisson()).fit()
+    assert_allclose(results.params, expected.params, atol=1e-6)
+    assert_allclose(results.bse, expected.bse, rtol=1e-5)
+    assert_allclose(results.predict(data), expected.fittedvalues, rtol=1e-6)
+
+
+def test_threads_do_not_change_a_fit(monkeypatch):
+    data = pd.concat([DATA[["y", "x", "z"]]] * 13, ignore_index=True).assign(z=lambda d: d["z"] + d.index / 1e6)
+    found = []
+    for threads in "13":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        results = GAMLSS("y ~ x + z", data, family="PO").fit()
+        found.append([*results.params, *results.bse])
+    assert_array_equal(*found)
