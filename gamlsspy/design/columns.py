@@ -5,8 +5,10 @@ Arrays have one row a coefficient and one column a data row. `rows` is always a 
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from scipy import sparse
 
 #: Rows are handled in blocks of this many, which keeps the work in the processor's cache and memory flat.
 ROW_BLOCK = 8192
+#: The layout of a sparse matrix is kept for reuse up to this many rows, at which it takes a quarter of a megabyte.
+_MOST_REMEMBERED = 8 * ROW_BLOCK
 EVERY_ROW = slice(None)
 
 
@@ -162,10 +166,18 @@ class Banded(Columns):
 def compressed(values: np.ndarray, places: np.ndarray, size: int, transposed: bool = True) -> Any:
     """A sparse X' (or X) whose data rows have the entries `values` in the columns `places`, of `size`."""
     count, width = values.shape
-    matrix = sparse.csc_array((size, count)) if transposed else sparse.csr_array((count, size))
-    # Given to the constructor, parts of larger arrays would be copied.
+    # The constructor would check its arrays, and copy those that are parts of larger ones.
+    pattern = _pattern if count <= _MOST_REMEMBERED else _pattern.__wrapped__
+    matrix = copy.copy(pattern(count, width, size, places.dtype, transposed))
     matrix.data, matrix.indices = values.ravel(), places.ravel()
-    matrix.indptr = np.arange(0, width * count + 1, width, dtype=places.dtype)
+    return matrix
+
+
+@lru_cache(maxsize=32)
+def _pattern(count: int, width: int, size: int, kind: np.dtype, transposed: bool) -> Any:
+    """A sparse matrix that lacks only its entries and their places."""
+    matrix = sparse.csc_array((size, count)) if transposed else sparse.csr_array((count, size))
+    matrix.indptr = np.arange(0, width * count + 1, width, dtype=kind)
     return matrix
 
 

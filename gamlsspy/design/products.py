@@ -45,7 +45,8 @@ def product(a: Columns, b: Columns, weight: np.ndarray, rows: slice = EVERY_ROW)
         return _repeated_product(a, b, weight, rows)
     if isinstance(a, Mapped):
         if isinstance(b, Mapped):
-            return a.map.transposed_times(b.map.transposed_times(_piecewise(a, b, weight, rows).T).T)
+            found = _piecewise(a, b, weight, rows)
+            return a.map.transposed_times(b.map.transposed_times(found if a is b else found.T).T)
         return a.map.transposed_times(np.concatenate([product(piece, b, weight, rows) for piece in a.pieces]))
     if isinstance(a, Banded):
         return _banded_product(a, b, weight, rows)
@@ -85,10 +86,16 @@ def _repeated_product(a: Repeated, b: Columns, weight: np.ndarray, rows: slice) 
 
 def _piecewise(a: Mapped, b: Mapped, weight: np.ndarray, rows: slice) -> np.ndarray:
     """The product of the pieces, before the maps are applied."""
-    found = np.empty((a.map.shape[0], b.map.shape[0]))
-    for i, (left, down) in enumerate(zip(a.pieces, a.spans)):
-        for right, across in list(zip(b.pieces, b.spans))[: i + 1 if a is b else None]:
-            found[down, across] = product(left, right, weight, rows)
+    found = np.zeros((a.map.shape[0], b.map.shape[0]))
+    for j, (right, across) in enumerate(zip(b.pieces, b.spans)):
+        weighted = _weighted(right, weight, rows) if isinstance(right, Banded) else None
+        for left, down in list(zip(a.pieces, a.spans))[: j + 1 if a is b else None]:
+            if isinstance(left, Banded) and isinstance(right, Banded) and weighted is not None:
+                found[down, across] = _two_bands(left, right, weighted, rows)
+            elif left is right and isinstance(left, Coded):
+                np.fill_diagonal(found[down, across], left.transposed_times(left.scaled(weight, rows), rows))
+            else:
+                found[down, across] = product(left, right, weight, rows)
             if a is b and left is not right:
                 found[across, down] = found[down, across].T
     return found
@@ -96,8 +103,6 @@ def _piecewise(a: Mapped, b: Mapped, weight: np.ndarray, rows: slice) -> np.ndar
 
 def _coded_product(a: Coded, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
     codes = a.codes[rows]
-    if a is b:
-        return np.diag(a.transposed_times(weight, rows))
     if isinstance(b, Coded):
         table = np.bincount(codes * b.size + b.codes[rows], b.scaled(weight, rows), a.size * b.size)
         return table.reshape(a.size, b.size)
@@ -107,16 +112,25 @@ def _coded_product(a: Coded, b: Columns, weight: np.ndarray, rows: slice) -> np.
 
 
 def _banded_product(a: Banded, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
-    """With another sparse matrix, keep a separate sum for each of its first columns, and then shift those in place."""
+    if isinstance(b, Banded):
+        return _two_bands(a, b, _weighted(b, weight, rows), rows)
     if isinstance(b, Coded):
         return _by_first(a, b.codes[rows], b.size, b.scaled(weight, rows), rows).reshape(b.size, a.size).T
-    if not isinstance(b, Banded):
-        matrix, weighted = a.matrix(rows), b.dense(rows) * weight
-        return np.array([matrix @ v for v in weighted]).T if b.width <= _FEW_COLUMNS else matrix @ weighted.T
+    matrix, weighted = a.matrix(rows), b.dense(rows) * weight
+    return np.array([matrix @ v for v in weighted]).T if b.width <= _FEW_COLUMNS else matrix @ weighted.T
+
+
+def _weighted(columns: Banded, weight: np.ndarray, rows: slice) -> np.ndarray:
+    """The entries of each row, times its weight."""
+    weighted = np.repeat(weight, columns.values.shape[1]).reshape(len(weight), -1)
+    weighted *= columns.values[rows]
+    return weighted
+
+
+def _two_bands(a: Banded, b: Banded, weighted: np.ndarray, rows: slice) -> np.ndarray:
+    """Keep a separate sum for each column at which b's band can start, and then shift those sums into place."""
     band = b.values.shape[1]
-    weighted = np.repeat(weight, band).reshape(-1, band)
-    weighted *= b.values[rows]
-    if a.size * b.size * band > _TABLE_PER_ROW * max(len(weight), ROW_BLOCK):
+    if a.size * b.size * band > _TABLE_PER_ROW * max(len(weighted), ROW_BLOCK):
         return (sparse.csr_array(a.matrix(rows)) @ compressed(weighted, b.places[rows], b.size, False)).toarray()
     firsts = b.size - band + 1
     sums = _by_first(a, b.places[rows, 0], firsts, weighted, rows).reshape(firsts, a.size, band)

@@ -244,7 +244,7 @@ class Likelihood:
         for (target, k, m), values in zip(targets, outputs[len(active) :]):
             if values.ndim or k != m:
                 blocks = self._curvatures(target.layout, k, m, rows, _weigh(values, weights, count))
-                found.curvatures.extend((target.hessian, *block) for block in blocks)
+                found.curvatures.extend((target.hessian, a, b, block) for a, b, block in blocks)
             elif rows.start == 0:  # the same weight on every row
                 parts = target.layout.parts[k]
                 for (a, b), unit in zip(_pairs(parts, parts, True), self._gram(k)):

@@ -15,7 +15,8 @@ from joblib import cpu_count
 
 #: Python runs one thread at a time between NumPy's operations, so more threads than this only wait for each other.
 _MOST_THREADS = 4
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 def thread_count() -> int:

@@ -37,7 +37,7 @@ class Whitening:
 
     @property
     def kept(self) -> np.ndarray:
-        return self.matrix.any(axis=1)
+        return np.asarray(self.matrix.any(axis=1))
 
     @property
     def to_natural(self) -> np.ndarray:
