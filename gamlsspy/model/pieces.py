@@ -9,7 +9,6 @@ from scipy import sparse
 
 from ..design import Banded, Coded, Columns, Dense
 from ..formula import TermColumns
-from ..terms.labels import known_positions
 from .repeats import find_repeats
 from .smooth_terms import Inputs, SmoothTerm, naming
 
@@ -57,7 +56,7 @@ def term_piece(term: TermColumns) -> Piece:
 def smooth_piece(smooth: SmoothTerm, inputs: Inputs) -> Piece | None:
     """A smooth term with the basis of each of its curves side by side; None if it is best kept dense."""
     values, size = [inputs[key] for key in smooth.keys], len(smooth.curves[0].matrix)
-    (curves, multiplier), count = _by_rows(smooth, inputs), len(smooth.curves)
+    (curves, multiplier), count = smooth.by_rows(inputs), len(smooth.curves)
     tables = [curve.matrix for curve in smooth.curves]
     entries = None
     with naming(smooth.label), np.errstate(all="ignore"):
@@ -83,16 +82,6 @@ def smooth_piece(smooth: SmoothTerm, inputs: Inputs) -> Piece | None:
     columns = Coded(first, size * count) if entries is None else _bands(first, entries, size * count)
     table = sparse.coo_array(tables[0]) if count == 1 else sparse.coo_array(sparse.block_diag(tables))
     return Piece(columns, table, np.concatenate([curve.columns for curve in smooth.curves]))
-
-
-def _by_rows(smooth: SmoothTerm, inputs: Inputs) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """Each row's curve under a factor ``by`` (negative for none), or its multiplier under a numeric one."""
-    if smooth.by is None:
-        return None, None
-    if smooth.by_levels is None:
-        return None, inputs[smooth.by] - smooth.by_centre
-    with naming(smooth.label):
-        return known_positions(inputs[smooth.by], smooth.by_levels) - (len(smooth.by_levels) - len(smooth.curves)), None
 
 
 def _bands(first: np.ndarray, entries: np.ndarray, size: int) -> Columns:
