@@ -13,6 +13,9 @@ from . import tolerances as tol
 from .quadratic import Quadratic
 from .smoothing import PenaltyTuner
 
+#: A step that would gain less than this moves no estimate by a millionth of its standard error, so it is not taken.
+_NOTHING = 1e-12
+
 
 def cycles(
     likelihood: Likelihood, tuner: PenaltyTuner, coefs: np.ndarray, visit: tuple[int, ...], rough: bool = False
@@ -36,6 +39,8 @@ def cycles(
                     point.deviance = likelihood.deviance(point.coefs)
                     break
                 model, _ = tuner.retuned(model)
+                if model.gain < _NOTHING:
+                    break
                 short = rough and not likelihood.derivatives.stated[k]
                 # The pass that checks a parameter's last step also prepares the next parameter's first.
                 previous, point = point, _step(model, following if model.gain < tolerance else k, short)

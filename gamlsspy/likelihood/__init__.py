@@ -2,7 +2,8 @@
 
 from .derivatives import Curvature, Derivatives, RowProgram, derive
 from .observations import Censoring, Observations
-from .passes import Likelihood, Point, eta_bounds
+from .passes import Likelihood, eta_bounds
+from .predictors import Point
 
 __all__ = [
     "Censoring",

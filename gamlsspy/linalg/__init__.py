@@ -7,7 +7,7 @@ a `SelectedInverse`, which gives chosen entries of the inverse without forming i
 from .cholesky import Cholesky, Elimination, eliminate, factorise
 from .inverse import SelectedInverse, symmetric_root
 from .linear_map import LinearMap
-from .matrix import BlockMatrix, Entries, Penalty
+from .matrix import BlockMatrix, Entries, Penalty, block_diagonal
 from .whitening import Whitening, whiten, whiten_from_gram
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Penalty",
     "SelectedInverse",
     "Whitening",
+    "block_diagonal",
     "eliminate",
     "factorise",
     "symmetric_root",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,5 +82,6 @@ def factorise(matrix: BlockMatrix, penalty: Penalty) -> Cholesky | None:
     reduced = eliminate(matrix, penalty)
     if reduced is None:
         return None
-    root, failed = lapack.dpotrf(reduced.schur, lower=True)
-    return None if failed or not np.isfinite(root.trace()) else Cholesky(reduced, root)
+    # The transpose is the same matrix in LAPACK's order.
+    root, failed = lapack.dpotrf(reduced.schur.T, lower=True)
+    return None if failed or not math.isfinite(np.add.reduce(root.diagonal())) else Cholesky(reduced, root)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -37,6 +39,17 @@ class Penalty:
             product[..., a] += value * vector[..., b]
             product[..., b] += value * vector[..., a]
         return product
+
+
+def block_diagonal(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """Matrices along the diagonal of a new one. SciPy's function takes a tenth of the time of a whole small fit."""
+    blocks = list(blocks)
+    whole = np.zeros((sum(block.shape[0] for block in blocks), sum(block.shape[1] for block in blocks)))
+    down = across = 0
+    for block in blocks:
+        whole[down : down + block.shape[0], across : across + block.shape[1]] = block
+        down, across = down + block.shape[0], across + block.shape[1]
+    return whole
 
 
 def by_level(blocks: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -91,7 +104,8 @@ class BlockMatrix:
         """The sum, which shares this matrix's border."""
         dense, (levels, effects, _) = len(self.head), self.tail.shape
         total = BlockMatrix(self.head.copy(), self.border, self.tail.copy())
-        total.head.flat[:: dense + 1] += penalty.diagonal[:dense]
+        diagonal = total.head.ravel()[:: dense + 1]
+        diagonal += penalty.diagonal[:dense]
         if levels:
             np.einsum("qaa->aq", total.tail)[:] += penalty.diagonal[dense:].reshape(effects, levels)
         for a, b, value in penalty.bands:
@@ -115,6 +129,8 @@ class BlockMatrix:
         return np.concatenate([self.head[:, :count], self.border[:, :count]])
 
     def diagonal(self) -> np.ndarray:
+        if not self.tail.size:
+            return self.head.diagonal().copy()
         return np.concatenate([self.head.diagonal(), self.tail.diagonal(axis1=1, axis2=2).T.ravel()])
 
     def among(self, places: np.ndarray) -> np.ndarray:
@@ -125,7 +141,7 @@ class BlockMatrix:
         return self.tail[:, effects[:, None], effects]
 
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self.head.sum() + self.tail.sum()))
+        return math.isfinite(np.add.reduce(self.head, None) + (self.tail.sum() if self.tail.size else 0.0))
 
     def quadratic(self, vector: np.ndarray) -> float:
         """v'Mv."""

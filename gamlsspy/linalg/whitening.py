@@ -60,7 +60,7 @@ def whiten(x: np.ndarray, intercept: bool, order: np.ndarray, repeats: np.ndarra
     count, rows = len(x), x.shape[1] if repeats is None else repeats.sum()
     centre = np.zeros(count)
     if intercept and count > 1:
-        centre[1:] = x[1:].mean(axis=1) if repeats is None else x[1:] @ repeats / rows
+        centre[1:] = (x[1:].sum(axis=1) if repeats is None else x[1:] @ repeats) / rows
     if count == intercept:
         return Whitening(centre, np.eye(count))
     size = np.maximum(x.max(axis=1), -x.min(axis=1))
@@ -79,7 +79,7 @@ def whiten(x: np.ndarray, intercept: bool, order: np.ndarray, repeats: np.ndarra
         gram += block @ block.T
     norms = np.sqrt(gram.diagonal() / rows)
     kept = order[norms[order] > _ROUNDING]
-    root, failed = lapack.dpotrf(gram[np.ix_(kept, kept)] / rows)
+    root, failed = lapack.dpotrf(gram.take(kept, axis=0).take(kept, axis=1) / rows)
     if failed or (root.diagonal() < np.maximum(_WELL_CONDITIONED * norms[kept], _ROUNDING)).any():
         # Cross-products square the conditioning; near collinearity needs a QR factorisation of the rows.
         root = np.zeros((0, len(kept)))

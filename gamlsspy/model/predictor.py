@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
 from ..design import Block, Columns, LinearPredictor, part_of
 from ..formula import Design
-from ..linalg import Whitening
+from ..linalg import Whitening, block_diagonal
 from .binding import learn_term
 from .design_values import DesignValues
 from .random_terms import RandomTerm
@@ -94,7 +93,9 @@ class Predictor:
     @cached_property
     def to_natural(self) -> np.ndarray:
         penalised = sum(len(curve.columns) - len(curve.names) for _, curve in self.curves)
-        return block_diag(self.whitening.to_natural, np.eye(penalised)) if penalised else self.whitening.to_natural
+        return (
+            block_diagonal([self.whitening.to_natural, np.eye(penalised)]) if penalised else self.whitening.to_natural
+        )
 
     @cached_property
     def reported(self) -> dict[str, int]:

@@ -1,0 +1,173 @@
+"""All the parameters' linear predictors together: their values, and sums over rows times their columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..design import Coded, Layout, LinearPredictor, Part, cross
+from ..design.columns import EVERY_ROW, ROW_BLOCK
+from ..linalg import BlockMatrix, Entries
+from .observations import Observations
+
+#: From this many rows a pass may use threads. Its blocks are then large, so that they seldom wait for each other.
+MANY_ROWS, _THREAD_BLOCK = 250_000, 4 * ROW_BLOCK
+
+
+@dataclass
+class Point:
+    """The likelihood at `coefs`, with derivatives in the coefficients of `layout`."""
+
+    coefs: np.ndarray
+    layout: Layout
+    deviance: float
+    gradient: np.ndarray
+    hessian: BlockMatrix  # minus the second derivatives
+    spread: np.ndarray  # each parameter's sum of squared scores
+    pearson: np.ndarray  # and its mean squared score over information, where smoothing needs that; else 0
+    #: For each penalised parameter, the same point with RS's weights as its curvature, which is never indefinite.
+    guides: dict[int, Point] = field(default_factory=dict)
+
+    def guide(self, k: int) -> Point:
+        return self.guides.get(k, self)
+
+
+class Predictors:
+    """The half of a likelihood that does not depend on the family.
+
+    Attributes
+    ----------
+    free : tuple
+        The positions of the parameters that have coefficients.
+    smoothed : tuple
+        Those of them with a penalty.
+    scalar : tuple
+        For each parameter, whether it is the same on every row.
+    row_blocks, batches : list of slice
+        The rows in blocks that stay in the processor's cache, and in the larger ones that suit the columns' products.
+    """
+
+    def __init__(self, observations: Observations, predictors: Sequence[LinearPredictor]) -> None:
+        self.observations, self.predictors = observations, list(predictors)
+        self.free = tuple(k for k, predictor in enumerate(predictors) if predictor.is_free)
+        self.smoothed = tuple(k for k in self.free if predictors[k].is_penalised)
+        self.scalar = tuple(predictor.is_scalar for predictor in predictors)
+        self.layout = Layout(predictors, self.free)
+        self._layouts = {self.free: self.layout}
+        self._grams: dict[int, list[Any]] = {}
+        count, step = len(observations), max(ROW_BLOCK, 2 * self.layout.levels)
+        self.row_blocks = slices(0, count, step)
+        self.block_size = max(step, _THREAD_BLOCK * (count >= MANY_ROWS))
+        wishes = (part.columns.batch for parts in self.layout.parts.values() for part in parts)
+        self.batches = slices(0, count, max([self.block_size, *wishes]))
+
+    def layout_of(self, active: tuple[int, ...]) -> Layout:
+        if active not in self._layouts:
+            self._layouts[active] = Layout(self.predictors, active)
+        return self._layouts[active]
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        """Each coefficient's weighted mean square column: how far a unit change in it moves the predictor."""
+        mass = np.empty(self.layout.size)
+        for k, parts in self.layout.parts.items():
+            for (a, b), block in zip(_pairs(parts, parts, True), self._gram(k)):
+                if a is b:
+                    mass[a.where] = block if block.ndim == 1 else block.diagonal()
+        return np.maximum(mass / self.observations.total_weight, 1e-30)
+
+    def eta(self, k: int, coefs: np.ndarray, rows: slice = EVERY_ROW, offset: bool = True) -> Any:
+        """Parameter k's predictor on `rows`; a scalar if it is the same on all."""
+        predictor = self.predictors[k]
+        shift = predictor.offset if offset else 0.0
+        if not predictor.is_free:
+            return shift[rows] if isinstance(shift, np.ndarray) else np.float64(shift)
+        first, *others = self.layout.parts[k]
+        if predictor.is_scalar:
+            return coefs[first.where.start] + shift
+        eta = first.columns.times(coefs[first.where], rows)
+        for part in others:
+            eta += part.columns.times(coefs[part.where], rows)
+        if isinstance(shift, np.ndarray):
+            eta += shift[rows]
+        elif shift:
+            eta += shift
+        return eta
+
+    def regression(self, k: int, target: np.ndarray) -> Point:
+        """The normal equations for regressing `target` on parameter k's columns."""
+        layout, weights = self.layout_of((k,)), self.observations.row_weights
+        gradient, hessian = np.zeros(layout.size), layout.zeros()
+        for rows in self.batches:
+            self.add_score(gradient, layout, k, rows, weights[rows] * target[rows])
+        for block in self.uniform_curvatures(layout, k, 1.0):
+            hessian.add(*block)
+        return Point(np.zeros(self.layout.size), layout, 0.0, gradient, hessian, *np.zeros((2, len(self.predictors))))
+
+    def add_score(self, gradient: np.ndarray, layout: Layout, k: int, rows: slice, score: np.ndarray) -> None:
+        """Add X'score for the columns of parameter k."""
+        for part in layout.parts[k]:
+            gradient[part.where] += (
+                np.add.reduce(score) if self.scalar[k] else part.columns.transposed_times(score, rows)
+            )
+
+    def add_curvature(
+        self, matrix: BlockMatrix, layout: Layout, k: int, m: int, rows: slice, weight: np.ndarray
+    ) -> None:
+        """Add X'WX between the columns of parameters k and m."""
+        for block in self.curvatures(layout, k, m, rows, weight):
+            matrix.add(*block)
+
+    def curvatures(self, layout: Layout, k: int, m: int, rows: slice, weight: np.ndarray) -> Iterator[Any]:
+        """The blocks of that product, each after its two ranges."""
+        if self.scalar[k] and self.scalar[m]:
+            yield layout.columns[k], layout.columns[m], np.add.reduce(weight, keepdims=True)[:, None]
+            return
+        for a, b in _pairs(layout.parts[k], layout.parts[m], k == m):
+            if self.scalar[k]:
+                yield b.where, a.where, b.columns.transposed_times(weight, rows)[:, None]
+            elif self.scalar[m]:
+                yield a.where, b.where, a.columns.transposed_times(weight, rows)[:, None]
+            else:
+                yield a.where, b.where, cross(a.columns, b.columns, weight, rows, _share_codes(a, b))
+
+    def uniform_curvatures(self, layout: Layout, k: int, weight: Any) -> Iterator[Any]:
+        """The same for parameter k with itself, over all the rows, when they all have one `weight`."""
+        parts = layout.parts[k]
+        for (a, b), unit in zip(_pairs(parts, parts, True), self._gram(k)):
+            scaled = unit._replace(values=weight * unit.values) if isinstance(unit, Entries) else weight * unit
+            yield a.where, b.where, scaled
+
+    def _gram(self, k: int) -> list[Any]:
+        """X'WX under the observations' own weights, for each pair of parameter k's parts."""
+        if k not in self._grams:
+            parts = self.layout.parts[k]
+            self._grams[k] = [self._summed(a, b, self.scalar[k]) for a, b in _pairs(parts, parts, True)]
+        return self._grams[k]
+
+    def _summed(self, a: Part, b: Part, scalar: bool) -> Any:
+        if scalar:
+            return np.array([[self.observations.total_weight]])
+        if a is b and self.observations.weights is None and a.columns.unit_gram is not None:
+            return a.columns.unit_gram
+        weights = self.observations.row_weights
+        if isinstance(a.columns, Coded) and isinstance(b.columns, Coded):
+            return cross(a.columns, b.columns, weights, EVERY_ROW, _share_codes(a, b))
+        return sum(cross(a.columns, b.columns, weights[rows], rows) for rows in self.batches)
+
+
+def slices(start: int, stop: int, step: int) -> list[slice]:
+    return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
+
+
+def _pairs(left: list[Part], right: list[Part], same: bool) -> list[tuple[Part, Part]]:
+    """The pairs of parts whose products fill a block of a symmetric matrix."""
+    return [(a, b) for i, a in enumerate(left) for b in (right[: i + 1] if same else right)]
+
+
+def _share_codes(a: Part, b: Part) -> bool:
+    return a is b or (a.factor is not None and a.factor == b.factor)
