@@ -102,7 +102,8 @@ class Predictor:
         """The natural columns that appear in tables, by name. A curve's aliased columns are simply redundant."""
         names = {name: i for i, name in enumerate(self.design.column_names)}
         kept = self.whitening.kept
-        return names | {n: int(i) for _, curve in self.curves for n, i in zip(curve.names, curve.columns) if kept[i]}
+        listed = [curve for smooth, curve in self.curves if smooth.term.in_params]
+        return names | {n: int(i) for curve in listed for n, i in zip(curve.names, curve.columns) if kept[i]}
 
     @property
     def to_reported(self) -> np.ndarray:
