@@ -1,16 +1,16 @@
-"""The functions that refit on other rows or other outcomes."""
+"""The functions that refit on other rows."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from ..inference import bootstrap as resampling
 from ..inference.bootstrap import Bootstrap
-from ..selection import cross_validation, many
+from ..selection import cross_validation
 from .gamlss import GAMLSSResults, fitted_model_of, unwrapped
+from .many import fit_many as fit_many
 
 
 def bootstrap(
@@ -75,67 +75,4 @@ def cross_validate(
     """
     return cross_validation.cross_validate(
         unwrapped(results), folds, groups=groups, n_jobs=n_jobs, rng=rng, progress=progress, **score_options
-    )
-
-
-def fit_many(
-    formula: str,
-    data: Any,
-    responses: Any,
-    *,
-    sigma_formula: str | None = None,
-    nu_formula: str | None = None,
-    tau_formula: str | None = None,
-    family: Any = "NO",
-    weights: Any = None,
-    freq_weights: Any = None,
-    sampling_weights: Any = None,
-    subset: Any = None,
-    fixed: Mapping[str, float] | None = None,
-    bd: Any = None,
-    n_jobs: int | None = None,
-    progress: bool = True,
-    rng: Any = None,
-) -> pd.DataFrame:
-    """Fit one model to each of many outcomes. Each keeps its own missing rows, and one that fails stops no other.
-
-    Parameters
-    ----------
-    formula : str
-        The terms of mu without a response, such as ``"~ age + sex"``. Bases and knots are learned once, on the rows
-        whose covariates are complete.
-    responses : list of column names, DataFrame or array
-        The outcomes; a frame or array has one row for each row of `data`.
-    bd : number or column name, optional
-        The number of trials for a binomial family; 1 by default.
-    rng
-        Unused, since the fits are deterministic; all long jobs accept it.
-
-    Other arguments are those of `GAMLSS`.
-
-    Returns
-    -------
-    DataFrame
-        One row for each outcome and coefficient or smooth term: ``outcome``, ``parameter``, ``term``, ``estimate``,
-        ``std_error``, ``statistic``, ``p_value``, ``p_fdr`` (Benjamini-Hochberg, over the converged outcomes for
-        that term), ``edf``, and the outcome's ``nobs``, ``df_fit``, ``global_deviance``, ``aic``, ``sbc``,
-        ``converged`` and ``status``.
-    """
-    return many.fit_many(
-        formula,
-        data,
-        responses,
-        sigma_formula=sigma_formula,
-        nu_formula=nu_formula,
-        tau_formula=tau_formula,
-        family=family,
-        weights=weights,
-        freq_weights=freq_weights,
-        sampling_weights=sampling_weights,
-        subset=subset,
-        fixed=fixed,
-        bd=bd,
-        n_jobs=n_jobs,
-        progress=progress,
-        rng=rng,
     )

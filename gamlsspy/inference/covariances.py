@@ -39,25 +39,31 @@ def fit(
     return with_covariance(estimate(training, control, start), choice or choose_covariance(None, None, training))
 
 
-def choose_covariance(
-    cov_type: str | None, cov_kwds: Mapping[str, Any] | None, training: TrainingData
-) -> CovarianceChoice:
-    """The checked form of the two arguments of `GAMLSS.fit`."""
+def checked_kind(
+    cov_type: str | None, cov_kwds: Mapping[str, Any] | None, sampling: bool, nobs: int
+) -> tuple[str, dict[str, Any]]:
+    """The two arguments of `GAMLSS.fit`, checked, with the default filled in."""
     if cov_type is None:
-        cov_type = SAMPLING_DEFAULT if training.observations.sampling else "nonrobust"
+        cov_type = SAMPLING_DEFAULT if sampling else "nonrobust"
     kind = {name.lower(): name for name in COV_TYPES}.get(str(cov_type).lower())
     if kind is None:
         raise ValueError(f"cov_type must be one of {', '.join(COV_TYPES)}, not {cov_type!r}.")
     options = dict(cov_kwds or {})
     if unknown := set(options) - _KEYWORDS.get(kind, set()):
         raise TypeError(f"cov_type={kind!r} takes no {unknown.pop()!r} in cov_kwds.")
+    if kind == "cluster" and "groups" not in options:
+        raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
     options |= {key: bool(value) for key, value in options.items() if key.endswith("_correction")}
-    if kind == "HAC":
-        return CovarianceChoice(kind, _checked_lags(options, training.observations.nobs))
+    return kind, _checked_lags(options, nobs) if kind == "HAC" else options
+
+
+def choose_covariance(
+    cov_type: str | None, cov_kwds: Mapping[str, Any] | None, training: TrainingData
+) -> CovarianceChoice:
+    """The same as a choice for some training data."""
+    kind, options = checked_kind(cov_type, cov_kwds, training.observations.sampling, training.observations.nobs)
     if kind != "cluster":
         return CovarianceChoice(kind, options)
-    if "groups" not in options:
-        raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
     groups = options.pop("groups")
     clusters = pd.factorize(training.column(groups, "groups"))[0]
     return on_clusters(CovarianceChoice(kind, options, groups if isinstance(groups, str) else None), clusters)

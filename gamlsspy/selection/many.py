@@ -3,159 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
-from scipy.linalg import block_diag
+from scipy import stats
 
-from ..fitting import Control
-from ..fitting.batch import Batch, can_batch
-from ..formula import ModelFrame, as_frame, build_frame, caller_scope, parse_formula
-from ..inference.covariances import fit
+from ..formula import as_frame, build_frame, caller_scope, formula_variables, parse_formula
+from ..inference.covariances import checked_kind
 from ..inference.jobs import reason, run
-from ..inference.term_tests import smooth_table
-from ..inference.wald import tidy
-from ..likelihood import Observations
-from ..model import FittedModel, Predictor, RowChoice, Specification, TrainingData, coefficient_names
-from ..model.response import check_response
-from ..model.training import check_size, frame_for, learn_predictors, likelihood_of, weighted
-from .candidates import status
+from ..model import FittedModel, RowChoice, Specification
+from ..model.training import frame_for
+from .candidates import is_censored_call
+from .outcomes import CELLS, FIGURES, PLACEHOLDER, Answer, Settings, SharedDesign
 
-#: Outcomes are fitted together in arrays of about this many cells, and sent to workers in several such batches.
-_CELLS, _BATCHES = 32_768, 4
-_PLACEHOLDER = "outcome__"
-
-
-@dataclass
-class _Answer:
-    """One outcome's fit. `rows` has estimate, standard error, statistic, p-value and edf for each of `labels`."""
-
-    status: str
-    nobs: float
-    labels: tuple[str, ...] = ()
-    rows: Any = None
-    df_fit: float = np.nan
-    deviance: float = np.nan
-    converged: bool = False
-
-
-class _Shared:
-    """The design, built once."""
-
-    def __init__(self, spec: Specification, frame: ModelFrame, choice: RowChoice) -> None:
-        self.spec, self.frame, self.choice = spec, frame, replace(choice, weights=frame.weights, subset=None)
-        self.bd = frame.y if spec.family.binomial else None
-        blank = Observations(np.zeros(len(frame.index)), {} if self.bd is None else {"bd": self.bd})
-        self.observations = weighted(blank, frame.weights, choice)
-        self.predictors, self.linear = learn_predictors(frame, spec.estimated, self.observations.nobs)
-        self.labels = tuple(coefficient_names(self.predictors))
-        self.weights = self.observations.row_weights
-
-    def fit(self, names: list[Any], values: np.ndarray) -> list[_Answer]:
-        answers: dict[int, _Answer] = {}
-        for i, (name, y) in enumerate(zip(names, values)):
-            try:
-                self._check(name, y)
-            except ValueError as error:
-                answers[i] = self._failure(y, error)
-        waiting = [i for i in range(len(names)) if i not in answers]
-        size = max(_CELLS // values.shape[1], 1)
-        for start in range(0, len(waiting), size):
-            chosen = waiting[start : start + size]
-            answers |= {chosen[j]: answer for j, answer in self._together(values[chosen]).items()}
-        return [answers.get(i) or self._alone(y) for i, y in enumerate(values)]
-
-    def _nobs(self, y: np.ndarray) -> int:
-        seen = ~np.isnan(y)
-        return int(seen.sum() if self.observations.frequencies is None else self.weights[seen].sum())
-
-    def _failure(self, y: np.ndarray, error: Exception) -> _Answer:
-        return _Answer(f"failed: {reason(error)}", self._nobs(y), self.labels, np.full((len(self.labels), 5), np.nan))
-
-    def _check(self, name: Any, y: np.ndarray) -> None:
-        seen = ~np.isnan(y)
-        if not seen.any() or np.isinf(y).any():
-            raise ValueError(f"The response {name} {'is not finite' if seen.any() else 'has no values'}.")
-        rows: Any = slice(None) if seen.all() else seen
-        check_response(
-            self.observations.with_response(y).take(rows), self.spec.family, str(name), self.frame.index[rows]
-        )
-        check_size(self.frame, self.spec.estimated, self._nobs(y), int(seen.sum()))
-
-    def _together(self, values: np.ndarray) -> dict[int, _Answer]:
-        """The outcomes that the batch fitter certifies."""
-        template = likelihood_of(self.spec, self.observations, self.linear)
-        plain = not any(p.aliased or p.unpenalised_df > len(p.reported) for p in self.predictors.values())
-        if self.spec.defaulted or not (plain and can_batch(template)):
-            return {}
-        seen = ~np.isnan(values)
-        filler = np.zeros(len(values)) if self.bd is not None else values[np.arange(len(values)), seen.argmax(axis=1)]
-        with np.errstate(all="ignore"):
-            found = Batch(template, np.where(seen, values, filler[:, None]), seen * self.weights).fit(Control())
-            natural = block_diag(*(p.to_reported for p in self.predictors.values()))
-            estimates, df_fit = found.coefs @ natural.T, len(natural)
-            errors = np.sqrt(((natural @ found.covariance) * natural).sum(axis=2))
-            nobs = np.array([self._nobs(y) for y in values])
-            p = 2 * special.stdtr(nobs[:, None] - df_fit, -np.abs(estimates / errors))
-            rows = np.stack([estimates, errors, estimates / errors, p, np.full(p.shape, np.nan)], axis=2)
-        return {
-            int(i): _Answer("ok", nobs[i], self.labels, rows[i], df_fit, found.deviance[i], True)
-            for i in np.flatnonzero(found.certified)
-        }
-
-    def _alone(self, y: np.ndarray) -> _Answer:
-        try:
-            fitted = fit(self._training(y), Control())
-        except Exception as error:
-            return self._failure(y, error)
-        labels = tuple(fitted.names)
-        rows = np.array(tidy(fitted)[["estimate", "std_error", "statistic", "p_value"]].assign(edf=np.nan))
-        if not np.isfinite(y).all():
-            rows[self._confounded(fitted)] = np.nan
-        if any(predictor.terms for predictor in self.predictors.values()):
-            smooths = smooth_table(fitted)
-            tests = smooths[["statistic", "p_value", "edf"]].to_numpy(float)
-            labels += tuple(f"{label} (smooth)" for label in smooths.index)
-            rows = np.concatenate([rows, np.column_stack([np.full((len(tests), 2), np.nan), tests])])
-        return _Answer(
-            status(fitted.warnings),
-            fitted.nobs,
-            labels,
-            rows,
-            fitted.facts.df_fit,
-            fitted.facts.global_deviance,
-            fitted.facts.converged,
-        )
-
-    def _confounded(self, fitted: FittedModel) -> np.ndarray:
-        """The coefficients that mean something else on this outcome's rows, as when the reference level is absent."""
-        names: list[str] = []
-        for name, own in fitted.predictors.items():
-            if lost := set(own.aliased) - set(self.predictors[name].aliased):
-                x = pd.DataFrame(fitted.training.values(own).x, columns=own.design.column_names)
-                x = x / np.linalg.norm(x, axis=0).clip(1e-300)
-                kept = x.drop(columns=own.aliased)
-                shares = np.linalg.lstsq(kept, x[sorted(lost)], rcond=None)[0]
-                names += [f"{name}.{column}" for column in kept.columns[np.abs(shares).max(axis=1) > 1e-6]]
-        return fitted.names.isin(names)
-
-    def _training(self, y: np.ndarray) -> TrainingData:
-        """One outcome on its own rows, with the shared bases."""
-        seen = ~np.isnan(y)
-        response = y if self.bd is None else np.column_stack([y, self.bd - y])
-        frame = self.frame.take(None if seen.all() else seen, response[seen])
-        predictors, linear = self.predictors, self.linear
-        if not seen.all():
-            predictors, linear = {}, {}
-            for name, shared in self.predictors.items():
-                values = shared.evaluate(frame.data, caution=False)
-                predictors[name], linear[name] = Predictor.assemble(shared.design, shared.terms, values, frame.weights)
-        training = TrainingData(self.spec, frame, frame.data, replace(self.choice, weights=frame.weights), predictors)
-        training.linear = linear
-        return training
+#: A worker is sent this many batches of outcomes at a time, or this many outcomes if they are fitted one by one.
+_BATCHES, _ONE_BY_ONE = 4, 16
+_WITHHELD = "p-value withheld: too few rows for these terms in the spread. Simplify sigma's formula."
 
 
 def fit_many(
@@ -163,67 +27,102 @@ def fit_many(
     data: Any,
     responses: Any,
     *,
-    sigma_formula: str | None = None,
-    nu_formula: str | None = None,
-    tau_formula: str | None = None,
-    family: Any = "NO",
-    weights: Any = None,
-    freq_weights: Any = None,
-    sampling_weights: Any = None,
-    subset: Any = None,
-    fixed: Mapping[str, float] | None = None,
-    bd: Any = None,
-    n_jobs: int | None = None,
-    progress: bool = True,
-    rng: Any = None,
-) -> pd.DataFrame:
-    """Fit one model to each of many outcomes. Each keeps its own missing rows, and one that fails stops no other."""
-    data, outcomes = _separate(as_frame(data), responses)
+    others: Mapping[str, str | None],
+    formulas: Mapping[str, str] | None,
+    family: Any,
+    fixed: Mapping[str, float] | None,
+    rows: dict[str, Any],
+    bd: Any,
+    cov_type: str | None,
+    cov_kwds: Mapping[str, Any] | None,
+    keep_models: bool,
+    n_jobs: int | None,
+    progress: bool,
+) -> tuple[pd.DataFrame, dict[Any, FittedModel]]:
+    """The table of `gamlsspy.fit_many`, and any models that are kept. `rows` has the keywords of `RowChoice`."""
+    whole, scope, choice = as_frame(data), caller_scope(), RowChoice().changed(rows)
     left, right = parse_formula(formula)
     if left is not None:
         raise ValueError(f"fit_many takes a formula without a response, such as '~ {right.text}', and responses=.")
-    formulas = {"mu": f"{_PLACEHOLDER} ~ {right.text}", "sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula}
-    spec = Specification.checked(formulas, family, fixed)
+    spec = Specification.from_call(f"{PLACEHOLDER} ~ {right.text}", others, formulas, family, fixed)
+    data, outcomes, calls = _separate(whole, responses)
+    names = list(outcomes.columns)
+    frame = frame_for(spec, _with_placeholder(data, spec, bd, keep_models), scope, choice)
+    if keep_models and (shared := {str(name) for name in names} & set(frame.data.columns)):
+        raise ValueError(f"{shared.pop()!r} names both an outcome and a covariate; rename one to keep the models.")
+
+    kind, options = checked_kind(cov_type, cov_kwds, choice.are_sampling_weights(frame.weights), len(frame.index))
+    clusters = _clusters(whole, options.pop("groups"), frame.positions) if kind == "cluster" else None
+    design = SharedDesign(spec, frame, choice, Settings(len(names), keep_models, bd, kind, options, clusters))
+
+    size = _BATCHES * max(CELLS // len(frame.index), 1)
+    if keep_models or kind != "nonrobust" or any(predictor.terms for predictor in design.predictors.values()):
+        size = min(size, _ONE_BY_ONE)
+    values, unreadable = _numbers(outcomes)
+    tasks = [(names[i : i + size], values[i : i + size, frame.positions]) for i in range(0, len(names), size)]
+    answers = [answer for part in run(design.fit, tasks, n_jobs, progress, "batches of outcomes") for answer in part]
+    for i, why in unreadable.items():
+        answers[i].status = f"failed: {why}"
+    if calls:
+        covariates = frame.data.drop(columns=PLACEHOLDER)
+        censored = [
+            (call, covariates.assign(**{name: whole[name].array[frame.positions] for name in used}), frame.scope)
+            for call, used in calls.items()
+        ]
+        for call, answer in zip(calls, run(design.fit_censored, censored, n_jobs, progress, "censored outcomes")):
+            answers[names.index(call)] = answer
+    return _table(names, answers), {name: answer.model for name, answer in zip(names, answers) if answer.model}
+
+
+def _with_placeholder(data: pd.DataFrame, spec: Specification, bd: Any, keep_models: bool) -> pd.DataFrame:
+    """Any denominators stand in for the response, so that a row that lacks one is dropped as incomplete."""
     if bd is not None and not spec.family.binomial:
         raise ValueError(f"{spec.family.name} is not a binomial family, so it takes no bd.")
     if isinstance(bd, str) and bd not in data.columns:
         raise ValueError(f"bd names the column {bd!r}, which the data lack.")
-    # The denominators stand in for the response, so that a row that lacks one is dropped as incomplete.
-    data = data.assign(**{_PLACEHOLDER: data[bd] if isinstance(bd, str) else 1.0 if bd is None else bd})
-    given = {"weights": weights, "freq_weights": freq_weights, "sampling_weights": sampling_weights, "subset": subset}
-    choice = RowChoice().changed(given)
-    frame = frame_for(spec, data, caller_scope(), choice)
-    shared = _Shared(spec, frame, choice)
-
-    names, size = list(outcomes.columns), _BATCHES * max(_CELLS // len(frame.index), 1)
-    if any(predictor.terms for predictor in shared.predictors.values()):
-        size = min(size, 16)
-    values, unreadable = _numbers(outcomes)
-    tasks = [(names[i : i + size], values[i : i + size, frame.positions]) for i in range(0, len(names), size)]
-    answers = [answer for part in run(shared.fit, tasks, n_jobs, progress, "batches of outcomes") for answer in part]
-    for i, why in unreadable.items():
-        answers[i].status = f"failed: {why}"
-    return _table(names, answers)
+    if keep_models and np.ndim(bd):
+        raise ValueError("To keep the models, give bd as a number or the name of a column, which new data can have.")
+    return data.assign(**{PLACEHOLDER: data[bd] if isinstance(bd, str) else 1.0 if bd is None else bd})
 
 
-def _separate(data: pd.DataFrame, responses: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The covariates, and the outcomes in the same row order."""
+def _clusters(data: pd.DataFrame, groups: Any, positions: np.ndarray) -> np.ndarray:
+    """The cluster of each row in use."""
+    if isinstance(groups, str) and groups not in data.columns:
+        raise ValueError(f"groups names the column {groups!r}, which the data lack.")
+    column = data[groups] if isinstance(groups, str) else data[[]].assign(groups=groups)["groups"]
+    codes = pd.factorize(column.iloc[positions])[0]
+    if codes.min() < 0 or not codes.any():
+        raise ValueError("cov_type='cluster' needs a group for every row, and at least two groups.")
+    return codes
+
+
+def _separate(data: pd.DataFrame, responses: Any) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, list[str]]]:
+    """The covariates, the outcomes in the same row order, and the columns of any that are calls of ``Surv``."""
+    calls = {}
     if np.ndim(responses) < 2 and not isinstance(responses, Mapping):
         names = [responses] if isinstance(responses, str) else list(responses)
-        if absent := [name for name in names if name not in data.columns]:
+        calls = {name: formula_variables(f"{name} ~ 1", data.columns) for name in names if is_censored_call(name, data)}
+        if absent := [name for name in names if name not in data.columns and name not in calls]:
             raise ValueError(f"responses names the column {absent[0]!r}, which the data lack.")
-        data, outcomes = data.drop(columns=names), data[names]
+        outcomes = data.reindex(columns=names)
+        data = data.drop(columns=[name for given in names for name in calls.get(given, [given])])
     else:
-        outcomes = pd.DataFrame(responses) if isinstance(responses, np.ndarray | list) else as_frame(responses)
-        if len(outcomes) != len(data):
-            raise ValueError(f"responses has {len(outcomes):,} rows, but data has {len(data):,}.")
-        if isinstance(responses, pd.DataFrame) and not outcomes.index.equals(data.index):
-            if not (outcomes.index.is_unique and data.index.isin(outcomes.index).all()):
-                raise ValueError("responses and data have different indexes; align them, or pass an array.")
-            outcomes = outcomes.loc[data.index]
+        outcomes = aligned(data, responses)
     if not outcomes.shape[1] or not outcomes.columns.is_unique:
         raise ValueError("responses must hold at least one outcome, and no name twice.")
-    return data, outcomes
+    return data, outcomes, calls
+
+
+def aligned(data: pd.DataFrame, responses: Any) -> pd.DataFrame:
+    """A frame or array of outcomes, in the row order of `data`."""
+    outcomes = pd.DataFrame(responses) if isinstance(responses, np.ndarray | list) else as_frame(responses)
+    if len(outcomes) != len(data):
+        raise ValueError(f"responses has {len(outcomes):,} rows, but data has {len(data):,}.")
+    if isinstance(responses, pd.DataFrame) and not outcomes.index.equals(data.index):
+        if not (outcomes.index.is_unique and data.index.isin(outcomes.index).all()):
+            raise ValueError("responses and data have different indexes; align them, or pass an array.")
+        outcomes = outcomes.loc[data.index]
+    return outcomes
 
 
 def _numbers(outcomes: pd.DataFrame) -> tuple[np.ndarray, dict[int, str]]:
@@ -241,22 +140,25 @@ def _numbers(outcomes: pd.DataFrame) -> tuple[np.ndarray, dict[int, str]]:
     return values, unreadable
 
 
-def _table(names: list[Any], answers: list[_Answer]) -> pd.DataFrame:
+def _table(names: list[Any], answers: list[Answer]) -> pd.DataFrame:
     counts = [len(answer.labels) for answer in answers]
     table = pd.DataFrame(
         [label.split(".", 1) for answer in answers for label in answer.labels], columns=["parameter", "term"]
     )
     table.insert(0, "outcome", pd.Index(names, tupleize_cols=False).repeat(counts))
-    table[["estimate", "std_error", "statistic", "p_value", "edf"]] = np.concatenate(
-        [answer.rows for answer in answers]
-    )
+    table[FIGURES] = np.concatenate([answer.rows for answer in answers])
     fits = pd.DataFrame(
         [(a.nobs, a.df_fit, a.deviance, a.converged, a.status) for a in answers],
         columns=["nobs", "df_fit", "global_deviance", "converged", "status"],
     )
     fits.insert(3, "aic", fits["global_deviance"] + 2 * fits["df_fit"])
     fits.insert(4, "sbc", fits["global_deviance"] + np.log(fits["nobs"].clip(lower=1)) * fits["df_fit"])
+    for name in dict.fromkeys(name for answer in answers for name in answer.criteria):
+        fits.insert(fits.shape[1] - 2, name, [answer.criteria.get(name, np.nan) for answer in answers])
     table = pd.concat([table, fits.iloc[np.repeat(np.arange(len(fits)), counts)].reset_index(drop=True)], axis=1)
+
+    table["few_rows"] = table.pop("few_rows") == 1
+    table.loc[table["few_rows"] & table["p_value"].isna() & (table["status"] == "ok"), "status"] = _WITHHELD
     tested = table[table["converged"] & table["p_value"].notna()]
     adjusted = tested.groupby(["parameter", "term"])["p_value"].transform(stats.false_discovery_control)
     table.insert(7, "p_fdr", adjusted.astype(float))

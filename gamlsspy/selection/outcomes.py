@@ -1,0 +1,266 @@
+"""One design, built once, and its fit to each of many outcomes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from ..fitting import Control
+from ..fitting.batch import Batch, can_batch
+from ..formula import ModelFrame, build_frame, parse_formula, quote
+from ..inference import few_rows
+from ..inference.covariances import choose_covariance, fit
+from ..inference.evidence import Basis
+from ..inference.jobs import reason
+from ..inference.term_tests import smooth_table
+from ..likelihood import Observations
+from ..model import FittedModel, Predictor, RowChoice, Specification, TrainingData, coefficient_names
+from ..model.response import check_response, read_row_data
+from ..model.specification import main_parameter
+from ..model.training import check_size, learn_predictors, likelihood_of
+from .candidates import status
+
+#: The column that stands for the response while the design is built.
+PLACEHOLDER = "outcome__"
+#: Outcomes are fitted together in arrays of about this many cells, which stay in the processor's cache.
+CELLS = 32_768
+#: A design with more entries than this has rows enough for Wald's p-values, and its leverages would be costly.
+_AMPLE = 10_000_000
+#: A column whose share in a lost one is under this, once both are scaled, has no part in it.
+_NO_SHARE = 1e-6
+#: The columns of an `Answer`'s rows. The last is 1 where the p-value was corrected for few rows, or withheld.
+FIGURES = ["estimate", "std_error", "statistic", "p_value", "edf", "few_rows"]
+
+
+@dataclass
+class Answer:
+    """One outcome's fit. `rows` has the `FIGURES` for each of `labels`, and `criteria` any beyond the usual."""
+
+    status: str
+    nobs: float
+    labels: tuple[str, ...]
+    rows: np.ndarray
+    df_fit: float = np.nan
+    deviance: float = np.nan
+    converged: bool = False
+    criteria: dict[str, float] = field(default_factory=dict)
+    model: FittedModel | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The rest of what `fit_many` was told. `clusters` has a label for each row of the design."""
+
+    n_outcomes: int
+    keep_models: bool
+    bd: Any
+    cov_type: str
+    cov_kwds: Mapping[str, Any]
+    clusters: np.ndarray | None
+
+    def fit(self, training: TrainingData, seen: np.ndarray) -> FittedModel:
+        groups = {} if self.clusters is None else {"groups": self.clusters[seen]}
+        return fit(training, Control(), choose_covariance(self.cov_type, {**self.cov_kwds, **groups}, training))
+
+
+class SharedDesign:
+    """The rows with complete covariates, and each parameter's columns on them."""
+
+    def __init__(self, spec: Specification, frame: ModelFrame, choice: RowChoice, settings: Settings) -> None:
+        self.spec, self.frame, self.settings = replace(spec, formulas=frame.formulas), frame, settings
+        self.bd = frame.y if spec.family.binomial else None
+        row_data = ({} if self.bd is None else {"bd": self.bd}) | read_row_data(spec.family, frame.data)
+        self.observations = choice.weigh(Observations(np.zeros(len(frame.index)), row_data), frame.weights)
+        if frame.weights is not None and not self.observations.sampling:  # one outcome's rows might look ambiguous
+            choice = replace(choice, weight_keyword="freq_weights")
+        self.choice = choice
+        self.predictors, self.linear = learn_predictors(frame, spec.estimated, self.observations.nobs)
+        self.labels = tuple(coefficient_names(self.predictors))
+        self.weights = self.observations.row_weights
+
+    def fit(self, names: list[Any], values: np.ndarray) -> list[Answer]:
+        """`values` has one row an outcome."""
+        answers: dict[int, Answer] = {}
+        for i, (name, y) in enumerate(zip(names, values)):
+            try:
+                self._check(name, y)
+            except ValueError as error:
+                answers[i] = self.failure(~np.isnan(y), error)
+        waiting = [i for i in range(len(names)) if i not in answers]
+        size = max(CELLS // values.shape[1], 1)
+        for start in range(0, len(waiting), size):
+            chosen = waiting[start : start + size]
+            together = self._together(values[chosen])
+            answers |= {i: together.get(j) or self._alone(names[i], values[i]) for j, i in enumerate(chosen)}
+            self._correct([answers[i] for i in chosen], ~np.isnan(values[chosen]))
+        return [answers[i] for i in range(len(names))]
+
+    def fit_censored(self, call: str, data: pd.DataFrame, scope: Mapping[str, Any]) -> Answer:
+        """An outcome written as ``Surv(...)``, on the design's rows of the `data` that hold its columns."""
+        seen = np.zeros(len(data), dtype=bool)
+        try:
+            training = TrainingData.build(self._spec_for(call), data, scope, self._choice_for(self.frame.weights))
+            seen[training.positions] = True
+            answer = self._answer(self.settings.fit(training, seen))
+        except Exception as error:
+            return self.failure(seen, error)
+        self._correct([answer], seen[None])
+        return answer
+
+    def failure(self, seen: np.ndarray, error: Exception | str) -> Answer:
+        why = error if isinstance(error, str) else reason(error)
+        return Answer(f"failed: {why}", self._nobs(seen), self.labels, np.full((len(self.labels), 6), np.nan))
+
+    def _nobs(self, seen: np.ndarray) -> int:
+        return int(seen.sum() if self.observations.frequencies is None else self.weights[seen].sum())
+
+    def _check(self, name: Any, y: np.ndarray) -> None:
+        seen = ~np.isnan(y)
+        if not seen.any() or np.isinf(y).any():
+            raise ValueError(f"The response {name} {'is not finite' if seen.any() else 'has no values'}.")
+        observations, index = self.observations.with_response(y), self.frame.index
+        if not seen.all():
+            observations, index = observations.take(seen), index[seen]
+        check_response(observations, self.spec.family, str(name), index)
+        check_size(self.frame, self.spec.estimated, self._nobs(seen), len(index))
+
+    def _together(self, values: np.ndarray) -> dict[int, Answer]:
+        """The outcomes that the batch fitter certifies."""
+        template = likelihood_of(self.spec, self.observations, self.linear)
+        plain = not any(p.aliased or p.unpenalised_df > len(p.reported) for p in self.predictors.values())
+        needs_model = self.settings.keep_models or self.settings.cov_type != "nonrobust"
+        if needs_model or self.spec.defaulted or not (plain and can_batch(template)):
+            return {}
+        seen = ~np.isnan(values)
+        filler = np.zeros(len(values)) if self.bd is not None else values[np.arange(len(values)), seen.argmax(axis=1)]
+        with np.errstate(all="ignore"):
+            found = Batch(template, np.where(seen, values, filler[:, None]), seen * self.weights).fit(Control())
+            natural = block_diag(*(p.to_reported for p in self.predictors.values()))
+            estimates, df_fit = found.coefs @ natural.T, len(natural)
+            errors = np.sqrt(((natural @ found.covariance) * natural).sum(axis=2))
+            nobs = np.array([self._nobs(own) for own in seen])
+            p = 2 * special.stdtr(nobs[:, None] - df_fit, -np.abs(estimates / errors))
+            rows = np.stack([estimates, errors, estimates / errors, p, np.full(p.shape, np.nan), 0 * p], axis=2)
+        return {
+            int(i): Answer("ok", nobs[i], self.labels, rows[i], df_fit, found.deviance[i], True)
+            for i in np.flatnonzero(found.certified)
+        }
+
+    def _alone(self, name: Any, y: np.ndarray) -> Answer:
+        seen = ~np.isnan(y)
+        try:
+            fitted = self.settings.fit(self._training(str(name), y), seen)
+            answer = self._answer(fitted)
+        except Exception as error:
+            return self.failure(seen, error)
+        if not seen.all():
+            answer.rows[np.flatnonzero(self._confounded(fitted))] = np.nan
+        return answer
+
+    def _answer(self, fitted: FittedModel) -> Answer:
+        labels, estimates, errors = tuple(fitted.names), fitted.params.to_numpy(), fitted.bse.to_numpy()
+        p = fitted.p_value(estimates / errors, fitted.df_of(fitted.to_reported))
+        rows = np.column_stack([estimates, errors, estimates / errors, p, np.nan * p, np.zeros(len(p))])
+        if any(predictor.terms for predictor in self.predictors.values()):
+            smooths = smooth_table(fitted)
+            labels += tuple(f"{label} (smooth)" for label in smooths.index)
+            rows = np.concatenate([rows, np.full((len(smooths), 6), [np.nan] * 5 + [0.0])])
+            rows[len(p) :, 2:5] = np.column_stack([smooths[name] for name in FIGURES[2:5]])
+        facts, criteria = fitted.facts, {}
+        if (basis := Basis.of([fitted])) != Basis():
+            (deviance, df), kind = basis.figures(fitted), "design" if basis.design else basis.random
+            criteria = {f"{kind}_aic": deviance + 2 * df, f"{kind}_sbc": deviance + np.log(basis.nobs(fitted)) * df}
+        figures = facts.df_fit, facts.global_deviance, facts.converged, criteria
+        model = fitted if self.settings.keep_models else None
+        return Answer(status(fitted.warnings), fitted.nobs, labels, rows, *figures, model)
+
+    def _correct(self, answers: list[Answer], seen: np.ndarray) -> None:
+        """Correct the p-values of these outcomes, or withhold them, where their rows are few."""
+        if len(self.labels) * seen.shape[1] > _AMPLE:
+            return
+        designs = []
+        for name, predictor in self.predictors.items():
+            if width := predictor.whitening.matrix.shape[1]:
+                designs.append((self.linear[name].fixed_array()[:width], predictor.to_reported[:, :width]))
+        if sum(len(matrix) for _, matrix in designs) != len(self.labels) or not designs:
+            return
+        patterns = seen[:1] if seen.all() else seen
+        found = few_rows.tails(designs, patterns * self.weights, self.observations.sampling, self.settings.n_outcomes)
+        if np.isinf(found.df).all():
+            return
+        for i, answer in enumerate(answers):
+            places = np.arange(len(self.labels))
+            if answer.labels is not self.labels:  # a smooth term has rows of its own, and may lose a column
+                places = pd.Index(self.labels).get_indexer(answer.labels)
+            own, rows = places[places >= 0], answer.rows
+            tails = few_rows.Tails(found.scale[i % len(patterns), own], found.df[i % len(patterns), own])
+            tested = ~np.isnan(rows[:, 3])
+            rows[places >= 0, 3] = tails.p_values(rows[places >= 0, 2], rows[places >= 0, 3])
+            rows[places >= 0, 5] = ~np.isinf(tails.df)
+            if np.isnan(tails.df).any():
+                rows[places < 0, 3], rows[places < 0, 5] = np.nan, 1
+            rows[:, 5] *= tested
+
+    def _confounded(self, fitted: FittedModel) -> np.ndarray:
+        """The coefficients that mean something else on this outcome's rows, as when the reference level is absent."""
+        names: list[str] = []
+        for name, own in fitted.predictors.items():
+            if lost := set(own.aliased) - set(self.predictors[name].aliased):
+                x = pd.DataFrame(fitted.training.values(own).x, columns=own.design.column_names)
+                x = x / np.linalg.norm(x, axis=0).clip(np.finfo(float).tiny)
+                kept = x.drop(columns=own.aliased)
+                shares = np.linalg.lstsq(kept, x[sorted(lost)], rcond=None)[0]
+                names += [f"{name}.{column}" for column in kept.columns[np.abs(shares).max(axis=1) > _NO_SHARE]]
+        return fitted.names.isin(names)
+
+    def _spec_for(self, response: str) -> Specification:
+        right = parse_formula(self.spec.formula).right.text
+        formulas = self.spec.formulas | {main_parameter(self.spec.family): f"{response} ~ {right}"}
+        return replace(self.spec, formulas=formulas)
+
+    def _choice_for(self, weights: np.ndarray | None) -> RowChoice:
+        named = isinstance(self.choice.weights, str) and self.choice.weights in self.frame.data
+        return RowChoice(self.choice.weights if named else weights, self.choice.weight_keyword)
+
+    def _training(self, name: str, y: np.ndarray) -> TrainingData:
+        """One outcome on its own rows, with the shared bases."""
+        seen = ~np.isnan(y)
+        response = y if self.bd is None else np.column_stack([y, self.bd - y])
+        spec, frame = self.spec, self.frame.take(None if seen.all() else seen, response[seen])
+        if self.settings.keep_models:
+            spec, frame = self._named(frame, name, y[seen])
+        predictors, linear = self.predictors, self.linear
+        if not seen.all():
+            predictors, linear = {}, {}
+            for key, shared in self.predictors.items():
+                values = shared.evaluate(frame.data, caution=False)
+                predictors[key], linear[key] = Predictor.assemble(shared.design, shared.terms, values, frame.weights)
+        choice = self._choice_for(frame.weights)
+        choice = choice if self.choice.subset is None else replace(choice, subset=np.ones(len(frame.index), dtype=bool))
+        training = TrainingData(spec, frame, frame.data, choice, predictors)
+        training.linear, training.positions = linear, np.arange(len(frame.index))
+        return training
+
+    def _named(self, frame: ModelFrame, name: str, y: np.ndarray) -> tuple[Specification, ModelFrame]:
+        """The model with the outcome's own name for its response, so that it can score new data."""
+        data, response, bd = frame.data.drop(columns=PLACEHOLDER).assign(**{name: y}), quote(name), self.settings.bd
+        if self.bd is not None:
+            data = data.assign(**{bd: frame.data[PLACEHOLDER].array}) if isinstance(bd, str) else data
+            response = f"cbind({response}, {quote(bd) if isinstance(bd, str) else int(self.bd[0])} - {response})"
+        spec = self._spec_for(response)
+        alone = build_frame({"mu": f"{response} ~ 1"}, data, scope={}, is_special=lambda _: False)
+        return spec, ModelFrame.from_parts(
+            data,
+            response=alone.response,
+            y=frame.y,
+            weights=frame.weights,
+            designs=frame.designs,
+            formulas=spec.formulas,
+            scope=frame.scope,
+            n_dropped=frame.n_dropped + len(self.frame.index) - len(y),
+        )
