@@ -8,8 +8,9 @@ import pandas as pd
 
 from ..inference import bootstrap as resampling
 from ..inference.bootstrap import Bootstrap
+from ..model import FittedModel
 from ..selection import cross_validation
-from .gamlss import GAMLSSResults, fitted_model_of, unwrapped
+from .gamlss import GAMLSS, GAMLSSResults, fitted_model_of, unwrapped
 from .many import fit_many as fit_many
 
 
@@ -32,9 +33,11 @@ def bootstrap(
     ----------
     kind : {"cases", "strata", "clusters", "parametric"}, optional
         Resample observations, observations within `strata`, or whole `clusters`, or draw new responses from the
-        fit. By default it follows from which of `strata` and `clusters` is given.
-    strata, clusters : column name or array, optional
-    rng : seed or Generator, optional
+        fit, with new random effects. By default a model with random effects or ``cov_type="cluster"`` resamples
+        its groups, or is "parametric" if its factors are crossed. Otherwise it follows from what is given.
+    strata, clusters : column name, list of them, or array, optional
+        With both, clusters are resampled within strata.
+    rng : seed, Generator or RandomState, optional
         With it, the answer is the same for any `n_jobs`.
     """
     return resampling.bootstrap(
@@ -46,7 +49,12 @@ def bootstrap(
         n_jobs=n_jobs,
         rng=rng,
         progress=progress,
+        as_results=_as_results,
     )
+
+
+def _as_results(fitted: FittedModel) -> GAMLSSResults:
+    return GAMLSSResults(GAMLSS.behind(fitted), fitted)
 
 
 def cross_validate(

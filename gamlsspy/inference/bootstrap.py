@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from .. import fitting
-from ..design import Key, Levels, Thetas
-from ..families import Distribution
-from ..fitting import Control
 from ..formula import warn
-from ..likelihood import Likelihood
-from ..model import FittedModel, working_problem
-from ..model.estimate import with_coefficients
-from ..prediction.centiles import CENTILES, centile_spread
+from ..model import FittedModel
+from ..model.estimate import random_blocks
+from ..prediction.centiles import CENTILES, band_table, read_centiles
 from ..prediction.data import PredictionData
-from ..prediction.linear import linear_predictor
 from ..prediction.residuals import MAX_EXPANDED
-from .jobs import reason, run
+from .jobs import generator, run
+from .replicates import Replicate, Resampler
+from .units import crossed, unit_codes
 
 _KINDS = ("cases", "strata", "clusters", "parametric")
+#: The number of replicates that a worker is sent at a time.
 _BATCH = 10
+#: The most replicates, and the most coefficients in all of them together, which take 4 GB.
+MAX_REPLICATES, MAX_COEFFICIENTS = 100_000, 500_000_000
+#: Bands are worked out on about this many values at a time, which keeps memory flat.
+_CELLS = 5_000_000
 
 
-@dataclass
 class Bootstrap:
     """The replicates of `bootstrap`.
 
@@ -37,14 +37,24 @@ class Bootstrap:
         One row a replicate, labelled like the fit's ``params``; NaN where it failed.
     status : Series
         ``"ok"``, or why that replicate failed.
+    kind : str
+        How the replicates were drawn.
     """
 
-    _fitted: FittedModel
-    params: pd.DataFrame
-    status: pd.Series
-    _likelihood: Likelihood
-    _coefs: np.ndarray
-    _keeps_levels: bool
+    def __init__(
+        self, resampler: Resampler, outcomes: list[Replicate | str], as_results: Callable[[FittedModel], Any]
+    ) -> None:
+        self._resampler, self._as_results, self._fitted = resampler, as_results, resampler.fitted
+        self._replicates = {i: outcome for i, outcome in enumerate(outcomes) if isinstance(outcome, Replicate)}
+        self.kind = resampler.kind
+        self.status = pd.Series([outcome if isinstance(outcome, str) else "ok" for outcome in outcomes], name="status")
+        fitted = self._fitted
+        coefs = np.array([replicate.coefs[: len(fitted.coefs)] for replicate in self._replicates.values()])
+        params = np.where(fitted.estimable, coefs @ fitted.to_reported.T, np.nan)
+        self.params = pd.DataFrame(params, list(self._replicates), fitted.names).reindex(self.status.index)
+
+    def __repr__(self) -> str:
+        return f"<Bootstrap ({self.kind}): {len(self._replicates):,} of {len(self.status):,} replicates>"
 
     @property
     def bse(self) -> pd.Series:
@@ -57,13 +67,35 @@ class Bootstrap:
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Percentile intervals, in columns 0 and 1."""
-        return self.params.quantile([alpha / 2, 1 - alpha / 2]).T.set_axis([0, 1], axis=1)
+        return self.params.quantile(_ends(alpha)).T.set_axis([0, 1], axis=1)
 
-    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Each coefficient's estimate, bias, standard error and percentile interval."""
-        estimate, interval = self._fitted.params, self.conf_int(alpha)
-        columns = {"estimate": estimate, "bias": self.params.mean() - estimate, "std_error": self.bse}
-        return pd.DataFrame(columns | {"conf_low": interval[0], "conf_high": interval[1]})
+    def summary_frame(self, alpha: float = 0.05, statistic: Callable[[Any], Any] | None = None) -> pd.DataFrame:
+        """The estimate, bias, standard error and percentile interval of each coefficient, or of a `statistic`.
+
+        That is a function of a fit's results, as for `apply`.
+        """
+        ends, estimate, values = _ends(alpha), self._fitted.params, self.params
+        if statistic is not None:
+            estimate, values = _as_series(statistic(self._as_results(self._fitted))), self.apply(statistic)
+        low, high = values.quantile(ends).to_numpy()
+        columns = {"estimate": estimate, "bias": values.mean() - estimate, "std_error": values.std()}
+        return pd.DataFrame(columns).assign(conf_low=low, conf_high=high)
+
+    def apply(self, statistic: Callable[[Any], Any]) -> pd.DataFrame:
+        """Any statistic of each replicate: one row a replicate, NaN where it failed.
+
+        Parameters
+        ----------
+        statistic : function
+            It is given results with the replicate's estimates, and returns a number, array, dict, Series or frame
+            of numbers. The rows and standard errors of those results are the original fit's.
+        """
+        if not callable(statistic):
+            raise ValueError("statistic must be a function of a fit, such as lambda fit: fit.predict(newdata).")
+        values = [_as_series(statistic(self._as_results(model))) for model in self._models()]
+        if not all(each.index.equals(values[0].index) for each in values):
+            raise ValueError("The statistic must have the same length and labels in every replicate.")
+        return pd.DataFrame(np.array(values), list(self._replicates), values[0].index).reindex(self.status.index)
 
     def centile_bands(
         self,
@@ -75,137 +107,113 @@ class Bootstrap:
         bd: Any = None,
     ) -> pd.DataFrame:
         """Percentile bands of the centiles, laid out as by `GAMLSSResults.centile_bands`."""
-        if random and not self._keeps_levels:
-            raise ValueError("Resampled clusters are new random levels, so pass random=False for population centiles.")
+        (labels, probabilities), ends = read_centiles(cent), _ends(alpha)
+        cases = PredictionData(self._fitted, newdata, random, bd)
+        value = cases.distribution.ppf(probabilities)
+        bounds, known = np.full((2, *value.shape), np.nan), np.flatnonzero(~np.isnan(value[0]))
+        method: Any = "linear" if cases.family.kind == "continuous" else "inverted_cdf"
+        blocks = max(len(known) * len(labels) * len(self._replicates) // _CELLS, 1)
+        for block in np.array_split(known, blocks) if len(known) else ():
+            part = cases.take(block)
+            trials = part.column(part.bd) if cases.family.binomial else None
+            views = (PredictionData(model, part.data, random, trials, caution=False) for model in self._models())
+            draws = np.array([view.distribution.ppf(probabilities) for view in views])
+            quantile = np.nanquantile if np.isnan(draws).any() else np.quantile
+            bounds[:, :, block] = quantile(draws, ends, axis=0, method=method)
+        return band_table(value, bounds[0], bounds[1], cases.index, labels)
+
+    def _models(self) -> Iterator[FittedModel]:
+        """The replicates that succeeded, the same each time."""
         rng = np.random.default_rng(0)
-        replicates = [with_coefficients(self._fitted, self._likelihood.layout, coefs, rng) for coefs in self._coefs]
-
-        def draws(_: np.ndarray, part: PredictionData) -> dict[str, np.ndarray]:
-            values = part.values(self._fitted.predictors).items()
-            return {name: np.array([linear_predictor(each, name, own) for each in replicates]) for name, own in values}
-
-        return centile_spread(PredictionData(self._fitted, newdata, random, bd), cent, draws, len(replicates), alpha)
+        return (self._resampler.model(replicate, rng) for replicate in self._replicates.values())
 
 
-@dataclass
-class _Resampler:
-    """Makes and fits replicates on the fit's own columns, so that their coefficients mean the same."""
+def _ends(alpha: float) -> list[float]:
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}.")
+    return [alpha / 2, 1 - alpha / 2]
 
-    likelihood: Likelihood
-    coefs: np.ndarray
-    thetas: Thetas
-    kind: str
-    groups: list[np.ndarray]
-    distribution: Distribution
-    nested: set[Key]
 
-    def replicates(self, seeds: list[np.random.Generator]) -> list[tuple[np.ndarray, str]]:
-        return [self._replicate(rng) for rng in seeds]
+def _as_series(value: Any) -> pd.Series:
+    """A statistic's numbers in one column."""
+    if isinstance(value, pd.DataFrame):
+        value = value.select_dtypes("number").stack(list(range(value.columns.nlevels)), future_stack=True)
+    elif not isinstance(value, pd.Series | Mapping):
+        value = np.ravel(value) if np.ndim(value) else {"statistic": value}
+    try:
+        return pd.Series(value).map(float)
+    except (TypeError, ValueError):
+        raise ValueError("The statistic must return numbers: one, or an array, dict, Series or frame.") from None
 
-    def _replicate(self, rng: np.random.Generator) -> tuple[np.ndarray, str]:
-        whole, lost = self.likelihood.layout, np.full(len(self.coefs), np.nan)
-        likelihood = self._draw(rng)
-        shared = [
-            (whole.blocks[key][1], new) for key, (_, new) in likelihood.layout.blocks.items() if key not in self.nested
-        ]
-        start, coefs = np.zeros(likelihood.layout.size), np.zeros(whole.size)
-        for old, new in shared:
-            start[new] = self.coefs[old]
-        try:
-            with np.errstate(all="ignore"):
-                near = not self.nested and np.isfinite(likelihood.deviance(start))
-            fit = fitting.refine(likelihood, Control(), start, self.thetas) if near else None
-            if fit is None or not fit.certified:
-                fit = fitting.fit(likelihood, Control(), thetas=self.thetas)
-        except ValueError as error:
-            return lost, f"failed: {reason(error)}"
-        if not fit.certified:
-            return lost, "failed: did not converge"
-        if any(trouble.kind != "limit" for trouble in fit.troubles):
-            return lost, "failed: the resample does not determine every coefficient"
-        for old, new in shared:
-            coefs[old] = fit.coefs[new]
-        return coefs, "ok"
 
-    def _draw(self, rng: np.random.Generator) -> Likelihood:
-        source, copies = self.likelihood.observations, np.zeros(0, dtype=int)
-        frequencies = source.frequencies
-        if self.kind == "parametric":
-            rows = np.repeat(np.arange(len(source)), 1 if frequencies is None else frequencies)
-            drawn = source.take(rows).with_response(self.distribution.take(rows).rvs(rng=rng))
-            drawn = drawn if frequencies is None else drawn.weighted(None)
-        elif self.kind == "clusters":
-            chosen = [self.groups[i] for i in rng.integers(len(self.groups), size=len(self.groups))]
-            rows, copies = np.concatenate(chosen), np.repeat(np.arange(len(chosen)), list(map(len, chosen)))
-            drawn = source.take(rows)
-        else:
-            counts = np.zeros(len(source))
-            for members in self.groups:
-                mass = np.ones(len(members), dtype=int) if frequencies is None else frequencies[members]
-                counts[members] = rng.multinomial(mass.sum(), mass / mass.sum())
-            rows = np.flatnonzero(counts)
-            drawn = source.weighted(counts * source.row_weights if frequencies is None else counts).take(rows)
+def _own_clusters(fitted: FittedModel) -> np.ndarray | None:
+    """The independent groups that a fit knows of: its covariance's, or the levels of its outermost random factor."""
+    likelihood = fitted.training.likelihood(fitted.predictors)
+    factors = [likelihood.predictors[k].randoms[j] for k, j in random_blocks(fitted)]
+    given = fitted.covariance_choice.clusters
+    for codes in [*([] if given is None else [given]), *(pd.factorize(levels.codes)[0] for levels in factors)]:
+        if all(levels.lies_within(codes) for levels in factors):
+            return codes
+    return None
 
-        predictors = [predictor.take(rows) for predictor in self.likelihood.predictors]
-        for k, j in self.nested:  # each copy of a cluster is a new site
-            blocks, old = list(predictors[k].blocks), predictors[k].randoms[j]
-            levels, codes = np.unique(copies * old.size + old.codes, return_inverse=True)
-            blocks[j] = replace(blocks[j], columns=Levels(codes, len(levels), old.effects))
-            predictors[k] = replace(predictors[k], blocks=blocks)
-        return Likelihood(self.likelihood.family, drawn, predictors)
+
+def _plan(fitted: FittedModel, kind: str | None, strata: Any, clusters: Any) -> Resampler:
+    training = fitted.training
+    own = _own_clusters(fitted) if clusters is None and kind in (None, "clusters") else None
+    if kind is None and (clusters is not None or own is not None):
+        kind = "clusters"
+    kind = kind or ("strata" if strata is not None else "parametric" if fitted.groups else "cases")
+    if kind not in _KINDS:
+        raise ValueError(f"kind must be one of {', '.join(_KINDS)}, not {kind!r}.")
+    has_clusters, has_strata = clusters is not None or own is not None, strata is not None
+    if has_clusters != (kind == "clusters") or (kind != "clusters" and has_strata != (kind == "strata")):
+        raise ValueError("Give strata= for kind='strata', clusters= for kind='clusters', and neither otherwise.")
+    if kind == "parametric" and fitted.nobs > MAX_EXPANDED:
+        raise ValueError(f"A parametric bootstrap is limited to {MAX_EXPANDED:,} observations.")
+
+    layers = unit_codes(training, strata, "strata") if has_strata else np.zeros(len(training.index), dtype=int)
+    if kind != "clusters":
+        return Resampler(fitted, kind, layers, layers)
+    codes = unit_codes(training, clusters, "clusters") if own is None else own
+    units = crossed(layers, codes)
+    if own is not None and units.max() > codes.max():
+        raise ValueError(
+            "The fit's groups are resampled whole, and these strata cut across them. Choose strata that are constant "
+            "within a group, or pass kind='strata' to resample rows and hold the groups as they are."
+        )
+    if units.max() == layers.max():
+        raise ValueError("A cluster bootstrap needs at least two clusters" + " in a stratum" * has_strata + ".")
+    return Resampler(fitted, kind, layers, units)
 
 
 def bootstrap(
     fitted: FittedModel,
-    n_boot: int = 200,
-    kind: str | None = None,
+    n_boot: int,
+    kind: str | None,
     *,
-    strata: Any = None,
-    clusters: Any = None,
-    n_jobs: int | None = None,
-    rng: Any = None,
-    progress: bool = True,
+    strata: Any,
+    clusters: Any,
+    n_jobs: int | None,
+    rng: Any,
+    progress: bool,
+    as_results: Callable[[FittedModel], Any],
 ) -> Bootstrap:
-    """Refit on resampled data, for standard errors, intervals and centile bands."""
-    given = {name: value for name, value in (("strata", strata), ("clusters", clusters)) if value is not None}
-    kind = kind or next(iter(given), "cases")
-    if kind not in _KINDS:
-        raise ValueError(f"kind must be one of {', '.join(_KINDS)}, not {kind!r}.")
-    if set(given) != {kind} & {"strata", "clusters"}:
-        raise ValueError("Give strata= for kind='strata', clusters= for kind='clusters', and neither otherwise.")
-    if not (isinstance(n_boot, int | np.integer) and n_boot >= 2):
-        raise ValueError(f"n_boot must be a whole number of 2 or more, not {n_boot!r}.")
-    training = fitted.training
-    if kind == "parametric" and fitted.nobs > MAX_EXPANDED:
-        raise ValueError(f"A parametric bootstrap is limited to {MAX_EXPANDED:,} observations.")
-    likelihood, estimates, thetas = working_problem(fitted)
-    codes = pd.factorize(training.column(given[kind], kind))[0] if given else np.zeros(len(training.index), dtype=int)
-    if kind == "clusters" and not codes.any():
-        raise ValueError("A cluster bootstrap needs at least two clusters.")
-    nested = {
-        (k, j)
-        for k in likelihood.free
-        for j, levels in likelihood.predictors[k].randoms.items()
-        if kind == "clusters" and levels.lies_within(codes)
-    }
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    resampler = _Resampler(likelihood, estimates, thetas, kind, groups, PredictionData(fitted).distribution, nested)
-
-    seeds = np.random.default_rng(rng).spawn(n_boot)
-    batches = run(
-        resampler.replicates,
-        [(seeds[i : i + _BATCH],) for i in range(0, n_boot, _BATCH)],
-        n_jobs,
-        progress,
-        "bootstrap batches",
-    )
-    coefs = np.array([coefs for batch in batches for coefs, _ in batch])
-    status = pd.Series([text for batch in batches for _, text in batch], name="status")
-    good = (status == "ok").to_numpy()
-    if good.sum() < 2:
-        raise ValueError(f"The bootstrap replicates {status[~good].iloc[0]}.")
-    if not good.all():
-        message = f"{(~good).sum()} of {n_boot} bootstrap replicates are left out; the first {status[~good].iloc[0]}."
-        warn(message, ConvergenceWarning)
-    params = np.where(fitted.estimable, coefs[:, : len(fitted.coefs)] @ fitted.to_reported.T, np.nan)
-    return Bootstrap(fitted, pd.DataFrame(params, columns=fitted.names), status, likelihood, coefs[good], not nested)
+    """Refit on resampled data. `as_results` turns a fitted model into what a user's statistic is given."""
+    if not (isinstance(n_boot, int | np.integer) and 2 <= n_boot <= MAX_REPLICATES):
+        raise ValueError(f"n_boot must be a whole number from 2 to the limit of {MAX_REPLICATES:,}, not {n_boot!r}.")
+    resampler = _plan(fitted, kind, strata, clusters)
+    if n_boot * len(resampler.coefs) > MAX_COEFFICIENTS:
+        raise ValueError(f"For this model n_boot is limited to {MAX_COEFFICIENTS // len(resampler.coefs):,}.")
+    seeds = generator(rng).spawn(n_boot)
+    tasks = [(seeds[i : i + _BATCH],) for i in range(0, n_boot, _BATCH)]
+    batches = run(resampler.replicates, tasks, n_jobs, progress, "bootstrap batches")
+    outcomes = [outcome for batch in batches for outcome in batch]
+    failures = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    if n_boot - len(failures) < 2:
+        raise ValueError(f"The bootstrap replicates {failures[0]}.")
+    if failures:
+        warn(
+            f"{len(failures)} of {n_boot} bootstrap replicates are left out; the first {failures[0]}.",
+            ConvergenceWarning,
+        )
+    return Bootstrap(resampler, outcomes, as_results)

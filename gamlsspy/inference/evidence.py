@@ -40,7 +40,8 @@ class Basis:
     Attributes
     ----------
     random : {"", "marginal", "conditional"}
-        Empty if none has random effects. They are integrated out, unless every such fit used R's estimator.
+        Empty if none has random effects. They are integrated out, unless every such fit used R's estimator,
+        or was given the df or lambda of all its random terms.
     design : bool
         Whether the figures allow for sampling weights.
     """
@@ -59,7 +60,8 @@ class Basis:
 
     def lacks(self, fitted: FittedModel) -> bool:
         """Whether a fit must be made again, by the default estimator, to be compared on this basis."""
-        return self.random == "marginal" and bool(fitted.groups) and not is_marginal(fitted)
+        by_rs = fitted.marginal is None or fitted.facts.control.method == "rs"
+        return self.random == "marginal" and bool(fitted.groups) and by_rs
 
     def unadjusted(self, fitted: FittedModel) -> tuple[float, float]:
         """A fit's deviance and degrees of freedom, before any allowance for sampling weights."""

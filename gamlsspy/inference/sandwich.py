@@ -9,6 +9,7 @@ from scipy import sparse
 from statsmodels.stats import sandwich_covariance
 
 from ..design import Coded, Key, Thetas
+from ..fitting import marginal
 from ..likelihood import Likelihood
 from ..model import CovarianceChoice, FittedModel, working_problem
 from ..model.estimate import random_blocks
@@ -25,16 +26,15 @@ def row_scores(
     likelihood: Likelihood,
     coefs: np.ndarray,
     loadings: np.ndarray | None = None,
-    factors: Mapping[int, np.ndarray] | None = None,
+    scores: Mapping[int, np.ndarray] | None = None,
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Unweighted scores of the fixed coefficients on each block of rows, one row a data row.
 
     `loadings` says how each random effect follows those coefficients; its score is then carried over to them.
-    `factors` multiply the scores of some parameters, row by row.
+    `scores` are those in each free predictor, if they are not to be the likelihood's own.
     """
     layout = likelihood.layout
-    scores = dict(zip(likelihood.free, likelihood.by_row(coefs, likelihood.free)[1:]))
-    scores |= {k: scores[k] * factor for k, factor in (factors or {}).items()}
+    scores = scores or dict(zip(likelihood.free, likelihood.by_row(coefs, likelihood.free)[1:]))
     for rows in likelihood.row_blocks:
         block = np.zeros((rows.stop - rows.start, layout.fixed))
         for k, parts in layout.parts.items():
@@ -120,6 +120,8 @@ def _score_factors(
         variances = np.einsum("an,nab,bn->n", z, group.conditional[:, own, own][levels.codes], z)
         shares = _row_information(likelihood, coefs, k) * variances / fitted.facts.dispersions[name]
         absorbed[k] = absorbed.get(k, 0.0) + shares
+    if absorbed and not fitted.plugs_in_effects:  # the other parameters see the same shrunken residuals
+        absorbed = dict.fromkeys(likelihood.free, absorbed[min(absorbed)]) | absorbed
     factors = {k: (1 - np.minimum(share, _GREATEST_LEVERAGE)) ** -0.5 for k, share in absorbed.items()}
     for k, hat in leverages(likelihood, coefs, thetas).items() if kind in _LEVERAGE_POWERS else ():
         factors[k] = factors.get(k, 1.0) / (1 - np.minimum(hat, _GREATEST_LEVERAGE)) ** _LEVERAGE_POWERS[kind]
@@ -139,7 +141,12 @@ def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
     inside = [key for key, levels in randoms.items() if clusters is not None and levels.lies_within(clusters)]
     loadings, penalty = coefficient_loadings(fitted, likelihood, inside), layout.penalty(thetas)
     factors = {} if inside else _score_factors(fitted, likelihood, coefs, thetas, choice.kind)
-    blocks, weights = row_scores(likelihood, coefs, loadings, factors), observations.row_weights
+    if fitted.plugs_in_effects:
+        plain = likelihood.by_row(coefs, likelihood.free)[1:]
+    else:
+        plain = marginal.row_scores(likelihood, coefs, thetas)
+    scores = {k: score * factors.get(k, 1.0) for k, score in zip(likelihood.free, plain)}
+    blocks, weights = row_scores(likelihood, coefs, loadings, scores), observations.row_weights
 
     meat = observations.weight_unit * loadings.T @ penalty.times(loadings.T).T
     if clusters is not None:
@@ -147,15 +154,12 @@ def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
         for rows, block in blocks:
             present, local = np.unique(clusters[rows], return_inverse=True)
             totals[present] += sparse.csc_array((weights[rows], local, np.arange(len(block) + 1))) @ block
-        if inside:  # scores at the fitted effects do not average zero, as those with the effects integrated out do
-            sizes = np.bincount(clusters, weights)
-            totals -= np.outer(sizes / sizes.sum(), totals.sum(axis=0))
         meat += totals.T @ totals
     elif choice.kind == "HAC":
-        scores, frequencies = np.concatenate([block for _, block in blocks]), observations.frequencies
-        scores = scores * weights[:, None] if frequencies is None else np.repeat(scores, frequencies, axis=0)
+        series, frequencies = np.concatenate([block for _, block in blocks]), observations.frequencies
+        series = series * weights[:, None] if frequencies is None else np.repeat(series, frequencies, axis=0)
         kernel = KERNELS[choice.options.get("kernel", "bartlett")]
-        meat += sandwich_covariance.S_hac_simple(scores, choice.options.get("maxlags"), kernel)
+        meat += sandwich_covariance.S_hac_simple(series, choice.options.get("maxlags"), kernel)
     else:
         for rows, block in blocks:
             meat += block.T @ (block * weights[rows, None] ** (2 if observations.sampling else 1))

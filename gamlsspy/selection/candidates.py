@@ -116,7 +116,14 @@ class CandidateFitter:
                 require_comparable(reference, fitted)
         except Exception as error:
             return failure(error)
-        return describe(fitted)
+        return describe(fitted, search_basis(fitted))
+
+
+def search_basis(fitted: FittedModel) -> Basis:
+    """The basis for a candidate whose rivals are not yet known: marginal, unless R's estimator was asked for."""
+    basis = Basis.of([fitted])
+    integrable = basis.random and fitted.facts.control.method != "rs" and np.isfinite(fitted.marginal_deviance)
+    return replace(basis, random="marginal") if integrable else basis
 
 
 def failure(error: Exception) -> dict[str, Any]:

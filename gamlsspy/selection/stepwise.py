@@ -15,7 +15,7 @@ from ..inference.evidence import Basis, require_comparable
 from ..inference.jobs import run
 from ..inference.ratio import on_basis, ratio_test
 from ..model import FittedModel, Specification
-from .candidates import CandidateFitter, criterion, describe, failure, penalty, sample_size, tabulate
+from .candidates import CandidateFitter, criterion, describe, failure, penalty, sample_size, search_basis, tabulate
 from .refit import refit
 
 #: A move must lower the GAIC by more than the error of a converged deviance.
@@ -122,7 +122,7 @@ class _Search:
     def __init__(self, fitter: CandidateFitter, start: FittedModel, k: float, n_jobs: int | None, progress: bool):
         self.fitter, self.k, self.n_jobs, self.progress = fitter.near(start), k, n_jobs, progress
         self.current, self.reference = start, start.without_rows()
-        self.seen = {_key(start.spec): describe(start)}
+        self.seen = {_key(start.spec): describe(start, search_basis(start))}
         self.log = [{"step": 0, "parameter": "", "change": "start", **self.seen[_key(start.spec)], "chosen": True}]
 
     def restart(self, kept: Mapping[str, list[str]]) -> bool:
