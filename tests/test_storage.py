@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -148,7 +149,11 @@ def test_failed_save_keeps_the_old_file(chart, tmp_path, monkeypatch):
 def test_version_1_opens():
     """The files are never written again: they stand for those that users hold."""
     results, expected = load(SAVED / "version-1.json"), pd.read_csv(SAVED / "version-1.csv")
-    assert str(results.summary()) == (SAVED / "version-1.txt").read_text()
+    shown, then = (  # a smooth term's test is computed anew, and has been corrected since
+        [re.sub(r"^((?:mu|sigma)\.(?:fp|pbc?)\(.{0,40}).*", r"\1", line).split() for line in text.splitlines()]
+        for text in (str(results.summary()), (SAVED / "version-1.txt").read_text())
+    )
+    assert shown == then
     known, new = expected[:5], expected[5:]  # version 1 gave a new level no effect, as random=False does
     for rows, random in ((known, True), (new, False)):
         assert_allclose(results.zscores(rows, random=random), rows.zscore, rtol=1e-9)

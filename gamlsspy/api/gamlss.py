@@ -93,6 +93,7 @@ class GAMLSS(ModelBase):
         trace: bool = False,
         cov_type: str | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
+        restrain: bool = True,
     ) -> GAMLSSResults:
         """Maximise the (penalised) likelihood.
 
@@ -113,8 +114,12 @@ class GAMLSS(ModelBase):
             "nonrobust", and "HC3" with sampling weights.
         cov_kwds : dict, optional
             ``{"groups": ...}`` for "cluster": a column name or one value a row. ``{"maxlags": ...}`` for "HAC".
+        restrain : bool
+            Whether to stiffen and shrink scale and shape where the data cannot support a model with smooth or random
+            terms. A fit that was restrained says so in a ``WeakDataWarning``.
         """
-        fitted = refit.fit_with(self.sample, method, n_cyc, c_crit, unwrapped(start_from), trace, cov_type, cov_kwds)
+        start = unwrapped(start_from)
+        fitted = refit.fit_with(self.sample, method, n_cyc, c_crit, start, trace, cov_type, cov_kwds, restrain)
         return announced(fitted, self)
 
 

@@ -14,7 +14,7 @@ from ..inference.covariances import choose_covariance, chosen_kind, fit, repeat_
 from ..model import FittedModel, TrainingData, check_parameter, names_used
 from ..prediction.data import PredictionData
 
-FIT_KEYWORDS = ("method", "n_cyc", "c_crit", "start_from", "trace", "cov_type", "cov_kwds")
+FIT_KEYWORDS = ("method", "n_cyc", "c_crit", "start_from", "trace", "cov_type", "cov_kwds", "restrain")
 
 
 def fit_with(
@@ -26,6 +26,7 @@ def fit_with(
     trace: bool = False,
     cov_type: str | None = None,
     cov_kwds: Mapping[str, Any] | None = None,
+    restrain: bool = True,
 ) -> FittedModel:
     """Check the arguments of `GAMLSS.fit`, and fit."""
     if str(method).lower() not in ("auto", "rs"):
@@ -34,7 +35,9 @@ def fit_with(
         raise ValueError(f"n_cyc must be a whole number of 1 or more, not {n_cyc!r}.")
     if not (isinstance(c_crit, numbers.Real) and c_crit > 0):
         raise ValueError(f"c_crit must be a positive number, not {c_crit!r}.")
-    control = Control(method.lower(), int(n_cyc), float(c_crit), _print_step if trace else None)
+    if not isinstance(restrain, bool | np.bool_):
+        raise ValueError(f"restrain must be True or False, not {restrain!r}.")
+    control = Control(method.lower(), int(n_cyc), float(c_crit), _print_step if trace else None, bool(restrain))
     return fit(training, control, choose_covariance(cov_type, cov_kwds, training), _start(training, start_from))
 
 
@@ -77,7 +80,8 @@ def _values_on(fitted: FittedModel, training: TrainingData) -> dict[str, np.ndar
 def refit(fitted: FittedModel, training: TrainingData, options: Mapping[str, Any], same_source: bool) -> FittedModel:
     """Fit another model with a fit's settings, but for those in `options`."""
     control, kind = fitted.facts.control, chosen_kind(fitted)
-    settings = {"method": control.method, "n_cyc": control.n_cyc, "c_crit": control.c_crit, "cov_type": kind, **options}
+    settings = {name: getattr(control, name) for name in ("method", "n_cyc", "c_crit", "restrain")}
+    settings |= {"cov_type": kind, **options}
     if settings["cov_type"] == kind and "cov_kwds" not in settings:
         settings["cov_kwds"] = repeat_covariance(fitted, training, same_source)
     return fit_with(training, **settings)

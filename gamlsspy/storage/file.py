@@ -29,7 +29,11 @@ def save(fitted: FittedModel, path: Any, remove_data: bool = True, levels: Any =
     """Write a fit to a path or an open file; see `GAMLSSResults.save`."""
     content = encode(write_model(fitted, remove_data, levels))
     document = {"format": FORMAT, "version": FORMAT_VERSION, "checksum": checksum(content), "model": content}
-    text = json.dumps(document, allow_nan=False) + "\n"
+    write_text(path, json.dumps(document, allow_nan=False) + "\n")
+
+
+def write_text(path: Any, text: str) -> None:
+    """Write to a path or an open file."""
     if hasattr(path, "write"):
         path.write(text if hasattr(path, "encoding") else text.encode())
     else:

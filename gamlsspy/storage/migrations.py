@@ -60,7 +60,7 @@ def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
             "span": None,
             "asymmetry": None,
         },
-        "fit": {key: fit[key] for key in _FIT_KEYS},
+        "fit": {key: fit[key] for key in _FIT_KEYS} | {"restrain": True},
         "data": old["data"] and old["data"] | {"frame": _frame(old["data"]["frame"]), "clusters": None},
     }
 

@@ -184,7 +184,7 @@ def _data_facts(saved: dict[str, Any], predictors: dict[str, Predictor]) -> Data
 
 def _fit_facts(saved: dict[str, Any], parameters: dict[str, Any]) -> FitFacts:
     return FitFacts(
-        control=Control(saved["method"], saved["n_cyc"], saved["c_crit"]),
+        control=Control(saved["method"], saved["n_cyc"], saved["c_crit"], restrain=saved["restrain"]),
         warnings=tuple((kind, message) for kind, message in saved["warnings"]),
         deviance_path=tuple(saved["deviance_path"]),
         penalties={

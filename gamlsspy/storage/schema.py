@@ -79,6 +79,7 @@ FIT = {
     "method": str,
     "n_cyc": int,
     "c_crit": NUMBER,
+    "restrain": bool,
     "global_deviance": NUMBER,
     "df_fit": NUMBER,
     "converged": bool,

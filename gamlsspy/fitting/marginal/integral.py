@@ -169,7 +169,7 @@ class Integral:
         return own - between.T @ following, following
 
     def moments(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """The mean of the effects given the data; and each level's covariance, if quadrature knows better than H + S."""
+        """The mean of the effects given the data; and each level's covariance, if quadrature gives it."""
         return self.rule.moments(self.mode, *self._nodes) if self.rule else (self.mode.effects + self._drift, None)
 
     def fixed_information(self) -> np.ndarray:
