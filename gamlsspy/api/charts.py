@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..prediction import centiles, residuals
+from ..inference import bands
+from ..prediction import centiles, lms, residuals
 from ..prediction.centiles import CENTILES
 from .base import ResultsBase
 
@@ -32,18 +33,28 @@ class ChartMethods(ResultsBase):
         *,
         random: bool | str = True,
         bd: Any = None,
+        method: str = "delta",
+        simultaneous: bool = False,
         n_sim: int = 1000,
         rng: Any = 0,
     ) -> pd.DataFrame:
-        """Centiles with pointwise 1 - `alpha` confidence bands, from the joint covariance of all coefficients.
+        """Centiles with 1 - `alpha` confidence bands.
 
         Columns are (``"estimate"``, ``"lower"`` or ``"upper"``, centile), so ``bands["lower"]`` is shaped like
-        `centiles`. A continuous family uses the delta method. Any other, whose centiles jump, uses `n_sim` draws of
-        the coefficients.
+        `centiles`.
+
+        Parameters
+        ----------
+        method : {"region", "delta", "profile"}
+            By default a band is the range of the centile over the parameters' confidence region, which leans as the
+            likelihood does. "delta" goes by the standard error alone. For counts and families with atoms, whose
+            centiles jump, both use `n_sim` draws of the coefficients. "profile" searches the likelihood itself for
+            each end, which is slower and needs the training rows.
+        simultaneous : bool
+            Widen the bands so that each centile's holds on all the rows at once.
         """
-        return centiles.centile_bands(
-            self.fitted_model, newdata, cent, alpha, random=random, bd=bd, n_sim=n_sim, rng=rng
-        )
+        options = {"method": method, "simultaneous": simultaneous, "random": random, "bd": bd}
+        return bands.centile_bands(self.fitted_model, newdata, cent, alpha, n_sim=n_sim, rng=rng, **options)
 
     def centile_shares(self, newdata: Any = None, cent: Any = CENTILES, by: str | None = None) -> pd.DataFrame:
         """The percentage of observations at or under each of their own centiles: one row, or one a level of `by`."""
@@ -63,8 +74,11 @@ class ChartMethods(ResultsBase):
         """The covariates, L (nu), M (mu), S (sigma), any T (tau) and centiles such as P50, ready for ``to_csv``.
 
         It is for the Box-Cox families. By default the rows are 101 even steps of the model's one covariate.
+
+        The letters give the centiles by Cole's formula, ``M (1 + L S z)^(1 / L)``. Where the family's truncation or
+        a random effect matters, they are adjusted until they do, and the table is refused if none will.
         """
-        return centiles.lms_table(self.fitted_model, newdata, cent, random=random)
+        return lms.lms_table(self.fitted_model, newdata, cent, random=random)
 
     def residual_summary(self, newdata: Any = None, *, rng: Any = None) -> pd.Series:
         """Mean, variance, skewness, kurtosis and Filliben correlation of the residuals: ideally 0, 1, 0, 3 and 1."""

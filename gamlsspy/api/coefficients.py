@@ -11,7 +11,7 @@ import pandas as pd
 from statsmodels.iolib.summary import Summary
 from statsmodels.stats.contrast import ContrastResults, WaldTestResults
 
-from ..inference import wald
+from ..inference import profile, wald
 from ..model import check_parameter
 from ..report import summary
 from .base import ResultsBase
@@ -56,9 +56,20 @@ class CoefficientMethods(ResultsBase):
         """The two-sided p-values of `tvalues`."""
         return self.tidy()["p_value"].rename(None)
 
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Wald intervals for `params`, in columns 0 and 1."""
-        return self.tidy(alpha)[["conf_low", "conf_high"]].set_axis([0, 1], axis=1)
+    def conf_int(self, alpha: float = 0.05, cols: Any = None, method: str = "wald") -> pd.DataFrame:
+        """Confidence intervals for `params`, or for those in `cols` (labels or positions), in columns 0 and 1.
+
+        ``method="profile"`` gives R's ``prof.term`` and ``prof.dev``: the values at which the deviance, with all else
+        refitted, has risen by a chi-square quantile. An end that the data do not bound is infinite.
+        """
+        if method not in ("wald", "profile"):
+            raise ValueError(f"method must be 'wald' or 'profile', not {method!r}.")
+        positions = wald.positions_of(self.fitted_model, cols)
+        if method == "wald":
+            return self.tidy(alpha)[["conf_low", "conf_high"]].set_axis([0, 1], axis=1).iloc[positions]
+        return pd.DataFrame(
+            profile.coefficient_intervals(self.fitted_model, positions, alpha), self.params.index[positions]
+        )
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row a coefficient: parameter, term, estimate, std_error, statistic, p_value, conf_low and conf_high."""

@@ -1,7 +1,196 @@
-"""The results' methods for marginal effects, derivatives and cohorts."""
+"""The results' methods for marginal effects, curves and cohorts."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ..inference import curves, margins
+from ..inference.margeff import margeff
+from ..inference.margins import MarginalMeans
+from ..prediction.harmonise import harmonise
+from ..report.margins import PrintableMargins
 from .base import ResultsBase
 
 
 class EffectMethods(ResultsBase):
-    pass
+    def marginal_effects(
+        self,
+        variables: Any = None,
+        which: Any = "mean",
+        by: Any = None,
+        at: Any = None,
+        *,
+        newdata: Any = None,
+        method: str = "dydx",
+        weights: Any = None,
+        random: bool | str = "marginal",
+        bd: Any = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """How much a quantity changes with each covariate, averaged over the rows, in the quantity's own units.
+
+        A number gets its average slope. A factor gets a contrast of each level with the first: every row is predicted
+        at both. A number that the formula cuts into classes gets a contrast of its quartiles.
+
+        Parameters
+        ----------
+        variables : str, list or dict, optional
+            By default, all that act on the quantity. ``{"age": [40, 60]}`` asks for the contrast of those values.
+        which : str, number or function
+            A parameter, ``"mean"``, ``"sd"``, ``"variance"``, ``"median"``, a centile such as ``90`` or ``"P0.4"``,
+            or a function of the rows' distribution, such as ``lambda d: d.sf(30)``.
+        by : str or list, optional
+            Columns that split the rows into groups, each with its own effects.
+        at : dict, "mean" or "median", optional
+            Values to give every row first, such as ``{"age": [20, 40]}``; or the centre of every numeric covariate.
+        newdata, weights : optional
+            The rows to average over and their weights. By default they are those of the fit.
+        method : {"dydx", "eyex", "eydx", "dyex"}
+            Slopes, elasticities or semi-elasticities, as in statsmodels.
+        random : "marginal", True or False
+            By default the effects are on the population, with random effects integrated over.
+
+        Returns
+        -------
+        DataFrame
+            ``term``, ``contrast``, the columns of `at` and `by`, ``estimate``, ``std_error``, ``statistic``,
+            ``p_value``, ``conf_low`` and ``conf_high``.
+        """
+        options = {"newdata": newdata, "weights": weights, "random": random, "bd": bd}
+        return margins.marginal_effects(
+            self.fitted_model, variables, which, by, at, method=method, alpha=alpha, **options
+        )
+
+    def get_margeff(
+        self,
+        at: str = "overall",
+        method: str = "dydx",
+        atexog: Mapping[str, Any] | None = None,
+        dummy: bool = False,
+        count: bool = False,
+        *,
+        which: Any = "mean",
+    ) -> PrintableMargins:
+        """`marginal_effects` in statsmodels' form, with ``margeff``, ``margeff_se``, ``summary()`` and so on.
+
+        Effects are by covariate, so ``x + I(x^2)`` has one, and a factor always gets contrasts. `dummy` gives those to
+        numbers that are 0 or 1 as well. `atexog` goes by column name.
+        """
+        return PrintableMargins(*margeff(self.fitted_model, at, method, atexog, dummy, count, which), method)
+
+    def marginal_means(
+        self,
+        by: Any,
+        which: Any = "mean",
+        at: Any = None,
+        *,
+        newdata: Any = None,
+        weights: Any = None,
+        adjust: str = "holm",
+        random: bool | str = "marginal",
+        bd: Any = None,
+        alpha: float = 0.05,
+    ) -> MarginalMeans:
+        """The average prediction with every row put at each level of `by` in turn, so that all else is equal.
+
+        The table has the columns of `at` and `by`, ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. Its
+        attribute ``contrasts`` is the table of pairwise differences. Other arguments are those of `marginal_effects`.
+
+        Parameters
+        ----------
+        weights : str, array or "equal", optional
+            ``"equal"`` gives the default of R's emmeans: each level of the other factors counts equally, and numbers
+            are at their means.
+        adjust : str
+            How the contrasts' ``p_adjusted`` allows for their number: a method of statsmodels' ``multipletests``.
+        """
+        options = {"newdata": newdata, "weights": weights, "random": random, "bd": bd}
+        return margins.marginal_means(self.fitted_model, by, which, at, adjust=adjust, alpha=alpha, **options)
+
+    def curve(
+        self,
+        x: str,
+        which: Any = "mean",
+        at: Mapping[str, Any] | None = None,
+        *,
+        derivative: int = 0,
+        over: Any = None,
+        simultaneous: bool = False,
+        points: int = 101,
+        newdata: Any = None,
+        weights: Any = None,
+        random: bool | str = "marginal",
+        bd: Any = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """A quantity along one covariate, or its velocity or acceleration, with a confidence band.
+
+        The table has the covariates, ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. Other arguments are
+        those of `marginal_effects`.
+
+        Parameters
+        ----------
+        x : str
+            A numeric or date column. It takes `points` even steps over its range, unless `at` gives its values.
+        at : dict, optional
+            Values of other covariates; each combination gets a curve. The rest are at their median or commonest value.
+        derivative : {0, 1, 2}
+            Derivatives are for a unit of `x`, or a day if it is a date.
+        over : str or list, optional
+            Covariates to average the curve over, as they are distributed in the rows.
+        simultaneous : bool
+            Widen the band so that it holds at every row of the table at once.
+        """
+        options = {"over": over, "points": points, "newdata": newdata, "weights": weights, "random": random, "bd": bd}
+        return curves.curve(
+            self.fitted_model, x, which, at, derivative=derivative, simultaneous=simultaneous, alpha=alpha, **options
+        )
+
+    def peak(
+        self,
+        x: str,
+        which: Any = "mean",
+        at: Mapping[str, Any] | None = None,
+        *,
+        derivative: int = 0,
+        lowest: bool = False,
+        over: Any = None,
+        points: int = 301,
+        newdata: Any = None,
+        weights: Any = None,
+        random: bool | str = "marginal",
+        bd: Any = None,
+        alpha: float = 0.05,
+        rng: Any = 0,
+    ) -> pd.DataFrame:
+        """Where along `x` each `curve` is greatest, or `lowest`. With ``derivative=1`` it is the age at peak velocity.
+
+        ``estimate`` is the place, and ``height`` the curve there. The interval comes from 4,000 plausible curves. To
+        search a part of the range, give its points in `at`.
+        """
+        options = {"over": over, "points": points, "newdata": newdata, "weights": weights, "random": random, "bd": bd}
+        return curves.peak(
+            self.fitted_model, x, which, at, derivative=derivative, lowest=lowest, alpha=alpha, rng=rng, **options
+        )
+
+    def harmonise(self, data: Any, site: str, *, reference: Any = None, rng: Any = None) -> pd.Series:
+        """Each response moved to the same centile of the average site, with its other covariates as they are.
+
+        The average site has random effects of zero. For a fixed factor it has each predictor's plain mean over the
+        levels. The result is on the scale of the formula's left side, and NaN where the response is censored.
+
+        Parameters
+        ----------
+        data : DataFrame or None
+            The rows, with their responses. None means the training rows.
+        site : str
+            The column of sites, scanners or batches. A site that is new must first be given to `adapt`.
+        reference : optional
+            A site to move to, in place of the average one.
+        rng : optional
+            For counts, as in `zscores`.
+        """
+        return harmonise(self.fitted_model, data, site, reference, rng)

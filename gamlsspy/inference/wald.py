@@ -39,6 +39,15 @@ def tidy(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFrame:
     )
 
 
+def positions_of(fitted: FittedModel, cols: Any) -> np.ndarray:
+    """The positions among `params` of some labels or positions; all for None."""
+    every, wanted = pd.Series(np.arange(len(fitted.names)), fitted.names), np.atleast_1d(cols)
+    try:
+        return (every if cols is None else (every.iloc if wanted.dtype.kind in "ib" else every.loc)[wanted]).to_numpy()
+    except (KeyError, IndexError):
+        raise ValueError(f"{cols!r} are not among params, which are {', '.join(fitted.names[:8])}.") from None
+
+
 class Hypothesis(NamedTuple):
     """Combinations of `params`: their estimates, hypothesised values, covariance, and weights on `coefs`."""
 

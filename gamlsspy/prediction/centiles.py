@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..families import Distribution
+from ..formula import ExtrapolationWarning, warn
 from ..linalg import symmetric_root
 from ..model import FittedModel
 from . import grid
+from .censored import shares_under
 from .data import PredictionData
 from .linear import eta_covariance
+from .predict import check_draws
+from .region import Region
 from .uncertainty import delta_method, interval_within
 
 #: R's default, two thirds of a standard deviation apart.
 CENTILES = (0.4, 2, 10, 25, 50, 75, 90, 98, 99.6)
-#: Bands by simulation work on about this many draws at a time, which keeps memory flat.
+#: Bands are worked out for about this many quantiles at a time, which keeps memory flat.
 _CELLS = 200_000
+#: A z-score beyond this has a chance of 1e-23, so it is a mistake in the data far more often than a finding.
+_ABSURD = 10
 
 
 def read_centiles(cent: Any) -> tuple[pd.Index, np.ndarray]:
@@ -49,16 +57,28 @@ def centile_bands(
     *,
     random: bool | str = True,
     bd: Any = None,
+    method: str = "region",
     n_sim: int = 1000,
     rng: Any = 0,
 ) -> pd.DataFrame:
     """Centiles with pointwise 1 - `alpha` confidence bands, from the joint covariance of all coefficients."""
     labels, probabilities = read_centiles(cent)
-    cases, family, critical = PredictionData(fitted, newdata, random, bd), fitted.family, fitted.critical(alpha)
-    if family.kind == "continuous":
-        value, se = delta_method(cases, lambda distribution: distribution.ppf(probabilities))
-        lower, upper = interval_within(value, critical * se, family.support.low, family.support.high)
+    cases, family = PredictionData(fitted, newdata, random, bd), fitted.family
+    check_draws(n_sim, len(fitted.predictors))
+    fitted.critical(alpha)
+    if family.kind == "continuous" and method == "delta":
+        found = [delta_method(cases, partial(Distribution.ppf, q=p)) for p in probabilities[:, 0]]
+        value, reach = np.array([(value, fitted.critical(alpha, df) * se) for value, se, df in found]).swapaxes(0, 1)
+        lower, upper = interval_within(value, reach, family.support.low, family.support.high)
         return band_table(value, lower, upper, cases.index, labels)
+    if family.kind == "continuous":
+        region, parts = Region(cases), min(len(labels), 1 + len(labels) * len(cases.index) // _CELLS)
+        value, *ends = np.concatenate([region.band(p, alpha) for p in np.array_split(probabilities, parts)], axis=1)
+        # Exact extremes are in the order of their centiles. This removes what the search leaves of the opposite.
+        order = np.argsort(probabilities[:, 0])
+        ends[0][order[::-1]] = np.minimum.accumulate(ends[0][order[::-1]])
+        ends[1][order] = np.maximum.accumulate(ends[1][order])
+        return band_table(value, ends[0], ends[1], cases.index, labels)
     values = cases.values(family.parameter_names)
     noise = np.random.default_rng(rng).standard_normal((len(values), n_sim))
     roots = symmetric_root(np.nan_to_num(eta_covariance(fitted, values)))
@@ -111,37 +131,31 @@ def centile_shares(
     """The percentage of observations at or under each of their own centiles: one row, or one a level of `by`."""
     cases = PredictionData(fitted, newdata)
     labels, probabilities = read_centiles(cent)
-    limits, y = pd.DataFrame(cases.residual_distribution.ppf(probabilities).T, columns=labels), cases.observations.y
-    known = ~np.isnan(y) & limits.notna().all(axis=1).to_numpy()
+    shares = pd.DataFrame(
+        shares_under(cases.residual_distribution, cases.observations, probabilities).T, columns=labels
+    )
+    known = shares.notna().all(axis=1).to_numpy()
     weights = pd.Series(known * (1.0 if cases.weights is None else cases.weights))
     groups = pd.Series("all" if by is None else cases.variable(by).array, weights.index, name=by)
-    under = limits.ge(y, axis=0).mul(weights, axis=0).groupby(groups, observed=True).sum()
+    under = shares.mul(weights, axis=0).groupby(groups, observed=True).sum()
     return 100 * under.div(weights.groupby(groups, observed=True).sum(), axis=0)
 
 
 def zscores(fitted: FittedModel, newdata: Any = None, *, random: bool | str = True, rng: Any = None) -> pd.Series:
     """The normal quantile of each response's fitted cdf: standard normal if the model is right."""
     cases = PredictionData(fitted, newdata, random)
-    return cases.series(cases.zscores(rng), "zscore")
+    scores = cases.series(cases.zscores(rng), "zscore")
+    if newdata is not None:
+        _warn_of_units(cases, scores)
+    return scores
 
 
-def lms_table(
-    fitted: FittedModel, newdata: Any = None, cent: Sequence[float] = (3, 50, 97), *, random: bool | str = True
-) -> pd.DataFrame:
-    """The covariates, L (nu), M (mu), S (sigma), any T (tau) and centiles such as P50, ready for ``to_csv``."""
-    if not fitted.family.name.startswith(("BCCG", "BCPE", "BCT")):
-        raise ValueError(f"An LMS table needs a BCCG, BCPE or BCT family, not {fitted.family.name}; use predict_all.")
-    names = grid.covariates(fitted, random is True)
-    if newdata is None:
-        if len(names) != 1 or fitted.training.data[names[0]].dtype.kind not in "iuf":
-            raise ValueError(
-                "Pass newdata with the rows of the table; there is a default only for one numeric covariate."
-            )
-        column = fitted.training.data[names[0]]
-        newdata = {names[0]: np.linspace(column.min(), column.max(), 101)}
-    cases = PredictionData(fitted, newdata, random)
-    labels, probabilities = read_centiles(cent)
-    params = cases.distribution.params
-    letters = {letter: params[name] for letter, name in zip("LMST", ("nu", "mu", "sigma", "tau")) if name in params}
-    values = letters | {f"P{label:g}": row for label, row in zip(labels, cases.distribution.ppf(probabilities))}
-    return pd.concat([cases.data[names], pd.DataFrame(values, cases.index)], axis=1)
+def _warn_of_units(cases: PredictionData, scores: pd.Series) -> None:
+    fitted, absurd = cases.fitted, scores[scores.abs() > _ABSURD]
+    if not fitted.span.warn_of_units(cases.data, fitted.response.variables) and len(absurd):
+        names = ", ".join([*fitted.response.variables, *grid.covariates(fitted)])
+        warn(
+            f"{fitted.response.label} has a z-score of {absurd.iloc[0]:,.0f} in row {absurd.index.tolist()[0]!r} "
+            f"({len(absurd):,} such in all). Check that the units of {names} are those of the model.",
+            ExtrapolationWarning,
+        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from ..families import Distribution, Family
 from ..model import FittedModel
 from .data import PredictionData
 from .linear import eta_covariance
-from .uncertainty import delta_method, interval_within
+from .uncertainty import delta_method, eta_df, interval_within
 
 _MOMENTS = {"mean": "mean", "variance": "var"}
+#: The most draws in one call: 0.8 GB of results, and several times that on the way.
+MAX_DRAWS = 100_000_000
 
 
 def predict(
@@ -75,7 +78,18 @@ def simulate(
 ) -> pd.DataFrame:
     """Responses drawn from each row's fitted distribution, one column a simulation."""
     cases = PredictionData(fitted, newdata, random, bd)
+    check_draws(n_sim, len(cases.index))
     return pd.DataFrame(cases.distribution.rvs((n_sim, len(cases.index)), rng).T, cases.index)
+
+
+def check_draws(n_sim: Any, rows: int) -> None:
+    """Refuse a number of simulations that is no count, or that would not fit in memory."""
+    if not isinstance(n_sim, Integral) or isinstance(n_sim, bool) or n_sim < 1:
+        raise ValueError(f"n_sim must be a whole number of at least 1, not {n_sim!r}.")
+    if int(n_sim) * max(rows, 1) > MAX_DRAWS:
+        raise ValueError(
+            f"n_sim={n_sim:,} on {rows:,} rows is over the limit of {MAX_DRAWS:,} draws at once; draw them in batches."
+        )
 
 
 @dataclass
@@ -127,17 +141,18 @@ def get_prediction(
     _check(fitted.family, which, type)
     cases, family = PredictionData(fitted, newdata, random, bd), fitted.family
     if which in _MOMENTS:
-        value, se = delta_method(cases, lambda distribution: getattr(distribution, _MOMENTS[which])())
+        value, se, df = delta_method(cases, lambda distribution: getattr(distribution, _MOMENTS[which])())
         low, high = (0.0, np.inf) if which == "variance" else (family.support.low, family.support.high)
         high = cases.bd if family.binomial and which == "mean" else high
 
         def bounded(alpha: float) -> tuple[np.ndarray, np.ndarray]:
-            return interval_within(value, fitted.critical(alpha) * se, low, high)
+            return interval_within(value, fitted.critical(alpha, df) * se, low, high)
 
         return Prediction(value, se, cases.index, bounded, cases if which == "mean" else None)
 
     eta, rows = np.array(cases.column(cases.etas([which])[which])), cases.values([which])
-    se = np.sqrt(np.abs(eta_covariance(fitted, rows)[:, 0, 0])) if rows else np.zeros(len(eta))
+    covariance = eta_covariance(fitted, rows) if rows else np.zeros((len(eta), 1, 1))
+    se, df = np.sqrt(np.abs(covariance[:, 0, 0])), np.ravel(eta_df(fitted, rows, covariance) if rows else np.inf)
     link = family.links[which]
 
     @np.errstate(all="ignore")
@@ -145,7 +160,7 @@ def get_prediction(
         return link.inverse(eta) if type == "response" else eta
 
     def mapped(alpha: float) -> tuple[np.ndarray, np.ndarray]:
-        reach = fitted.critical(alpha) * se
+        reach = fitted.critical(alpha, df) * se
         ends = [eta - reach, eta + reach]
         if type == "response" and link.range.low == 0 and not link.unitless:  # such links are valid for eta > 0
             ends[0] = np.maximum(ends[0], 0.0)

@@ -1,0 +1,151 @@
+"""Weighted sums of a quantity over rows, with their errors by the delta method."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from ..design.columns import ROW_BLOCK
+from ..linalg import symmetric_root
+from ..model import DesignValues, FittedModel
+from ..model.asymmetry import is_pure
+from ..prediction.data import PredictionData
+from ..prediction.effect_spread import variance_slopes
+from ..prediction.linear import fixed_loadings, group_rows
+from .quantities import Quantity
+
+#: Slopes are central differences over this much of a predictor that is a pure number, and otherwise over this share of
+#: ten standard errors. They may be differenced again, so the step is long enough to keep ten digits.
+_STEP = 3e-4
+#: The draws behind a simultaneous band. Its multiplier is then within about 0.5% of the exact one.
+_DRAWS = 20_000
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Some m numbers, and how they move with the fit's errors.
+
+    `on_coefs` is (m, p), for the coefficients. `others` is sparse, for independent standard normal errors: those of
+    the random effects' variances, and those of the known levels' effects.
+    """
+
+    fitted: FittedModel
+    value: np.ndarray
+    on_coefs: np.ndarray
+    others: sparse.csr_array
+
+    @classmethod
+    def joined(cls, parts: Sequence[Estimates]) -> Estimates:
+        value, on_coefs = np.concatenate([p.value for p in parts]), np.concatenate([p.on_coefs for p in parts])
+        return cls(parts[0].fitted, value, on_coefs, sparse.vstack([p.others for p in parts], format="csr"))
+
+    def combined(self, matrix: Any) -> Estimates:
+        """A matrix times these. A NaN spoils only the sums that it enters."""
+        matrix = sparse.csr_array(matrix)
+        return Estimates(self.fitted, matrix @ self.value, matrix @ self.on_coefs, matrix @ self.others)
+
+    def __add__(self, other: Estimates) -> Estimates:
+        return Estimates(
+            self.fitted, self.value + other.value, self.on_coefs + other.on_coefs, self.others + other.others
+        )
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return self.on_coefs @ self.fitted.covariance @ self.on_coefs.T + (self.others @ self.others.T).toarray()
+
+    @np.errstate(all="ignore")
+    def errors(self) -> tuple[np.ndarray, Any]:
+        """The standard errors and their degrees of freedom."""
+        part = np.abs(((self.on_coefs @ self.fitted.covariance) * self.on_coefs).sum(axis=1))
+        variance = np.where(np.isfinite(self.value), part + self.others.power(2).sum(axis=1), np.nan)
+        df = self.fitted.df_of(self.on_coefs)
+        return np.sqrt(variance), np.fmin(df * (variance / part) ** 2, np.fmax(df, self.fitted.df_inference))
+
+    @np.errstate(all="ignore")
+    def table(self, alpha: float, test: bool = True) -> pd.DataFrame:
+        """``estimate``, ``std_error``, ``conf_low`` and ``conf_high``; with `test`, a statistic and p-value."""
+        se, df = self.errors()
+        reach, statistic = self.fitted.critical(alpha, df) * se, self.value / se
+        tests = {"statistic": statistic, "p_value": self.fitted.p_value(statistic, df)} if test else {}
+        ends = {"conf_low": self.value - reach, "conf_high": self.value + reach}
+        return pd.DataFrame({"estimate": self.value, "std_error": se, **tests, **ends})
+
+    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Plausible errors of the estimates, (count, m), from their joint normal distribution."""
+        return rng.standard_normal((count, len(self.value))) @ symmetric_root(np.nan_to_num(self.covariance)).T
+
+    def simultaneous_alpha(self, alpha: float) -> float:
+        """The level of pointwise intervals that all hold at once with probability 1 - `alpha`."""
+        self.fitted.critical(alpha)
+        se = self.errors()[0]
+        if not (se > 0).any():
+            return alpha
+        largest = np.abs(self.draws(_DRAWS, np.random.default_rng(0))[:, se > 0] / se[se > 0]).max(axis=1)
+        return min(float(2 * special.ndtr(-np.quantile(largest, 1 - alpha))), alpha)
+
+
+@np.errstate(all="ignore")
+def summed(rows: PredictionData, quantity: Quantity, weights: Any) -> Estimates:
+    """`weights`, a sparse (m, rows) matrix, times the quantity on those rows."""
+    fitted, names, weights = rows.fitted, quantity.needs(rows.family), sparse.csc_array(weights)
+    etas = {name: rows.column(eta) for name, eta in rows.etas(names).items()}
+    value = quantity.at(rows, etas)
+    on_coefs = np.zeros((weights.shape[0], len(fitted.coefs)))
+    others = sparse.csr_array((weights.shape[0], _places(fitted)[-1]))
+    for name, own in rows.values(names).items():
+        step = slope_step(fitted, name)
+        up, down = (quantity.at(rows, etas | {name: etas[name] + shift}) for shift in (step, -step))
+        moving = weights @ sparse.diags_array((up - down) / (2 * step))
+        moving = sparse.csc_array(moving if own.complete is None else moving[:, own.complete])
+        for block in (slice(start, start + ROW_BLOCK) for start in range(0, len(own), ROW_BLOCK)):
+            on_coefs += moving[:, block] @ fixed_loadings(fitted, {name: own.take(block)})[:, 0]
+        others += _level_errors(fitted, name, own, moving)
+        if quantity.function and name in rows.uncertain:
+            slopes, variances = np.nan_to_num(variance_slopes(fitted, name, own)), rows.variances
+            if slopes.any():
+                change = _STEP * (variances[name] + np.abs(slopes).max(axis=0))
+                moved = quantity.at(rows, etas, variances | {name: variances[name] + change})
+                part = sparse.csr_array(weights @ (np.where(change > 0, (moved - value) / change, 0.0) * slopes).T)
+                part.resize(others.shape)
+                others += part
+    return Estimates(fitted, weights @ value, on_coefs, others)
+
+
+def slope_step(fitted: FittedModel, name: str) -> float:
+    """The step over which a slope in a parameter's predictor is taken."""
+    own = fitted.covariance.diagonal()[fitted.columns[name]][: fitted.predictors[name].whitening.matrix.shape[1]]
+    if is_pure(fitted.family, name) or not own.any():
+        return _STEP
+    return _STEP * float(np.sqrt(np.abs(own).min() * min(fitted.nobs, 100)))  # the columns have a mean square of 1
+
+
+def _places(fitted: FittedModel) -> list[int]:
+    """Where the errors of the variances, those that factors share, and those of each factor's levels end."""
+    variances = max((len(group.prior_slopes) for group in fitted.groups), default=0)
+    shared = max((group.common.shape[2] for group in fitted.groups), default=0)
+    return np.cumsum([variances, shared, *(group.values.size for group in fitted.groups)]).tolist()
+
+
+def _level_errors(fitted: FittedModel, name: str, values: DesignValues, moving: sparse.csc_array) -> sparse.csr_array:
+    """How sums that move so with each row's predictor move with the errors of its known levels."""
+    ends = _places(fitted)
+    found = sparse.csr_array((moving.shape[0], ends[-1]))
+    for rows in group_rows(fitted, name, values):
+        known, count = np.flatnonzero(rows.codes >= 0), len(rows.group.prior)
+        if not len(known):
+            continue
+        start = ends[1 + [id(group) for group in fitted.groups].index(id(rows.group))]
+        own = rows.on_known(symmetric_root(rows.group.noise))[known]
+        columns = start + count * rows.codes[known, None] + np.arange(count)
+        found += moving @ sparse.csr_array(
+            (own.ravel(), (np.repeat(known, count), columns.ravel())), shape=(len(values), ends[-1])
+        )
+        if rows.group.common.size:
+            shared = sparse.coo_array(moving @ rows.on_known(rows.group.common))
+            found += sparse.csr_array((shared.data, (shared.row, ends[0] + shared.col)), shape=found.shape)
+    return found

@@ -1,0 +1,107 @@
+"""What a question asks about: a parameter, a moment, a centile, or any function of each row's distribution."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..families import Distribution, Family
+from ..families.numerics.crps import LEVEL_WEIGHTS, LEVELS, TRIM
+from ..prediction.data import PredictionData
+from ..prediction.integrals import expected_value
+
+#: A tail is remote if trimming ten times as much of it moves the variance by less than this share.
+_STABLE = 0.05
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One number a row. It is the `parameter` of that name, or else a `function` of the row's distribution.
+
+    `low` and `high` are the ends of its range. If `logged`, it is the logarithm of that number.
+    """
+
+    label: str
+    parameter: str | None = None
+    function: Callable[[Distribution], Any] | None = None
+    low: float = -np.inf
+    high: float = np.inf
+    logged: bool = False
+
+    @classmethod
+    def read(cls, family: Family, which: Any) -> Quantity:
+        """From the `which` of `marginal_effects`."""
+        ends = family.support.low, family.support.high
+        if callable(which):
+            return cls("the function", None, which)
+        if isinstance(which, str):
+            if which in family.parameter_names:
+                return cls(which, which, None, *family.reach(which))
+            if which == "mean":
+                return cls("the mean", None, expected_value, *ends)
+            if which in ("sd", "variance"):
+                return cls(f"the {which}", None, _variance if which == "variance" else _sd, 0.0)
+            if which == "median" or re.fullmatch(r"[Pp]\d+(\.\d+)?", which):
+                return cls.centile(family, 50.0 if which == "median" else float(which[1:]))
+        elif isinstance(which, Real) and not isinstance(which, bool):
+            if 0 < float(which) < 1:
+                raise ValueError(
+                    f"which={which} could mean either of two centiles; write 'P{100 * which:g}' or 'P{which}'."
+                )
+            return cls.centile(family, float(which))
+        raise ValueError(
+            f"which must be {', '.join(family.parameter_names)}, mean, sd, variance, median, a centile such as 90, "
+            f"or a function of a distribution, not {which!r}."
+        )
+
+    @classmethod
+    def centile(cls, family: Family, percent: float) -> Quantity:
+        if not 0 < percent < 100:
+            raise ValueError(f"A centile lies between 0 and 100, so it cannot be {percent:g}.")
+        slack = 0.5 * (family.kind == "discrete")
+        function = partial(smooth_quantile, percent / 100)
+        return cls(f"P{percent:g}", None, function, family.support.low - slack, family.support.high + slack)
+
+    def log(self) -> Quantity:
+        return replace(self, label=f"the log of {self.label}", low=-np.inf, high=np.inf, logged=True)
+
+    def needs(self, family: Family) -> tuple[str, ...]:
+        """The parameters on which it depends."""
+        return (self.parameter,) if self.parameter else family.parameter_names
+
+    @np.errstate(all="ignore")
+    def at(self, rows: PredictionData, etas: dict[str, Any], variances: dict[str, np.ndarray] | None = None) -> Any:
+        """Its value on each row, were these the predictors and the variances that random effects give them."""
+        if self.function is None:
+            value = rows.parameters(etas)[str(self.parameter)]
+        else:
+            value = self.function(rows.distribution_at(etas, variances))
+        return rows.column(np.log(value) if self.logged else np.asarray(value, dtype=float))
+
+
+def smooth_quantile(p: float, distribution: Distribution) -> np.ndarray:
+    """A count's quantile moves in steps, which have no slope, so each count is spread over the unit around it."""
+    y = distribution.ppf(p)
+    if distribution.family.kind != "discrete":
+        return y
+    return y + 0.5 - (distribution.cdf(y) - p) / distribution.pdf(y)
+
+
+def _variance(distribution: Distribution) -> np.ndarray:
+    """As `expected_value` does for the mean, this leaves out an infinite tail that is too remote to be seen."""
+    variance = np.array(distribution.var())
+    if (rows := np.isinf(variance) & (distribution.family.kind == "continuous")).any():
+        quantiles = (distribution.take(rows).ppf(np.clip(LEVELS, t, 1 - t)[:, None]) for t in (TRIM, 10 * TRIM))
+        wide, narrow = (LEVEL_WEIGHTS @ (y - LEVEL_WEIGHTS @ y) ** 2 for y in quantiles)
+        variance[rows] = np.where(np.abs(wide - narrow) < _STABLE * narrow, wide, np.inf)
+    return variance
+
+
+def _sd(distribution: Distribution) -> np.ndarray:
+    return np.sqrt(_variance(distribution))
