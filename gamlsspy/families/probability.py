@@ -167,7 +167,7 @@ class _Group:
         self.memo = Memo(dict(zip(traced.inputs, values)))
         self.unknown = np.isnan(self._exact((0,) * len(traced.family.parameters)))
         self.known = not self.unknown.any()
-        self._numerical: dict[bytes, tuple[Array, Differences]] = {}
+        self._numerical: dict[bytes, tuple[Array, Differences, Array]] = {}
 
     def _exact(self, orders: Orders) -> Array:
         formula = self.traced.formulas.get((self.sides, orders))
@@ -184,14 +184,18 @@ class _Group:
         found = np.full(self.size, exact)
         if (key := failed.tobytes()) not in self._numerical:
             self._numerical[key] = self._differences(failed)
-        value, differences = self._numerical[key]
+        value, differences, copies = self._numerical[key]
         # An impossible row has no derivatives, and must not spoil those of a mixture that it is part of.
-        found[failed] = np.where(value > -np.inf, differences.derivative(orders), 0.0) if any(orders) else value
+        distinct = np.where(value > -np.inf, differences.derivative(orders), 0.0) if any(orders) else value
+        found[failed] = distinct[copies]
         return found
 
-    def _differences(self, chosen: Array) -> tuple[Array, Differences]:
+    def _differences(self, chosen: Array) -> tuple[Array, Differences, Array]:
+        """The values and differences of the distinct rows among those chosen, and which of them each row is."""
         traced, family = self.traced, self.traced.family
-        values = [np.broadcast_to(x, self.size)[chosen] for x in self.values]
+        table = np.array([np.broadcast_to(x, self.size)[chosen] for x in self.values])
+        distinct, copies = np.unique(table, axis=1, return_inverse=True)
+        values = list(distinct)
         count = len(family.parameters)
 
         def function(rows: Array, point: list[Array]) -> Array:
@@ -205,4 +209,4 @@ class _Group:
             np.abs(scale) if location and scale is not None else np.maximum(np.abs(t) * (p.domain == REAL), 1.0)
             for p, t, location in zip(family.parameters, values, locations)
         ]
-        return value, Differences(function, values[:count], value, sizes, locations)
+        return value, Differences(function, values[:count], value, sizes, locations), copies.ravel()

@@ -81,7 +81,8 @@ class Truncated(Family):
         return self.base.formula_targets
 
     def for_categories(self, count: int) -> Self:
-        return type(self)(self.base.for_categories(count), self.low, self.high)
+        base = self.base.for_categories(count)
+        return self if base is self.base else type(self)(base, self.low, self.high)
 
     def applied_to(self, family: Family) -> Family:
         """Another family with these bounds, unless it has bounds of its own."""
