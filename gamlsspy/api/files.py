@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..families import Family
-from .gamlss import GAMLSSResults
+from ..model import Specification, published, tables
+from .gamlss import GAMLSSResults, announced
 
 
 def load(path: Any, *, functions: Mapping[str, Any] | None = None, family: Family | None = None) -> GAMLSSResults:
@@ -20,3 +21,68 @@ def load(path: Any, *, functions: Mapping[str, Any] | None = None, family: Famil
         The family, if it or one of its links is the caller's own.
     """
     return GAMLSSResults.load(path, functions=functions, family=family)
+
+
+def from_table(
+    table: Any, response: str, x: str, by: Any = None, family: Any = "BCCG", *, who: bool = False
+) -> GAMLSSResults:
+    """A chart from a published table, such as the WHO's or the CDC's. It answers as a loaded model does.
+
+    Parameters are interpolated linearly between the rows. Outside the table they are NaN, with a warning. There are
+    no standard errors.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The columns `x` and `by`, and either L, M and S or the family's parameters, such as mu, sigma, nu and tau.
+        Z-scores from L, M and S are those of Cole's formula, ``((y / M)^L - 1) / (L S)``, as published.
+    response : str
+        The name of the measurement in the data to be scored.
+    x : str
+        The column that the table runs along, under the same name as in those data.
+    by : str or list, optional
+        Columns such as sex, each of whose levels has rows of its own.
+    family : str or Family
+        The distribution that the parameters belong to.
+    who : bool
+        Apply the WHO's rule for weights and skinfolds: beyond 3 SD, each further SD is the distance from 2 to 3.
+    """
+    return announced(tables.from_table(table, response, x, by, family, who))
+
+
+def from_coefficients(
+    formula: str,
+    coefficients: Any,
+    *,
+    sigma_formula: str | None = None,
+    nu_formula: str | None = None,
+    tau_formula: str | None = None,
+    formulas: Mapping[str, str] | None = None,
+    family: Any = "NO",
+    fixed: Mapping[str, float] | None = None,
+    levels: Mapping[str, Any] | None = None,
+    covariance: Any = None,
+    data: Any = None,
+    scope: Mapping[str, Any] | None = None,
+) -> GAMLSSResults:
+    """A model from a paper's formulas and printed coefficients. It answers as a loaded model does.
+
+    Formulas, `family` and `fixed` are as in `GAMLSS`. Check that the family's links are the paper's.
+
+    Parameters
+    ----------
+    coefficients : dict or Series
+        By parameter, a list in the formula's order or a dict by name, such as ``{"mu": [1.2, 0.3], "sigma": [-2]}``;
+        or labelled like `params`. R's names, such as ``(Intercept)`` and ``sexM``, are understood.
+    levels : dict, optional
+        The levels of each factor, with the reference first. Other columns are numbers.
+    covariance : array, optional
+        That of the coefficients, in the order given. Without it there are no standard errors or bands.
+    data : DataFrame, optional
+        Rows to learn from in place of `levels`. For terms such as ``poly(x, 2)`` they must be the paper's own.
+    scope : dict, optional
+        Constants and functions that the formulas name.
+    """
+    others = {"sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula}
+    spec = Specification.from_call(formula, others, formulas, family, fixed)
+    return announced(published.from_coefficients(spec, coefficients, covariance, levels, data, scope or {}))

@@ -119,9 +119,11 @@ def summed(rows: PredictionData, quantity: Quantity, weights: Any) -> Estimates:
 def slope_step(fitted: FittedModel, name: str) -> float:
     """The step over which a slope in a parameter's predictor is taken."""
     own = fitted.covariance.diagonal()[fitted.columns[name]][: fitted.predictors[name].whitening.matrix.shape[1]]
-    if is_pure(fitted.family, name) or not own.any():
+    if is_pure(fitted.family, name) or not (own > 0).any():
         return _STEP
-    return _STEP * float(np.sqrt(np.abs(own).min() * min(fitted.nobs, 100)))  # the columns have a mean square of 1
+    return _STEP * float(
+        np.sqrt(np.abs(own).min() * min(fitted.nobs or 100, 100))
+    )  # the columns have a mean square of 1
 
 
 def _places(fitted: FittedModel) -> list[int]:

@@ -18,7 +18,7 @@ from .centiles import read_centiles
 from .data import PredictionData
 
 #: The distribution of z for each family that has an LMS table. Its shape parameter is the table's T.
-_KERNELS = {"BCCG": "NO", "BCPE": "PE", "BCT": "TF"}
+_KERNELS = {"BCCG": "NO", "LMS": "NO", "WHO": "NO", "BCPE": "PE", "BCT": "TF"}
 #: Distances in z. Under the first, the fitted parameters serve as they are. The second is the last digit that charts
 #: print, to which a table must give its own centiles. To the third it must give those from the 3rd to the 97th.
 _EXACT, _PRINTED, _USABLE = 1e-6, 0.01, 0.05
