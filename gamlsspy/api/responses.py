@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from ..prediction import responses
 from ..prediction.data import PredictionData
+from ..report.plots.survival import plot_survival
 from .base import ResultsBase
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class ResponseMethods(ResultsBase):
@@ -23,6 +27,36 @@ class ResponseMethods(ResultsBase):
     def cumulative_hazard(self, newdata: Any = None, times: Any = None, *, random: bool | str = True) -> pd.DataFrame:
         """Minus the log of P(Y > t), laid out as in `survival`."""
         return responses.curves(PredictionData(self.fitted_model, newdata, random), "cumulative_hazard", times)
+
+    def plot_survival(
+        self,
+        newdata: Any = None,
+        times: Any = None,
+        *,
+        kind: str = "survival",
+        by: str | None = None,
+        alpha: float | None = 0.05,
+        random: bool | str = True,
+        ax: Any = None,
+        fig: Any = None,
+    ) -> Figure:
+        """Survival or hazard curves.
+
+        Parameters
+        ----------
+        newdata : DataFrame, optional
+            Each of its rows gets a curve, named by its index. Without it, the curve is that of the training rows
+            as a population, beside their Kaplan-Meier estimate if they are censored on the right only.
+        times : array, optional
+            By default, 100 over the range of the training responses.
+        kind : {"survival", "hazard", "cumulative_hazard"}
+        by : str, optional
+            A column: the training rows get one curve for each of its values.
+        alpha : float or None
+            The curves of `newdata` have pointwise 1 - alpha confidence bands.
+        """
+        cases = PredictionData(self.fitted_model, newdata, random)
+        return plot_survival(cases, times, kind, by, alpha, ax, fig)
 
     def expected_shortfall(
         self, newdata: Any = None, level: Any = 0.975, *, tail: str = "upper", random: bool | str = True

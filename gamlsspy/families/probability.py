@@ -5,7 +5,9 @@ differentiated exactly. Otherwise, and in any row where that formula gives no an
 probability is differenced in the parameters.
 """
 
+import itertools
 import math
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -56,57 +58,70 @@ def _from_line(t: Array, domain: Interval) -> Array:
     return domain.high - np.exp(t) if np.isfinite(domain.high) else t
 
 
-class TracedProbability:
-    """The formulas of log P(low < Y <= high) and of its derivatives, in a graph of their own.
+def _arguments(family: Definition, values: list[Array]) -> Columns:
+    """The family's arguments, from its parameters on the real line and then its row data."""
+    params = {p.name: _from_line(t, p.domain) for p, t in zip(family.parameters, values)}
+    return params | dict(zip(family.row_data, values[len(params) :]))
+
+
+class _Formulas:
+    """The log-probability of one shape of interval, and its derivatives, in a graph of their own.
 
     The variables of differentiation are the parameters, each carried to the real line; with the usual links they
-    are the linear predictors.
+    are the linear predictors. A formula is derived when it is first needed, since most data have one shape only.
     """
+
+    def __init__(self, family: Definition, sides: tuple[bool, bool], wanted: list[Orders]) -> None:
+        self._family, self._sides, self._wanted = family, sides, wanted
+        graph = Graph()
+        self.inputs = [graph.input(name) for name in (*family.domains, "(low", "high]")]
+        self._found: dict[Orders, Node | None] = {}
+        self._lock = threading.Lock()
+
+    def __getitem__(self, orders: Orders) -> Node | None:
+        """The formula of one derivative; None if the family has no closed form that can be traced."""
+        if orders not in self._found:
+            with self._lock, np.errstate(all="ignore"):
+                for each in self._wanted:  # always in one order, so that rounding does not depend on earlier fits
+                    self._derive(each)
+        return self._found[orders]
+
+    def _derive(self, orders: Orders) -> Node | None:
+        if orders not in self._found and any(orders):
+            last = max(k for k, order in enumerate(orders) if order)
+            lower = self._derive(tuple(order - (k == last) for k, order in enumerate(orders)))
+            self._found[orders] = None if lower is None else differentiate(lower, self.inputs[last])
+        elif orders not in self._found:
+            self._found[orders] = self._trace()
+        return self._found[orders]
+
+    def _trace(self) -> Node | None:
+        family, graph, names = self._family, self.inputs[0].graph, set(self._family.parameter_names)
+        params = _arguments(family, self.inputs)
+        tails: list[Any] = []
+        try:
+            for y in itertools.compress(self.inputs[-2:], self._sides):
+                tails.append([graph.lift(tail) for tail in family.log_tails(y, **params)])
+        except (TypeError, AttributeError, ValueError):  # the closed form is not plain NumPy
+            return None
+        if not all(tail.inputs and not any(node.inputs & names for node in guessed(tail)) for tail in tails[0]):
+            return None
+        value = tails[0][self._sides[0]]
+        if all(self._sides):
+            value, beyond = between(*tails)
+            value = np.where(beyond > -NARROW, np.nan, value)
+        for corner in corners(value):
+            value = np.where(abs(corner) < _CORNER, np.nan, value) if corner.inputs & names else value
+        return value
+
+
+class _Probability:
+    """A family's two ways to the log-probability: formulas for each shape of interval, and numbers."""
 
     def __init__(self, family: Definition, numerical: Numerical) -> None:
         self.family, self.numerical = family, numerical
-        graph = Graph()
-        self._variables = [graph.input(name) for name in family.parameter_names]
-        self.inputs = [*self._variables, *map(graph.input, (*family.row_data, "(low", "high]"))]
-        #: For each shape of interval and each derivative, its formula. Empty if there are none.
-        self.formulas: dict[tuple[tuple[bool, bool], Orders], Node] = {}
-        try:
-            with np.errstate(all="ignore"):
-                values = self._trace()
-        except (TypeError, AttributeError):  # the closed form is not plain NumPy, or there is none
-            values = []
-        for sides, value in zip(_SIDES, values):
-            self.formulas[sides, (0,) * len(self._variables)] = value
-
-    def arguments(self, values: list[Array]) -> Columns:
-        """The family's arguments, from the variables and then the row data."""
-        family = self.family
-        params = {p.name: _from_line(t, p.domain) for p, t in zip(family.parameters, values)}
-        return params | dict(zip(family.row_data, values[len(params) :]))
-
-    def _trace(self) -> list[Node]:
-        graph, params, names = self.inputs[0].graph, self.arguments(self.inputs), set(self.family.parameter_names)
-        start, end = ([graph.lift(tail) for tail in self.family.log_tails(y, **params)] for y in self.inputs[-2:])
-        if not all(tail.inputs and not any(node.inputs & names for node in guessed(tail)) for tail in end):
-            return []
-        inside, beyond = between((start[0], start[1]), (end[0], end[1]))
-        values = []
-        value: Any
-        for value in (end[0], start[1], np.where(beyond > -NARROW, np.nan, inside)):
-            for corner in corners(value):
-                value = np.where(abs(corner) < _CORNER, np.nan, value) if corner.inputs & names else value
-            values.append(value)
-        return values
-
-    def prepare(self, orders: Orders) -> None:
-        """Derive the formulas of one derivative."""
-        if not self.formulas or (_SIDES[0], orders) in self.formulas:
-            return
-        last = max(k for k, order in enumerate(orders) if order)
-        lower = tuple(order - (k == last) for k, order in enumerate(orders))
-        self.prepare(lower)
-        for sides in _SIDES:
-            self.formulas[sides, orders] = differentiate(self.formulas[sides, lower], self._variables[last])
+        self.wanted: list[Orders] = []
+        self.formulas = {sides: _Formulas(family, sides, self.wanted) for sides in _SIDES}
 
 
 def traced_probability(family: Definition, numerical: Numerical, ends: Pair, top: Array, params: Columns) -> Node:
@@ -123,8 +138,8 @@ def traced_probability(family: Definition, numerical: Numerical, ends: Pair, top
     data = [params[name] for name in family.row_data]
     data += [np.where(start | empty, -np.inf, low), np.where((high >= top) | empty, np.inf, high)]
     variables = [_to_line(params[p.name], p.domain) for p in family.parameters]
-    traced = TracedProbability(family, numerical)
-    value = opaque(graph, lambda *values: _Run(traced, values).derivative, traced.prepare, variables, data)
+    traced = _Probability(family, numerical)
+    value = opaque(graph, lambda *values: _Run(traced, values).derivative, traced.wanted.append, variables, data)
     return graph.recorded.setdefault(key, value + np.where(empty, -np.inf, 0.0))
 
 
@@ -135,7 +150,7 @@ def _pick(values: list[Array], rows: Array) -> list[Array]:
 class _Run:
     """The probabilities of one block of rows. A value that is the same on all rows stays a single number."""
 
-    def __init__(self, traced: TracedProbability, values: tuple[Array, ...]) -> None:
+    def __init__(self, traced: _Probability, values: tuple[Array, ...]) -> None:
         self.shape = np.broadcast(*values).shape
         flat = [x if np.ndim(x) == 0 else (x if x.shape == self.shape else x + np.zeros(self.shape)) for x in values]
         flat = [x.ravel() if np.ndim(x) > 1 else x for x in flat]
@@ -162,15 +177,15 @@ class _Run:
 class _Group:
     """Rows whose intervals have one shape."""
 
-    def __init__(self, traced: TracedProbability, sides: tuple[bool, bool], values: list[Array], size: int) -> None:
+    def __init__(self, traced: _Probability, sides: tuple[bool, bool], values: list[Array], size: int) -> None:
         self.traced, self.sides, self.values, self.size = traced, sides, values, size
-        self.memo = Memo(dict(zip(traced.inputs, values)))
+        self.memo = Memo(dict(zip(traced.formulas[sides].inputs, values)))
         self.unknown = np.isnan(self._exact((0,) * len(traced.family.parameters)))
         self.known = not self.unknown.any()
         self._numerical: dict[bytes, tuple[Array, Differences, Array]] = {}
 
     def _exact(self, orders: Orders) -> Array:
-        formula = self.traced.formulas.get((self.sides, orders))
+        formula = self.traced.formulas[self.sides][orders]
         return np.float64(np.nan) if formula is None else self.memo.value(formula)
 
     def derivative(self, orders: Orders) -> Array:
@@ -200,10 +215,10 @@ class _Group:
 
         def function(rows: Array, point: list[Array]) -> Array:
             *data, low, high = _pick(values[count:], rows)
-            return traced.numerical(low, high, traced.arguments([*point, *data]))
+            return traced.numerical(low, high, _arguments(family, [*point, *data]))
 
         value = function(np.arange(len(values[0])), values[:count])
-        scale = traced.arguments(values).get(family.with_role("scale") or "")
+        scale = _arguments(family, values).get(family.with_role("scale") or "")
         locations = [p.role == "location" and p.domain == REAL for p in family.parameters]
         sizes = [
             np.abs(scale) if location and scale is not None else np.maximum(np.abs(t) * (p.domain == REAL), 1.0)

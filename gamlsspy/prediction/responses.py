@@ -11,8 +11,11 @@ import pandas as pd
 
 from ..families import Distribution, Mixture, Truncated
 from ..families.mixtures import log_memberships, mixture_of
+from ..likelihood import Observations
 from ..model import FittedModel
+from ..model.specification import main_parameter
 from .data import PredictionData
+from .uncertainty import delta_method
 
 #: Each kind of curve, as a function of a distribution and a column of times.
 CURVES: dict[str, Callable[[Distribution, np.ndarray], np.ndarray]] = {
@@ -22,6 +25,8 @@ CURVES: dict[str, Callable[[Distribution, np.ndarray], np.ndarray]] = {
 }
 #: Without given times, a curve has this many.
 _TIMES = 100
+#: The curve of a population is averaged over at most this many rows.
+_AVERAGED_ROWS = 1000
 #: A table of curves may hold this many numbers, which take 800 MB.
 MAX_CELLS = 100_000_000
 
@@ -33,8 +38,10 @@ def _points(values: Any, name: str) -> np.ndarray:
     return points
 
 
-def default_times(fitted: FittedModel) -> np.ndarray:
-    """Points over the range of the training responses."""
+def read_times(fitted: FittedModel, times: Any) -> np.ndarray:
+    """The times given, or else points over the range of the training responses."""
+    if times is not None:
+        return _points(times, "times")
     if fitted.rows is None:
         raise ValueError("This model was saved without its training rows, so give the times.")
     y = fitted.rows.observations.y
@@ -50,8 +57,48 @@ def _table(cases: PredictionData, function: Any, points: np.ndarray, name: str) 
 
 def curves(cases: PredictionData, kind: str, times: Any = None) -> pd.DataFrame:
     """One of `CURVES` for each row, with a column for each time."""
-    points = default_times(cases.fitted) if times is None else _points(times, "times")
-    return _table(cases, CURVES[kind], points, "time")
+    return _table(cases, CURVES[kind], read_times(cases.fitted, times), "time")
+
+
+@np.errstate(all="ignore")
+def curve_bands(cases: PredictionData, kind: str, times: np.ndarray, alpha: float) -> np.ndarray:
+    """The two ends of pointwise confidence bands, by time and row. They are symmetric in the log of a hazard."""
+    function = CURVES["hazard" if kind == "hazard" else "cumulative_hazard"]
+    count = len(cases.index)
+    pairs, at = cases.take(np.tile(np.arange(count), len(times))), np.repeat(times, count)
+    centre, se, df = delta_method(pairs, lambda distribution: np.log(function(distribution, at)))
+    reach = cases.fitted.critical(alpha, df) * se
+    ends = np.exp([centre - reach, centre + reach]).reshape(2, len(times), count)
+    return np.exp(-ends[::-1]) if kind == "survival" else ends
+
+
+@np.errstate(all="ignore")
+def population_curve(cases: PredictionData, kind: str, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The curve of a member drawn at random from these rows. Of many rows, an evenly spread sample stands in."""
+    weights = cases.observations.row_weights[rows]
+    if len(rows) > _AVERAGED_ROWS:
+        order = np.argsort(cases.distribution.params[main_parameter(cases.family)][rows], kind="stable")
+        places = (np.arange(_AVERAGED_ROWS) + 0.5) * weights.sum() / _AVERAGED_ROWS
+        rows, weights = rows[order[np.searchsorted(np.cumsum(weights[order]), places)]], np.ones(_AVERAGED_ROWS)
+    distribution, t = cases.distribution.take(rows), times[:, None]
+    if kind == "hazard":
+        return (distribution.pdf(t) @ weights) / (distribution.sf(cases.family.just_below(t)) @ weights)
+    survival = distribution.sf(t) @ weights / weights.sum()
+    return survival if kind == "survival" else -np.log(survival)
+
+
+def kaplan_meier(observations: Observations) -> tuple[np.ndarray, np.ndarray] | None:
+    """The product-limit estimate of survival at each observed time; None unless any censoring is on the right."""
+    y, weights, censoring = observations.y, observations.row_weights, observations.censoring
+    if censoring and (censoring.sides["left"] | censoring.sides["interval"]).any():
+        return None
+    exits = censoring.low if censoring else y
+    times, place = np.unique(exits, return_inverse=True)
+    at_risk = np.cumsum(np.bincount(place, weights)[::-1])[::-1]
+    if censoring and censoring.entry is not None:
+        late = np.bincount(np.searchsorted(times, censoring.entry, "right"), weights, len(times) + 1)
+        at_risk -= np.cumsum(late[::-1])[::-1][1:]
+    return times, np.cumprod(1 - np.bincount(place, weights * ~observations.is_censored) / at_risk)
 
 
 def expected_shortfall(cases: PredictionData, level: Any, tail: str) -> pd.DataFrame:
