@@ -8,7 +8,7 @@ from scipy import special
 from ..base import Family, Parameter
 from ..composition import Reparameterised
 from ..ranges import COUNTS, UNIT
-from ..special.smooth import log_rising
+from ..special.smooth import LOG_SQRT_2PI, expm1_remainder, log_rising, stirling_error
 from ..special.tails import beta_tails, from_tail, gamma_tails
 from ..starts import count_start
 from ..types import Array, Columns, Pair
@@ -191,9 +191,13 @@ class GPO(Counts):
     limits = {("sigma", "low"): "PO"}
 
     def log_density(self, y: Array, mu: Array, sigma: Array) -> Array:
-        log_rate = np.log(mu) - np.log1p(sigma * mu)
-        coefficient = (y - 1.0) * np.log1p(sigma * y) - special.gammaln(y + 1.0)
-        return coefficient + y * log_rate - np.exp(log_rate) * (1.0 + sigma * y)
+        # A Poisson probability at the rate m (1 + sigma y), written so that nothing large cancels at a large y.
+        excess = (mu / y - 1.0) / (1.0 + sigma * mu)
+        direct = np.log(mu / y) + np.log1p(sigma * y) - np.log1p(sigma * mu)
+        log_ratio = np.where(excess > -0.5, np.log1p(excess), direct)
+        saturated = -0.5 * np.log(y) - LOG_SQRT_2PI - stirling_error(1.0 / y)
+        value = saturated - y * log_ratio * log_ratio * expm1_remainder(log_ratio) - np.log1p(sigma * y)
+        return np.where(y == 0, -mu / (1.0 + sigma * mu), value)
 
     def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
         mean, dispersion = count_start(y, weights)

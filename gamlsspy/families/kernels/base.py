@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...autodiff import is_traced
 from ..special.tails import from_tail
 from ..types import Array, Pair
 
@@ -75,6 +76,8 @@ class Symmetric(Kernel):
         return self.log_peak() + self.log_shape(x)
 
     def log_tails(self, x: Array) -> Pair:
+        if is_traced(x) and type(self).log_cdf is not Symmetric.log_cdf:
+            return self.log_cdf(x), self.log_cdf(-x)  # far fewer steps to differentiate
         return from_tail(self.log_beyond(np.abs(x)), x < 0)
 
     def quantile(self, below: Array, above: Array) -> Array:

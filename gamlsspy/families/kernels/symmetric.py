@@ -60,6 +60,9 @@ class Logistic(Symmetric):
     def log_shape(self, x: Array) -> Array:
         return 2.0 * (special.log_expit(x) + LOG_2) - x
 
+    def log_cdf(self, x: Array) -> Array:
+        return special.log_expit(x)
+
     def log_beyond(self, x: Array) -> Array:
         return special.log_expit(-x)
 

@@ -1,7 +1,7 @@
 """Sums and searches over the whole numbers, at a cost that does not grow with the size of the counts."""
 
+import itertools
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +15,8 @@ _FAR_END = 64
 _NEGLIGIBLE = 42.0
 #: Terms that are steady for this many steps sum to their integral, with the correction below, to about 1e-12.
 _SMOOTH = 30.0
+#: A search stays near its guess for this many probes, before it takes the guess to be far too high.
+_TRUSTED = 4
 #: The Euler-Maclaurin correction to the midpoint rule, from the two terms on each side of an end.
 _END_CORRECTION = np.array([17.0, -291.0, 291.0, -17.0]) / 5760.0
 
@@ -73,7 +75,7 @@ def log_sum(log_f: RowFunction, first: Array, count: Array, direction: Array) ->
     cut_short = np.zeros(first.shape, dtype=bool)
     rows = np.flatnonzero(count > 0)
     large = (np.abs(first) >= _BLOCKS[-1]) & (count > _BLOCKS[-1])
-    for begin, end in pairwise(_BLOCKS):
+    for begin, end in itertools.pairwise(_BLOCKS):
         if not rows.size:
             break
         j, last = np.arange(begin, end), count[rows, None] - 1.0
@@ -102,7 +104,9 @@ def first_true(holds: RowFunction, guess: Array, step: Array, low: Array, high: 
     fails, passes = np.full(guess.shape, low - 1.0), np.full(guess.shape, high, dtype=float)
     probe, step = np.clip(np.floor(guess), low, np.minimum(high, 1e300)), np.full(guess.shape, np.ceil(step))
     rows = np.flatnonzero(~np.isnan(probe))
-    while rows.size:
+    for probes in itertools.count(1):
+        if not rows.size:
+            break
         true = holds(probe[rows], rows)
         passes[rows[true]], fails[rows[~true]] = probe[rows[true]], probe[rows[~true]]
         below, above, stride = fails[rows], passes[rows], step[rows]
@@ -110,7 +114,7 @@ def first_true(holds: RowFunction, guess: Array, step: Array, low: Array, high: 
         middle = np.floor(np.where(wide, np.sqrt(below + 2.0) * np.sqrt(above), 0.5 * below + 0.5 * above))
         stride = np.maximum(stride, np.ceil(1e-15 * probe[rows]))
         probe[rows] = np.where(true, np.maximum(above - stride, middle), np.minimum(below + stride, middle))
-        probe[rows] = np.where(true & wide, middle, np.minimum(probe[rows], 1e300))
+        probe[rows] = np.where(true & wide & (probes > _TRUSTED), middle, np.minimum(probe[rows], 1e300))
         step[rows] = stride * np.clip(np.floor(stride / (1e3 + 1e-3 * np.abs(guess[rows]))), 2.0, 1e10)
         rows = rows[(probe[rows] > below) & (probe[rows] < above)]
     return np.where(np.isnan(guess), np.nan, passes)

@@ -133,6 +133,7 @@ def softplus(x: Array) -> Array:
     return -special.log_expit(-x)
 
 
+@primitive(lambda x: -np.exp(x - log1m_exp(x)))
 def log1m_exp(x: Array) -> Array:
     """log(1 - exp(x)) for x <= 0."""
     return np.where(x > -LOG_2, np.log(-np.expm1(x)), np.log1p(-np.exp(x)))

@@ -11,9 +11,9 @@ from ..types import Array
 
 _NODES = chebyshev.chebpts1(14)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _NODES.size - 1))
-#: A cell is a square with this side. Its series is used if the last terms are below the tolerance, which is a few
-#: times the rounding error of a sum.
-_SIDE, _TOLERANCE = 0.5, 2e-14
+#: A cell is a square with this side. Its series is used if the last terms are below the tolerance, which is about
+#: the error of a long sum.
+_SIDE, _TOLERANCE = 0.5, 1e-12
 
 
 def tabulated(function: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
+from ...autodiff import is_traced
 from ..types import Array, Pair
 from .interpolation import interpolated
 from .smooth import LOG_SQRT_2PI, expm1_remainder, log1m_exp, log_beta, stirling_error
@@ -26,6 +27,8 @@ def from_tail(log_tail: Array, is_lower: Array) -> Pair:
 
 def from_smaller(lower: Array, upper: Array) -> Pair:
     """Both log tails, trusting in each row only the smaller; NaN marks one that is not known."""
+    if is_traced(lower) and is_traced(upper):
+        return lower, upper  # a likelihood does not need the relative accuracy of the log of a tail near one
     is_lower = np.where(np.isnan(upper), lower < -1e-3, (lower < upper) | (np.isnan(lower) & (upper > -1e-3)))
     return from_tail(np.where(is_lower, lower, upper), is_lower)
 
