@@ -49,14 +49,29 @@ def bands(family: str, replicates: int, seed: int = 2) -> pd.Series:
     return 100 * pd.DataFrame(hits).mean()
 
 
-def smooth_test_size(replicates: int, seed: int = 3) -> pd.Series:
-    """How often the approximate test of a pb term rejects at 5% when the curve is flat; 300 rows."""
+def tensor_bands(family: str, replicates: int, seed: int = 4) -> pd.Series:
+    """Pointwise bands of te(x, z) for mu, averaged over the surface; 400 rows."""
+    rng, distribution = np.random.default_rng(seed), families.get_family(family)
+    points = dict(zip("xz", np.mgrid[0.05:0.95:10j, 0.05:0.95:10j].reshape(2, -1)))
+
+    def truth(x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        return 3 + np.sin(4 * x + 2 * z) + 2 * x * z**2
+
+    hits = []
+    for _ in range(replicates):
+        data = dict(zip("xz", rng.random((2, 400))))
+        data["y"] = distribution.rvs(rng=rng, mu=truth(**data), **({} if family == "PO" else {"sigma": 0.4}))
+        low, high = GAMLSS("y ~ te(x, z)", data, family=family).fit().get_prediction(points).conf_int().T
+        hits.append(np.mean((low <= truth(**points)) & (truth(**points) <= high)))
+    return pd.Series({"mu": 100 * np.mean(hits)})
+
+
+def smooth_test_size(mu: str, sigma: str, rows: int, replicates: int, seed: int = 3) -> pd.Series:
+    """How often the test of each smooth term rejects at 5% when the response is normal noise."""
     rng = np.random.default_rng(seed)
-    fits = (
-        GAMLSS("y ~ pb(x)", {"x": rng.random(300), "y": rng.normal(size=300)}, sigma_formula="~ pb(x)").fit()
-        for _ in range(replicates)
-    )
-    return 100 * pd.concat([fit.smooth_table()["p_value"] < 0.05 for fit in fits], axis=1).mean(axis=1)
+    samples = ({"x": rng.random(rows), "z": rng.random(rows), "y": rng.normal(size=rows)} for _ in range(replicates))
+    tables = (GAMLSS(f"y ~ {mu}", data, sigma_formula=f"~ {sigma}").fit().smooth_table() for data in samples)
+    return 100 * pd.concat([table["p_value"] < 0.05 for table in tables], axis=1).mean(axis=1)
 
 
 def main() -> int:
@@ -65,10 +80,15 @@ def main() -> int:
         for title, found, low, high in (
             ("intervals", coefficients(family, 2000), 93, 97),
             ("bands", bands(family, 500), 92, 98),
+            ("tensor bands", tensor_bands(family, 200), 92, 98),
         ):
             print(f"{family} {title} (must be {low} to {high}%):", found.round(1).to_dict())
             passed &= bool(found.between(low, high).all())
-    print("Flat curves rejected at the 5% level:", smooth_test_size(1000).round(1).to_dict())
+    for mu, sigma in (("pb(x)", "1"), ("pb(x)", "pb(x)"), ("s(x)", "1"), ("te(x, z)", "1")):
+        for rows in (60, 300):
+            found = smooth_test_size(mu, sigma, rows, 2000)
+            print(f"Flat terms rejected at the 5% level on {rows} rows (must be 3.5 to 6%):", found.round(1).to_dict())
+            passed &= bool(found.between(3.5, 6).all())
     return int(not passed)
 
 

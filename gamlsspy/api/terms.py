@@ -48,7 +48,7 @@ class TermMethods(ResultsBase):
 
     def plot_terms(
         self,
-        which: str = "mu",
+        which: str | None = None,
         terms: str | Sequence[str] | None = None,
         *,
         rug: bool = True,
@@ -59,7 +59,7 @@ class TermMethods(ResultsBase):
         ax: Any = None,
         fig: Any = None,
     ) -> Figure:
-        """A panel for each term of a parameter, or for those in `terms`: its effect on the link scale, with a band.
+        """A panel for each term of a parameter (by default mu), or for those in `terms`: its effect, with a band.
 
         A surface is drawn as contours, with dashed lines for its standard error, and is blank far from the data.
         Levels are points with intervals. A map needs `polygons`, here or in its term: a dict from each region to

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from ..design import Key
 from ..likelihood import Likelihood, Point
-from ..linalg import Cholesky, Penalty, SelectedInverse, eliminate, factorise
+from ..linalg import BlockMatrix, Cholesky, Penalty, SelectedInverse, eliminate, factorise
 from ..linalg.constrained import constrain
 from ..linalg.lasso import LassoModel
 from . import rules
@@ -39,6 +40,21 @@ class Quadratic:
         coefs = point.coefs[self.index]
         return point.deviance + float(self.penalty.times(coefs) @ coefs) + self._lasso_loss(coefs)
 
+    @cached_property
+    def hessian(self) -> BlockMatrix:
+        """The point's curvature, without that between a lasso's coefficients and the other parameters.
+
+        A lasso is fitted given the scale, as in least squares. Taken jointly with it under one lambda, the answer
+        can be a saddle, because a smaller scale weakens the penalty.
+        """
+        if not self.penalty.lassos:
+            return self.point.hessian
+        head, owner = self.point.hessian.head.copy(), self.layout.owner[: self.layout.dense]
+        for where, _ in self.penalty.lassos:
+            others = owner != owner[where.start]
+            head[where, others] = head[others, where] = 0.0
+        return replace(self.point.hessian, head=head)
+
     def _lasso_loss(self, coefs: np.ndarray) -> float:
         return float(sum(2 * lam * np.abs(coefs[where]).sum() for where, lam in self.penalty.lassos))
 
@@ -57,7 +73,7 @@ class Quadratic:
         return coefs
 
     def gain_of(self, step: np.ndarray) -> float:
-        gain = float((2 * self.gradient - self.penalty.times(step)) @ step) - self.point.hessian.quadratic(step)
+        gain = float((2 * self.gradient - self.penalty.times(step)) @ step) - self.hessian.quadratic(step)
         return (
             gain - self._lasso_loss(self.coefs + step) + self._lasso_loss(self.coefs) if self.penalty.lassos else gain
         )
@@ -84,7 +100,7 @@ class Quadratic:
     @cached_property
     def factor(self) -> Cholesky | None:
         """None unless the model has a maximum, or is flat where it has none."""
-        hessian, penalty = self.point.hessian, self.penalty
+        hessian, penalty = self.hessian, self.penalty
         if penalty.lassos:
             information = self._lassoed[0] * np.abs(hessian.diagonal())
             penalty = penalty.plus(LASSO_DAMPING * information)
@@ -105,7 +121,7 @@ class Quadratic:
 
     def _stiffened(self, penalty: Penalty, stiffness: np.ndarray) -> Cholesky | None:
         """The factor with the first of 1, 10, 100, ... times this further penalty that has a maximum."""
-        factors = (factorise(self.point.hessian, penalty.plus(10.0**power * stiffness)) for power in range(6))
+        factors = (factorise(self.hessian, penalty.plus(10.0**power * stiffness)) for power in range(6))
         return next((factor for factor in factors if factor), None)
 
     @cached_property
@@ -146,7 +162,7 @@ class Quadratic:
     def damped(self, damping: float) -> Cholesky:
         """The factor with the least damping, from `damping` up, that has a maximum."""
         while np.isfinite(damping):
-            if factor := factorise(self.point.hessian, self.penalty.plus(damping * self.metric)):
+            if factor := factorise(self.hessian, self.penalty.plus(damping * self.metric)):
                 return factor
             damping = max(4 * damping, tol.FLAT)
         raise ValueError("The likelihood's curvature overflows; rescale the response or the weights.")
@@ -171,7 +187,7 @@ class Quadratic:
 
     def conditional(self) -> list[np.ndarray]:
         """For each grouping factor, the covariance of each level's effects were all other coefficients known."""
-        total = self.point.hessian.plus(self.penalty) if self.layout.factors else self.point.hessian
+        total = self.hessian.plus(self.penalty) if self.layout.factors else self.hessian
         return [np.linalg.inv(total.among(self.layout.places(keys))) for keys in self.layout.factors]
 
     @cached_property
@@ -196,7 +212,7 @@ class Quadratic:
     @cached_property
     def _spectrum(self) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         """The least damping that gives a maximum; then the dense part's eigenvalues, lowest direction and slopes."""
-        hessian, least = self.point.hessian, 0.0
+        hessian, least = self.hessian, 0.0
         while (reduced := eliminate(hessian, self.penalty.plus(least * self.metric))) is None and np.isfinite(least):
             least = max(4 * least, 1e-4 * self.total_weight)
         assert reduced is not None

@@ -6,36 +6,84 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..linalg import Penalty
 from ..model import FittedModel, SmoothTerm
 from ..prediction.smooths import get_smooth, pieces
+from ..terms.base import CONSTANT
+from .sandwich import model_covariance
+
+#: What each smoothing parameter that the data chose adds to a test's degrees of freedom. The values were found by
+#: simulating flat curves, surfaces and maps; validation/coverage.py measures the levels that result.
+CHOSEN_LAMBDA = {"ML": 0.5, "REML": 0.5, "GAIC": 1.0, "GCV": 1.0}
+#: Each df that a scale or shape spends on varying raises a statistic by about this many parts in the number of rows:
+#: for a term of another parameter, and for one of the location. These too were found by simulation.
+ESTIMATED_WEIGHTS = (2.0, 6.0)
+#: A term that keeps less than this share of every direction has been shrunk away, and what is left is rounding.
+SHRUNK_AWAY = 0.02
 
 
 def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[float, float]:
-    """The Wald statistic b'V^-1 b of some natural columns, and its reference degrees of freedom.
+    """A Wald statistic for some natural columns, and the degrees of freedom of the chi-square it is referred to.
 
-    A penalised direction that keeps the share f of its estimate counts 2f - f^2, which allows for lambda's having
-    been chosen from the same data.
+    For penalised columns, b'V^-1 b is a sum of chi-squares under the hypothesis, each weighted by the share of its
+    direction that the penalty keeps. It is rescaled to the chi-square with the same first three moments. Choices
+    that were made on the same data, of lambda or of a term's form, add degrees of freedom.
     """
     predictor, where = fitted.predictors[which], fitted.columns[which]
-    lambdas = np.zeros(len(predictor.to_natural))
-    for _, curve in predictor.penalised_curves:
-        lambdas[curve.columns[len(curve.names) :]] = fitted.facts.penalties[which][curve.label].lam
-    lambdas /= fitted.facts.dispersions[which]
+    lambdas, chosen, searched = _smoothing(fitted, which, columns)
     columns = columns[predictor.to_natural[columns].any(axis=1)]
     if not len(columns):
         return np.nan, 0
-    mapping = predictor.to_natural[columns]
-    if not lambdas[columns].any():  # the same hypothesis, in better-conditioned coordinates
+    mapping, roots = predictor.to_natural[columns], np.sqrt(lambdas[columns])
+    if not roots.any():  # the same hypothesis, in better-conditioned coordinates
         mapping = np.linalg.qr((mapping / np.linalg.norm(mapping, axis=1)[:, None]).T)[0].T
     covariance = mapping @ fitted.covariance[where, where] @ mapping.T
     sd = np.sqrt(np.abs(covariance.diagonal()))
     scaled = mapping @ fitted.coefs[where] / sd
     statistic = float(scaled @ np.linalg.pinv(covariance / np.outer(sd, sd), rcond=1e-14, hermitian=True) @ scaled)
-    if not lambdas[columns].any():
-        return statistic, len(columns)
-    roots = np.sqrt(lambdas[columns])
-    shrunk = np.clip(np.linalg.eigvalsh(covariance * np.outer(roots, roots)), 0, 1)
-    return statistic, max(float(np.sum(1 - shrunk**2)), 1.0)
+    if not roots.any():
+        return statistic, max(len(columns), searched)
+    trusted = mapping @ model_covariance(fitted)[where, where] @ mapping.T
+    shares = 1 - np.clip(np.linalg.eigvalsh(trusted * np.outer(roots, roots)), 0, 1)
+    mean, second, third = (np.sum(shares**p) + chosen * max(shares.max(), SHRUNK_AWAY) ** p for p in (1, 2, 3))
+    if not third > 0:
+        return np.nan, 0
+    df = second**3 / third**2
+    statistic /= _small_sample_factor(fitted, which)
+    return float(max((statistic - mean) * np.sqrt(df / second) + df, 0.0)), float(df)
+
+
+def _smoothing(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The penalty on each natural column; then the df that chosen lambdas and chosen forms bring to these ones."""
+    predictor = fitted.predictors[which]
+    penalty, chosen, searched = Penalty(np.zeros(len(predictor.to_natural))), 0.0, 0.0
+    for smooth, curve in predictor.curves:
+        if not np.isin(curve.columns, columns).any():
+            continue
+        searched += smooth.term.searched_df() or 0.0
+        if len(own := curve.columns[len(curve.names) :]):
+            precision, theta = smooth.precision(curve), fitted.facts.penalties[which][curve.label].theta
+            precision.add_to(penalty, slice(own[0], own[-1] + 1), theta / fitted.facts.dispersions[which])
+            if precision.rule.lam is None and precision.rule.df is None:
+                chosen += CHOSEN_LAMBDA[precision.rule.method] * len(theta)
+    return penalty.diagonal, chosen, searched
+
+
+def _small_sample_factor(fitted: FittedModel, which: str) -> float:
+    """How much too small the information's covariance is, because other things were estimated from the same rows.
+
+    A maximum-likelihood variance of the response is too small by (n - df) / n, unless the fit allowed for that.
+    And where the scale or shape varies, the rows' weights are themselves estimates.
+    """
+    if fitted.covariance_choice.kind != "nonrobust":
+        return 1.0
+    roles, rows = {parameter.name: parameter.role for parameter in fitted.family.parameters}, fitted.nobs
+    spent = sum(df for name, df in fitted.df_by_parameter.items() if roles[name] == "location")
+    varying = sum(df - 1 for name, df in fitted.df_by_parameter.items() if roles[name] in ("scale", "shape"))
+    factor = 1 + ESTIMATED_WEIGHTS[roles[which] == "location"] * max(varying, 0) / rows
+    allowed_for = fitted.facts.dispersions[which] != 1 or (fitted.marginal and fitted.marginal.method)
+    has_scale = fitted.family.kind != "discrete" and "scale" in (roles[name] for name in fitted.predictors)
+    return factor * rows / max(rows - spent, 1.0) if has_scale and not allowed_for else factor
 
 
 def smooth_table(fitted: FittedModel) -> pd.DataFrame:
@@ -45,8 +93,7 @@ def smooth_table(fitted: FittedModel) -> pd.DataFrame:
         for label, (smooth, curve) in pieces(predictor).items():
             fit, statistic, df = get_smooth(fitted, label, which), np.nan, np.nan
             if isinstance(smooth, SmoothTerm) and curve is not None:
-                level = smooth.by is None or smooth.by_levels is not None
-                flat = [i for i, name in enumerate(curve.names) if level and name.endswith(".constant")]
+                flat = [i for i, name in enumerate(curve.names) if name.endswith(CONSTANT) and not smooth.is_varying]
                 statistic, df = term_test(fitted, which, np.delete(curve.columns, flat))
                 statistic = statistic / df if df else np.nan
             p = special.fdtrc(df, fitted.df_inference, statistic)

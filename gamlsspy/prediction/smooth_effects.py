@@ -113,7 +113,7 @@ def thinned(values: pd.Series) -> pd.Series:
 
 def _side(column: pd.Series) -> pd.Series:
     values = grid.distinct(column)
-    if column.dtype.kind == "M":
+    if column.dtype.kind in "Mm":
         return values.iloc[np.unique(np.linspace(0, len(values) - 1, SIDE).astype(int))]
     return pd.Series(np.unique(np.linspace(values.iloc[0], values.iloc[-1], SIDE)))
 

@@ -19,15 +19,10 @@ MOST_POINTS, MOST_CHECKED = 3000, 100_000
 COLOURS = "RdBu_r"
 
 
-def _plain(values: Any) -> np.ndarray:
-    """Numbers or dates as floats."""
-    return pd.to_numeric(pd.Series(values)).to_numpy(float)
-
-
 def near_the_data(table: pd.DataFrame, observed: pd.DataFrame) -> np.ndarray:
     """Which rows of a surface's table are near an `observed` pair of its first two variables."""
     observed = observed.iloc[:: len(observed) // MOST_CHECKED + 1]
-    points, rows = (np.column_stack([_plain(frame.iloc[:, j]) for j in (0, 1)]) for frame in (table, observed))
+    points, rows = (frame.iloc[:, :2].to_numpy(float) for frame in (table, observed))
     sides = np.ptp(points, axis=0)
     return KDTree(rows / sides).query(points / sides)[0] <= TOO_FAR
 

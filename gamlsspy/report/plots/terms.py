@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...model import FittedModel
+from ...model.specification import main_parameter
 from ...prediction import grid
 from ...prediction import terms as effects
 from ...prediction.data import PredictionData
@@ -17,6 +18,7 @@ from ...prediction.smooth_effects import RESULTS, picture_of
 from ...terms.groups import positions
 from ...terms.labels import as_text
 from ...terms.maps import read_polygons
+from .axis import Axis
 from .canvas import GREY, INK, colours, label, legend, link_scale, panels, scatter, short
 from .surfaces import draw_map, draw_surface, near_the_data
 
@@ -30,7 +32,7 @@ _MAX_NAMED = 20
 
 def plot_terms(
     fitted: FittedModel,
-    which: str = "mu",
+    which: str | None = None,
     terms: str | Sequence[str] | None = None,
     *,
     rug: bool = True,
@@ -42,6 +44,7 @@ def plot_terms(
     fig: Any = None,
 ) -> Figure:
     """A panel for each term of a parameter, or for those in `terms`: its effect on the link scale, with a band."""
+    which = which or main_parameter(fitted.family)
     tables = effects.term_effects(fitted, which, newdata, alpha=alpha)
     if terms is not None:
         known = {name.replace(" ", ""): name for name in tables}
@@ -109,12 +112,17 @@ def _maps(name: str, table: pd.DataFrame, outlines: Any, scale: str) -> list[tup
 
 def _surfaces(name: str, table: pd.DataFrame, data: pd.DataFrame, rug: bool, scale: str) -> list[tuple[str, Any]]:
     x, y = (column if column in data else column[:-1] for column in table.columns[:2])
-    observed, table = data[[x, y]].dropna(), table.copy()
+    axes, observed, table = (Axis(data[x], x), Axis(data[y], y)), data[[x, y]].dropna(), table.copy()
+    for axis, own, column in zip(axes, (x, y), table.columns):
+        observed[own], table[column] = axis.places(observed[own]), axis.places(table[column])
     table.loc[~near_the_data(table, observed), list(RESULTS)] = np.nan
 
     def draw(part: pd.DataFrame, ax: Any) -> None:
         draw_surface(ax, part, _reach(table), observed if rug else None, scale)
-        label(ax, x, y)
+        axes[0].mark(ax)
+        if axes[1].dtype.kind == "M":
+            ax.yaxis_date()
+        label(ax, axes[0].name, axes[1].name)
 
     return [(title, bind(draw, part)) for title, part in _titled(name, table, 2).items()]
 
@@ -124,7 +132,9 @@ def _along(table: pd.DataFrame, data: pd.DataFrame, residuals: Any, rug: bool, s
     x, *others = table.columns[: -len(RESULTS)]
     observed, groups = data.get(x), _slices(table, 1)
     if grid.is_quantity(table[x]):
-        entries = _curves(ax, x, groups)
+        axis = Axis(table[x], x)
+        entries, x = _curves(ax, axis, groups), axis.name
+        observed = None if observed is None else pd.Series(axis.places(observed))
         if rug and observed is not None:
             marks = observed.dropna().drop_duplicates()
             marks = marks.iloc[:: max(len(marks) // 2000, 1)]
@@ -135,7 +145,9 @@ def _along(table: pd.DataFrame, data: pd.DataFrame, residuals: Any, rug: bool, s
         entries = _levels(ax, x, groups, levels)
         if observed is not None:
             codes = positions(observed.astype(object), [as_text(level) for level in levels])
-            observed = np.where(codes < 0, np.nan, codes + np.random.default_rng(0).uniform(-0.2, 0.2, len(codes)))
+            observed = np.where(
+                codes < 0, np.nan, codes + np.random.default_rng(grid.SEED).uniform(-0.2, 0.2, len(codes))
+            )
         x = f"{x}, in order of effect" if many else x
     if residuals is not None and observed is not None:
         scatter(ax, observed, residuals, zorder=0)
@@ -144,12 +156,14 @@ def _along(table: pd.DataFrame, data: pd.DataFrame, residuals: Any, rug: bool, s
     label(ax, x, scale)
 
 
-def _curves(ax: Any, x: str, groups: dict[str, pd.DataFrame]) -> dict[str, Any]:
+def _curves(ax: Any, axis: Axis, groups: dict[str, pd.DataFrame]) -> dict[str, Any]:
     entries = {}
     for (name, part), colour in zip(groups.items(), colours(len(groups)) if len(groups) > 1 else [INK]):
+        places = axis.places(part.iloc[:, 0])
         if len(groups) <= _MAX_NAMED:
-            ax.fill_between(part[x], part["lower"], part["upper"], color=colour, alpha=0.2, linewidth=0)
-        entries[name] = ax.plot(part[x], part["effect"], color=colour)[0]
+            ax.fill_between(places, part["lower"], part["upper"], color=colour, alpha=0.2, linewidth=0)
+        entries[name] = ax.plot(places, part["effect"], color=colour)[0]
+    axis.mark(ax)
     return entries
 
 
