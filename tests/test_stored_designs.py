@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from gamlsspy import GAMLSS
 from gamlsspy.design import Coded, Dense, cross
+from gamlsspy.linalg import Penalty, factorise
 
 ROWS = 20_000
 RNG = np.random.default_rng(0)
@@ -99,3 +101,21 @@ def test_threads_do_not_change_a_fit(monkeypatch):
         results = GAMLSS("y ~ x + z", data, family="PO").fit()
         found.append([*results.params, *results.bse])
     assert_array_equal(*found)
+
+
+def test_a_sparse_border_solves_as_the_whole_matrix_does():
+    rng = np.random.default_rng(1)
+    data = DATA[:900].assign(big=rng.integers(300, size=900))
+    likelihood = GAMLSS("y ~ z + (x | big) + (1 | g)", data, family="PO").sample.likelihood()
+    layout = likelihood.layout
+    hessian = likelihood.evaluate(np.zeros(layout.size), likelihood.free, "observed").hessian
+    assert sparse.issparse(hessian.border)
+    x = np.concatenate([part.columns.dense() for part in sorted(layout.parts[0], key=lambda part: part.where.start)])
+    whole = x @ x.T + np.eye(layout.size)
+    factor, expected, vector = factorise(hessian, Penalty(np.ones(layout.size))), np.linalg.inv(whole), x @ data["z"]
+    assert_allclose(factor.solve(vector), expected @ vector, atol=1e-9)
+    assert factor.logdet() == pytest.approx(np.linalg.slogdet(whole)[1])
+    scale, places = 1 + rng.random(layout.size), layout.places(layout.factors[-1])
+    inverse, expected = factor.inverse().rescaled(scale), expected * np.outer(scale, scale)
+    assert_allclose(inverse.diagonal, expected.diagonal())
+    assert_allclose(inverse.among(places), expected[places[:, :, None], places[:, None, :]], atol=1e-12)

@@ -9,7 +9,7 @@ import numpy as np
 from .algebra import Terms, expand, factors, label
 from .columns import as_frame
 from .errors import MAX_CELLS
-from .interpreter import FORGOTTEN, Interpreter, Needs, check_calls, columns_of, rehearse, spread
+from .interpreter import FORGOTTEN, Interpreter, Needs, check_calls, check_names, columns_of, rehearse, spread
 from .layout import Layout, Shape
 from .matrices import Matrices
 from .recipe import Recipe, expect, loading, plain
@@ -191,8 +191,10 @@ class Design:
             if any(shapes[node.text] != Shape() for node in terms.offsets):
                 raise ValueError("an offset is not one numeric column")
             recipe = Recipe.from_dict(saved, scope)
-            for text in options:
-                check_calls(special_arguments(calls[text], recipe.constants).values(), recipe)
+            for text, given in options.items():
+                found = special_arguments(calls[text], recipe.constants)
+                check_calls(found.values(), recipe)
+                check_names((node for key, node in found.items() if key in given), recipe)
             design = cls(saved["formula"], terms, recipe, shapes, options)
             for node, value in zip(design._all.nodes, rehearse(design._all.nodes, recipe)):
                 shape = shapes[node.text]

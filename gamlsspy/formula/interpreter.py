@@ -180,6 +180,13 @@ def check_calls(nodes: Iterable[Node], recipe: Recipe) -> None:
             raise part.error(f"there is no function {brief(part.value)}()")
 
 
+def check_names(nodes: Iterable[Node], recipe: Recipe) -> None:
+    """Refuse loaded expressions that name anything but the recipe's columns and constants."""
+    for part in (part for node in nodes for part, role in mentions(node) if part.kind == "name" and role != "contrast"):
+        if part.value not in recipe.kinds | recipe.constants and canonical(part.value) not in CONSTANTS:
+            raise part.error(f"there is no column or constant {brief(part.value)}")
+
+
 def rehearse(nodes: list[Node], recipe: Recipe) -> list[Any]:
     """Evaluate loaded expressions on no rows, to find damage early. None stands for one that calls the user."""
     check_calls(nodes, recipe)

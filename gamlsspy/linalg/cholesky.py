@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from .inverse import SelectedInverse
-from .matrix import BlockMatrix, Penalty, by_level
+from .matrix import BlockMatrix, Penalty, as_array, by_level
 
 
 @dataclass
@@ -17,17 +18,17 @@ class Elimination:
     """A system reduced to its dense coefficients. `schur` is their matrix once the tail is solved for."""
 
     schur: np.ndarray
-    coupling: np.ndarray  # tail^-1 border
+    coupling: Any  # tail^-1 border, sparse if the border is
     tail_inverse: np.ndarray
 
     def reduce(self, vector: np.ndarray) -> np.ndarray:
         """The right side that goes with `schur`."""
         dense = len(self.schur)
-        return vector[:dense] - self.coupling.T @ vector[dense:] if len(self.coupling) else vector
+        return vector[:dense] - self.coupling.T @ vector[dense:] if len(self.tail_inverse) else vector
 
     def extend(self, head: np.ndarray, vector: np.ndarray | None = None) -> np.ndarray:
         """The whole solution, given its dense part, for the right side `vector` (by default zero in the tail)."""
-        if not len(self.coupling):
+        if not len(self.tail_inverse):
             return head
         own = 0.0 if vector is None else by_level(self.tail_inverse, vector[len(head) :])
         return np.concatenate([head, own - self.coupling @ head])
@@ -54,8 +55,10 @@ class Cholesky:
         return float(2 * np.log(self.root.diagonal()).sum() - tail)
 
     def inverse(self) -> SelectedInverse:
-        half = lapack.dtrtri(self.root, lower=True)[0] if len(self.root) else self.root
-        return SelectedInverse(half.T @ half, self.reduced.coupling, self.reduced.tail_inverse)
+        lower = lapack.dpotri(self.root, lower=True)[0] if len(self.root) else self.root
+        head = np.add(lower, lower.T, order="C")
+        head.ravel()[:: len(head) + 1] = lower.diagonal()
+        return SelectedInverse(head, self.reduced.coupling, self.reduced.tail_inverse)
 
 
 def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
@@ -74,7 +77,8 @@ def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
         except np.linalg.LinAlgError:
             return None
     coupling = by_level(inverse, total.border)
-    return Elimination(total.head - total.border.T @ coupling, coupling, inverse)
+    total.head -= as_array(total.border.T @ coupling)
+    return Elimination(total.head, coupling, inverse)
 
 
 def factorise(matrix: BlockMatrix, penalty: Penalty) -> Cholesky | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +21,11 @@ class SelectedInverse:
     """The inverse of a `BlockMatrix`, never formed in full. It is easiest read as a covariance.
 
     The dense coefficients a have covariance `head`. The tail is -coupling @ a plus noise that is independent
-    between levels, with covariance `within` (q, r, r).
+    between levels, with covariance `within` (q, r, r). `coupling` may be sparse.
     """
 
     head: np.ndarray
-    coupling: np.ndarray
+    coupling: Any
     within: np.ndarray
 
     @cached_property
@@ -35,6 +36,12 @@ class SelectedInverse:
     def _levels(self) -> np.ndarray:
         """The covariance of each level's own effects."""
         levels, effects, _ = self.within.shape
+        if not isinstance(self.coupling, np.ndarray):
+            entries = self.coupling.tocoo()
+            level = entries.row % levels
+            products = (self._border[a * levels + level, entries.col] * entries.data for a in range(effects))
+            sums = [np.bincount(entries.row, product, effects * levels) for product in products]
+            return self.within - np.reshape(sums, (effects, effects, levels)).transpose(2, 0, 1)
         shape = effects, levels, len(self.head)
         return self.within - np.einsum("aqp,bqp->qab", self._border.reshape(shape), self.coupling.reshape(shape))
 
@@ -83,7 +90,7 @@ class SelectedInverse:
         a, b = factors[: len(self.head)], factors[len(self.head) :]
         by_level = b.reshape(effects, levels).T
         within = self.within * by_level[:, :, None] * by_level[:, None, :]
-        return SelectedInverse(self.head * np.outer(a, a), self.coupling * np.outer(b, 1 / a), within)
+        return SelectedInverse(self.head * np.outer(a, a), self.coupling * b[:, None] * (1 / a), within)
 
 
 def symmetric_root(matrix: np.ndarray) -> np.ndarray:

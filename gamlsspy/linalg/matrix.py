@@ -5,9 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+
+#: Entries of a sparse border are sorted into it once this many have gathered, which bounds their memory.
+_MOST_WAITING = 2_000_000
 
 
 class Entries(NamedTuple):
@@ -52,29 +56,48 @@ def block_diagonal(blocks: Iterable[np.ndarray]) -> np.ndarray:
     return whole
 
 
-def by_level(blocks: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """A block-diagonal matrix (q, r, r) times a vector or matrix with r q rows."""
+def by_level(blocks: np.ndarray, values: Any) -> Any:
+    """A block-diagonal matrix (q, r, r) times a vector, or a dense or sparse matrix, with r q rows."""
     levels, effects, _ = blocks.shape
+    if not isinstance(values, np.ndarray):
+        places = np.arange(levels)[:, None, None] + levels * np.arange(effects)
+        down, across = (side.ravel() for side in np.broadcast_arrays(places.swapaxes(1, 2), places))
+        return sparse.csr_array((blocks.ravel(), (down, across))) @ values
     stacked = values.reshape(effects, levels, values[0].size)
     return np.einsum("qab,bqp->aqp", blocks, stacked).reshape(values.shape)
 
 
-@dataclass
+def as_array(matrix: Any) -> np.ndarray:
+    """A dense or sparse matrix as a dense one."""
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
 class BlockMatrix:
     """[[head, border'], [border, tail]] for p dense coefficients and r effects on each of q levels.
 
     The levels of one factor never meet in a row of data, so their part is one small block a level. `head` is (p, p),
     `border` (r q, p) and `tail` (q, r, r). Vectors list the dense coefficients, all levels of one effect, and then
     all levels of the next.
+
+    The border is a sparse matrix where each level meets few of the dense coefficients, as with crossed factors.
     """
 
-    head: np.ndarray
-    border: np.ndarray
-    tail: np.ndarray
+    def __init__(self, head: np.ndarray, border: Any, tail: np.ndarray) -> None:
+        self.head, self._border, self.tail = head, border, tail
+        self._waiting: list[Entries] = []  # added to a sparse border, and not yet sorted into it
 
     @classmethod
-    def zeros(cls, dense: int, effects: int = 0, levels: int = 0) -> BlockMatrix:
-        return cls(np.zeros((dense, dense)), np.zeros((effects * levels, dense)), np.zeros((levels, effects, effects)))
+    def zeros(cls, dense: int, effects: int = 0, levels: int = 0, is_sparse: bool = False) -> BlockMatrix:
+        border = (sparse.csr_array if is_sparse else np.zeros)((effects * levels, dense))
+        return cls(np.zeros((dense, dense)), border, np.zeros((levels, effects, effects)))
+
+    @property
+    def border(self) -> Any:
+        if self._waiting:
+            down, across, values = (np.concatenate(parts) for parts in zip(*self._waiting))
+            added = sparse.csr_array((values, (down, across)), self._border.shape)
+            self._border, self._waiting = self._border + added if self._border.nnz else added, []
+        return self._border
 
     def add(self, a: slice, b: slice, block: np.ndarray | Entries) -> None:
         """Add a block at rows `a` and columns `b`, and its mirror image unless the two ranges are the same.
@@ -90,7 +113,15 @@ class BlockMatrix:
             self.tail[:, i, j] += block
             self.tail[:, j, i] = self.tail[:, i, j]
             return
-        target = self.head[a, b] if a.start < dense else self.border[a.start - dense : a.stop - dense, b]
+        if a.start >= dense and not isinstance(self._border, np.ndarray):
+            if not isinstance(block, Entries):
+                places = np.nonzero(block)
+                block = Entries(places[0], places[1], block[places])
+            self._waiting.append(Entries(block.rows + (a.start - dense), block.columns + b.start, block.values))
+            if sum(len(entries.values) for entries in self._waiting) > _MOST_WAITING + self._border.nnz:
+                self._border = self.border
+            return
+        target = self.head[a, b] if a.start < dense else self._border[a.start - dense : a.stop - dense, b]
         if isinstance(block, Entries):
             np.add.at(target, (block.rows, block.columns), block.values)
         elif block.ndim == 1:
@@ -126,7 +157,7 @@ class BlockMatrix:
 
     def columns(self, count: int) -> np.ndarray:
         """The first `count` columns, whole."""
-        return np.concatenate([self.head[:, :count], self.border[:, :count]])
+        return np.concatenate([self.head[:, :count], as_array(self.border[:, :count])])
 
     def diagonal(self) -> np.ndarray:
         if not self.tail.size:
