@@ -10,9 +10,11 @@ import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
 from ..model import FittedModel
+from ..model.specification import main_parameter
+from .keywords import Explained
 
 
-class ResultsBase(LikelihoodModelResults):
+class ResultsBase(Explained, LikelihoodModelResults):
     """statsmodels' attributes, read from an immutable `fitted_model`."""
 
     steps: pd.DataFrame | None = None
@@ -32,7 +34,16 @@ class ResultsBase(LikelihoodModelResults):
         self.n_cycles, self.n_newton, self.n_dropped = facts.n_cycles, facts.n_newton, fitted_model.data_facts.n_dropped
 
     def __repr__(self) -> str:
-        return f"<GAMLSSResults {self.family.name}: {self.model.formula}, global deviance {self.global_deviance:.7g}>"
+        about = f"global deviance {self.global_deviance:.7g}" if self.nobs else "as published"
+        return f"<GAMLSSResults {self.family.name}: {self.model.formula}, {about}>"
+
+    def initialize(self, model: Any, params: Any, **options: Any) -> None:
+        """Not offered, since a fit's estimates cannot be replaced."""
+        raise NotImplementedError("A fit's params cannot be replaced; make a model with gamlsspy.from_coefficients.")
+
+    def _named(self, which: str | None) -> str:
+        """`which`, or by default mu, or the first parameter of a family that has no mu."""
+        return main_parameter(self.family) if which is None else which
 
     @property
     def use_t(self) -> bool:
@@ -65,6 +76,6 @@ class ResultsBase(LikelihoodModelResults):
     @property
     def sbc(self) -> float:
         """Schwarz's criterion, ``gaic(log(nobs))``."""
-        return self.gaic(float(np.log(self.nobs)))
+        return self.gaic(float(np.log(self.nobs or np.nan)))
 
     bic = sbc

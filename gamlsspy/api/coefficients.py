@@ -12,15 +12,18 @@ from statsmodels.iolib.summary import Summary
 from statsmodels.stats.contrast import ContrastResults, WaldTestResults
 
 from ..inference import profile, wald
+from ..inference.influence import Influence
+from ..inference.ratio import LikelihoodRatio, lr_test
 from ..model import check_parameter
 from ..report import summary
+from ..report.summary2 import summary2
 from .base import ResultsBase
 
 
 class CoefficientMethods(ResultsBase):
-    def coef(self, which: str = "mu") -> pd.Series:
-        """One parameter's coefficients, without the prefix on their labels. A fixed parameter has none."""
-        check_parameter(self.family, which)
+    def coef(self, which: str | None = None) -> pd.Series:
+        """A parameter's coefficients, by default mu's, without the prefix on their labels. A fixed one has none."""
+        check_parameter(self.family, which := self._named(which))
         own = self.params[self.params.index.str.startswith(f"{which}.")]
         return own.set_axis([name.removeprefix(f"{which}.") for name in own.index])
 
@@ -79,9 +82,11 @@ class CoefficientMethods(ResultsBase):
         """Test each of some linear hypotheses, such as ``"mu.x = sigma.x"``, as in statsmodels."""
         return wald.t_test(self.fitted_model, r_matrix, cov_p, use_t)
 
-    def t_test_pairwise(self, term_name: str, method: str = "hs", alpha: float = 0.05) -> Any:
+    def t_test_pairwise(
+        self, term_name: str, method: str = "hs", alpha: float = 0.05, factor_labels: Any = None
+    ) -> Any:
         """Compare all pairs of levels of a factor with treatment coding, such as ``"mu.g"``, as in statsmodels."""
-        return wald.t_test_pairwise(self.fitted_model, term_name, method, alpha)
+        return wald.t_test_pairwise(self.fitted_model, term_name, method, alpha, factor_labels)
 
     def wald_test(
         self,
@@ -108,6 +113,43 @@ class CoefficientMethods(ResultsBase):
         """
         return wald.wald_test_terms(self.fitted_model, skip_single, extra_constraints, combine_terms, scalar)
 
-    def summary(self) -> Summary:
-        """The model, each parameter's coefficients, the smooth terms and the fit. It has `as_html` and `as_latex`."""
-        return summary.summary(self.fitted_model)
+    def compare_lr_test(self, restricted: Any, large_sample: bool = False) -> LikelihoodRatio:
+        """`gamlsspy.lr_test` of a smaller fit against this one: the statistic, its p-value and its df.
+
+        The test is a large-sample one whatever `large_sample` says.
+        """
+        if not isinstance(restricted, ResultsBase):
+            raise ValueError("compare_lr_test needs a fitted GAMLSS, as returned by fit().")
+        return lr_test(restricted.fitted_model, self.fitted_model)
+
+    def get_influence(self) -> Influence:
+        """Each row's leverage, Cook's distance and effect on each coefficient; see its ``summary_frame()``."""
+        return Influence(self.fitted_model)
+
+    def summary(
+        self,
+        yname: str | None = None,
+        xname: Sequence[str] | None = None,
+        title: str | None = None,
+        alpha: float | None = None,
+    ) -> Summary:
+        """The model, each parameter's coefficients, the smooth and random terms, and the fit, laid out like R's.
+
+        It has `as_text`, `as_html`, `as_latex` and `as_csv`. `yname` and `xname` are labels for the response and for
+        `params`, and `alpha` adds confidence intervals.
+        """
+        return summary.summary(self.fitted_model, yname, xname, title, alpha)
+
+    def summary2(
+        self,
+        yname: str | None = None,
+        xname: Sequence[str] | None = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+        float_format: str = "%.4f",
+    ) -> Any:
+        """The summary in statsmodels' second form. Its ``tables[1]`` is a data frame of all the coefficients."""
+        return summary2(self.fitted_model, yname, xname, title, alpha, float_format)
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()

@@ -8,8 +8,10 @@ from typing import Any
 from ..families import Family
 from ..model import Specification, published, tables
 from .gamlss import GAMLSSResults, announced
+from .keywords import explaining
 
 
+@explaining
 def load(path: Any, *, functions: Mapping[str, Any] | None = None, family: Family | None = None) -> GAMLSSResults:
     """Read a fit written by `GAMLSSResults.save`, from a path or an open file. Nothing in it is ever run as code.
 
@@ -23,6 +25,7 @@ def load(path: Any, *, functions: Mapping[str, Any] | None = None, family: Famil
     return GAMLSSResults.load(path, functions=functions, family=family)
 
 
+@explaining
 def from_table(
     table: Any, response: str, x: str, by: Any = None, family: Any = "BCCG", *, who: bool = False
 ) -> GAMLSSResults:
@@ -50,6 +53,7 @@ def from_table(
     return announced(tables.from_table(table, response, x, by, family, who))
 
 
+@explaining
 def from_coefficients(
     formula: str,
     coefficients: Any,

@@ -12,10 +12,12 @@ from statsmodels.base.model import LikelihoodModel
 
 from ..inference.raw_likelihood import RawLikelihood
 from ..model import FittedModel, TrainingData, check_parameter, coefficient_names
+from ..model.specification import main_parameter
 from ..model.training import require_rows
+from .keywords import Explained
 
 
-class ModelBase(LikelihoodModel):
+class ModelBase(Explained, LikelihoodModel):
     """It stands in for statsmodels' data handling, which expects one design matrix and would copy it."""
 
     def __init__(self, source: TrainingData | FittedModel) -> None:
@@ -24,11 +26,12 @@ class ModelBase(LikelihoodModel):
         self.family, self.fixed = spec.family, dict(spec.fixed)
         self.formulas, self.formula = dict(spec.formulas), spec.formula
         self.data = SimpleNamespace(xnames=names, param_names=names, cov_names=names, ynames=source.response.label)
-        first = source.predictors.get(spec.family.parameter_names[0])
+        first = source.predictors.get(main_parameter(spec.family))
         self.k_constant = int(first is not None and first.design.has_intercept)
-        self.endog = None if self._training is None else self._training.observations.y
-        if self._training is not None:
-            self.data.row_labels = self._training.index
+        self.endog = None
+        if (training := self._training) is not None:
+            self.endog = training.frame.y if training.response.is_censored else training.observations.y
+            self.data.row_labels = training.index
 
     @classmethod
     def behind(cls, fitted_model: FittedModel) -> Self:
@@ -45,11 +48,11 @@ class ModelBase(LikelihoodModel):
     @property
     def exog(self) -> np.ndarray:
         """The matrix of mu's ordinary terms."""
-        return self.design_matrix(self.family.parameter_names[0]).to_numpy()
+        return self.design_matrix().to_numpy()
 
-    def design_matrix(self, which: str = "mu") -> pd.DataFrame:
+    def design_matrix(self, which: str | None = None) -> pd.DataFrame:
         """The columns of a parameter's ordinary terms, as R's ``model.matrix``."""
-        check_parameter(self.family, which)
+        check_parameter(self.family, which := which or main_parameter(self.family))
         if which not in self.formulas:
             raise ValueError(f"{which} is fixed, so it has no design matrix.")
         design = self.sample.frame.designs[which]
@@ -58,6 +61,10 @@ class ModelBase(LikelihoodModel):
     @cached_property
     def _raw(self) -> RawLikelihood:
         return RawLikelihood(self.sample)
+
+    def predict(self, params: Any, exog: Any = None, which: str | None = None, type: str = "response") -> np.ndarray:
+        """`GAMLSSResults.predict` at any `params`, on a frame or by default the training rows."""
+        return self._raw.predict(params, exog, which or main_parameter(self.family), type)
 
     def loglikeobs(self, params: Any) -> np.ndarray:
         """Each row's weighted log-likelihood."""

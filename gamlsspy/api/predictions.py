@@ -3,34 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from ..families import Distribution
+from ..inference.influence import mean_residuals
 from ..prediction import predict, scores
 from ..prediction.predict import Prediction
 from .base import ResultsBase
 
 
 class PredictionMethods(ResultsBase):
-    def fitted(self, which: str = "mu") -> pd.Series:
+    def fitted(self, which: str | None = None) -> pd.Series:
         """A parameter's fitted values, on the index of the rows used."""
         return self.predict(which=which)
 
     @property
     def fittedvalues(self) -> pd.Series:
         """The fitted values of mu."""
-        return self.fitted(self.family.parameter_names[0])
+        return self.fitted()
+
+    @property
+    def resid_response(self) -> pd.Series:
+        """Each response less its fitted mean; NaN where it is censored. Those of a binomial count successes."""
+        return mean_residuals(self.fitted_model, pearson=False)
+
+    @property
+    def resid_pearson(self) -> pd.Series:
+        """`resid_response` over the fitted standard deviation."""
+        return mean_residuals(self.fitted_model, pearson=True)
 
     def predict(
         self,
         newdata: Any = None,
-        which: str = "mu",
+        which: str | None = None,
         type: str = "response",
         *,
         random: bool | str = True,
         bd: Any = None,
+        exog: Any = None,
+        transform: bool = True,
     ) -> pd.Series:
         """One value for each row, on its index, with NaN where an input is missing.
 
@@ -39,15 +53,19 @@ class PredictionMethods(ResultsBase):
         newdata : DataFrame, optional
             By default, the training rows.
         which : str
-            A parameter, ``"mean"`` or ``"variance"``.
+            A parameter, ``"mean"`` or ``"variance"``. The default is mu, or the first parameter if there is no mu.
         type : {"response", "link"}
             The parameter itself, or its linear predictor.
-        random : bool
-            False gives population-level predictions: every random effect is zero, and its column is not needed.
+        random : True, "marginal" or False
+            Whether known levels use their effects, every level counts as new, or every random effect is zero. The last
+            two do not need the grouping columns.
         bd : number, array or column name, optional
             The number of trials, for a binomial family when `newdata` lacks the response.
+        exog, transform
+            As in statsmodels: `exog` is another name for `newdata`, and `transform` must be true.
         """
-        return predict.predict(self.fitted_model, newdata, which, type, random=random, bd=bd)
+        question = self._question(newdata, which, type, exog, transform)
+        return predict.predict(self.fitted_model, *question, random=random, bd=bd)
 
     def predict_all(self, newdata: Any = None, type: str = "response", *, random: bool | str = True) -> pd.DataFrame:
         """Every parameter of the family, one a column. Arguments are those of `predict`."""
@@ -56,14 +74,30 @@ class PredictionMethods(ResultsBase):
     def get_prediction(
         self,
         newdata: Any = None,
-        which: str = "mu",
+        which: str | None = None,
         type: str = "response",
         *,
         random: bool | str = True,
         bd: Any = None,
+        exog: Any = None,
+        transform: bool = True,
+        row_labels: Any = None,
     ) -> Prediction:
         """`predict` with standard errors and intervals from the joint covariance; see its ``summary_frame()``."""
-        return predict.get_prediction(self.fitted_model, newdata, which, type, random=random, bd=bd)
+        question = self._question(newdata, which, type, exog, transform)
+        found = predict.get_prediction(self.fitted_model, *question, random=random, bd=bd)
+        return found if row_labels is None else replace(found, row_labels=pd.Index(row_labels))
+
+    def _question(self, newdata: Any, which: str | None, type: str, exog: Any, transform: bool) -> tuple[Any, str, str]:
+        """The rows, quantity and scale, with statsmodels' spellings turned into ours."""
+        if not transform:
+            raise ValueError("transform=False is not offered, since each parameter has its own design; pass a frame.")
+        if exog is not None and newdata is not None:
+            raise ValueError("exog is another name for newdata; give one of them.")
+        rows = exog if newdata is None else newdata
+        if which == "linear":
+            return rows, self._named(None), "link"
+        return rows, "variance" if which == "var" else self._named(which), type
 
     def get_distribution(self, newdata: Any = None, *, random: bool | str = True, bd: Any = None) -> Distribution:
         """Each row's fitted distribution, with ``pdf``, ``cdf``, ``ppf``, ``rvs``, ``mean`` and the rest."""

@@ -46,7 +46,7 @@ class Quantity:
             if which == "mean":
                 return cls("the mean", None, expected_value, *ends)
             if which in ("sd", "variance"):
-                return cls(f"the {which}", None, _variance if which == "variance" else _sd, 0.0)
+                return cls(f"the {which}", None, _variance if which == "variance" else spread_of, 0.0)
             if which == "median" or re.fullmatch(r"[Pp]\d+(\.\d+)?", which):
                 return cls.centile(family, 50.0 if which == "median" else float(which[1:]))
         elif isinstance(which, Real) and not isinstance(which, bool):
@@ -103,5 +103,6 @@ def _variance(distribution: Distribution) -> np.ndarray:
     return variance
 
 
-def _sd(distribution: Distribution) -> np.ndarray:
+def spread_of(distribution: Distribution) -> np.ndarray:
+    """The standard deviation, without any infinite tail that is too remote to be seen."""
     return np.sqrt(_variance(distribution))

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from ..model import TrainingData
+from ..model.estimate import data_facts
+from ..model.published import unfitted
+from ..model.span import Span
+from ..prediction.predict import predict
 from .sandwich import row_scores
 
 
@@ -17,14 +22,27 @@ class RawLikelihood:
     def __init__(self, training: TrainingData) -> None:
         predictors = training.predictors.values()
         if any(p.penalised_blocks or any(smooth.term.extra_df for smooth in p.smooths) for p in predictors):
-            raise ValueError("With smooth or random terms the likelihood is not a function of params alone.")
+            raise ValueError("With smooth or random terms a model is not a function of params alone; ask the results.")
+        self._training = training
         natural = block_diag(*(p.to_reported for p in predictors))
         self._estimable = natural.any(axis=1)
         self._to_working = np.linalg.inv(natural[self._estimable])
         self._likelihood, self._weights = training.likelihood(), training.observations.row_weights
 
+    def _read(self, params: Any) -> np.ndarray:
+        if np.shape(params) != self._estimable.shape:
+            raise ValueError(f"params must be {len(self._estimable)} numbers, in the order of exog_names.")
+        return np.where(self._estimable, np.asarray(params, dtype=float), 0.0)
+
     def _working(self, params: Any) -> np.ndarray:
-        return self._to_working @ np.asarray(params, dtype=float)[self._estimable]
+        return self._to_working @ self._read(params)[self._estimable]
+
+    def predict(self, params: Any, newdata: Any, which: str, type: str) -> np.ndarray:
+        training = self._training
+        blank = unfitted(training.spec, training.frame.response, training.predictors, training.frame.scope)
+        facts = replace(data_facts(training), span=Span.of(training, training.predictors))
+        model = replace(blank, coefs=self._working(params), data_facts=facts, rows=training)
+        return predict(model, newdata, which, type).to_numpy()
 
     def _to_params(self, derivative: np.ndarray) -> np.ndarray:
         """Carry the last axis of a derivative from the fitter's coefficients to `params`."""

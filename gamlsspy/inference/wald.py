@@ -16,6 +16,7 @@ from statsmodels.stats.contrast import ContrastResults, MultiCompResult, WaldTes
 from ..formula import warn
 from ..model import FittedModel
 from ..model.span import NotEstimableWarning
+from ..model.specification import main_parameter
 from .term_tests import term_test
 
 #: A direction with under this share of the greatest variance is rounding: its hypothesis repeats the others.
@@ -148,8 +149,12 @@ def joint_df(fitted: FittedModel, working: np.ndarray) -> float:
     return 2 + 1 / float(np.mean(1 / (df - 2)))
 
 
-def t_test_pairwise(fitted: FittedModel, term_name: str, method: str = "hs", alpha: float = 0.05) -> Any:
+def t_test_pairwise(
+    fitted: FittedModel, term_name: str, method: str = "hs", alpha: float = 0.05, factor_labels: Any = None
+) -> Any:
     """Compare all pairs of levels of a factor with treatment coding, such as ``"mu.g"``, as in statsmodels."""
+    if term_name.partition(".")[0] not in fitted.predictors:
+        term_name = f"{main_parameter(fitted.family)}.{term_name}"
     name, _, label = term_name.partition(".")
     predictor = fitted.predictors.get(name)
     levels = predictor.design.levels.get(label, []) if predictor else []
@@ -157,6 +162,9 @@ def t_test_pairwise(fitted: FittedModel, term_name: str, method: str = "hs", alp
     rows = np.array([fitted.names.isin(names) for names in columns], dtype=float)
     if not levels or rows.sum() < len(levels) - 1:
         raise ValueError(f"{term_name!r} is not a factor with treatment coding; write it like 'mu.g'.")
+    if factor_labels is not None and len(factor_labels) != len(levels):
+        raise ValueError(f"factor_labels must have a label for each of the {len(levels)} levels.")
+    levels = levels if factor_labels is None else list(factor_labels)
     pairs = list(combinations(range(len(levels)), 2))
     contrasts, labels = np.array([rows[j] - rows[i] for i, j in pairs]), [f"{levels[j]}-{levels[i]}" for i, j in pairs]
     table = t_test_multi(

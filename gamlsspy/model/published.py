@@ -27,8 +27,28 @@ from .training import frame_for
 _ROWS = 30
 
 
-def unfitted(spec: Specification, frame: ModelFrame, ranges: dict[str, list[float]] | None = None) -> FittedModel:
-    """A model on these designs with no rows, no covariance, and coefficients of zero."""
+def unfitted(
+    spec: Specification, response: Any, predictors: dict[str, Predictor], scope: dict[str, Any]
+) -> FittedModel:
+    """A model with these terms that has no rows, no covariance, and coefficients of zero."""
+    width = sum(own.width for own in predictors.values())
+    penalties: dict[str, Any] = {name: {} for name in predictors}
+    return FittedModel(
+        spec=spec,
+        response=response,
+        scope=scope,
+        predictors=predictors,
+        coefs=np.zeros(width),
+        covariance=np.full((width, width), np.nan),
+        groups=(),
+        data_facts=DataFacts(0, 0, 0, False, RowChoice(), fingerprint=(0, 0, False)),
+        facts=FitFacts(Control(), np.nan, np.nan, True, (), 0, 0, (), penalties, dict.fromkeys(predictors, 1.0)),
+        use_t=False,
+    )
+
+
+def on_frame(spec: Specification, frame: ModelFrame, ranges: dict[str, list[float]] | None = None) -> FittedModel:
+    """An `unfitted` model whose coefficients are those of the frame's columns as they stand."""
     predictors = {}
     for name in spec.estimated:
         design = frame.designs[name]
@@ -39,23 +59,9 @@ def unfitted(spec: Specification, frame: ModelFrame, ranges: dict[str, list[floa
             )
         width = len(design.column_names)
         predictors[name] = Predictor(design, [], Whitening(np.zeros(width), np.eye(width)), np.zeros(width))
-    assert frame.response is not None and frame.y is not None
-    width, denominators = sum(own.width for own in predictors.values()), spec.family.binomial and frame.y.ndim == 2
-    facts = FitFacts(
-        Control(), np.nan, np.nan, True, (), 0, 0, (), {name: {} for name in predictors}, dict.fromkeys(predictors, 1.0)
-    )
-    return FittedModel(
-        spec=replace(spec, formulas=frame.formulas),
-        response=frame.response,
-        scope=frame.scope,
-        predictors=predictors,
-        coefs=np.zeros(width),
-        covariance=np.full((width, width), np.nan),
-        groups=(),
-        data_facts=DataFacts(0, 0, 0, denominators, RowChoice(), fingerprint=(0, 0, False), span=Span(ranges or {})),
-        facts=facts,
-        use_t=False,
-    )
+    model = unfitted(replace(spec, formulas=frame.formulas), frame.response, predictors, frame.scope)
+    denominators = spec.family.binomial and np.ndim(frame.y) == 2
+    return replace(model, data_facts=replace(model.data_facts, has_denominators=denominators, span=Span(ranges or {})))
 
 
 def from_coefficients(
@@ -73,7 +79,7 @@ def from_coefficients(
             )
     else:
         frame = frame_for(spec, _with_response(spec, as_frame(data)), scope, RowChoice())
-    model = unfitted(spec, frame)
+    model = on_frame(spec, frame)
     coefs, given = _read_coefficients(model, coefficients)
     return replace(model, coefs=coefs, covariance=model.covariance if covariance is None else _read(covariance, given))
 

@@ -12,7 +12,7 @@ from ..families.published import LMS, WHO
 from ..formula import as_frame, quote, tables
 from ..formula.values import plain_level
 from .fitted import FittedModel
-from .published import unfitted
+from .published import on_frame
 from .rows import RowChoice
 from .specification import Specification, main_parameter
 from .training import frame_for
@@ -60,7 +60,7 @@ def from_table(table: Any, response: str, x: str, by: Any, family: Any, who: boo
     finite = centiles[np.isfinite(centiles)]
     ranges = {x: [rows[x].min(), rows[x].max()]} | ({} if family.row_data else {response: [finite.min(), finite.max()]})
     ranges = {name: [float(end) for end in ends] for name, ends in ranges.items()}
-    return unfitted(spec, frame_for(spec, example, scope, RowChoice()), ranges)
+    return on_frame(spec, frame_for(spec, example, scope, RowChoice()), ranges)
 
 
 def _headings(table: pd.DataFrame, family: Family, who: bool, covariates: list[str]) -> tuple[dict[str, Any], Family]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from statsmodels.iolib.summary import Summary
 
 from ..inference.margeff import Margins
-from .summary import Block, GAMLSSSummary
+from .blocks import Block, GAMLSSSummary
 
 
 class PrintableMargins(Margins):
