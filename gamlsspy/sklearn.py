@@ -97,7 +97,7 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         while response in frame.columns:
             response += "_"
         names = ("sigma_formula", "nu_formula", "tau_formula", "formulas", "family", "fixed")
-        options = {name: getattr(self, name) for name in names} | {self.weight_kind: weights}
+        options: dict[str, Any] = {name: getattr(self, name) for name in names} | {self.weight_kind: weights}
         model = GAMLSS(
             f"{quote(response)} {self.formula}",
             frame.assign(**{response: y}),
@@ -144,7 +144,7 @@ def _distribution(estimator: Any, X: Any) -> Distribution:
 
 
 def log_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """A scorer for ``scoring=``: the mean log-density of y. Higher is better, unlike the ``log_score`` of `evaluate`."""
+    """A scorer for ``scoring=``: the mean log-density of y. Higher is better, unlike in `evaluate`."""
     return float(np.average(_distribution(estimator, X).logpdf(_numbers(y)), weights=sample_weight))
 
 

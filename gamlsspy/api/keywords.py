@@ -9,7 +9,8 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any, ParamSpec, TypeVar
 
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 #: Other libraries' keywords, with R's dots as underscores, and ours that may stand for each. The first that a call has
 #: is offered.
@@ -87,7 +88,7 @@ def advice(keyword: str, accepted: Collection[str]) -> str:
     return next(iter(_find(_ADVICE, plain) + close), "")
 
 
-def explaining(function: Callable[_P, _R], *passed_on: Callable[..., Any]) -> Callable[_P, _R]:
+def explaining(function: Callable[_P, _R], passed_on: Collection[Callable[..., Any]] = ()) -> Callable[_P, _R]:
     """The function, with `advice` added when it refuses a keyword. It also takes those of the `passed_on` functions."""
 
     @functools.wraps(function)
@@ -105,13 +106,18 @@ def explaining(function: Callable[_P, _R], *passed_on: Callable[..., Any]) -> Ca
     return call
 
 
+def passing_on(*others: Callable[..., Any]) -> Callable[[Callable[_P, _R]], Callable[_P, _R]]:
+    """`explaining`, for a function that hands its other keywords to these."""
+    return lambda function: explaining(function, others)
+
+
 class Explained:
     """A base class whose subclasses' constructors and public methods are all `explaining`."""
 
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()):
             if name == "__init__" or not name.startswith("_"):
-                if inspect.isfunction(member):
+                if inspect.isfunction(member) and not hasattr(member, "__wrapped__"):
                     setattr(cls, name, explaining(member))
                 elif isinstance(member, classmethod):
                     setattr(cls, name, classmethod(explaining(member.__func__)))

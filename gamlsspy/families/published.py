@@ -11,6 +11,10 @@ from .special.smooth import LOG_SQRT_2PI, expm1_ratio, log1p_ratio
 from .types import Array, Pair
 
 
+def _cole(z: Any, mu: Array, sigma: Array, nu: Array) -> Array:
+    return mu * np.exp(sigma * z * log1p_ratio(np.maximum(nu * sigma * z, -1.0)))
+
+
 class LMS(BCCG):
     """Cole's formula as charts use it: z = ((y / mu)^nu - 1) / (nu sigma) is standard normal.
 
@@ -27,7 +31,7 @@ class LMS(BCCG):
         return log_ratio * expm1_ratio(nu * log_ratio) / sigma, nu * log_ratio - np.log(sigma * y)
 
     def _centile(self, z: Any, mu: Array, sigma: Array, nu: Array) -> Array:
-        return mu * np.exp(sigma * z * log1p_ratio(np.maximum(nu * sigma * z, -1.0)))
+        return _cole(z, mu, sigma, nu)
 
     def log_density(self, y: Array, mu: Array, sigma: Array, nu: Array, **_: Array) -> Array:
         z, log_slope = self._score(y, mu, sigma, nu)
@@ -57,7 +61,7 @@ class WHO(LMS):
 
     def _line(self, side: Any, mu: Array, sigma: Array, nu: Array) -> Pair:
         """The centile at 3 SD on a side, and its distance from that at 2."""
-        third, second = (LMS._centile(self, side * z, mu, sigma, nu) for z in (3.0, 2.0))
+        third, second = (_cole(side * z, mu, sigma, nu) for z in (3.0, 2.0))
         return third, side * (third - second)
 
     def _score(self, y: Array, mu: Array, sigma: Array, nu: Array) -> Pair:

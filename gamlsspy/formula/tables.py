@@ -22,7 +22,7 @@ def lookup(call: Call, *arguments: Any) -> np.ndarray:
         raise ValueError("write lookup(x, table_x, table_y), and then any pairs such as sex, table_sex")
     x, known, values = column(arguments[0]), constants(arguments[1], "table_x"), constants(arguments[2], "table_y")
     labels = [as_list(own, "a table's labels") for own in arguments[4::2]]
-    if not len(known) or any(len(part) != len(known) for part in (values, *labels)):
+    if not len(known) or {len(values), *map(len, labels)} != {len(known)}:
         raise ValueError("the columns of the table must be of one length")
     groups, own_groups = np.zeros(len(x)), np.zeros(len(known))
     for by, own in zip(arguments[3::2], labels):

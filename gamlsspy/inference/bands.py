@@ -41,7 +41,7 @@ def centile_bands(
         check_points(len(rows.index))
         each = (summed(rows, Quantity.centile(fitted.family, c), sparse.eye_array(len(rows.index))) for c in labels)
         alpha = min(estimates.simultaneous_alpha(alpha) for estimates in each)
-    if method != "profile":
+    if method != "profile" or not profile.applies(fitted):
         return centiles.centile_bands(fitted, newdata, cent, alpha, random=random, bd=bd, method=method, **draws)
     if fitted.groups and random:
         raise ValueError(

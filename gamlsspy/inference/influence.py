@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..fitting import marginal
 from ..model import FittedModel, working_problem
 from ..model.specification import main_parameter
 from ..prediction.data import PredictionData
@@ -57,9 +58,14 @@ class Influence:
         likelihood, coefs, thetas = working_problem(fitted)
         observations, hats = likelihood.observations, leverages(likelihood, coefs, thetas)
         weights = observations.row_weights if observations.sampling else 1.0
-        factors = {k: np.where(hat < 1 - _ALONE, weights / (1 - hat), np.nan) for k, hat in hats.items()}
+        if fitted.plugs_in_effects:
+            plain = likelihood.by_row(coefs, likelihood.free)[1:]
+        else:
+            plain = marginal.row_scores(likelihood, coefs, thetas)
+        # A row's score has been shrunk by its own pull on the fit.
+        own = {k: np.where(hats[k] < 1 - _ALONE, s * weights / (1 - hats[k]), np.nan) for k, s in zip(hats, plain)}
         inverse, changes, lengths = inverse_information(fitted), [], []
-        for _, scores in row_scores(likelihood, coefs, coefficient_loadings(fitted, likelihood), factors):
+        for _, scores in row_scores(likelihood, coefs, coefficient_loadings(fitted, likelihood), own):
             steps = scores @ inverse
             changes.append(np.where(fitted.estimable, steps @ fitted.to_reported.T, np.nan))
             lengths.append((steps * scores).sum(axis=1) / observations.weight_unit)

@@ -177,7 +177,7 @@ def _distinct(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
 
 def as_names(names: Any, argument: str) -> list[str]:
     """One column name, several or none, as a list."""
-    found = [] if names is None else [names] if isinstance(names, str | Real) else list(names)
+    found: list[Any] = [] if names is None else [names] if isinstance(names, str | Real) else list(names)
     if not all(isinstance(name, str) for name in found) or len(set(found)) < len(found):
         raise ValueError(f"{argument} must be a column name or a list of different ones.")
     return found

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg, optimize
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
+from ..exceptions import StandardErrorWarning
 from ..formula import warn
 from ..likelihood import Likelihood
 from ..model import FittedModel, working_problem
@@ -158,6 +159,17 @@ def _inverse_root(information: np.ndarray) -> np.ndarray:
     scale = np.sqrt(np.abs(information.diagonal()))
     values, vectors = linalg.eigh(information / np.outer(scale, scale))
     return vectors / np.sqrt(np.maximum(np.abs(values), 1e-12)) / scale[:, None]
+
+
+def applies(fitted: FittedModel) -> bool:
+    """Whether a fit is at the top of its likelihood. One that was restrained is not, and this warns of that."""
+    if restrained := any(kind == "WeakDataWarning" for kind, _ in fitted.facts.warnings):
+        warn(
+            "This fit was restrained because its data are weak, so its likelihood has no profile about it. "
+            "These are the default intervals, which allow for the restraint.",
+            StandardErrorWarning,
+        )
+    return not restrained
 
 
 def intervals(fitted: FittedModel, targets: list[Target], alpha: float) -> np.ndarray:

@@ -60,7 +60,7 @@ def on_frame(spec: Specification, frame: ModelFrame, ranges: dict[str, list[floa
         width = len(design.column_names)
         predictors[name] = Predictor(design, [], Whitening(np.zeros(width), np.eye(width)), np.zeros(width))
     model = unfitted(replace(spec, formulas=frame.formulas), frame.response, predictors, frame.scope)
-    denominators = spec.family.binomial and np.ndim(frame.y) == 2
+    denominators = spec.family.binomial and np.asarray(frame.y).ndim == 2
     return replace(model, data_facts=replace(model.data_facts, has_denominators=denominators, span=Span(ranges or {})))
 
 

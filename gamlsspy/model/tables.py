@@ -37,7 +37,7 @@ def from_table(table: Any, response: str, x: str, by: Any, family: Any, who: boo
         raise ValueError("The table needs at least two rows.")
     if (twice := rows.duplicated([*by, x])).any():
         raise ValueError(
-            f"The table has different rows for {x} = {rows[x][twice].iloc[0]:g}. If they are for different groups, name "
+            f"The table has different rows for {x} = {rows[x][twice].iloc[0]:g}. If they are for groups, name "
             "the column with by=. If the chart jumps there, move the earlier row back a little."
         )
     parameters = {name: rows[name].to_numpy() for name in family.parameter_names if name in rows}

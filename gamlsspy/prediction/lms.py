@@ -71,7 +71,7 @@ def _letters(fitted: np.ndarray, centiles: np.ndarray, z: np.ndarray, p: np.ndar
     def imbalance(power: np.ndarray, below: np.ndarray, above: np.ndarray, ratio: np.ndarray) -> np.ndarray:
         return special.boxcox(above, power) / special.boxcox(below, power) - ratio
 
-    below, above = centiles[[low, high]] / median
+    below, above = centiles[low] / median, centiles[high] / median
     power = find_root(imbalance, (fitted[0] - _POWERS, fitted[0] + _POWERS), args=(below, above, z[high] / z[low])).x
     letters = np.where(before > _EXACT, [power, median, special.boxcox(above, power) / z[high]], fitted)
     after, allowed = misses(letters), np.where(np.arange(len(p)) < count, _PRINTED, _USABLE)[:, None]

@@ -16,7 +16,7 @@ class FrameSummary(Summary):
     """statsmodels would pass the labels to HTML and LaTeX as markup, so these forms are drawn as `summary`'s are."""
 
     def _drawn(self) -> GAMLSSSummary:
-        blocks = []
+        blocks: list[Block] = []
         for table, settings in zip(self.tables, self.settings):
             cells = table.reset_index(allow_duplicates=True) if settings["index"] else table
             rows = [
