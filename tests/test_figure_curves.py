@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -64,7 +65,7 @@ def test_labels_stay_apart_and_in_view_on_any_scale(chart, own_axes):
     (ax,) = figure.axes
     ax.set_yscale("log")
     figure.draw_without_rendering()
-    boxes = [text.get_window_extent() for text in ax.texts]
+    boxes = [Text.get_window_extent(text) for text in ax.texts]
     assert len(boxes) == 10 and all(box.x1 <= figure.bbox.x1 for box in boxes)
     assert not any(a.shrunk(1, 0.9).overlaps(b.shrunk(1, 0.9)) for a, b in itertools.combinations(boxes, 2))
     assert abs(boxes[4].y0 + boxes[4].height / 2 - ax.transData.transform(ax.lines[4].get_xydata()[-1])[1]) < 3

@@ -20,6 +20,8 @@ _LONG = 0.05
 _ROUNDED = 1e-6
 #: A fitted density is averaged over about this many rows. Its error is then within the width of its line.
 _DENSITY_ROWS = 1000
+#: Expected numbers are summed over this many rows, or a tenth of more. Their error is then far under that of a count.
+_EXPECTED_ROWS = 50_000
 
 
 def frequencies(seen: Seen, bins: Any = None) -> pd.DataFrame:
@@ -37,13 +39,15 @@ def frequencies(seen: Seen, bins: Any = None) -> pd.DataFrame:
     elif not (y[off_atoms] < edges[1]).any():  # the first bin holds a response on its lower edge
         limits[1] = np.nextafter(edges[1], -np.inf) if (y[off_atoms] == edges[1]).any() else edges[1]
 
+    sample = seen.thinned(max(_EXPECTED_ROWS, len(y) // 10))
     inexact, exact = seen.take(censored), ~censored & off_atoms
     table = pd.DataFrame({"lower": edges[:-1], "upper": edges[1:]})
     table["observed"] = np.bincount(np.searchsorted(limits, y[exact]) - 1, counts[exact], len(table))
 
     def totals(points: Any) -> np.ndarray:
         """At or under each point: the expected number, and the number among the censored rows."""
-        return np.array([[counts @ seen.expected_under(p), inexact.counts @ inexact.observed_under(p)] for p in points])
+        expected = [sample.counts @ sample.expected_under(point) for point in points]
+        return np.column_stack([expected, [inexact.counts @ inexact.observed_under(point) for point in points]])
 
     under = np.vstack([[0.0, 0.0], totals(limits[1:-1]), [counts.sum(), inexact.counts.sum()]])
     table[["expected", "censored"]] = np.diff(under, axis=0)
@@ -105,15 +109,8 @@ def _rounding_step(y: np.ndarray) -> float:
 
 def average_density(seen: Seen, points: np.ndarray) -> np.ndarray:
     """The fitted density of the response at some points, averaged over the rows."""
-    if len(seen.rows) > _DENSITY_ROWS:
-        # Even steps through the rows in order of their parameters are far more exact than a random sample.
-        order = np.lexsort(list(seen.distribution.params.values())[::-1])
-        totals = np.cumsum(seen.counts[order])
-        seen = seen.take(order[np.searchsorted(totals, (np.arange(_DENSITY_ROWS) + 0.5) * totals[-1] / _DENSITY_ROWS)])
-        weights = None
-    else:
-        weights = seen.counts
+    seen = seen.thinned(_DENSITY_ROWS)
     density = seen.distribution.pdf(points[:, None])
     if seen.entry is not None:
         density = density * (points[:, None] > seen.entry) / seen.distribution.sf(seen.entry)
-    return np.average(density, axis=1, weights=weights)
+    return np.average(density, axis=1, weights=seen.counts)

@@ -40,6 +40,16 @@ class Seen:
     def take(self, rows: Any) -> Seen:
         return Seen(self.rows[rows], self.observations.take(rows), self.distribution.take(rows))
 
+    def thinned(self, count: int) -> Seen:
+        """At most `count` rows that stand for them all, at even steps through the order of their parameters."""
+        if len(self.rows) <= count:
+            return self
+        order = np.lexsort(list(self.distribution.params.values())[::-1])
+        totals = np.cumsum(self.counts[order])
+        share = totals[-1] / count
+        sample = self.take(order[np.searchsorted(totals, share * (np.arange(count) + 0.5))])
+        return replace(sample, observations=sample.observations.weighted(np.full(count, share)))
+
     @property
     def counts(self) -> np.ndarray:
         return self.observations.row_weights

@@ -54,7 +54,7 @@ class Axis:
         if self.levels is not None:
             step = -(-len(self.levels) // _MAX_TICKS)
             names = [short(level) for level in self.levels[::step]]
-            crowded = len(names) * max(map(len, names), default=0) > 10 * ax.bbox.width / ax.figure.dpi
+            crowded = len(names) * (1 + max(map(len, names), default=0)) > 11 * ax.bbox.width / ax.figure.dpi
             style = {"rotation": 45 if len(names) < 15 else 90, "ha": "right", "rotation_mode": "anchor"}
             ax.set_xticks(range(0, len(self.levels), step), names, parse_math=False, **(style if crowded else {}))
             ax.update_datalim([(-0.5, 0), (len(self.levels) - 0.5, 0)], updatey=False)

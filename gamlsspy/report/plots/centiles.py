@@ -10,7 +10,7 @@ import pandas as pd
 from ...prediction.along import Along
 from ...prediction.centile_curves import Curves, read_lines
 from ...prediction.centiles import CENTILES
-from .canvas import DASHES, GREY, INK, colours, legend, panels, short
+from .canvas import DASHES, INK, colours, legend, panels, short
 from .end_labels import label_ends
 from .tracks import Pen
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _OVERLAID = (10, 50, 90)
 #: The most groups on one axes that each get a column of labels. Beyond it only the first does.
 _MAX_COLUMNS = 4
+#: Curves may span this many times the range of the points, if there are enough points to have a range.
+_FARTHEST, _ENOUGH = 3, 50
 
 
 def plot_centiles(
@@ -55,7 +57,7 @@ def plot_centiles(
         for j, curves in enumerate(members):
             colour, slot = shades[i + j], (j, len(members))
             if points:
-                marks = pen.points(own, curves.track, colour if overlay else GREY, slot) | marks
+                marks = pen.points(own, curves.track, colour if overlay else None, slot) | marks
             drawn = _draw(own, pen, curves, lines, kind, slot, {"color": colour, "linestyle": DASHES[j % len(DASHES)]})
             entries[short(curves.track.level)] = drawn[len(drawn) // 2]
             if j == 0 or len(members) <= _MAX_COLUMNS:
@@ -66,7 +68,22 @@ def plot_centiles(
         if overlay or marks:
             legend(own, (entries if overlay else {}) | marks, title=along.by if overlay else None)
         pen.finish(own, [curves.track for curves in members])
+    if points and along.bd is None and sum(len(track.x) for track in tracks) >= _ENOUGH:
+        _keep_in_view(axes, groups)
     return figure
+
+
+def _keep_in_view(axes: list[Any], groups: list[Curves]) -> None:
+    """Let an outer curve that runs far from the points leave the axes, or it would flatten everything else."""
+    y = [curves.track.seen.observations.y for curves in groups if curves.track.seen]
+    values = np.concatenate([curves.values.ravel() for curves in groups])
+    middles = [curves.values[len(curves.values) // 2] for curves in groups]
+    core, values = np.concatenate([*y, *middles]), values[np.isfinite(values)]
+    low, high = np.nanmin(core), np.nanmax(core)
+    if len(values) and 0 < (span := high - low) < np.ptp(values) / _FARTHEST:
+        ends = np.clip([min(low, values.min()), max(high, values.max())], low - span / 2, high + span / 2)
+        for ax in axes:
+            ax.set_ylim(ends[0] - span / 20, ends[1] + span / 20)
 
 
 def _colours(color: Any, count: int, overlay: bool) -> list[Any]:

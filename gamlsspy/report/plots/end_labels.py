@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize
 
 #: In units of the font's size: the height of a line of text, the width of a letter, and the gap before a label.
-_LINE, _LETTER, _GAP = 1.2, 0.6, 0.5
+_LINE, _LETTER, _GAP = 1.2, 0.6, 0.9
 
 
 @dataclass(eq=False)
@@ -46,10 +46,14 @@ class _Column:
 
 @dataclass(eq=False)
 class _Place:
-    """Matplotlib calls this for the position of one label of the last of `columns`, which avoids the earlier ones."""
+    """Matplotlib calls this for the position of one label of the last of `columns`, which avoids the earlier ones.
+
+    With `leader` it gives the far end of the line that leads from a label to its curve, if they had to part.
+    """
 
     columns: list[_Column]
     which: int
+    leader: bool = False
 
     def __call__(self, renderer: Any) -> Any:
         from matplotlib.transforms import Affine2D
@@ -61,7 +65,12 @@ class _Place:
             for left, right in sorted(taken):
                 start = right if left - point * column.width < start < right else start
             taken.append((start, start + point * column.width))
-        return Affine2D().translate(start + point * _GAP * own.size, own.heights(point * _LINE * own.size)[self.which])
+        step, (x, y) = point * _LINE * own.size, own.ends()
+        place = start + point * _GAP * own.size, own.heights(step)[self.which]
+        if self.leader and start == x.max() and self.which < len(y):
+            is_apart = abs(place[1] - y[self.which]) > step / 4 and own.ax.bbox.containsy(y[self.which])
+            place = (x[self.which], y[self.which]) if is_apart else place
+        return Affine2D().translate(*place)
 
 
 def label_ends(ax: Any, labels: dict[str, Any], heading: str | None = None, clear: float = -np.inf) -> None:
@@ -74,8 +83,11 @@ def label_ends(ax: Any, labels: dict[str, Any], heading: str | None = None, clea
     places = [text.xycoords for text in ax.texts if isinstance(getattr(text, "xycoords", None), _Place)]
     columns = [*(places[-1].columns if places else []), _Column(ax, lines, clear, size, width, len(above))]
     style = {"color": lines[0].get_color(), "fontsize": size, "va": "center", "parse_math": False}
+    leader = {"arrowstyle": "-", "color": "0.5", "linewidth": 0.5, "relpos": (0, 0.5), "patchA": None}
+    leader |= {"shrinkA": 0, "shrinkB": 0}
     for which, name in enumerate([*labels, *([heading] if heading else [])]):
-        ax.annotate(name, (0, 0), xycoords=_Place(columns, which), annotation_clip=False, **style)
+        where = {"xycoords": _Place(columns, which, leader=True), "textcoords": _Place(columns, which)}
+        ax.annotate(name, (0, 0), (0, 0), annotation_clip=False, arrowprops=leader, **where, **style)
     ax.set_xmargin(0.01)
     if ax.figure.figure.get_layout_engine() is None:
         # Nothing will make room beside the axes, so the labels get it inside them.

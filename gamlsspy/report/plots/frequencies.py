@@ -64,7 +64,7 @@ class _Bins:
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         name_categories(ax.xaxis, self.fitted)
         legend(ax, entries)
-        label(ax, response_name(self.fitted), y_label, "not shown: " + ", ".join(notes) if notes else None)
+        label(ax, response_name(self.fitted), y_label, "\n".join(f"not shown: {note}" for note in notes))
 
 
 def plot_histogram(fitted: FittedModel, newdata: Any, bins: Any, *, ax: Any = None, fig: Any = None) -> Figure:

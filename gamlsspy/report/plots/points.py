@@ -23,6 +23,8 @@ def response_name(fitted: FittedModel) -> str:
     text = fitted.response.label
     if fitted.data_facts.has_denominators:
         return "successes"
+    if fitted.family.binomial and fitted.response.levels:
+        return f"{text} = {fitted.response.levels[-1]}"
     if not fitted.response.is_censored or "interval" in text:
         return text
     call: Any = parse_formula(f"{text} ~ 1").left

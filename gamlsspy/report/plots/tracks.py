@@ -16,6 +16,8 @@ from .points import draw_responses, name_categories, response_name
 _LEVEL_WIDTH = 0.76
 #: A factor of more numbers than this, such as years, keeps its numeric axis.
 _MAX_CODES = 12
+#: This many points merge into a solid mass, which must be pale for curves to show on it.
+_SOLID = 30_000
 #: A title names at most this many covariates of each kind.
 _MAX_NAMED = 5
 
@@ -38,14 +40,16 @@ class Pen:
         width = _LEVEL_WIDTH / count
         return (0.0 if self.axis.levels is None else width * (i - (count - 1) / 2)), 0.92 * width
 
-    def points(self, ax: Any, track: Track, colour: Any = GREY, slot: tuple[int, int] = (0, 1)) -> dict[str, Any]:
+    def points(self, ax: Any, track: Track, colour: Any = None, slot: tuple[int, int] = (0, 1)) -> dict[str, Any]:
         """Draw the observations, and return the legend entries that they need."""
         if track.seen is None:
             return {}
         shift, width = self._slot(slot)
         x = self.axis.spread(track.x, 0.8 * width) + shift
         # Points in the colour of their curves are fainter, or the curves would be lost among them.
-        return draw_responses(ax, x, track.seen.observations, colour, True, 1.0 if colour == GREY else 0.45)
+        if colour is not None:
+            return draw_responses(ax, x, track.seen.observations, colour, True, 0.45)
+        return draw_responses(ax, x, track.seen.observations, GREY if len(x) < _SOLID else "0.75", True)
 
     def path(self, track: Track, values: np.ndarray, slot: tuple[int, int] = (0, 1), steps: bool = True) -> tuple:
         """The x and y of curves through `values`, which has the track's rows on its last axis."""
