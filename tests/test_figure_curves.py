@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from gamlsspy import gamlss, load
+from gamlsspy.api.files import from_table
 
 
 def usual_height(age):
@@ -147,6 +148,16 @@ def test_a_model_without_rows_draws_over_its_own_range(sites, tmp_path):
     assert set(table.sex) == {"f", "m"} and table.age.max() == pytest.approx(sites.age.max(), rel=0.02)
     assert_allclose(table.estimate, stats.norm.ppf(0.9, *results.predict_all(table).to_numpy().T))
     assert loaded.plot_centiles(xlim=(5, 10)).axes[0].lines[0].get_xdata()[[0, -1]].tolist() == [5, 10]
+
+
+def test_a_published_chart_draws_alone_or_under_a_child():
+    table = pd.DataFrame({"sex": [1, 1, 2, 2], "month": [0, 24] * 2, "L": 0.5, "M": [3.4, 12, 3.2, 11.5], "S": 0.1})
+    chart = from_table(table, "kg", "month", by="sex")
+    curves = chart.centile_curves(sd=[2], by="sex").query("month in (0, 24)")
+    assert_allclose(curves.estimate, table.M * (1 + 0.5 * 0.1 * 2) ** 2)
+    ax = chart.plot_centiles(sd=[0], newdata={"sex": 2, "month": 6, "kg": 7.0}).axes[0]
+    assert_allclose(ax.lines[0].get_xydata()[[0, -1]], [[0, 3.2], [24, 11.5]])
+    assert ax.collections[0].get_offsets().tolist() == [[6, 7]]
 
 
 @pytest.mark.parametrize(

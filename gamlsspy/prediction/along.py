@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formula import quote
-from ..model import FittedModel, SmoothTerm
+from ..model import FittedModel
 from . import grid
 from .data import PredictionData
 from .following import follow
+from .outline import known_range, outline
 from .seen import Seen, counts_of
 
 #: The most groups of curves, and the most levels of a factor to go along.
@@ -72,7 +71,7 @@ class Along:
         if several := [name for name, value in self.at.items() if np.ndim(value)]:
             raise ValueError(f"at takes one value for {several[0]!r}; use by= to compare several.")
         if newdata is None and fitted.rows is None:
-            newdata = _outline(fitted, self.names, x, by, self.at, xlim)
+            newdata = outline(fitted, x, by, self.at, xlim)
         cases = PredictionData(fitted, newdata, random, caution=False)
         self.random, self.counts = cases.random, counts_of(cases)
         self.x = grid.main_covariate(fitted, cases.data, by) if x is None else x
@@ -145,6 +144,8 @@ class Along:
             if column.dtype.kind in "Mm":  # so that a stretch without data, such as the future, has points too
                 start, end = self._ends
                 column = pd.concat([column, pd.Series(start + (end - start) * np.linspace(0, 1, grid.POINTS))])
+        elif column.nunique() == 1 and (ends := known_range(self.fitted, self.x)):  # one visit, on the whole chart
+            column = pd.Series([*ends, *column.dropna()])
         return grid.values_along(column, few=1).reset_index(drop=True)
 
     def _track(self, level: Any, chosen: np.ndarray) -> Track:
@@ -183,28 +184,3 @@ class Along:
         differs = follow(groups, column[everyone], groups[:1], counts[everyone], name in self.factors) is not None
         absent = name in self.factors and not (column[own] == value).any()
         return grid.typical(labels[own], counts[own]) if differs or absent or column[own].nunique() == 1 else value
-
-
-def _outline(
-    fitted: FittedModel, names: list[str], x: str | None, by: str | None, at: Mapping[str, Any], xlim: Any
-) -> pd.DataFrame:
-    """Rows that stand in for those a model lacks, from the levels of its factors and the ranges of its curves."""
-    levels: dict[str, Any] = {}
-    ranges: dict[str, Any] = {}
-    for predictor in fitted.predictors.values():
-        levels |= predictor.design.levels
-        for special, term in zip(predictor.design.specials, predictor.terms):
-            if isinstance(term, SmoothTerm):
-                ranges |= {special.inputs[k]: ends for k, ends in zip(term.keys, term.term.training_ranges())}
-    known = {name: found for name in names if (found := levels.get(quote(name)) or ranges.get(quote(name)))}
-    if x is None:
-        x = next((name for name in names if quote(name) not in levels and name not in (by, *at)), None)
-    if x is not None and xlim is not None:
-        known[x] = pd.to_datetime(list(xlim)) if isinstance(xlim[0], str) else list(xlim)
-    varied = [name for name in (x, by) if name is not None]
-    for name in (*varied, *(name for name in names if name not in at)):
-        if name not in known or (name not in varied and quote(name) not in levels):
-            remedy = "xlim=" if name == x else f"at={{{name!r}: ...}}"
-            raise ValueError(f"This model holds no rows, so it has no values of {name!r}. Pass newdata=, or {remedy}.")
-    rows = pd.DataFrame(itertools.product(*(known[name] for name in varied)), columns=varied)
-    return rows.assign(**{name: known[name][0] for name in names if name not in (*varied, *at)})

@@ -62,6 +62,7 @@ def is_factor(fitted: FittedModel, name: str, column: pd.Series) -> bool:
     named = tuple(start + end for start in spellings for end in ",)")
     return (
         not is_quantity(column)
+        or any(quote(name) in design.levels for design in designs)
         or any(part in label for design in designs for label in design.levels for part in named)
         or any(name in special.grouping for design in designs for special in design.specials)
     )
@@ -74,7 +75,7 @@ def main_covariate(fitted: FittedModel, data: pd.DataFrame, but: str | None = No
     if not names:
         raise ValueError("The model has no covariate to go along. Name a column with x=, or try plot_histogram.")
     columns = {name: as_quantity(data[name]) for name in names}
-    quantities = [name for name in names if is_quantity(columns[name])]
+    quantities = [name for name in names if not is_factor(fitted, name, columns[name])]
     return next((name for name in quantities if columns[name].nunique() > 5), (quantities or names)[0])
 
 

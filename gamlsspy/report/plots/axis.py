@@ -59,8 +59,9 @@ class Axis:
             ax.set_xticks(range(0, len(self.levels), step), names, parse_math=False, **(style if crowded else {}))
             ax.update_datalim([(-0.5, 0), (len(self.levels) - 0.5, 0)], updatey=False)
         elif self.dtype.kind == "M":
-            zone = getattr(self.dtype, "tz", None)
+            zone, limits = getattr(self.dtype, "tz", None), ax.dataLim.frozen()
             ax.xaxis_date(zone)
+            ax.dataLim.set(limits)  # a change of units makes Matplotlib forget its scatter plots
             ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone, minticks=3, maxticks=8))
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
 
