@@ -21,6 +21,7 @@ nav:
       - terms.md
   - Using a fit:
       - after-the-fit.md
+      - figures.md
       - saving.md
   - api.md
   - How it works:

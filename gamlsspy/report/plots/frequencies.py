@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _BARS = {"color": "0.8", "edgecolor": "0.45", "linewidth": 0.5}
 #: An atom, or a density that is infinite at the end of its range, is cut off this far above the other bars.
 _HEADROOM = 1.6
+#: A density goes beyond the last response by this share of the range.
+_OVERHANG = 0.1
 
 
 class _Bins:
@@ -59,12 +61,13 @@ class _Bins:
         half, notes = 0.5 * (self.fitted.family.kind == "discrete"), []
         for row in self.beyond[(self.beyond["observed"] >= 0.5) | (self.beyond["expected"] >= 3)].itertuples():
             where = f"above {row.lower - half:.5g}" if row.upper == np.inf else f"below {row.upper + half:.5g}"
-            notes.append(f"{row.observed:,.0f} {where} ({row.expected:,.1f} expected)")
+            count = f"not shown: {row.observed:,.0f}" if row.observed >= 0.5 else "none"
+            notes.append(f"{count} {where} ({row.expected:,.1f} expected)")
         if self.fitted.family.kind == "discrete":
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         name_categories(ax.xaxis, self.fitted)
         legend(ax, entries)
-        label(ax, response_name(self.fitted), y_label, "\n".join(f"not shown: {note}" for note in notes))
+        label(ax, response_name(self.fitted), y_label, "\n".join(notes))
 
 
 def plot_histogram(fitted: FittedModel, newdata: Any, bins: Any, *, ax: Any = None, fig: Any = None) -> Figure:
@@ -81,7 +84,10 @@ def plot_histogram(fitted: FittedModel, newdata: Any, bins: Any, *, ax: Any = No
         expected = (table["expected"] / area)[dotted]
         entries[name] = ax.plot(view.x[dotted], expected, "o", color=ACCENT, markersize=4 if len(table) < 35 else 3)[0]
     if not is_count:
-        x = np.linspace(*view.ends, 402)[1:-1]
+        # The curve runs on past the bars, to show what the fit puts there.
+        open_ends = view.beyond[view.beyond["observed"] < 0.5][["lower", "upper"]].to_numpy()
+        reach = _OVERHANG * np.ptp(view.ends) * np.isin([-np.inf, np.inf], open_ends) * [-1, 1]
+        x = np.linspace(*np.clip(view.ends + reach, fitted.family.support.low, fitted.family.support.high), 402)[1:-1]
         x = x[~np.isin(x, fitted.family.atoms)]
         density = average_density(view.seen, x)
         entries[name] = ax.plot(x, density, color=ACCENT, linewidth=1.6)[0]

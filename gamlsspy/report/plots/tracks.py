@@ -88,7 +88,7 @@ class Pen:
             f"for any {_listed(averaged)}" * bool(averaged and self.along.random),
             "without random effects" * bool(self.along.groups and not self.along.random),
         ]
-        return "curves " + "; ".join(filter(None, parts)) if any(parts) else ""
+        return "curves " + ", ".join(filter(None, parts)) if any(parts) else ""
 
 
 def _listed(names: list[str]) -> str:
