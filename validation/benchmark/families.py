@@ -41,13 +41,13 @@ def seconds(name: str, factor: float = 1.0, varied: int = 2) -> np.ndarray:
     """Processor time for each of the steps: the lesser of two runs, unless the first is long."""
     family, data = families.get_family(name), simulate(name, factor, varied)
     free = [p.name for p in family.parameters if p.fixed is None]
-    formulas = {f"{parameter}_formula": "~ x" for parameter in free[:varied] if parameter != "mu"}
+    formulas = {parameter: "~ x" for parameter in free[:varied] if parameter != "mu"}
     terms = "x" if "mu" in free else "1"
     response = "cbind(y, bd - y)" if family.binomial else "y"
     runs: list[np.ndarray] = []
     while len(runs) < 2 and np.sum(runs) < 2.0:
         times = [time.process_time()]
-        results = GAMLSS(f"{response} ~ {terms}", data, family=family, **formulas).fit()
+        results = GAMLSS(f"{response} ~ {terms}", data, family=family, formulas=formulas).fit()
         times.append(time.process_time())
         results.zscores(data)
         times.append(time.process_time())

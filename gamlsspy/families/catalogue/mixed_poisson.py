@@ -14,7 +14,7 @@ from ..numerics.quadrature import log_integral
 from ..numerics.rows import by_row, take
 from ..ranges import UNIT
 from ..special.bessel import ORDERS, log_bessel, log_bessel_ratio
-from ..special.tails import from_smaller, from_tail, gamma_tails, log_gamma_front
+from ..special.tails import from_smaller, from_tail, gamma_log_quantile, gamma_tails, log_gamma_front
 from ..starts import count_start
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive
@@ -188,6 +188,14 @@ class DEL(Counts):
             if rows.any():
                 tails[:, rows] = method(**take(params, rows))
         return tails[0], tails[1]
+
+    def quantile(self, below: Array, above: Array, mu: Array, sigma: Array, nu: Array) -> Array:
+        # A shifted gamma distribution with the same three cumulants, which for large counts is nearly exact.
+        rest = mu * (1.0 - nu)
+        second, third = mu + sigma * rest**2, mu + sigma * rest**2 * (3.0 + 2.0 * sigma * rest)
+        scale = 0.5 * third / second
+        shape = second / scale**2
+        return mu + 0.5 + scale * (np.exp(gamma_log_quantile(shape, below, above)) - shape)
 
     def moments(self, mu: Array, sigma: Array, nu: Array) -> Pair:
         return mu, mu + sigma * (mu * (1.0 - nu)) ** 2
