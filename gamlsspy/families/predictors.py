@@ -1,4 +1,4 @@
-"""Averages over normal linear predictors: the calculation behind `IntegratedDistribution`."""
+"""Linear predictors that are normal, and nested averages of any function over them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

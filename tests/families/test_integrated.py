@@ -128,6 +128,23 @@ def test_every_family_agrees_with_its_draws(family):
     np.testing.assert_allclose((ours.rvs(1000, 2)[:, None] <= y).mean(axis=0), ours.cdf(y), atol=0.06)
 
 
+@pytest.mark.parametrize("sd", [0.3, 3.0])
+def test_a_narrow_component_beside_a_broad_one(sd):
+    family = families.mixture("NO", "NO")
+    params = {"mu1": 0.0, "sigma1": 0.1, "mu2": 2.0, "sigma2": 3.0, "share1": 0.5}
+    ours, y = IntegratedDistribution(family, params, {"mu1": sd**2}), np.linspace(-12, 12, 97)
+    exact = Distribution(family, params | {"sigma1": np.hypot(0.1, sd)})
+    np.testing.assert_allclose(ours.zscore(y), exact.zscore(y), atol=1e-3)
+    np.testing.assert_allclose(ours.logpdf(y), exact.logpdf(y), atol=1e-3)
+
+
+def test_hazard_and_shortfall_of_a_normal():
+    ours = IntegratedDistribution("PE", {"mu": 1.0, "sigma": 3.0, "nu": 2.0}, {"mu": 16.0})
+    np.testing.assert_allclose(ours.hazard(6.0), stats.norm.pdf(1) / stats.norm.sf(1) / 5, rtol=1e-4)
+    np.testing.assert_allclose(ours.expected_shortfall(0.5), 1 + 10 * stats.norm.pdf(0), rtol=1e-4)
+    np.testing.assert_allclose(np.exp(ours.log_between(1.0, 6.0)), special.ndtr(1) - 0.5, rtol=1e-4)
+
+
 def test_a_family_with_only_a_density():
     class Rayleigh(Family):
         parameters = (Parameter("mu", "log", POSITIVE),)
