@@ -6,10 +6,40 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..design import Thetas
 from ..likelihood import Curvature, Point
 from . import tolerances as tol
 from .quadratic import Quadratic
 from .smoothing import PenaltyTuner
+
+
+class Lookout:
+    """Keeps the best point of a climb, and calls the climb back to it if changes of smoothing lead far downhill.
+
+    Each Newton step lowers the penalised deviance, but under lambdas that keep changing. They are chosen on a
+    quadratic model, which can be very wrong. So every point is also judged by one fixed measure, the AIC.
+    """
+
+    def __init__(self, tuner: PenaltyTuner) -> None:
+        self.tuner, self.retreats = tuner, 0
+        self.best: tuple[Quadratic, Thetas, float, float] | None = None
+        rules = [precision.rule for precision, _ in tuner.likelihood.layout.precisions.values()]
+        self.price = max([tol.DEAREST_DF, *(2 * rule.k for rule in rules)])
+
+    def way_back(self, model: Quadratic, thetas: Thetas) -> Point | None:
+        """The point to return to, if any. `model` has the `thetas` that led to it, which the tuner has just updated."""
+        tuner = self.tuner
+        if self.best:
+            best, best_thetas, df, dispersion = self.best
+            allowed = dispersion * (tol.STRAYED + self.price * max(df - tuner.df, 0.0))
+            if model.point.deviance > best.objective + allowed and self.retreats < len(tol.REACHES):
+                self.retreats += 1
+                tuner.retreat(best_thetas, self.retreats)
+                return best.point
+            if model.objective + 2 * tuner.df >= best.objective + 2 * df:
+                return None
+        self.best = model, thetas, tuner.df, tuner.noisiest
+        return None
 
 
 def climb(
@@ -25,9 +55,13 @@ def climb(
         tolerance = max(tolerance, tol.LOOSE)
     radius, last_gain = 1.0, np.inf
     falls: list[float] = []
-    calmest = None
+    calmest, lookout = None, Lookout(tuner)
     for _ in range(tol.MAX_STEPS):
-        model, moved = tuner.retuned(tuner.model(point))
+        before, thetas = tuner.model(point), dict(tuner.thetas)
+        model, moved = tuner.retuned(before)
+        if tuner.tuned and (safe := lookout.way_back(before, thetas)):
+            point, radius, moved = safe, 1.0, np.inf
+            continue
         # A gain that shrinks only linearly is a parameter on its way to a limit, which is never reached.
         reached = model.gain < tolerance or (model.gain < tol.LOOSE and last_gain < tol.STALL_GAIN)
         recent = falls[-tol.STALL_STEPS :]
@@ -65,7 +99,7 @@ def trusted_move(model: Quadratic, radius: float, curvature: Curvature) -> tuple
         actual = model.objective - model.objective_at(trial)
         if expected < model.noise and actual > -model.noise:
             return trial, radius
-        if actual > 0:
+        if actual > 0 and trial.hessian.is_finite():
             if actual < tol.POOR_FORECAST * expected:
                 return trial, length / 2
             return trial, max(radius, 2 * length) if actual > tol.GOOD_FORECAST * expected else radius

@@ -20,7 +20,7 @@ SHAPE_EFFECT, SCALE_EFFECT = 0.2, 0.4
 #: information, which is about what a row knows of the log of a power exponential's power.
 INFORMATION_IN_A_UNIT = 0.25
 #: What a degree of freedom of a curve in a shape, and in a scale, must gain in deviance. AIC asks for 2.
-SHAPE_PRICE, SCALE_PRICE = 8.0, 4.0
+SHAPE_PRICE, SCALE_PRICE = 10.0, 6.0
 
 
 @dataclass(frozen=True)

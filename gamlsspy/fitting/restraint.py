@@ -30,8 +30,8 @@ SCALE_LENIENCY = 30.0
 #: Data are weak if the doubtful degrees of freedom are over this share of the rows. Each costs a new row about
 #: 1 / 2n of log score at an ordinary maximum, and many times that near an edge of the family.
 DOUBTFUL_SHARE = 0.015
-#: A curve is beyond doubt if its Wald statistic is over this for each degree of freedom. Noise rarely reaches 6.
-CONVINCING = 10.0
+#: A curve is beyond doubt if its Wald statistic is over this for each degree of freedom. Noise seldom reaches 10.
+CONVINCING = 15.0
 #: A sound fit to weak data still stands if restraint moves it by less than this many standard errors, all told;
 SAME_FIT = 1.0
 #: or if it costs more AIC than this, which chance does not explain, so that the data do support the fit.
@@ -104,7 +104,9 @@ def _is_weak(likelihood: Likelihood, fit: Optimum) -> bool:
     if not (chosen and _has_few_rows(likelihood, fit)):
         return False
     doubtful = sum(fit.edf[key] for key in chosen if _might_be_noise(likelihood, fit, key))
-    doubtful += Prior.of(likelihood, starting_point(likelihood, {})[0], fit.coefs).pull(fit)
+    origin = starting_point(likelihood, {})[0]
+    in_a_shape = np.array([likelihood.is_shape(k) for k in range(len(likelihood.roles))])[layout.owner]
+    doubtful += Prior.of(likelihood, origin, np.where(in_a_shape, origin, fit.coefs)).pull(fit)
     return doubtful > DOUBTFUL_SHARE * rows
 
 

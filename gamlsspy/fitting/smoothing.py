@@ -24,6 +24,8 @@ class PenaltyTuner:
                 self.tuned.add(key)
             else:
                 self.thetas[key] = precision.constant(precision.rule.lam)
+        #: The df of the tuned terms and the largest dispersion, as the last update found them.
+        self.df, self.noisiest = 0.0, 1.0
         self.forget()
 
     def held(self) -> PenaltyTuner:
@@ -37,6 +39,12 @@ class PenaltyTuner:
         self._last_move: dict[Key, np.ndarray] = {}
         self._pace: dict[Key, np.ndarray] = {}
         self._updates: dict[Key, int] = {}
+        self._reach = np.inf
+
+    def retreat(self, thetas: Thetas, count: int) -> None:
+        """Go back to earlier thetas, for the `count`-th time, and from now on raise them more slowly."""
+        self.thetas.update(thetas)
+        self._reach = tol.REACHES[min(count, len(tol.REACHES)) - 1]
 
     def model(self, point: Point) -> Quadratic:
         """The quadratic model at a point. A theta not yet set starts where its term has a few degrees of freedom."""
@@ -61,6 +69,7 @@ class PenaltyTuner:
         """The model after one update of the thetas, and the largest change in df, relative to the root of the df."""
         if not self.tuned.intersection(model.layout.precisions):
             return model, 0.0
+        self.df, self.noisiest = 0.0, 1.0
         moved = max((self._update(guide) for guide in self.guides(model) if guide.factor), default=0.0)
         return self.model(model.point), moved
 
@@ -75,6 +84,7 @@ class PenaltyTuner:
                 if theta.ndim == 2
                 else self.dispersion(guide.point, guide.edf, key[0])
             )
+            self.df, self.noisiest = self.df + guide.edf[key], max(self.noisiest, dispersion)
             if theta.ndim == 2 and len(theta) > 1:
                 self.thetas[key], change = update_levels(guide, best, key, theta, dispersion)
                 moved = max(moved, change)
@@ -114,4 +124,5 @@ class PenaltyTuner:
         self._last_move[key] = move
         self._updates[key] = self._updates.get(key, 0) + 1
         fall = 0.0 if self._updates[key] > tol.PATIENCE else tol.GREATEST_FALL[self.likelihood.roles[key[0]]]
-        return self._pace[key] * np.maximum(move, -fall)
+        rise = self._reach if self.likelihood.layout.precisions[key][0].rule.df is None else np.inf
+        return self._pace[key] * np.clip(move, -fall, rise)

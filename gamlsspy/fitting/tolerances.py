@@ -69,6 +69,12 @@ SETTLED_AS_IN_R = 0.5
 STIFFNESS = {"location": 0.3, "scale": 1.0, "shape": 10.0, "probability": 10.0}
 #: By role, the most that log lambda may fall in one update, for the same reason.
 GREATEST_FALL = {"location": 6.0, "scale": 4.0, "shape": 1.5, "probability": 1.5}
+#: A climb has strayed if its deviance is this far above that of its best point, beyond the price of the df given up.
+STRAYED = 20.0
+#: That price. Marginal likelihood gives up a df for about 4 in deviance, and seldom for more than this.
+DEAREST_DF = 10.0
+#: The most that log lambda may rise in one update after the first return to the best point, the second, and the last.
+REACHES = (0.7, 0.2, 0.0)
 #: After this many updates a lambda may only rise, so that it must settle.
 PATIENCE = 40
 #: The range of lambda, relative to a term's greatest information: from no penalty, to a straight line.
