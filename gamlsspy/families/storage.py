@@ -7,6 +7,7 @@ from .base import Family
 from .links import LINKS
 from .mixtures import mixture
 from .names import FAMILIES
+from .published import PUBLISHED
 from .registry import get_family
 from .transformed import LogFamily, LogitFamily
 from .truncation import truncated
@@ -31,7 +32,7 @@ def _rebuild(data: Mapping[str, Any]) -> Family:
         return truncated(_rebuild(data["base"]), *data["truncated"])
     if "components" in data:
         return mixture(*map(_rebuild, data["components"]), **links)
-    return FAMILIES[data["name"]](**data.get("options", {}), **links)
+    return (FAMILIES | PUBLISHED)[data["name"]](**data.get("options", {}), **links)
 
 
 def from_dict(data: Mapping[str, Any], supplied: Family | type[Family] | None = None) -> Family:

@@ -11,7 +11,7 @@ import pandas as pd
 from ..model import FittedModel
 from .censored import log_likelihoods, shares_under
 from .data import PredictionData, by_label
-from .integrals import crps, expected_value
+from .integrals import expected_value
 
 
 def variance_explained(y: Any, prediction: Any, weights: Any = None) -> float:
@@ -94,14 +94,16 @@ def score(
                 "r2": 1 - mean(error**2) / total,
                 "bias": mean(error),
                 "rmse": float(np.sqrt(mean(error**2))),
-                "crps": mean(crps(distribution, y)),
+                "crps": mean(distribution.crps(y)),
                 "pinball": float(np.mean([mean(gap * (p - (gap < 0))) for p, gap in gaps])),
             }
+        # The two tails at y serve every level, and cost less than quantiles.
+        up_to, onward = distribution.cdf(y), distribution.sf(distribution.family.just_below(y))
     for level in levels:
         tail = (1 - level) / 2
         if observations.censoring_inputs:
             inside = np.diff(shares_under(distribution, observations, np.array([tail, 1 - tail])), axis=0)[0]
         else:
-            inside = (distribution.ppf(tail) <= y) & (y <= distribution.isf(tail))
+            inside = (up_to >= tail) & (onward > tail)
         found[f"coverage_{100 * level:g}"] = mean(inside)
     return pd.Series(found | {"n": len(y)})
