@@ -92,8 +92,10 @@ def simulated(distribution: Distribution, observations: Observations, rng: np.ra
 def _limits(start: np.ndarray, censored: np.ndarray, end: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An upper limit for each row: `start` where it is `censored`, and elsewhere a draw that is at least `end`."""
     times, counts = np.unique(start[censored], return_counts=True)
-    reached = np.sort(np.where(censored, start, end))
-    at_risk = len(reached) - np.searchsorted(reached, times)
+    # A response that ends at a limit says nothing about whether that limit was its own.
+    at_risk = (
+        np.cumsum(counts[::-1])[::-1] + (~censored).sum() - np.searchsorted(np.sort(end[~censored]), times, "right")
+    )
     survival = np.cumprod(np.append(1.0, 1 - counts / at_risk))
     level = survival[np.searchsorted(times, end)] * rng.random(len(end))
     chosen = np.maximum(np.searchsorted(-survival[1:], -level), np.searchsorted(times, end))
