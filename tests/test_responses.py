@@ -208,7 +208,7 @@ def test_a_component_does_not_collapse_onto_a_few_rows():
     fit = GAMLSS("y ~ 1", {"y": y}, family=TWO_NORMALS).fit(start_from=spike)
     assert fit.converged and fit.predict_all()[["sigma1", "sigma2"]].iloc[0].min() > 0.4
     with pytest.warns(UserWarning) as caught:
-        assert not GAMLSS("y ~ 1", {"y": [0.0, 0, 0, 0, 9, 9, 9, 9]}, family=TWO_NORMALS).fit().converged
+        assert not GAMLSS("y ~ 1", {"y": [0.0] * 30 + [4, 5, 5.5, 6, 7]}, family=TWO_NORMALS).fit().converged
     assert any("collapsed" in str(warning.message) for warning in caught)
 
 

@@ -21,10 +21,10 @@ from .start import starting_point
 _SCREENED_ROWS = 4000
 #: So many of the best distinct maxima found on those rows are then refitted to all of them.
 _FINALISTS = 2
-#: A component has collapsed if it is this much narrower than another, and holds under so many rows a coefficient.
-#: The likelihood has a spurious maximum wherever a few rows happen to lie close together.
-_NARROW, _FEW_ROWS = 0.1, 4.0
-#: It has also collapsed, on any number of rows, if it is this much narrower: they are tied.
+#: The likelihood has a spurious maximum wherever a few rows happen to lie close together. A component has collapsed
+#: if, for one of these pairs, its width is under that share of another's and it holds under so many rows a coefficient.
+_SPURIOUS = ((0.1, 4.0), (0.5, 1.25))
+#: It has also collapsed, on any number of rows, if its width is under this share of the data's: they are tied.
 _TIED = 1e-6
 #: Two deviances this close are those of one maximum.
 _SAME = 0.01
@@ -92,7 +92,7 @@ def _guarded(likelihood: Likelihood, mixture: Mixture, fit: Optimum) -> Optimum:
     memberships = np.exp(log_memberships(likelihood.family, observations.y, ends, values))
     held = np.nan_to_num(memberships) * observations.row_weights * ~np.isin(observations.y, mixture.atoms)
     # A component's width is one over its density, averaged on the log scale over the rows that it holds.
-    widths = []
+    widths, spread = [], np.subtract(*np.quantile(observations.y, [0.9, 0.1]))
     for rows, (component, own) in zip(held, mixture.parts(values)):
         heights = component.log_density_anywhere(observations.y, **own)
         counted = (rows > 0) & ~observations.is_censored
@@ -100,7 +100,8 @@ def _guarded(likelihood: Likelihood, mixture: Mixture, fit: Optimum) -> Optimum:
     for k, ratio in enumerate(np.exp(widths - np.fmax.reduce(widths))):
         free = [m for m in positions(mixture, k) if m in likelihood.free]
         df = sum(_df(likelihood, fit, m) for m in free)
-        if free and (ratio < _TIED or (ratio < _NARROW and held[k].sum() < _FEW_ROWS * df)):
+        spurious = any(ratio < narrow and held[k].sum() < rows * df for narrow, rows in _SPURIOUS)
+        if free and (spurious or np.exp(widths[k]) < _TIED * spread):
             scale = next((m for m in free if likelihood.roles[m] == "scale"), free[-1])
             direction = np.zeros(len(fit.coefs))
             direction[likelihood.layout.columns[scale].start] = -1.0

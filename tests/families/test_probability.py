@@ -106,3 +106,16 @@ def test_the_two_shortfalls_make_up_the_mean(family, params):
     level = contract.LEVELS[1:]
     upper, lower = (family.expected_shortfall(level, tail, **params) for tail in ("upper", "lower"))
     assert_allclose(level * lower + (1 - level) * upper, family.mean(**params), rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["GA", "GG", "BE", "TWEEDIE"])
+def test_many_rows_with_one_shape_get_the_values_and_derivatives_of_few(name):
+    family, params = families.get_family(name), PARAMS[name][0]
+    y = family.rvs(1000, rng=0, **params)
+
+    def both(y, **rest):
+        return family.log_density(y, **rest) if name == "TWEEDIE" else family.log_probability(y, np.inf, rest)
+
+    many, few = (derivatives(both, family.parameter_names, y=rows, **params) for rows in (y, y[:100]))
+    for ours, direct, tolerance in zip(many, few, (1e-11, 1e-8, 1e-4)):
+        assert_allclose(ours[..., :100], direct, rtol=tolerance, atol=tolerance)

@@ -8,6 +8,7 @@ from ...autodiff import Differenced, primitive
 from ..base import Family, Parameter
 from ..numerics import discrete
 from ..ranges import NON_NEGATIVE, Interval
+from ..special.panels import by_panels
 from ..special.smooth import LOG_SQRT_2PI, expm1_ratio, stirling_error
 from ..special.tails import from_tail, gamma_tails
 from ..starts import mean_sd, share
@@ -25,20 +26,28 @@ def _poisson_deviance(count: Array, log_rate: Array) -> Array:
 
 @primitive(_ON_A_LOG_SCALE, _ON_A_LOG_SCALE)
 def _log_saturated(log_rate: Array, log_shape: Array) -> Array:
+    """`_series`, on the rows whose response is not zero."""
+    shape = np.broadcast(log_rate, log_shape).shape
+    value, known = np.zeros(shape), np.broadcast_to(np.isfinite(log_rate + log_shape), shape)
+    own = np.broadcast_to(log_shape, shape)[known] if np.ndim(log_shape) else log_shape
+    value[known] = _series(np.broadcast_to(log_rate, shape)[known], own)
+    return value
+
+
+@by_panels
+def _series(log_rate: Array, log_shape: Array) -> Array:
     """log(y f(y)) where the mean is y, given the rate of the number of amounts and the shape of each.
 
     It sums over that number. Written with Stirling's formula, the terms have nothing large to cancel.
     """
-    log_rate, log_shape = np.broadcast_arrays(log_rate, log_shape)
-    value, known = np.zeros(log_rate.shape), np.isfinite(log_rate + log_shape)
-    log_rate, shape = log_rate[known], np.exp(log_shape[known])
+    shape = np.broadcast_to(np.exp(log_shape), log_rate.shape)
 
     def term(count: Array, rows: Array) -> Array:
         a = shape[rows, None]
         remainders = stirling_error(1.0 / count) + stirling_error(1.0 / (count * a))
         return -remainders - (1.0 + a) * _poisson_deviance(count, log_rate[rows, None])
 
-    value[known] = discrete.log_total(term, np.maximum(np.rint(np.exp(log_rate)), 1.0), 1.0, np.inf)
+    value = discrete.log_total(term, np.maximum(np.rint(np.exp(log_rate)), 1.0), 1.0, np.inf)
     return value + 0.5 * log_shape - 2.0 * LOG_SQRT_2PI
 
 

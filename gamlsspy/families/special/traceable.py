@@ -11,6 +11,7 @@ from scipy import special
 
 from ...autodiff import NUMERIC_POSITIVE, Differenced, is_traced, primitive
 from ..types import Array, Pair
+from .panels import by_panels
 from .smooth import LOG_SQRT_2PI, stirling_error
 
 Tails = Callable[..., Pair]
@@ -25,6 +26,7 @@ def traced_tails(tails: Tails, log_density: Callable[..., Array], *shapes: Diffe
 
     # The log odds hold both tails to full accuracy, and are smooth where the smaller tail changes sides.
     @primitive(slope, *shapes)
+    @by_panels
     def log_odds(*args: Array) -> Array:
         lower, upper = tails(*(np.atleast_1d(x) for x in np.broadcast_arrays(*args)))
         return (lower - upper).reshape(np.broadcast(*args).shape)
