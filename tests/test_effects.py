@@ -213,3 +213,17 @@ def test_harmonising_a_normal_response_is_a_shift_and_a_scaling(sites):
     results, groups = gamlss("y ~ site", "~ site", data=sites, c_crit=1e-10), sites.groupby("site").y
     z = (sites.y - groups.transform("mean")) / groups.transform("std", ddof=0)
     assert_allclose(results.harmonise(sites, "site"), groups.mean().mean() + stats.gmean(groups.std(ddof=0)) * z)
+
+
+def test_new_rows_as_users_have_them(sites):
+    data = sites.rename(columns={"sex": "the sex"}).assign(z=sites.z.mask(sites.age < 3))
+    results = gamlss("y ~ age + `the sex` + ifelse(is.na(z), 0, z)", data=data)
+    assert_allclose(results.marginal_effects().estimate, results.coef()[1:] * [1, 1, data.z.notna().mean()], rtol=1e-6)
+    expected, new = results.marginal_effects(["age", "the sex"]).estimate, data[:50].astype({"age": str})
+    results.remove_data()
+    assert_allclose(results.marginal_effects(["age", "the sex"], newdata=new).estimate, expected, rtol=1e-6)
+    assert results.marginal_means("the sex", at={"age": 5, "z": 0}).contrasts.estimate.item() == pytest.approx(
+        expected[1]
+    )
+    with pytest.raises(ValueError, match="without its training rows"):
+        results.marginal_effects()

@@ -122,14 +122,14 @@ def _slope(population: Population, quantity: Quantity, name: str, relative: bool
     seen = x if rows is None else grid.as_numbers(grid.as_quantity(rows.data[name]))
     ranged = population.fitted.span.ranges.get(name)
     spread = np.nanstd(seen) or (np.ptp(ranged) / 4 if ranged else np.abs(x).max() or 1.0)
-    low, high = min(np.nanmin(seen), x.min()), max(np.nanmax(seen), x.max())
+    low, high = min(np.nanmin(seen), np.nanmin(x)), max(np.nanmax(seen), np.nanmax(x))
     # A positive covariate may enter by its logarithm, which bends on the scale of the value itself.
     step = _STEP * np.where((low >= 0) & (x > 0), np.minimum(spread, 10 * x), spread)
     down, up = (np.where((x - step < low) & (x + step <= high), 0.0, step), np.where(x + step > high, 0.0, step))
     down, up = (np.where(down * up == 0, _AT_AN_END * part, part) for part in (down, up))
     if low == high:
         down, up = step * (x != 0), step
-    factors = (x if relative else 1.0) / ((x + up) - (x - down))
+    factors = np.nan_to_num((x if relative else 1.0) / ((x + up) - (x - down)))  # a formula may fill in a missing x
     above, below = (replace(population, data=population.data.assign(**{name: x + move})) for move in (up, -down))
     return above.average(quantity, factors) + below.average(quantity, -factors)
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..formula import warn
+from ..formula import quote, warn
 from ..model import FittedModel
 from ..model.span import NotEstimableWarning, quantities
 from ..prediction import grid
@@ -64,9 +64,7 @@ class Population:
             newdata = pd.DataFrame(index=[0])
         rows = PredictionData(fitted, newdata, random, bd)
         wanted = [name for name in names if name not in given or name in rows.data.columns]
-        data = pd.DataFrame(
-            {name: grid.as_quantity(rows.variable(name)).array for name in wanted}, range(len(rows.index))
-        )
+        data = pd.DataFrame({name: _column(rows, name).array for name in wanted}, range(len(rows.index)))
         if fitted.family.binomial and quantity.function:
             data[TRIALS] = rows.column(rows.bd)
         labels = pd.DataFrame({name: rows.variable(name).array for name in by}, data.index)
@@ -84,9 +82,9 @@ class Population:
     # Its columns.
 
     def is_factor(self, name: str) -> bool:
-        if name not in self.data.columns:
-            return any(name in predictor.design.levels for predictor in self.fitted.predictors.values())
-        return grid.is_factor(self.fitted, name, self.data[name])
+        if any(quote(name) in predictor.design.levels for predictor in self.fitted.predictors.values()):
+            return True
+        return grid.is_factor(self.fitted, name, self.data.get(name, pd.Series([0.0])))
 
     def levels(self, name: str) -> list[Any]:
         return levels_of(self.fitted, name, self.data)
@@ -165,6 +163,17 @@ class Population:
 
 
 _ONE_ROW = pd.DataFrame(index=[0])
+
+
+def _column(rows: PredictionData, name: str) -> pd.Series:
+    """A covariate, as numbers if it was so in training."""
+    column = grid.as_quantity(rows.data[name] if rows.is_training else rows.variable(name))
+    if grid.is_quantity(column) or name not in rows.fitted.span.ranges:
+        return column
+    try:
+        return pd.to_numeric(column.astype(object))
+    except ValueError as error:
+        raise ValueError(f"{name} must hold numbers, as it did in training. {error}.") from None
 
 
 def _distinct(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:

@@ -51,11 +51,17 @@ class Span:
         relations = {name: _relations(own, training) for name, own in predictors.items() if _aliased(own)}
         return cls(ranges, relations)
 
-    def estimable_rows(self, name: str, predictor: Predictor, values: DesignValues, caution: bool) -> DesignValues:
-        """A parameter's design on new rows, with those that the fit cannot predict counted as incomplete."""
+    def estimable_rows(
+        self, name: str, predictor: Predictor, values: DesignValues, caution: bool, columns: np.ndarray | None = None
+    ) -> DesignValues:
+        """A parameter's design on new rows, with those that the fit cannot predict counted as incomplete.
+
+        With the `columns` of one term, only the relations that cost that term a column count.
+        """
         if name not in self.relations or not len(values):
             return values
-        misses = [np.abs(self.relations[name].T @ x).max(axis=0) for x in _blocks(predictor, values)]
+        relations = self.relations[name][:, slice(None) if columns is None else np.isin(_aliased(predictor), columns)]
+        misses = [np.abs(relations.T @ x).max(axis=0, initial=0.0) for x in _blocks(predictor, values)]
         good = np.concatenate(misses) <= 1
         if good.all():
             return values

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..formula import quote
 from ..formula.values import plain_level
 from ..model import FittedModel
 from . import grid
@@ -14,7 +15,7 @@ from . import grid
 def levels_of(fitted: FittedModel, name: str, data: pd.DataFrame) -> list[Any]:
     """The values of a column, with a factor's reference level first. `data` is asked only if the model cannot say."""
     designs = [predictor.design.levels for predictor in fitted.predictors.values()]
-    if found := next((levels[name] for levels in designs if name in levels), None):
+    if found := next((levels[quote(name)] for levels in designs if quote(name) in levels), None):
         return found
     if fitted.rows and grid.is_factor(fitted, name, fitted.rows.data[name]):
         data = fitted.rows.data
@@ -30,4 +31,4 @@ def levels_of(fitted: FittedModel, name: str, data: pd.DataFrame) -> list[Any]:
 
 
 def _spellings(name: str) -> list[str]:
-    return [f"{call}({name})" for call in ("factor", "as.factor", "C")]
+    return [f"{call}({quote(name)})" for call in ("factor", "as.factor", "C")]

@@ -112,9 +112,17 @@ class Prediction:
         """Their standard errors; also ``se_mean``."""
         return self.se_mean
 
-    def conf_int(self, alpha: float = 0.05) -> np.ndarray:
-        """The lower and upper ends of each row's confidence interval, as two columns."""
-        return np.column_stack(self._interval(alpha))
+    @property
+    def var_pred_mean(self) -> np.ndarray:
+        """The squares of those."""
+        return self.se_mean**2
+
+    def conf_int(self, alpha: float = 0.05, obs: bool = False) -> np.ndarray:
+        """The ends of each row's confidence interval, as two columns. With `obs`, those for a new response."""
+        ends = self._interval(alpha)
+        if obs and self._cases is None:
+            raise ValueError("An interval for a new response needs get_prediction(which='mean').")
+        return np.column_stack(self._cases.distribution.interval(1 - alpha) if obs and self._cases else ends)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``, as statsmodels names them.
@@ -124,7 +132,7 @@ class Prediction:
         low, high = self._interval(alpha)
         columns = {"mean": self.predicted_mean, "mean_se": self.se_mean, "mean_ci_lower": low, "mean_ci_upper": high}
         if self._cases is not None:
-            columns["obs_ci_lower"], columns["obs_ci_upper"] = self._cases.distribution.interval(1 - alpha)
+            columns["obs_ci_lower"], columns["obs_ci_upper"] = self.conf_int(alpha, obs=True).T
         return pd.DataFrame(columns, self.row_labels)
 
 

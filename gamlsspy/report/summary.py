@@ -37,6 +37,8 @@ def summary(
     if len(smooths):
         tables.append(_smooths(smooths))
     notes = [_STARS, *(f"Warning: {' '.join(str(warning).split())}" for warning in fitted.warnings)]
+    if not fitted.nobs and not fitted.coefs.any():
+        notes = ["Each parameter is read from the table. The coefficients are shifts from it, which update() can fit."]
     if smooths["statistic"].notna().any():
         notes.insert(
             1, "A spline's row among the coefficients is its linear part alone. Tests of smooth terms are approximate."
