@@ -126,6 +126,13 @@ def test_kinds_of_x(x, label, tick):
         assert ax.get_xlabel() == label and tick in [text.get_text() for text in ax.get_xticklabels()]
 
 
+def test_dates_may_be_text():
+    data = pd.DataFrame({"day": DAYS.strftime("%Y-%m-%d"), "y": np.random.default_rng(0).normal(np.arange(200))})
+    results = gamlss("y ~ as.Date(day)", data=data)
+    assert_allclose(results.centile_curves(cent=[50]).estimate, results.fitted())
+    assert "Mar" in [text.get_text() for text in results.plot_fit().axes[0].get_xticklabels()]
+
+
 def test_censored_points_are_marked_at_their_limits():
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"x": rng.random(2000)})

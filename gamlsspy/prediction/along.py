@@ -66,8 +66,8 @@ class Along:
         self.fitted, self.by, self.at = fitted, by, dict(at or {})
         self.names = grid.covariates(fitted)
         self.groups = [name for name in grid.covariates(fitted, random=True) if name not in self.names]
-        if xlim is not None and (np.shape(xlim) != (2,) or not xlim[0] < xlim[1]):
-            raise ValueError(f"xlim must be the lowest and the highest value of x, in that order, not {xlim!r}.")
+        if xlim is not None and (np.shape(xlim) != (2,) or pd.isna(list(xlim)).any()):
+            raise ValueError(f"xlim must be the lowest and the highest value of x, not {xlim!r}.")
         if several := [name for name, value in self.at.items() if np.ndim(value)]:
             raise ValueError(f"at takes one value for {several[0]!r}; use by= to compare several.")
         if newdata is None and fitted.rows is None:
@@ -86,7 +86,7 @@ class Along:
         used = [name for name in (*self.names, *self.groups) if name in cases.data.columns]
         named = [self.x, by, *(name for name in self.at if name not in (*self.names, *self.groups))]
         columns = {name: cases.data[name] for name in used} | {n: cases.variable(n) for n in named if n is not None}
-        self.data = pd.DataFrame({name: grid.as_quantity(c).reset_index(drop=True) for name, c in columns.items()})
+        self.data = pd.DataFrame({name: grid.as_read(fitted, name, c).array for name, c in columns.items()})
         self.factors = {name for name, column in self.data.items() if grid.is_factor(fitted, name, column)}
         if self.x in self.factors and (count := self.data[self.x].nunique()) > MAX_LEVELS:
             raise ValueError(f"{self.x} has {count:,} levels, and the limit for x is {MAX_LEVELS}.")
@@ -99,7 +99,10 @@ class Along:
         column = self.data[self.x]
         if not grid.is_quantity(column):
             raise ValueError(f"xlim is for numbers, dates and durations, but {self.x} is a factor.")
-        return pd.Series(list(xlim), dtype=float if column.dtype.kind in "iuf" else column.dtype)
+        ends = pd.Series(list(xlim), dtype=float if column.dtype.kind in "iuf" else column.dtype)
+        if not ends[0] < ends[1]:
+            raise ValueError(f"xlim must be the lowest and the highest value of x, in that order, not {xlim!r}.")
+        return ends
 
     def _observe(self, cases: PredictionData) -> None:
         """Find the observations, the rows that are chosen, and a binomial's usual number of trials."""
@@ -114,7 +117,7 @@ class Along:
             self._in_range = self.data[self.x].between(*self._ends).to_numpy(bool, na_value=False)
         self._chosen = self._in_range.copy()
         for name, value in self.at.items():
-            if name in self.data.columns and (name in self.factors or self.data[name].nunique() <= 2):
+            if name in self.data and (name in self.factors or name not in self.names or self.data[name].nunique() <= 2):
                 self._chosen &= self._equal(name, value)
 
     def _equal(self, name: str, value: Any) -> np.ndarray:

@@ -48,8 +48,9 @@ class Curves:
         cases, cent, trials = track.cases, percentages.to_numpy(), along.bd or 1
         values, limits = cases.distribution.ppf(cent[:, None] / 100) / trials, None
         if bands:
-            table = centile_bands(along.fitted, cases.data, cent, random=cases.random, bd=along.bd)
-            limits = np.array([table["lower"].T, table["upper"].T]) / trials
+            # With the median among them, centiles that are all under 1 are not mistaken for probabilities.
+            table = centile_bands(along.fitted, cases.data, np.union1d(cent, 50), random=cases.random, bd=along.bd)
+            limits = np.array([table[end][cent].T for end in ("lower", "upper")]) / trials
         return cls(track, values, limits, _shares(along, track, values))
 
 

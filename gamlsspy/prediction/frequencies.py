@@ -67,9 +67,10 @@ def _edges(seen: Seen, bins: Any) -> np.ndarray:
     """Even bins, by default as narrow as the data allow. For counts and rounded values they hold whole steps."""
     if np.ndim(bins) == 1:
         edges = np.asarray(bins, dtype=float)
+        edges = np.floor(edges) if seen.distribution.family.kind == "discrete" else edges
         if not (2 <= len(edges) <= MAX_BINS + 1 and np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
-            raise ValueError(f"bins must be from 2 to {MAX_BINS + 1:,} finite edges, in rising order.")
-        return np.unique(np.floor(edges)) if seen.distribution.family.kind == "discrete" else edges
+            raise ValueError(f"bins must be from 2 to {MAX_BINS + 1:,} rising edges, and for counts at least 1 apart.")
+        return edges
     if bins is not None and not (isinstance(bins, Integral) and 1 <= int(bins) <= MAX_BINS):
         raise ValueError(f"bins must be a number from 1 to {MAX_BINS:,}, or the bins' edges, not {bins!r}.")
     count = 0 if bins is None else int(bins)

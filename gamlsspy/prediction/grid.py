@@ -55,14 +55,27 @@ def covariates(fitted: FittedModel, random: bool = False) -> list[str]:
     return list(dict.fromkeys([*names, *fitted.family.data_columns.values()]))
 
 
+def as_read(fitted: FittedModel, name: str, column: pd.Series) -> pd.Series:
+    """`as_quantity`, and also dates in place of text such as 2024-12-31, unless the model reads that as levels."""
+    if pd.api.types.is_string_dtype(column.dropna()) and not _has_levels(fitted, name):
+        text = column.dropna().astype(str)
+        if text.iloc[:1].str.match(r"\d{4}-\d\d-\d\d").all():
+            dates = pd.to_datetime(column.astype(object), format="ISO8601", errors="coerce", utc=True)
+            return dates if dates.count() == len(text) else column
+    return as_quantity(column)
+
+
 def is_factor(fitted: FittedModel, name: str, column: pd.Series) -> bool:
     """Whether a column holds levels, or numbers that the model reads as levels, as in ``factor(year)``."""
+    return not is_quantity(column) or _has_levels(fitted, name)
+
+
+def _has_levels(fitted: FittedModel, name: str) -> bool:
     designs = [predictor.design for predictor in fitted.predictors.values()]
     spellings = (f"{call}({quote(name)}" for call in ("factor", "as.factor", "ordered", "as.ordered", "C"))
     named = tuple(start + end for start in spellings for end in ",)")
     return (
-        not is_quantity(column)
-        or any(quote(name) in design.levels for design in designs)
+        any(quote(name) in design.levels for design in designs)
         or any(part in label for design in designs for label in design.levels for part in named)
         or any(name in special.grouping for design in designs for special in design.specials)
     )
@@ -74,7 +87,7 @@ def main_covariate(fitted: FittedModel, data: pd.DataFrame, but: str | None = No
     names = [name for name in names if name not in fitted.family.data_columns.values()] or names
     if not names:
         raise ValueError("The model has no covariate to go along. Name a column with x=, or try plot_histogram.")
-    columns = {name: as_quantity(data[name]) for name in names}
+    columns = {name: as_read(fitted, name, data[name]) for name in names}
     quantities = [name for name in names if not is_factor(fitted, name, columns[name])]
     return next((name for name in quantities if columns[name].nunique() > 5), (quantities or names)[0])
 

@@ -33,6 +33,8 @@ def panels(
     A new figure has this `size` in inches, or if it has several panels, a `panel` for each. They can `share` a y axis.
     """
     given = [] if ax is None else list(np.ravel(ax))
+    if not all(hasattr(each, "plot") for each in given) or not (fig is None or hasattr(fig, "add_gridspec")):
+        raise ValueError("ax takes Matplotlib axes, or an array of them, and fig takes a figure.")
     if len(given) >= count:
         return _shown_once(given[0].figure), given[:count]
     if len(given) > 1:

@@ -87,7 +87,8 @@ def plot_histogram(fitted: FittedModel, newdata: Any, bins: Any, *, ax: Any = No
         # The curve runs on past the bars, to show what the fit puts there.
         open_ends = view.beyond[view.beyond["observed"] < 0.5][["lower", "upper"]].to_numpy()
         reach = _OVERHANG * np.ptp(view.ends) * np.isin([-np.inf, np.inf], open_ends) * [-1, 1]
-        x = np.linspace(*np.clip(view.ends + reach, fitted.family.support.low, fitted.family.support.high), 402)[1:-1]
+        start, end = np.clip(view.ends + reach, fitted.family.support.low, fitted.family.support.high)
+        x = np.linspace(start, end, 402)[1:-1]
         x = x[~np.isin(x, fitted.family.atoms)]
         density = average_density(view.seen, x)
         entries[name] = ax.plot(x, density, color=ACCENT, linewidth=1.6)[0]

@@ -83,13 +83,14 @@ class Pen:
         if self.along.random == "marginal":
             averaged = self.along.groups
         parts = [
-            f"at {_listed(held)}" * bool(held),
-            f"with {_listed(following)} following {self.along.x}" * bool(following),
-            f"for any {_listed(averaged)}" * bool(averaged and self.along.random),
-            "without random effects" * bool(self.along.groups and not self.along.random),
+            f"at {_listed(held)}" if held else "",
+            f"with {_listed(following)} following {self.along.x}" if following else "",
+            f"for any {_listed(averaged)}" if averaged and self.along.random else "",
+            "without random effects" if self.along.groups and not self.along.random else "",
         ]
         return "curves " + ", ".join(filter(None, parts)) if any(parts) else ""
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_MAX_NAMED]) + (f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else "")
+    *first, last = names if len(names) <= _MAX_NAMED else [*names[:_MAX_NAMED], f"{len(names) - _MAX_NAMED} more"]
+    return f"{', '.join(first)} and {last}" if first else last
