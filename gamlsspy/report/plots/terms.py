@@ -89,7 +89,7 @@ def _slices(table: pd.DataFrame, shown: int) -> dict[str, pd.DataFrame]:
 
 def _titled(name: str, table: pd.DataFrame, shown: int) -> dict[str, pd.DataFrame]:
     others = ", ".join(table.columns[shown : -len(RESULTS)])
-    return {f"{name}, {others} = {key}" if others else name: part for key, part in _slices(table, shown).items()}
+    return {f"{name}, {others}={key}" if others else name: part for key, part in _slices(table, shown).items()}
 
 
 def _is_grid(table: pd.DataFrame) -> bool:
