@@ -153,7 +153,7 @@ def test_crossed_terms_match_dense_algebra():
     assert results.df_fit == pytest.approx(sum(np.linalg.solve(h + np.diag(s), h).trace() for h, s in blocks))
     assert_allclose(results.get_prediction(data).se_mean ** 2, (x @ covariance[:19, :19] @ x.T).diagonal())
     both = np.hstack([x, z * sigma])  # the gradient of mu + sigma
-    bands = results.centile_bands(data, [84.1344746])
+    bands = results.centile_bands(data, [84.1344746], method="delta")
     assert_allclose(
         (bands["upper"] - bands["estimate"]).squeeze() / stats.t.ppf(0.975, results.df_resid),
         np.sqrt((both @ covariance @ both.T).diagonal()),

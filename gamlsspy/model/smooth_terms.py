@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design import Block, Columns, LambdaRule, Ridge
+from ..design import Banded, Block, Columns, LambdaRule, Ridge
 from ..formula import MAX_COLUMNS, ExtrapolationWarning, Special, warn
 from ..terms import TERMS, Term
 from ..terms.base import CONSTANT
@@ -23,6 +23,8 @@ from ..terms.penalties import diagonalise
 MAX_CURVES = 100
 #: A basis is evaluated on at most this many rows at a time, and this many entries.
 _BLOCK, _BLOCK_CELLS = 32768, 2**22
+#: From this many rows a sparse basis repays the cost of setting it up.
+_MANY_ROWS = 5000
 #: A value this far outside a training range, as a share of it, is rounding and not extrapolation.
 _RANGE_SLACK = 1e-9
 #: A penalty with under this share of a coefficient's whole penalty does not touch it; the rest is rounding.
@@ -159,20 +161,28 @@ class SmoothTerm:
         with naming(self.label):
             return known_positions(inputs[self.by], self.by_levels) - (len(self.by_levels) - len(self.curves)), None
 
-    def blocks(self, inputs: Inputs) -> Iterator[tuple[slice, np.ndarray, list[Any]]]:
-        """The basis on each block of rows, with each curve's multiplier there."""
+    def blocks(self, inputs: Inputs, sparse: bool = False) -> Iterator[tuple[slice, Any, list[Any]]]:
+        """The basis on each block of rows, with each curve's multiplier there. It is dense unless `sparse`."""
         values, (codes, by) = [inputs[key] for key in self.keys], self.by_rows(inputs)
         step = min(_BLOCK, _BLOCK_CELLS // len(self.curves[0].matrix))
         for start in range(0, len(values[0]), step):
             rows = slice(start, start + step)
-            with naming(self.label), np.errstate(all="ignore"):
-                basis = np.asarray(self.term.basis(*(value[rows] for value in values)), dtype=float)
-                if not np.isfinite(basis.sum()):
-                    raise ValueError("its basis is not finite")
+            basis = self._basis([value[rows] for value in values], sparse)
             if codes is not None:
                 yield rows, basis, [codes[rows] == i for i in range(len(self.curves))]
             else:
                 yield rows, basis, [None if by is None else by[rows]]
+
+    def _basis(self, values: list[Any], sparse: bool) -> Any:
+        with naming(self.label), np.errstate(all="ignore"):
+            if sparse and len(values[0]) >= _MANY_ROWS and (banded := self.term.banded(*values)):
+                entries = banded[1]
+                basis = Banded.of(*banded, len(self.curves[0].matrix)).matrix(slice(None), transposed=False)
+            else:
+                basis = entries = np.asarray(self.term.basis(*values), dtype=float)
+            if not np.isfinite(entries.sum()):
+                raise ValueError("its basis is not finite")
+        return basis
 
     def fill(self, inputs: Inputs, x: np.ndarray) -> None:
         """Write each curve's columns into its rows of x."""
@@ -183,7 +193,7 @@ class SmoothTerm:
 
     def value(self, inputs: Inputs, natural: np.ndarray) -> np.ndarray:
         total = np.zeros(len(inputs[self.keys[0]]))
-        for rows, basis, multipliers in self.blocks(inputs):
+        for rows, basis, multipliers in self.blocks(inputs, sparse=True):
             for curve, multiplier in zip(self.curves, multipliers):
                 values = basis @ (curve.matrix @ natural[curve.columns])
                 total[rows] += values if multiplier is None else values * multiplier
@@ -210,9 +220,10 @@ class SmoothTerm:
         null = np.linalg.qr(form.free)[0]
         grams, totals = np.zeros((len(labels), len(form.names), size)), np.zeros(size)
         weights = np.ones(len(inputs[self.keys[0]])) if weights is None else weights
-        for rows, basis, multipliers in replace(self, curves=curves).blocks(inputs):
+        for rows, basis, multipliers in replace(self, curves=curves).blocks(inputs, sparse=True):
             left = (basis @ null).T * weights[rows]
-            totals += weights[rows] @ basis
+            if centred:
+                totals += weights[rows] @ basis
             for gram, multiplier in zip(grams, multipliers):
                 gram += (left if multiplier is None else left * multiplier**2) @ basis
         for curve, gram in zip(curves, grams):

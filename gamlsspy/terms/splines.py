@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,15 @@ from .base import CONSTANT, BuiltIn
 from .options import choice, distinct_values, flag, interval, listed, number
 
 MAX_INTERVALS = 500
+#: Knots count as evenly spaced if their gaps agree to this share, which is rounding.
+_EVEN = 1e-12
+
+
+@cache
+def _even_pieces(degree: int) -> np.ndarray:
+    """The B-splines between the knots 0 and 1 of whole-numbered knots, as polynomials: one row for each power."""
+    splines = BSpline(np.arange(-degree, degree + 2.0), np.eye(degree + 1), degree)
+    return np.array([splines(0.0, nu=power) / math.factorial(power) for power in range(degree + 1)])
 
 
 class Spline(BuiltIn):
@@ -25,23 +36,35 @@ class Spline(BuiltIn):
         return len(self.knots) - self.degree - 1
 
     def basis(self, x: np.ndarray) -> np.ndarray:
-        inside = np.clip(x, self.limits[0], self.limits[1])
-        basis = BSpline.design_matrix(inside, self.knots, self.degree, extrapolate=True).toarray()
-        outside = np.flatnonzero(x != inside)
-        if len(outside):
-            slopes = BSpline(self.knots, np.eye(self.size), self.degree)(inside[outside], nu=1)
-            basis[outside] += slopes * (x - inside)[outside, None]
+        first, values = self._band(x)
+        basis = np.zeros((len(x), self.size))
+        places = first + self.size * np.arange(len(x))
+        for j in range(self.degree + 1):
+            basis.reshape(-1)[j:][places] = values[:, j]
         return basis
 
     def banded(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        if type(self).basis not in (Spline.basis, pb.basis):  # a subclass that changes the basis changes this too
-            return None
-        inside, width = np.clip(x, self.limits[0], self.limits[1]), self.degree + 1
-        sparse = BSpline.design_matrix(inside, self.knots, self.degree, extrapolate=True)
-        first, values = sparse.indices[::width].astype(np.intp), sparse.data.reshape(-1, width)
+        # A subclass that changes the basis changes this too.
+        return self._band(x) if type(self).basis in (Spline.basis, pb.basis) else None
+
+    def _band(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inside, width = np.minimum(np.maximum(x, self.limits[0]), self.limits[1]), self.degree + 1
+        gaps = self.knots[1:] - self.knots[:-1]
+        if self.degree and gaps.max() - gaps.min() <= _EVEN * gaps[0]:
+            position = (inside - self.knots[self.degree]) * (len(gaps) / (self.knots[-1] - self.knots[0]))
+            first = np.minimum(position.astype(np.intp), self.size - width)
+            powers = np.ones((width, len(x)))
+            np.subtract(position, first, out=powers[1])
+            for power in range(2, width):
+                np.multiply(powers[power - 1], powers[1], out=powers[power])
+            values = powers.T @ _even_pieces(self.degree)
+        else:
+            sparse = BSpline.design_matrix(inside, self.knots, self.degree, extrapolate=True)
+            first, values = sparse.indices[::width].astype(np.intp), sparse.data.reshape(-1, width)
         if len(outside := np.flatnonzero(x != inside)):
-            columns = first[outside, None] + np.arange(width)
-            values[outside] = np.take_along_axis(self.basis(x[outside]), columns, axis=1)
+            slopes = BSpline(self.knots, np.eye(self.size), self.degree)(inside[outside], nu=1)
+            slopes = np.take_along_axis(slopes, first[outside, None] + np.arange(width), axis=1)
+            values[outside] += slopes * (x - inside)[outside, None]
         return first, values
 
     def training_range(self) -> tuple[float, float] | None:
