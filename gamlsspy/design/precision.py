@@ -9,6 +9,9 @@ import numpy as np
 
 from ..linalg import Penalty
 
+#: The lambda that stands for infinity in a lasso. From its square root up, coefficients are simply held at zero.
+HOLDING = 1e100
+
 
 @dataclass(frozen=True)
 class LambdaRule:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..design import Key
+from ..design.precision import HOLDING
 from ..likelihood import Likelihood, Point
 from ..linalg import BlockMatrix, Cholesky, Penalty, SelectedInverse, eliminate, factorise
 from ..linalg.constrained import constrain
@@ -172,11 +173,12 @@ class Quadratic:
         """The inverse of the penalised curvature.
 
         A coefficient that a lasso holds at zero is not known to be zero. It gets the precision of the Laplace
-        distribution that the lasso stands for.
+        distribution that the lasso stands for, or none if it is simply held.
         """
         factor = None
         if self.penalty.lassos:
-            factor = self._stiffened(self.penalty, (self.coefs == 0) * self._lassoed[1] ** 2 / 2)
+            lambdas = np.where(self._lassoed[1] < HOLDING**0.5, self._lassoed[1], 0.0)
+            factor = self._stiffened(self.penalty, (self.coefs == 0) * lambdas**2 / 2)
         return (factor or self.factor or self.damped(2 * self._spectrum[0])).inverse()
 
     @cached_property

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..design import Banded, Block, Columns, LambdaRule, Ridge
+from ..design.precision import HOLDING
 from ..formula import MAX_COLUMNS, ExtrapolationWarning, Special, warn
 from ..terms import TERMS, Term
 from ..terms.base import CONSTANT
@@ -146,7 +147,7 @@ class SmoothTerm:
         term = self.term
         free = len(curve.names) + (term.sums_to_zero and not self.is_varying and CONSTANT in (term.unpenalised() or ()))
         df, max_df = (None if total is None else total - free for total in (term.df, term.max_df))
-        lam = np.array(term.lam, dtype=float) if isinstance(term.lam, list) else term.lam
+        lam = np.array(term.lam, dtype=float) if isinstance(term.lam, list) else term.lam and min(term.lam, HOLDING)
         rule = LambdaRule(lam, df, max_df, term.method, term.k)
         if term.lasso() is not None or len(penalties := term.penalties()) == 1:
             return Ridge(rule, is_lasso=term.lasso() is not None)

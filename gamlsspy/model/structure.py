@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 
 from .. import fitting
-from ..design import Key, LinearPredictor
+from ..design import Key, LinearPredictor, Thetas
 from ..fitting import Control, Optimum
 from ..likelihood import Likelihood
 from ..terms import Term
@@ -34,6 +34,13 @@ class Trial:
 
     def etas(self) -> dict[int, Any]:
         return {k: self.likelihood.eta(k, self.optimum.coefs) for k in self.likelihood.free}
+
+    def thetas_for(self, name: str, other: Predictor) -> Thetas:
+        """The penalties, renumbered for another form of one parameter, which may have more blocks or fewer."""
+        k, labels = self.likelihood.family.parameter_names.index(name), self.predictors[name].penalised_blocks
+        own = {label: self.optimum.thetas[k, j] for j, label in labels.items()}
+        kept = {key: theta for key, theta in self.optimum.thetas.items() if key[0] != k}
+        return kept | {(k, j): own[label] for j, label in other.penalised_blocks.items() if label in own}
 
     def random_term(self, key: Key) -> RandomTerm:
         """The term behind one of the fitter's random blocks."""
@@ -99,7 +106,7 @@ class _Search:
 
         def with_smooth(other: Any) -> tuple[Predictor, LinearPredictor]:
             terms = [*predictor.terms[:j], other, *predictor.terms[j + 1 :]]
-            return Predictor.assemble(predictor.design, terms, values.take(np.arange(len(values))), weights)
+            return Predictor.assemble(predictor.design, terms, values, weights)
 
         candidates = np.concatenate(
             [
@@ -109,8 +116,9 @@ class _Search:
             axis=1,
         )
         with np.errstate(all="ignore"):
-            rest = with_smooth(replace(smooth, curves=[]))[1]
-            design, target = least_squares(likelihood, incumbent.optimum, k, rest, candidates)
+            without, rest = with_smooth(replace(smooth, curves=[]))
+            at = replace(incumbent.optimum, thetas=incumbent.thetas_for(name, without))
+            design, target = least_squares(likelihood, at, k, rest, candidates)
         best, unit = incumbent, np.sqrt(likelihood.observations.weight_unit)
         for term in smooth.term.proposals(design / unit, target / unit):
             other, columns = with_smooth(smooth.with_term(term, values.specials[j], weights))
@@ -118,7 +126,9 @@ class _Search:
                 linear = [*likelihood.predictors[:k], columns, *likelihood.predictors[k + 1 :]]
                 rival = Likelihood(likelihood.family, likelihood.observations, linear)
                 trial = Trial(
-                    predictors, rival, fitting.fit(rival, self.control, incumbent.etas(), incumbent.optimum.thetas)
+                    predictors,
+                    rival,
+                    fitting.fit(rival, self.control, incumbent.etas(), incumbent.thetas_for(name, other)),
                 )
                 if self._score(trial, (name, j)) < self._score(best, (name, j)) - _BETTER:
                     best = trial

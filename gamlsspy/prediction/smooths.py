@@ -78,7 +78,8 @@ def get_smooth(fitted: FittedModel, term: str | int = 0, which: str = "mu") -> S
     elif len(levels := smooth.term.training_levels()) == 1 and levels[0] is not None:
         coef = pd.Series(smooth.term.basis(pd.Categorical(levels[0])) @ coef.to_numpy(), levels[0])
     chosen: dict[str, Any] = {key: smooth.term.details().get(key) for key in ("powers", "groups")}
-    lambdas = [] if penalty is None else penalty.theta.tolist()
+    lambdas = [] if penalty is None or smooth.term.lam == np.inf else penalty.theta.tolist()
+    lam = lam if lambdas else np.nan
     return SmoothFit(label, smooth.term, coef, float(edf), lam, lambdas=lambdas, **chosen)
 
 

@@ -89,7 +89,10 @@ class Term:
         return [self.penalty()]
 
     def lasso(self) -> np.ndarray | None:
-        """Independent rows A for the penalty lambda * sum(abs(A b)), which then replaces the quadratic one."""
+        """Independent rows A for the penalty lambda * sum(abs(A b)), which then replaces the quadratic one.
+
+        With an infinite `lam`, A b is held at zero, and standard errors still allow for its not being so.
+        """
         return None
 
     def unpenalised(self) -> dict[str, np.ndarray] | None:

@@ -25,12 +25,14 @@ class pcat(BuiltIn):
     """One free effect for each group of levels. `groups` gives each level's group.
 
     The groups minimise the deviance plus `k` for each group. `df` instead asks for df + 1 groups, and `lam` charges
-    that much for each pair of levels that differ.
+    that much for each pair of levels that differ. Every level keeps a column, and the differences within a group are
+    held at zero, so that standard errors do not take the groups as known.
     """
 
     inputs = ("fac",)
     takes_by = False
     in_params = False
+    lam = np.inf
     levels: list[Any]
     groups: list[int]
     wanted: int | None
@@ -68,14 +70,19 @@ class pcat(BuiltIn):
         return other
 
     def basis(self, fac: Any) -> np.ndarray:
-        return 1.0 * (np.array(self.groups)[known_positions(fac, self.levels), None] == np.unique(self.groups))
+        return 1.0 * (known_positions(fac, self.levels)[:, None] == np.arange(len(self.levels)))
 
-    def penalty(self) -> np.ndarray:
-        return np.zeros((max(self.groups) + 1,) * 2)
+    def banded(self, fac: Any) -> tuple[np.ndarray, np.ndarray]:
+        return known_positions(fac, self.levels), np.ones((len(fac), 1))
+
+    def lasso(self) -> np.ndarray:
+        """Each level's difference from the first of its group."""
+        unit, firsts = np.eye(len(self.groups)), [self.groups.index(group) for group in self.groups]
+        return (unit - unit[firsts])[np.arange(len(unit)) != firsts]
 
     def unpenalised(self) -> dict[str, np.ndarray]:
-        unit = np.eye(max(self.groups) + 1)
-        return {CONSTANT: unit.sum(axis=0)} | {f"[{i}]": unit[i] for i in range(1, len(unit))}
+        groups = np.array(self.groups)
+        return {CONSTANT: np.ones(len(groups))} | {f"[{i}]": 1.0 * (groups == i) for i in range(1, groups.max() + 1)}
 
     def training_levels(self) -> list[list[Any] | None]:
         return [self.levels]
@@ -84,9 +91,6 @@ class pcat(BuiltIn):
         return {
             "groups": [[a for a, g in zip(self.levels, self.groups) if g == i] for i in range(max(self.groups) + 1)]
         }
-
-    def searched_df(self) -> float:
-        return len(self.levels) - 1
 
     def search_space(self) -> pcat:
         return self._with_groups(range(len(self.levels)))

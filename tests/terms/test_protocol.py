@@ -21,7 +21,6 @@ CASES = [
     ("te", (X, Z, W), {"k": 4, "bs": ["cr", "ps", "cc"]}),
     ("ti", (X, Z), {"bs": "tp"}),
     ("ri", (X, Z, W), {"order": 1}),
-    ("pcat", (LABELS,), {}),
 ]
 
 

@@ -83,6 +83,9 @@ def test_pcat_finds_the_best_grouping():
     data["y"] = np.repeat([0, 2, 0, 1, 2, 2], 30) + data.x + rng.normal(0, 0.7, 180)
     results = gamlss("y ~ x + pcat(f, method='GAIC', k=5)", data=data)
     assert results.get_smooth().groups == [["a", "c"], ["b", "e", "f"], ["d"]] and results.df_fit == 5
+    merged, plain = results.get_prediction(data), gamlss("y ~ x + f", data=data).get_prediction(data)
+    assert_allclose(merged.se_mean, plain.se_mean, rtol=0.05)  # the groups are not taken as known
+    assert results.contributions().iloc[:, -1].round(12).nunique() == 3
     codes = pd.factorize(data.f)[0]
     squares = [
         np.linalg.lstsq(np.column_stack([np.eye(2)[np.array((0, *split))[codes]], data.x]), data.y)[1].item()
