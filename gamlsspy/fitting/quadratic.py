@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -54,7 +53,7 @@ class Quadratic:
         for where, _ in self.penalty.lassos:
             others = owner != owner[where.start]
             head[where, others] = head[others, where] = 0.0
-        return replace(self.point.hessian, head=head)
+        return BlockMatrix(head, self.point.hessian.border, self.point.hessian.tail)
 
     def _lasso_loss(self, coefs: np.ndarray) -> float:
         return float(sum(2 * lam * np.abs(coefs[where]).sum() for where, lam in self.penalty.lassos))
