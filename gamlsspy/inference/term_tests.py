@@ -20,6 +20,8 @@ CHOSEN_LAMBDA = {"ML": 0.5, "REML": 0.5, "GAIC": 1.0, "GCV": 1.0}
 ESTIMATED_WEIGHTS = (2.0, 6.0)
 #: A term that keeps less than this share of every direction has been shrunk away, and what is left is rounding.
 SHRUNK_AWAY = 0.02
+#: A combination with under this share of the greatest variance only repeats the others.
+NO_VARIANCE = 1e-14
 
 
 def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[float, float]:
@@ -86,17 +88,36 @@ def _small_sample_factor(fitted: FittedModel, which: str) -> float:
     return factor * rows / max(rows - spent, 1.0) if has_scale and not allowed_for else factor
 
 
+def joint_df(fitted: FittedModel, working: np.ndarray) -> float:
+    """The denominator degrees of freedom for an F test of several combinations of `coefs`.
+
+    Those of uncorrelated combinations are pooled so that the statistic has the right mean, as lmerTest pools them.
+    """
+    if not np.ndim(df := fitted.df_of(working)) or len(working) == 1:
+        return float(np.ravel(df)[0])
+    values, vectors = np.linalg.eigh(working @ fitted.covariance @ working.T)
+    df = fitted.df_of(vectors.T[values > NO_VARIANCE * values.max(initial=0.0)] @ working)
+    if not len(df) or df.min() <= 2:
+        return float(df.min(initial=fitted.df_inference))
+    return 2 + 1 / float(np.mean(1 / (df - 2)))
+
+
 def smooth_table(fitted: FittedModel) -> pd.DataFrame:
     """Every smooth and random term: edf, lambda, an approximate F test that a curve is flat, and sd or powers."""
     rows = {}
     for which, predictor in fitted.predictors.items():
         for label, (smooth, curve) in pieces(predictor).items():
             fit, statistic, df = get_smooth(fitted, label, which), np.nan, np.nan
+            denominator = fitted.df_inference
             if isinstance(smooth, SmoothTerm) and curve is not None:
                 flat = [i for i, name in enumerate(curve.names) if name.endswith(CONSTANT) and not smooth.is_varying]
-                statistic, df = term_test(fitted, which, np.delete(curve.columns, flat))
+                statistic, df = term_test(fitted, which, tested := np.delete(curve.columns, flat))
+                if fitted.marginal and df:
+                    working = np.zeros((len(tested), len(fitted.coefs)))
+                    working[:, fitted.columns[which]] = predictor.to_natural[tested]
+                    denominator = joint_df(fitted, working)
                 statistic = statistic / df if df else np.nan
-            p = special.fdtrc(df, fitted.df_inference, statistic)
+            p = special.fdtrc(df, denominator, statistic)
             rows[f"{which}.{label}"] = which, label, fit.edf, fit.lam, statistic, df, p, fit.sd, fit.powers
     columns = ["parameter", "term", "edf", "lambda", "statistic", "ref_df", "p_value", "sd", "powers"]
     return pd.DataFrame(list(rows.values()), list(rows), columns)

@@ -39,7 +39,7 @@ def draw_surface(ax: Any, table: pd.DataFrame, reach: float, observed: pd.DataFr
         observed = observed.iloc[:: len(observed) // MOST_POINTS + 1]
         scatter(ax, observed.iloc[:, 0], observed.iloc[:, 1], color="0.15", s=2, alpha=0.35)
     if se.count() and se.max() > se.min():
-        marks = np.unique([float(f"{value:.1g}") for value in np.quantile(se.compressed(), [0.4, 0.9])])
+        marks = np.unique([float(f"{value:.1g}") for value in np.quantile(se.compressed(), [0.75, 0.95])])
         lines = ax.contour(x, y, se, marks, colors="0.1", linestyles="dashed", linewidths=0.6)
         ax.clabel(lines, fmt="SE %g", fontsize="x-small")
 
