@@ -52,6 +52,7 @@ def climb_from(tuner: PenaltyTuner, control: Control, coefs: np.ndarray) -> Opti
 
 
 def other_starts(likelihood: Likelihood, origin: np.ndarray, best: Optimum, was_given: bool) -> list[np.ndarray]:
+    """The starts worth trying after one has led to `best`. An ordinary fit of an ordinary family has none."""
     family = likelihood.family
     starts = [origin] if was_given and (best.troubles or family.restarts) else []
     if 0 in likelihood.free and any(t.parameter == 0 or t.kind == "stalled" for t in best.troubles):
@@ -64,7 +65,21 @@ def other_starts(likelihood: Likelihood, origin: np.ndarray, best: Optimum, was_
         }
         if etas:
             starts.append(project(likelihood, origin, etas))
+    if best.certified and any(t.kind == "limit" and likelihood.roles[t.parameter] != "location" for t in best.troubles):
+        starts += _away_from_a_limit(likelihood, origin)
     return [coefs for coefs in starts if np.isfinite(likelihood.deviance(coefs))]
+
+
+def _away_from_a_limit(likelihood: Likelihood, origin: np.ndarray) -> list[np.ndarray]:
+    """Starts with one shape much lower, which is a heavier tail in most families. A higher maximum may lie there.
+
+    Count families can have two maxima on any number of rows. Others have them by chance, in small samples.
+    """
+    counts = likelihood.family.kind == "discrete"
+    if not counts and (likelihood.smoothed or likelihood.observations.total_weight > tol.SMALL_SAMPLE):
+        return []
+    shapes = [k for k in likelihood.free if likelihood.roles[k] == "shape" and (counts or likelihood.unitless[k])]
+    return [project(likelihood, origin, {k: np.mean(likelihood.eta(k, origin)) - tol.OTHER_SHAPE}) for k in shapes]
 
 
 def _attempt(tuner: PenaltyTuner, control: Control, origin: np.ndarray, coefs: np.ndarray, path: Path) -> Optimum:

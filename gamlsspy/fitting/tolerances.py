@@ -96,6 +96,11 @@ VANISHED = 1e-3
 FAR = 8
 #: A scale has collapsed if its log has moved this much, and the log-density there has risen by the second figure.
 COLLAPSED, SPIKE = 10, 4
+#: Before a limit is accepted, each shape is started again this much lower. In simulations of ten families, a grid of
+#: other starts found no maximum that this one missed.
+OTHER_SHAPE = 2.0
+#: For a continuous response that is done on at most this many rows. The gains seen were under 0.5 at 150.
+SMALL_SAMPLE = 500
 #: A coefficient is undetermined if its variance, as a squared length, is over this.
 UNDETERMINED = 1e5
 

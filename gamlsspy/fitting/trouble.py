@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..likelihood import Likelihood
@@ -25,6 +27,11 @@ def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Troub
             > distance * (1 if likelihood.unitless[k] else 10 if likelihood.is_shape(k) else np.inf)
         ]
 
+    def matters(k: int, direction: np.ndarray) -> bool:
+        """Whether the row that moves most depends on the parameter at all. A zero in a hurdle model ignores mu."""
+        change = np.abs(likelihood.eta(k, direction, offset=False))
+        return not change.ndim or likelihood.by_row(start, (k,))[1, change.argmax()] != 0
+
     if certified and model.step is not None:
         # At an ordinary maximum the step vanishes with the gain. On the way to a limit it stays near 1.
         running = [
@@ -36,8 +43,9 @@ def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Troub
                 else likelihood.is_shape(k) and extreme(k, model.step) > 0.01 * extreme(k, model.coefs) > 0.3
             )
         ]
-        if found := [Trouble("limit", k, model.step) for k in running] or _flat(model, travelled, far(tol.FAR)):
-            return found
+        found = [Trouble("limit", k, model.step) for k in running if matters(k, model.step)]
+        if found := found or _flat(model, travelled, far(tol.FAR)):
+            return [t if matters(t.parameter, t.direction) else replace(t, kind="flat") for t in found]
     for k in far(tol.COLLAPSED) if likelihood.family.kind != "discrete" else ():
         if likelihood.roles[k] == "scale" and _spikes(model, k, start, certified):
             return [Trouble("unbounded", k, travelled)]
