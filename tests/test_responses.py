@@ -155,6 +155,7 @@ FRAME = pd.DataFrame(
         ("Surv(y / 2, y < 5) ~ 1", "PO", "is 0.5 in row 'p'"),
         ("Surv(y - 9, y + 9, type='interval2') ~ 1", "NO", "too little uncensored information"),
         ("Surv(y, y > 9) ~ 1", "NO", "every row censored"),
+        ("Surv(y, y < 5) ~ 1", "BI", "cannot take a Surv response"),
         ("y ~ 1", "OL", r"has 1, 2, 4, 6. .* factor\(y\)"),
         ("paste0('k', y) ~ 1", "OL", "needs to know the order"),
         ("y ~ 1 | 1 | 1", "NO", "3 parts, but NO takes 2"),

@@ -164,7 +164,7 @@ class _Run:
                 self.groups.append((slice(None), _Group(traced, sides, flat, self.size)))
             elif count:
                 rows = chosen.nonzero()[0]
-                self.groups.append((rows, _Group(traced, sides, _pick(flat, rows), count)))
+                self.groups.append((rows, _Group(traced, sides, _pick(flat, rows), rows.size)))
 
     def derivative(self, orders: Orders) -> Array:
         found = np.zeros(self.shape)

@@ -39,8 +39,7 @@ def search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], t
     4. Number the components that are alike in the order of their first parameter.
     """
     mixture = mixture_of(likelihood.family)
-    if mixture is None:
-        return joint.search(likelihood, control, start, thetas)
+    assert mixture is not None
     settings = Control(c_crit=control.c_crit)
 
     def climb(on: Likelihood, coefs: np.ndarray, thetas: Thetas) -> Optimum:

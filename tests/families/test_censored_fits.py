@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from gamlsspy import GAMLSS, families
@@ -38,42 +37,27 @@ def assert_at_maximum(model, deviance):
 
 
 @every_family
-def test_censored(family):
-    if family.binomial:
-        with pytest.raises(ValueError, match="cannot take a Surv response"):
-            GAMLSS("Surv(y, y > 0) ~ 1", {"y": [0, 1, 1, 0]}, family=family)
-        return
+def test_censored_and_truncated(family):
+    """A third of the rows are censored on the left, a third on the right, and a third are truncated."""
     params, y = sample(family)
+    values, third = np.unique(y), np.arange(ROWS) % 3
+    least = np.where(third == 2, values[len(values) // 5 :][:2].mean(), -np.inf)  # between two values that occur
+    y, third, least = (x[y >= least] for x in (y, third, least))
     floor, ceiling = family.ppf([0.3, 0.75], **params)
     ceiling = min(ceiling, family.just_below(y[-1]))
-    left, right = (y <= floor) & (np.arange(ROWS) % 2 == 0), (y > ceiling) & (np.arange(ROWS) % 2 == 1)
-    data = pd.DataFrame({"low": np.where(right, ceiling, y), "high": np.where(left, floor, y)})
-    data = data.assign(low=data["low"].mask(left), high=data["high"].mask(right))
+    left, right = (y <= floor) & (third == 0), (y > ceiling) & (third == 1)
+    response = "Surv(a, b, type='interval2')"
+    if family.binomial:  # its left side holds the trials, so it can only be truncated
+        response, left, right = f"cbind(y, {params['bd']} - y)", y < 0, y < 0
+    a, b = np.where(left, np.nan, np.where(right, ceiling, y)), np.where(right, np.nan, np.where(left, floor, y))
 
     def deviance(p):
+        p = params | p
         exact = family.logpdf(y[~left & ~right], **p).sum(axis=-1, keepdims=True)
-        return -2 * np.squeeze(
-            exact + left.sum() * family.logcdf(floor, **p) + right.sum() * family.logsf(ceiling, **p)
-        )
+        censored = left.sum() * family.logcdf(floor, **p) + right.sum() * family.logsf(ceiling, **p)
+        return -2 * np.squeeze(exact + censored - (third == 2).sum() * family.logsf(least.max(), **p))
 
     fixed = {p.name: params[p.name] for p in family.parameters if p.fixed is not None}
-    model = GAMLSS("Surv(low, high, type='interval2') ~ 1", data, family=family, fixed=fixed)
-    assert assert_at_maximum(model, deviance).global_deviance <= deviance(params)
-
-
-@every_family
-def test_truncated(family):
-    params, y = sample(family)
-    known = {"bd": params["bd"]} if family.binomial else {}
-    values = np.unique(y)  # every other row is seen only above a bound, which lies between two of them
-    low = np.where(np.arange(ROWS) % 2, values[len(values) // 5 :][:2].mean(), -np.inf)
-    y, low = y[y >= low], low[y >= low]
-
-    def deviance(p):
-        p = p | known
-        return -2 * (family.logpdf(y, **p) - family.logsf(family.just_below(low), **p)).sum(axis=-1)
-
-    fixed = {p.name: params[p.name] for p in family.parameters if p.fixed is not None}
-    response = f"cbind(y, {params['bd']} - y)" if family.binomial else "y"
-    model = GAMLSS(f"{response} ~ 1", {"y": y, "least": low}, family=families.truncated(family, "least"), fixed=fixed)
+    data = {"y": y, "a": a, "b": b, "least": least}
+    model = GAMLSS(f"{response} ~ 1", data, family=families.truncated(family, "least"), fixed=fixed)
     assert assert_at_maximum(model, deviance).global_deviance <= deviance(params)

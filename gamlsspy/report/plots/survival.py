@@ -31,7 +31,9 @@ def plot_survival(
     bands = None if cases.is_training or alpha is None else responses.curve_bands(cases, kind, times, alpha)
 
     fig, (ax,) = panels(1, ax, fig)
-    stepped, entries, keys = cases.family.kind == "discrete", {}, {}
+    stepped = cases.family.kind == "discrete"
+    entries: dict[str, Any] = {}
+    keys: dict[str, Any] = {}
     for k, ((name, rows), curve, colour) in enumerate(zip(groups, curves, colours(len(groups)))):
         colour = INK if len(groups) == 1 else colour
         style = {"color": colour, "linestyle": DASHES[k % len(DASHES)], "drawstyle": "steps-post" * stepped or None}
