@@ -15,6 +15,7 @@ from ..fitting import Control
 from ..fitting.smoothing import PenaltyTuner
 from ..formula import warn
 from ..model import CovarianceChoice, FittedModel, TrainingData, estimate, working_problem
+from ..model.rows import effective_size
 from ..prediction.residuals import MAX_EXPANDED
 from .sandwich import KERNELS, sandwich
 
@@ -117,6 +118,10 @@ def with_covariance(fitted: FittedModel, choice: CovarianceChoice) -> FittedMode
     """A fit that has the model-based covariance, with the chosen one in its place."""
     if choice.kind in SANDWICHES:
         covariance = sandwich(fitted, choice) * _small_sample_factor(fitted, choice)
+        if choice.kind == SAMPLING_DEFAULT and fitted.data_facts.sampling and not fitted.groups:
+            # The sandwich is a sum with the squared weights, so their effective number is its degrees of freedom.
+            df = min(effective_size(fitted.training.observations.row_weights**2), fitted.df_resid)
+            choice = replace(choice, df_inference=max(round(df), 1))
     elif choice.kind == "nonrobust" and not fitted.data_facts.sampling:
         return fitted
     else:  # the fitter scales sampling weights by their unit, and these kinds take them as they are, as R does

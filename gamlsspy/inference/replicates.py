@@ -45,7 +45,9 @@ class Resampler:
         self.likelihood, self.coefs, self.thetas = working_problem(fitted)
         # Replicates must use the fit's estimator. Without random effects, both have the same maximum.
         is_rs = fitted.groups and (fitted.marginal is None or fitted.facts.control.method == "rs")
-        self.control = replace(fitted.facts.control, method="rs") if is_rs else Control()
+        self.control = (
+            replace(fitted.facts.control, method="rs") if is_rs else Control(restrain=fitted.facts.control.restrain)
+        )
         self.priors = {key: group.prior[own, own] for key, (_, group, own) in random_blocks(fitted).items()}
         #: The random terms whose levels are other ones in each replicate.
         self.renewed: set[Key] = set()

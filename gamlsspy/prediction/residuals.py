@@ -16,6 +16,7 @@ from ..model import FittedModel
 from ..model.rows import effective_size
 from .censored import quantile_residuals
 from .data import PredictionData
+from .grid import SEED, as_quantity, is_quantity
 
 #: The most observations that frequency weights are expanded to.
 MAX_EXPANDED = 50_000_000
@@ -32,7 +33,7 @@ def residuals(cases: PredictionData, rng: Any = None) -> tuple[np.ndarray, np.nd
         if cases.weights.sum() > MAX_EXPANDED:
             raise ValueError(f"The weights sum to over {MAX_EXPANDED:,}, the limit for residual diagnostics.")
         rows = np.repeat(rows, cases.weights.astype(int))
-        uniforms = np.random.default_rng(0 if rng is None else rng).random(len(rows))
+        uniforms = np.random.default_rng(SEED if rng is None else rng).random(len(rows))
         z = quantile_residuals(cases.residual_distribution.take(rows), cases.observations.take(rows), uniforms)
     else:
         z = cases.zscores(rng)
@@ -83,10 +84,6 @@ def moments(z: np.ndarray, weights: np.ndarray | None = None) -> pd.Series:
     )
 
 
-def _is_quantity(x: pd.Series) -> bool:
-    return x.dtype.kind in "iufMm"
-
-
 def split(cases: PredictionData, rng: Any, xvar: Any, n_inter: int, cuts: Any) -> dict[str, pd.DataFrame]:
     """Each residual's `z`, `row` and `weight`, by level or range of a covariate.
 
@@ -96,9 +93,9 @@ def split(cases: PredictionData, rng: Any, xvar: Any, n_inter: int, cuts: Any) -
     table = pd.DataFrame({"z": z, "row": rows, "weight": residual_weights(cases, rows)})
     if xvar is None:
         return {"all": table}
-    x = cases.variable(xvar).iloc[rows]
-    if not _is_quantity(x):
-        return {str(level): part for level, part in table.groupby(x.array, observed=True)}
+    x = as_quantity(cases.variable(xvar).iloc[rows]).reset_index(drop=True)
+    if not is_quantity(x):
+        return {str(level): part for level, part in table.groupby(x, observed=True)}
     if cuts is None:
         if not n_inter >= 1:
             raise ValueError(f"n_inter must be at least 1, not {n_inter!r}.")

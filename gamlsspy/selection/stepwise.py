@@ -86,7 +86,7 @@ def step_gaic(
     fitter = CandidateFitter.of(fitted, [scope] if isinstance(scope, str) else (scope or {}).values())
     if lost := len(fitted.training.index) - len(fitter.data):
         warn(f"The search leaves out {lost:,} rows that lack a variable of its scope.")
-    start = fitter.fit(spec) if lost else _comparable(fitted)
+    start = (fitter if lost else fitter.near(fitted)).fit(spec)
     search = _Search(fitter, start, penalty(k, sample_size(start)), n_jobs, progress)
 
     if direction != "forward" and search.restart(kept):
