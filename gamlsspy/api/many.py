@@ -14,6 +14,7 @@ from ..prediction.centiles import CENTILES
 from ..selection import many
 from ..storage import collection
 from .gamlss import GAMLSS, GAMLSSResults
+from .keywords import explaining
 
 
 class ManyFits(Mapping[Any, GAMLSSResults]):
@@ -99,11 +100,13 @@ class ManyFits(Mapping[Any, GAMLSSResults]):
         return pd.concat(parts, axis=1, sort=True)
 
 
+@explaining
 def load_many(path: Any, *, functions: Mapping[str, Any] | None = None, family: Family | None = None) -> ManyFits:
     """Read the models written by `ManyFits.save`. The keywords are those of `load`, and nothing is run as code."""
     return ManyFits(*collection.load(path, functions, family))
 
 
+@explaining
 def fit_many(
     formula: str,
     data: Any,

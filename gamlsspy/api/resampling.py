@@ -11,9 +11,11 @@ from ..inference.bootstrap import Bootstrap
 from ..model import FittedModel
 from ..selection import cross_validation
 from .gamlss import GAMLSS, GAMLSSResults, fitted_model_of, unwrapped
+from .keywords import explaining
 from .many import fit_many as fit_many
 
 
+@explaining
 def bootstrap(
     results: GAMLSSResults,
     n_boot: int = 200,
@@ -57,6 +59,7 @@ def _as_results(fitted: FittedModel) -> GAMLSSResults:
     return GAMLSSResults(GAMLSS.behind(fitted), fitted)
 
 
+@explaining
 def cross_validate(
     results: GAMLSSResults,
     folds: Any = 10,

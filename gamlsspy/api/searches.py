@@ -11,8 +11,10 @@ from ..inference import ratio
 from ..inference.ratio import LikelihoodRatio
 from ..selection import growth, ranking, stepwise
 from .gamlss import GAMLSSResults, announced, fitted_model_of, unwrapped
+from .keywords import explaining
 
 
+@explaining
 def lr_test(small: GAMLSSResults, large: GAMLSSResults) -> LikelihoodRatio:
     """The likelihood-ratio test of a model against a larger one that contains it, on the same observations.
 
@@ -22,6 +24,7 @@ def lr_test(small: GAMLSSResults, large: GAMLSSResults) -> LikelihoodRatio:
     return ratio.lr_test(fitted_model_of(small, "lr_test"), fitted_model_of(large, "lr_test"))
 
 
+@explaining
 def compare(*fits: Any, k: Any = 2) -> pd.DataFrame:
     """A GAIC table of fits to the same observations, best first. Give the fits, a list of them, or a dict by name.
 
@@ -33,6 +36,7 @@ def compare(*fits: Any, k: Any = 2) -> pd.DataFrame:
     return ranking.compare({name: fitted_model_of(fit, "compare") for name, fit in (named or {0: None}).items()}, k)
 
 
+@explaining
 def choose_family(
     fit: Any,
     families: str | Sequence[Any] | None = None,
@@ -64,6 +68,7 @@ def choose_family(
     return ranking.choose_family(unwrapped(fit), families, k=k, n_jobs=n_jobs, progress=progress)
 
 
+@explaining
 def step_gaic(
     results: GAMLSSResults,
     scope: str | Mapping[str, str] | None = None,
@@ -112,6 +117,7 @@ def step_gaic(
     return announced(fitted, steps=steps)
 
 
+@explaining
 def lms(
     y: str,
     x: str,

@@ -103,8 +103,13 @@ def split(cases: PredictionData, rng: Any, xvar: Any, n_inter: int, cuts: Any) -
         cuts = ordered.iloc[np.round(np.arange(1, n_inter) * len(ordered) / n_inter).astype(int) - 1]
     codes = pd.Index(cuts).unique().sort_values().searchsorted(x.array)
     groups = table.assign(x=x.array).dropna().groupby(codes[x.notna().to_numpy()])
-    style = {"M": "%Y-%m-%d", "m": ""}.get(x.dtype.kind, ".6g")
-    return {f"{part.x.min():{style}} to {part.x.max():{style}}": part for _, part in groups}
+    ends = [(part.x.min(), part.x.max()) for _, part in groups]
+    # The shortest labels that tell the ranges apart.
+    for style in {"M": ["%Y-%m-%d", "%Y-%m-%d %H:%M", ""], "m": [""]}.get(x.dtype.kind, [".4g", ".6g", ".9g", ""]):
+        labels = [f"{low:{style}} to {high:{style}}" for low, high in ends]
+        if len({f"{low:{style}}" for low, _ in ends}) == len(ends) and not any("e+" in label for label in labels):
+            break
+    return {label: part for label, (_, part) in zip(labels, groups)}
 
 
 def worm(

@@ -29,6 +29,8 @@ def _edit(spec: Specification, name: str, sign: str, term: str) -> Specification
 def _parameters(fitted: FittedModel, which: str) -> list[str]:
     if which == "all":
         return fitted.spec.estimated
+    if served := [name for name in fitted.family.formula_targets.get(which, ()) if name in fitted.predictors]:
+        return served  # a mixture's mu1 and mu2, for "mu"
     fitted.predictor(which)  # refuses one that is unknown or fixed
     return [which]
 
