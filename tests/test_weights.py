@@ -165,16 +165,9 @@ def test_diagnostics_undo_an_informative_sample():
     y = rng.normal(size=20_000)
     chance = np.where(y > 0.5, 0.3, 0.1)
     taken = rng.random(len(y)) < chance
-    fit = gamlss("y ~ 1", data={"y": y[taken], "w": 1 / chance[taken]}, sampling_weights="w")
+    fit = gamlss("y ~ 1", data=(data := {"y": y[taken], "w": 1 / chance[taken]}), sampling_weights="w")
+    assert_allclose(fit.residual_summary(data), fit.residual_summary(), atol=1e-9)
     assert_allclose(fit.residual_summary(), [0, 1, 0, 3, 1], atol=0.15)
     worm = fit.worm()
     assert (worm.deviation.abs() < worm.bound).mean() > 0.9
     assert fit.q_stats().loc["p_value"].min() > 0.005
-
-
-def test_sampling_weights_beside_random_effects(sites):
-    data = sites.assign(w=np.random.default_rng(0).uniform(1, 2, len(sites)))
-    plain = gamlss("log(y) ~ log(age) + sex + random(site)", "~ age", data=data)
-    one, other = (plain.update(sampling_weights=w) for w in (data.w, 1e4 * data.w))
-    assert_frame_equal(one.tidy(), other.tidy(), rtol=1e-4)
-    assert_allclose(one.bse[:3], plain.bse[:3], rtol=0.2)

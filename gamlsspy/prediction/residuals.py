@@ -37,16 +37,19 @@ def residuals(cases: PredictionData, rng: Any = None) -> tuple[np.ndarray, np.nd
         z = quantile_residuals(cases.residual_distribution.take(rows), cases.observations.take(rows), uniforms)
     else:
         z = cases.zscores(rng)
-    known = ~np.isnan(z)
+    known = ~np.isnan(z) & (residual_weights(cases, rows) > 0)
     if known.sum() < 4:
         raise ValueError("Residual diagnostics need at least four complete rows.")
     return z[known], rows[known]
 
 
 def residual_weights(cases: PredictionData, rows: np.ndarray) -> np.ndarray:
-    """The weights of the residuals of these `rows`. They are 1, except under sampling weights."""
-    sampling = cases.weights is not None and cases.observations.sampling
-    return cases.observations.row_weights[rows] if sampling else np.ones(len(rows))
+    """The weights of the residuals of these `rows`. They are 1, except under sampling weights.
+
+    New data have those if they have the column that the fit's came from.
+    """
+    weights = cases.scoring_weights() if cases.fitted.data_facts.sampling else None
+    return np.ones(len(rows)) if weights is None else weights[rows]
 
 
 def plotting_positions(count: int, weights: np.ndarray | None = None) -> np.ndarray:

@@ -104,9 +104,10 @@ class CandidateFitter:
         return training
 
     def fit(self, spec: Specification) -> FittedModel:
-        names = spec.family.parameter_names
-        start = {names.index(name): eta for name, eta in self.start.items() if name in spec.estimated}
-        return fit(self.training(spec), self.control, self.covariance, start)
+        training, names = self.training(spec), spec.family.parameter_names
+        free = [name for name, linear in training.linear.items() if linear.is_free]
+        start = {names.index(name): eta for name, eta in self.start.items() if name in free}
+        return fit(training, self.control, self.covariance, start)
 
     def attempt(self, spec: Specification, reference: FittedModel | None) -> dict[str, Any]:
         """A row of a comparison table. A candidate that fails, or does not compare with `reference`, has a reason."""
