@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from gamlsspy import GAMLSS
+from gamlsspy import GAMLSS, families
 from gamlsspy.design import Coded, Dense, cross
 from gamlsspy.linalg import Penalty, factorise
 
@@ -52,6 +52,7 @@ def test_stored_columns_multiply_as_the_array_does(right):
     assert_allclose(free @ free.T / ROWS, np.eye(len(free)), atol=1e-8)
     natural = predictor.natural_columns(training.values(predictor))
     assert_allclose(predictor.means, np.average(natural, axis=1, weights=DATA["w"]), atol=1e-9)
+    assert_allclose(predictor.stored_columns(training.values(predictor)).dense(rows), natural[:, rows], atol=1e-8)
     if stored.unit_gram is not None:
         assert_allclose(stored.unit_gram, x @ x.T, atol=1e-4)
 
@@ -119,3 +120,19 @@ def test_a_sparse_border_solves_as_the_whole_matrix_does():
     inverse, expected = factor.inverse().rescaled(scale), expected * np.outer(scale, scale)
     assert_allclose(inverse.diagonal, expected.diagonal())
     assert_allclose(inverse.among(places), expected[places[:, :, None], places[:, None, :]], atol=1e-12)
+
+
+@pytest.mark.parametrize("family", ["BCTo", families.truncated("GA", low=0.5)])
+def test_parameters_with_few_values_give_the_same_derivatives(family):
+    data = DATA[:9000].assign(y=lambda d: d["y"] + 1 + d["x"])
+    model = GAMLSS("y ~ x", data, sigma_formula="~ a * b", family=family)
+    likelihood = model.sample.likelihood()
+    coefs = 0.1 * np.cos(np.arange(likelihood.layout.size))
+    assert list(likelihood.cells.parts) == [1]
+    with np.errstate(all="ignore"):
+        point = likelihood.evaluate(coefs, likelihood.free, "observed")
+        likelihood.cells = None
+        expected = likelihood.evaluate(coefs, likelihood.free, "observed")
+    assert point.deviance == pytest.approx(expected.deviance, rel=1e-12)
+    assert_allclose(point.gradient, expected.gradient, rtol=1e-7)
+    assert_allclose(point.hessian.head, expected.hessian.head, atol=1e-3)

@@ -9,6 +9,7 @@ from .composite import Mapped, Repeated, part_of
 from .layout import Key, Layout, Part, Thetas
 from .precision import LambdaRule, LevelPrecision, Precision, Ridge
 from .products import cross, gram
+from .repeats import find_repeats
 
 __all__ = [
     "Banded",
@@ -29,6 +30,7 @@ __all__ = [
     "Ridge",
     "Thetas",
     "cross",
+    "find_repeats",
     "gram",
     "part_of",
 ]

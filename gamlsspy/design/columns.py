@@ -42,11 +42,11 @@ class Columns(ABC):
 
     @abstractmethod
     def times(self, coefs: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
-        """Xb, as a new array."""
+        """Xb, as a new array. Given one row of `coefs` for each of several b, it has one row for each."""
 
     @abstractmethod
     def transposed_times(self, values: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
-        """X'v."""
+        """X'v, for a vector or for each column of a matrix."""
 
     @abstractmethod
     def dense(self, rows: slice = EVERY_ROW) -> np.ndarray:
@@ -77,7 +77,7 @@ class Dense(Columns):
         return self.span.stop - self.span.start
 
     def times(self, coefs: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
-        return coefs @ self.array[self.span, rows]
+        return (self.array[self.span, rows].T @ coefs.T).T
 
     def transposed_times(self, values: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
         return self.array[self.span, rows] @ values
@@ -111,9 +111,11 @@ class Coded(Columns):
         return values if self.multiplier is None else values * self.multiplier[rows]
 
     def times(self, coefs: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
-        return self.scaled(coefs.take(self.codes[rows], axis=-1), rows)
+        return self.scaled(coefs.T.take(self.codes[rows], axis=0).T, rows)
 
     def transposed_times(self, values: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
+        if values.ndim > 1:
+            return compressed(self.scaled(np.ones(len(values)), rows)[:, None], self.codes[rows], self.size) @ values
         return np.bincount(self.codes[rows], self.scaled(values, rows), self.size)
 
     def dense(self, rows: slice = EVERY_ROW) -> np.ndarray:

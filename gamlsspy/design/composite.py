@@ -9,11 +9,14 @@ import numpy as np
 
 from ..linalg import LinearMap
 from .columns import EVERY_ROW, ROW_BLOCK, Columns, Dense
+from .repeats import find_repeats
 
 #: Each product of sparse pieces has a fixed cost of about a thousand rows', and ends with work on a square matrix.
-_LEAST_BATCH, _BATCH_PER_ENTRY, _MOST_BATCH = 4 * ROW_BLOCK, 1, 32 * ROW_BLOCK
+_LEAST_BATCH, _MOST_BATCH = 4 * ROW_BLOCK, 32 * ROW_BLOCK
 #: A product on the distinct rows should be shared by about this many times as many data rows.
 _BATCH_PER_DISTINCT_ROW = 32
+#: Joint rows are remembered for this many other parameters, which is enough for one model and bounds a long search.
+_MOST_PARTNERS = 4
 
 
 @dataclass
@@ -30,7 +33,7 @@ class Mapped(Columns):
     def __post_init__(self) -> None:
         ends = np.cumsum([0, *(piece.width for piece in self.pieces)]).tolist()
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
-        self.batch = min(max(_LEAST_BATCH, _BATCH_PER_ENTRY * ends[-1] ** 2), _MOST_BATCH)
+        self.batch = min(max(_LEAST_BATCH, ends[-1] ** 2), _MOST_BATCH)
 
     @property
     def width(self) -> int:
@@ -63,6 +66,7 @@ class Repeated(Columns):
 
     def __post_init__(self) -> None:
         self.batch = min(max(self.distinct.batch, _BATCH_PER_DISTINCT_ROW * self.count), _MOST_BATCH)
+        self._joints: list[tuple[Repeated, tuple[Repeated, Columns] | None]] = []
 
     @property
     def width(self) -> int:
@@ -72,8 +76,19 @@ class Repeated(Columns):
         """Whether these rows outnumber the distinct ones."""
         return len(self.codes[rows]) > self.count
 
-    def repeats_like(self, other: Repeated, rows: slice) -> bool:
-        return self is other or (self.count == other.count and np.array_equal(self.codes[rows], other.codes[rows]))
+    def joint(self, other: Repeated) -> tuple[Repeated, Columns] | None:
+        """These columns over the rows that are distinct in either, and the other's there; None if few then repeat."""
+        if other is self:
+            return self, self.distinct
+        for known, found in self._joints:
+            if known is other:
+                return found
+        found = None
+        if both := find_repeats([self.codes, other.codes], len(self.codes), len(self.codes) // 2 + 1):
+            left, right = (own.distinct.take(own.codes[both.examples]) for own in (self, other))
+            found = Repeated(left, len(both.examples), both.codes), right
+        self._joints = [*self._joints[1 - _MOST_PARTNERS :], (other, found)]
+        return found
 
     def summed(self, values: np.ndarray, rows: slice) -> np.ndarray:
         """The total of `values` on each distinct row."""
@@ -86,9 +101,9 @@ class Repeated(Columns):
         return self.distinct.take(self.codes[rows])
 
     def times(self, coefs: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
-        if not self.is_worth_summing(rows):
+        if 2 * len(self.codes[rows]) < self.count:
             return self.expanded(rows).times(coefs)
-        return self.distinct.times(coefs).take(self.codes[rows], axis=-1)
+        return self.distinct.times(coefs).T.take(self.codes[rows], axis=0).T
 
     def transposed_times(self, values: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
         if values.ndim > 1 or not self.is_worth_summing(rows):

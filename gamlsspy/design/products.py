@@ -76,11 +76,15 @@ def _weighted_product(left: np.ndarray, right: np.ndarray, weight: np.ndarray, s
 
 
 def _repeated_product(a: Repeated, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
-    """Where both repeat in the same way, add up the weights first and multiply the distinct rows alone."""
-    if isinstance(b, Repeated) and a.is_worth_summing(rows) and a.repeats_like(b, rows):
-        return product(a.distinct, b.distinct, a.summed(weight, rows))
-    left = a.expanded(rows)
-    start = rows.start or 0
+    """Add up what goes with each distinct row first, and multiply by those rows alone."""
+    if isinstance(b, Repeated) and a.is_worth_summing(rows) and (joint := a.joint(b)):
+        return product(joint[0].distinct, joint[1], joint[0].summed(weight, rows))
+    if isinstance(b, Coded) and isinstance(a.distinct, Dense) and a.is_worth_summing(rows):
+        pairs = sparse.coo_array((b.scaled(weight, rows), (b.codes[rows], a.codes[rows])), (b.size, a.count))
+        return (pairs @ a.distinct.dense().T).T
+    if isinstance(a.distinct, Dense) and not isinstance(b, Repeated) and a.count * b.width <= 4 * len(weight):
+        return a.distinct.dense() @ product(Coded(a.codes, a.count), b, weight, rows)
+    left, start = a.expanded(rows), rows.start or 0
     return product(left, left if a is b else b.take(np.arange(start, start + len(weight))), weight)
 
 

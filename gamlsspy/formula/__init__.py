@@ -5,7 +5,7 @@ evaluated by a small interpreter that never runs Python source. `build_frame` ch
 for each parameter, which can then be applied to new rows or saved as plain data.
 """
 
-from . import bases  # noqa: F401 (registers its functions)
+from . import bases, tables  # noqa: F401 (these register their functions)
 from .columns import as_frame
 from .design import Design, TermInfo
 from .editing import addable, droppable, formula_variables, split_bars, term_labels, update_formula

@@ -16,6 +16,8 @@ from .syntax import quote
 from .values import Factor, as_factor, logical, numeric, parse_numbers, plain_level
 
 KINDS = ("number", "date", "logical", "text", "factor", "ordered")
+#: On new rows, categories that do not occur are dropped first if there are more than this, since reading them is slow.
+_MANY_CATEGORIES = 2_000
 
 
 def _from_polars(series: Any) -> Any:
@@ -153,7 +155,10 @@ def read(raw: Any, name: str) -> tuple[Any, str]:
             return logical(raw), "logical"
     elif isinstance(dtype, pd.CategoricalDtype):
         kind = "ordered" if dtype.ordered else "factor"
-        labels = [plain_level(level) for level in dtype.categories.tolist()]
+        labels = dtype.categories.tolist()
+        if set(map(type, labels)) in ({str}, {int}):
+            return Factor(raw.codes.astype(np.intp), labels, kind, name), kind
+        labels = [plain_level(level) for level in labels]
         return Factor(raw.codes, labels, kind, name).relabel(labels), kind
     elif isinstance(dtype, pd.PeriodDtype):
         return days(raw.to_timestamp()), "date"
@@ -213,6 +218,9 @@ class Table:
         return self._read[name]
 
     def read_as(self, name: str, kind: str) -> Any:
+        raw = self.arrays[name]
+        if isinstance(raw, pd.Categorical) and len(raw.categories) > max(self.n, _MANY_CATEGORIES):
+            self.arrays[name] = raw.remove_unused_categories()
         value, found = self.read(name)
         if found == "date" and kind in ("text", "factor", "ordered"):
             value = date_factor(value)

@@ -73,7 +73,7 @@ class Likelihood(Predictors):
                     etas[k] = self.eta(k, coefs, rows)
             yield rows, self.outputs(program, prepared, etas, rows)
 
-    def prepare(self, program: RowProgram, etas: list[Any]) -> tuple[list[Any], list[Any]]:
+    def prepare(self, program: RowProgram, etas: list[Any]) -> _Prepared:
         """What a program can compute before it visits the rows. Only the scalar predictors are needed."""
         if id(program) not in self._statics:
             keys = [(id(node.graph), node.id) for node in program.static]
@@ -81,14 +81,16 @@ class Likelihood(Predictors):
                 for key, values in zip(keys, program.once.run(list(self.observations.columns.values()))):
                     self._static.setdefault(key, values)
             self._statics[id(program)] = program, [self._static[key] for key in keys]
-        return self._statics[id(program)][1], program.ahead.run([self._distinct, *etas])
+        ahead = program.ahead.run([self._distinct, *etas])
+        return _Prepared(self._statics[id(program)][1], ahead, self._codes)
 
-    def outputs(self, program: RowProgram, prepared: Any, etas: list[Any], rows: Any) -> list[Any]:
+    def outputs(self, program: RowProgram, prepared: _Prepared, etas: list[Any], rows: Any) -> list[Any]:
         """A program's outputs on some rows. Those outside the parameter space get a log-likelihood of -inf."""
-        static, ahead = prepared
+        static, ahead, codes = prepared
         given = [values[rows] for values in static]
-        if self._codes is not None:
-            ahead = [v.take(self._codes[rows]) if gather else v for v, gather in zip(ahead, program.gathered)]
+        if codes is not None:
+            own = codes[rows]
+            ahead = [v.take(own) if isinstance(v, np.ndarray) and v.ndim else v for v in ahead]
         outputs = program.rows.run(given + ahead + etas)
         for k, (low, high) in self.bounds.items():
             eta = etas[k]
@@ -110,15 +112,22 @@ class Likelihood(Predictors):
 
     def evaluate(self, coefs: np.ndarray, active: tuple[int, ...], curvature: Curvature) -> Point:
         """The deviance is infinite where the likelihood or any derivative is not finite."""
-        layout, program = self.layout_of(active), self.program(active, curvature, self.smoothed)
+        layout, cells = self.layout_of(active), self.cells if self._distinct is None else None
         constants = [self.eta(k, coefs) if flag else None for k, flag in enumerate(self.scalar)]
-        prepared = self.prepare(program, constants)
+        if cells is None:
+            program = self.program(active, curvature, self.smoothed)
+            prepared = self.prepare(program, constants)
+        else:  # what depends only on parameters with few distinct values is worked out once for each
+            early = [cells.eta(k, coefs) if k in cells.parts else eta for k, eta in enumerate(constants)]
+            flags = tuple(eta is not None for eta in early)
+            program = self.derivatives.program(active, curvature, flags, False, self.smoothed)
+            prepared = self.prepare(program, early)._replace(codes=cells.codes)
 
         def sums(rows: slice) -> _Sums:
             etas = [self.eta(k, coefs, rows) if eta is None else eta for k, eta in enumerate(constants)]
             return self._sums(program, self._batch_outputs(program, prepared, etas, rows), layout, rows)
 
-        hessians = {None: layout.zeros(), **{k: self.layout_of((k,)).zeros() for k in program.guides}}
+        hessians = {k: (layout if k is None else self.layout_of((k,))).zeros() for k in (None, *program.guides)}
         deviance, totals = 0.0, None
         for found in in_order(sums, self.batches, thread_count() if len(self.observations) >= MANY_ROWS else 1):
             deviance += found.deviance
@@ -138,7 +147,7 @@ class Likelihood(Predictors):
             point.deviance = np.inf
         return point
 
-    def _batch_outputs(self, program: RowProgram, prepared: Any, etas: list[Any], rows: slice) -> list[Any]:
+    def _batch_outputs(self, program: RowProgram, prepared: _Prepared, etas: list[Any], rows: slice) -> list[Any]:
         """`outputs` on any number of rows, computed in blocks that stay in the processor's cache."""
         if rows.stop - rows.start <= self.block_size:
             return self.outputs(program, prepared, etas, rows)
@@ -177,6 +186,14 @@ class Likelihood(Predictors):
             total = np.add.reduce(_weigh(values, weights, count))
             found.totals[layout.size + parameters + k] = total / self.observations.total_weight
         return found
+
+
+class _Prepared(NamedTuple):
+    """A program's values that never change, and those of this pass. Arrays among the second are indexed by `codes`."""
+
+    static: list[np.ndarray]
+    ahead: list[Any]
+    codes: np.ndarray | None
 
 
 class _Sums(NamedTuple):

@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..design import Coded, Layout, LinearPredictor, Part, cross
+from ..design import Coded, Layout, LinearPredictor, Part, Repeated, cross, find_repeats
 from ..design.columns import EVERY_ROW, ROW_BLOCK
 from ..linalg import BlockMatrix, Entries
 from .observations import Observations
 
 #: From this many rows a pass may use threads. Its blocks are then large, so that they seldom wait for each other.
 MANY_ROWS, _THREAD_BLOCK = 250_000, 4 * ROW_BLOCK
+#: Each batch fills a block with a row for every random level, so it should have this many rows for each.
+_ROWS_A_LEVEL = 10
+#: Rows with equal parameters share their work if a group averages this many, and the groups fit in the cache.
+_ROWS_A_CELL, _MOST_CELLS = 3, 8 * ROW_BLOCK
 
 
 @dataclass
@@ -34,6 +38,17 @@ class Point:
 
     def guide(self, k: int) -> Point:
         return self.guides.get(k, self)
+
+
+class Cells(NamedTuple):
+    """The groups of rows on which some parameters are constant. `parts` has their columns, with one row a group."""
+
+    codes: np.ndarray
+    parts: dict[int, Part]
+    offsets: dict[int, Any]
+
+    def eta(self, k: int, coefs: np.ndarray) -> np.ndarray:
+        return self.parts[k].columns.times(coefs[self.parts[k].where]) + self.offsets[k]
 
 
 class Predictors:
@@ -63,7 +78,7 @@ class Predictors:
         self.row_blocks = slices(0, count, step)
         self.block_size = max(step, _THREAD_BLOCK * (count >= MANY_ROWS))
         wishes = (part.columns.batch for parts in self.layout.parts.values() for part in parts)
-        self.batches = slices(0, count, max([self.block_size, *wishes]))
+        self.batches = slices(0, count, max([self.block_size, _ROWS_A_LEVEL * self.layout.levels, *wishes]))
 
     def layout_of(self, active: tuple[int, ...]) -> Layout:
         if active not in self._layouts:
@@ -79,6 +94,25 @@ class Predictors:
                 if a is b:
                     mass[a.where] = block if block.ndim == 1 else block.diagonal()
         return np.maximum(mass / self.observations.total_weight, 1e-30)
+
+    @cached_property
+    def cells(self) -> Cells | None:
+        """The groups for as many parameters as leave them few; None if no parameter's rows repeat."""
+        repeated = {
+            k: parts[0].columns
+            for k, parts in self.layout.parts.items()
+            if len(parts) == 1 and isinstance(parts[0].columns, Repeated) and not np.ndim(self.predictors[k].offset)
+        }
+        count, found = len(self.observations), None
+        chosen: list[int] = []
+        for k in sorted(repeated, key=lambda k: repeated[k].count):
+            codes = [repeated[k].codes, *([] if found is None else [found.codes])]
+            if joint := find_repeats(codes, count, min(count // _ROWS_A_CELL, _MOST_CELLS)):
+                chosen, found = [*chosen, k], joint
+        if found is None:
+            return None
+        parts = {k: Part(repeated[k].take(found.examples), self.layout.columns[k]) for k in chosen}
+        return Cells(found.codes, parts, {k: self.predictors[k].offset for k in chosen})
 
     def eta(self, k: int, coefs: np.ndarray, rows: slice = EVERY_ROW, offset: bool = True) -> Any:
         """Parameter k's predictor on `rows`; a scalar if it is the same on all."""

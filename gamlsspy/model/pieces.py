@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..design import Banded, Coded, Columns, Dense
+from ..design import Banded, Coded, Columns, Dense, find_repeats
 from ..formula import TermColumns
-from .repeats import find_repeats
 from .smooth_terms import Inputs, SmoothTerm, naming
 
 #: A term is kept sparse if it has this many columns for each of its entries in a row.

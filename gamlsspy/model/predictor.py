@@ -171,16 +171,20 @@ class Predictor:
         """A new array, with one row a column."""
         return dense_columns(self.terms, values, len(self.means))
 
+    def stored_columns(self, values: DesignValues) -> Columns:
+        """The natural columns in a compact storage, for products over many rows."""
+        return self._stored(values).natural()
+
+    def _stored(self, values: DesignValues) -> StoredDesign:
+        return StoredDesign(self.terms, values, self.design.has_intercept, len(self.whitening.centre), len(self.means))
+
     def working_columns(self, values: DesignValues) -> np.ndarray:
         x = self.natural_columns(values)
         return x[self.whitening.apply(x[: len(self.whitening.centre)]) :]
 
     def linear(self, values: DesignValues) -> LinearPredictor:
         """The fitter's view of training rows."""
-        stored = StoredDesign(
-            self.terms, values, self.design.has_intercept, len(self.whitening.centre), len(self.means)
-        )
-        return self._linear(stored.working(self.whitening), values)
+        return self._linear(self._stored(values).working(self.whitening), values)
 
     def _linear(self, columns: Columns, values: DesignValues) -> LinearPredictor:
         unpenalised, kept = self.whitening.matrix.shape

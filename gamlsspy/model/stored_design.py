@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..design import Columns, Dense, Mapped, Repeated, gram
+from ..design import Columns, Dense, Mapped, Repeated, find_repeats, gram
 from ..linalg import LinearMap, Whitening, whiten, whiten_from_gram
 from .design_values import DesignValues
 from .pieces import Piece, is_sparse, smooth_piece, term_piece
-from .repeats import find_repeats
 from .smooth_terms import SmoothTerm
 
 #: Equal rows are kept once if that leaves at most one row in this many.
@@ -187,6 +186,16 @@ class StoredDesign:
         elif self._gram is not None:
             columns.unit_gram = change.transposed_times(change.transposed_times(self._gram).T)
         return columns
+
+    def natural(self) -> Columns:
+        """The natural columns themselves."""
+        columns: Columns
+        if self.pieces:
+            table, centre = self._centred.map.main, self._rest[1]
+            columns = Mapped(self._centred.pieces, LinearMap.of(table, table[:, :1].toarray(), centre[:, None]))
+        else:
+            columns = Dense.of(self._x)
+        return columns if self.codes is None else Repeated(columns, len(self.values), self.codes)
 
     def _change(self, whitening: Whitening) -> LinearMap:
         """The matrix from the centred natural columns to the working ones."""
