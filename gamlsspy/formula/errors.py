@@ -15,6 +15,8 @@ MAX_DEPTH = 50
 MAX_CONSTANTS = 1_000_000
 
 _WINDOW = 90
+#: The package, and the modules whose decorators wrap its functions: cached properties and ``np.errstate``.
+_INSIDE = ("gamlsspy.", "functools.", "contextlib.", "numpy._core._ufunc_config.")
 
 
 class FormulaError(ValueError):
@@ -51,7 +53,7 @@ def listing(items: Iterable[Any], limit: int = 6) -> str:
 def _outside() -> tuple[FrameType, int]:
     """The nearest frame outside the package, and its stack level as the caller of this function sees it."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in ("gamlsspy", "functools"):
+    while frame.f_back and f"{frame.f_globals.get('__name__')}.".startswith(_INSIDE):
         frame, level = frame.f_back, level + 1
     return frame, level
 
