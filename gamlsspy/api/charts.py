@@ -33,7 +33,7 @@ class ChartMethods(ResultsBase):
         *,
         random: bool | str = True,
         bd: Any = None,
-        method: str = "delta",
+        method: str = "region",
         simultaneous: bool = False,
         n_sim: int = 1000,
         rng: Any = 0,

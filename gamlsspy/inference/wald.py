@@ -17,7 +17,7 @@ from ..formula import warn
 from ..model import FittedModel
 from ..model.span import NotEstimableWarning
 from ..model.specification import main_parameter
-from .term_tests import term_test
+from .term_tests import joint_df, term_test
 
 #: A direction with under this share of the greatest variance is rounding: its hypothesis repeats the others.
 _RANK = 1e-14
@@ -133,20 +133,6 @@ def t_test(
     if fitted.use_t if use_t is None else use_t:
         return ContrastResults(t=(effect - null) / sd, **common)
     return ContrastResults(statistic=(effect - null) / sd, distribution="norm", **common)
-
-
-def joint_df(fitted: FittedModel, working: np.ndarray) -> float:
-    """The denominator degrees of freedom for an F test of several combinations of `coefs`.
-
-    Those of uncorrelated combinations are pooled so that the statistic has the right mean, as lmerTest pools them.
-    """
-    if not np.ndim(df := fitted.df_of(working)) or len(working) == 1:
-        return float(np.ravel(df)[0])
-    values, vectors = np.linalg.eigh(working @ fitted.covariance @ working.T)
-    df = fitted.df_of(vectors.T[values > _RANK * values.max(initial=0.0)] @ working)
-    if not len(df) or df.min() <= 2:
-        return float(df.min(initial=fitted.df_inference))
-    return 2 + 1 / float(np.mean(1 / (df - 2)))
 
 
 def t_test_pairwise(
