@@ -6,15 +6,15 @@ import functools
 from typing import Any
 
 from ..autodiff import differentiate
-from .derivatives import Derivatives, RowProgram
+from .derivatives import Curvature, Derivatives, RowProgram
 
 
 @functools.lru_cache(maxsize=64)
-def _slopes(derivatives: Derivatives) -> dict[tuple[int, int], list[Any]]:
-    """The slope of each observed curvature in each predictor. Built all at once, so rounding never depends on order."""
+def _slopes(derivatives: Derivatives, kind: Curvature) -> dict[tuple[int, int], list[Any]]:
+    """The slope of each curvature in each predictor. Built all at once, so rounding never depends on order."""
     return {
         pair: [differentiate(curvature, eta) for eta in derivatives.etas]
-        for pair, curvature in derivatives.curvatures["observed"].items()
+        for pair, curvature in derivatives.curvatures[kind].items()
     }
 
 
@@ -27,9 +27,13 @@ def is_quadratic(derivatives: Derivatives, parameters: tuple[int, ...]) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def slope_program(
-    derivatives: Derivatives, pairs: tuple[tuple[int, int], ...], free: tuple[int, ...], scalar: tuple[bool, ...]
+    derivatives: Derivatives,
+    kind: Curvature,
+    pairs: tuple[tuple[int, int], ...],
+    free: tuple[int, ...],
+    scalar: tuple[bool, ...],
 ) -> RowProgram:
     """Gives the log-likelihood, and then for each pair in turn its curvature's slope in each `free` predictor."""
-    slopes = _slopes(derivatives)
+    slopes = _slopes(derivatives, kind)
     outputs = [derivatives.loglik, *(slopes[pair][m] for pair in pairs for m in free)]
     return derivatives.staged(outputs, scalar, False, [], [], [])

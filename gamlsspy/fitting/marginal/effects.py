@@ -64,6 +64,10 @@ class EffectsProblem:
         self.is_quadratic = is_quadratic(likelihood.derivatives, self.random)
         #: The curvature by which the mode is found, and by which it follows the other coefficients.
         self.curvature: Curvature = "secant" if likelihood.derivatives.has_cusp else "observed"
+        #: The curvature that gives the integrand's width. That at the mode says little of it beside a cusp, or on the
+        #: flat top that the same families have at large powers, so there it is the expected one if that is known.
+        known = all(likelihood.derivatives.stated[k] for k in self.random if likelihood.roles[k] == "location")
+        self.width: Curvature = "scoring" if likelihood.derivatives.has_cusp and known else "observed"
 
     def layout_of(self, *parameters: int) -> Layout:
         """The layout of these parameters' effects."""

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ...design import Coded, Key, Part, Thetas
+from ...likelihood import Curvature
 from ...likelihood.third import slope_program
 from ...linalg import SelectedInverse
-from .effects import Curved, EffectsProblem, Mode, Pair
+from .effects import Curved, EffectsProblem, Mode, Pair, RowValues
 from .quadrature import Quadrature
 
 
@@ -56,13 +57,11 @@ class Integral:
         layout, likelihood = problem.layout, problem.likelihood
         self.penalty = layout.penalty(thetas)
         self.values = problem.row_values(mode.etas, likelihood.free, problem.curvature)
-        self.observed = self.values
-        if problem.curvature != "observed":
-            self.observed = problem.row_values(mode.etas, likelihood.free, "observed")
+        widths = self._values(problem.width)
         curved: Curved | None = mode.curved
-        if rule or self.observed is not self.values:
-            curved = problem.curved(self.observed.curvatures, self.penalty, clip=rule is not None)
-        if curved is None or np.isinf(self.values.loglik + self.observed.loglik):
+        if rule or widths is not self.values:
+            curved = problem.curved(widths.curvatures, self.penalty, clip=rule is not None)
+        if curved is None or np.isinf(self.values.loglik + widths.loglik):
             self.loglik = -np.inf
             return
         self.curved, self.places = curved, {key: layout.places([key]) for key in layout.precisions}
@@ -84,6 +83,11 @@ class Integral:
             moved, theta = drift[places].T @ mode.effects[places], thetas[key]
             second = squares[key] + spreads[key] + moved + moved.T
             self.covariance_gradients[key] = (theta @ second @ theta - len(places) * theta) / 2
+
+    def _values(self, curvature: Curvature) -> RowValues:
+        """Each row's scores and curvatures at the mode."""
+        same = curvature == self.problem.curvature
+        return self.values if same else self.problem.row_values(self.mode.etas, self.problem.likelihood.free, curvature)
 
     def _by_laplace(self) -> tuple[dict[int, np.ndarray], np.ndarray, dict[Key, np.ndarray], SelectedInverse]:
         effects = self.mode.effects
@@ -140,7 +144,9 @@ class Integral:
             if self.curved.clipped:
                 leverage *= self.curved.rows[k, m] > 0
         bends = np.zeros((len(likelihood.free), problem.count))
-        program = slope_program(likelihood.derivatives, tuple(leverages), likelihood.free, likelihood.scalar)
+        program = slope_program(
+            likelihood.derivatives, problem.width, tuple(leverages), likelihood.free, likelihood.scalar
+        )
         for rows, outputs in problem.run(program, self.mode.etas):
             slopes = iter(outputs[1:])
             for leverage in leverages.values():
@@ -162,9 +168,10 @@ class Integral:
     @cached_property
     def profiled(self) -> tuple[np.ndarray, np.ndarray]:
         """The joint information on the fixed coefficients with the effects solved for, and how far those then fall."""
-        own, between = self.problem.with_fixed(self.observed.curvatures)
-        same = self.observed is self.values
-        curved = self.mode.curved if same else self.problem.curved(self.observed.curvatures, self.penalty)
+        observed = self._values("observed")
+        own, between = self.problem.with_fixed(observed.curvatures)
+        same = observed is self.values
+        curved = self.mode.curved if same else self.problem.curved(observed.curvatures, self.penalty)
         following = (curved or self.curved).factor.solve(between)
         return own - between.T @ following, following
 
