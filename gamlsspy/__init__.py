@@ -5,7 +5,8 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 from . import families, terms
 from .api.files import load
 from .api.gamlss import GAMLSS, GAMLSSResults, gamlss
-from .api.resampling import bootstrap, cross_validate, fit_many
+from .api.many import ManyFits, fit_many, load_many
+from .api.resampling import bootstrap, cross_validate
 from .api.searches import choose_family, compare, lms, lr_test, step_gaic
 from .exceptions import (
     AliasedWarning,
@@ -32,6 +33,7 @@ __all__ = [
     "GAMLSSResults",
     "LevelsLeftOutWarning",
     "LimitWarning",
+    "ManyFits",
     "NoMaximumWarning",
     "NotEstimableWarning",
     "StandardErrorWarning",
@@ -47,6 +49,7 @@ __all__ = [
     "gamlss",
     "lms",
     "load",
+    "load_many",
     "lr_test",
     "step_gaic",
     "terms",

@@ -124,7 +124,7 @@ class EffectsProblem:
         return None if clip else self.curved(curvatures, penalty, clip=True)
 
     def mode(self, fixed_etas: list[Any], penalty: Penalty, effects: np.ndarray) -> Mode | None:
-        """Newton steps from `effects`; None if the likelihood is not finite there or at zero."""
+        """Newton steps from `effects`; None if the likelihood is not finite there or at zero, or the mode is not found."""
 
         def at(effects: np.ndarray) -> tuple[float, np.ndarray, list[Any], RowValues]:
             shifts = self.spread(effects)
@@ -157,7 +157,8 @@ class EffectsProblem:
             rules.halve(attempt, gain)
             if best[1] is effects:
                 break
-        assert curved is not None
+        if curved is None or not gain < self.layout.size:  # lost in rounding, as when a scale has collapsed
+            return None
         return Mode(effects, etas, values.loglik, residual, curved)
 
     def with_fixed(self, curvatures: dict[Pair, np.ndarray], only: int | None = None) -> tuple[np.ndarray, np.ndarray]:

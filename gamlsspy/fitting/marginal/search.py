@@ -79,14 +79,11 @@ def laplace_at(likelihood: Likelihood, optimum: Optimum) -> Optimum:
 @np.errstate(all="ignore")
 def row_scores(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas) -> np.ndarray:
     """Each row's part in the marginal likelihood's slope in each free predictor, without the row's weight."""
-    problem, unit = EffectsProblem(likelihood), likelihood.observations.weight_unit
-    if unit != 1:
-        scaled = likelihood.observations.weighted(likelihood.observations.row_weights / unit)
-        return row_scores(
-            Likelihood(likelihood.family, replace(scaled, sampling=False), likelihood.predictors),
-            coefs,
-            {key: theta / unit for key, theta in thetas.items()},
-        )
+    observations, unit = likelihood.observations, likelihood.observations.weight_unit
+    likelihood = Likelihood(
+        likelihood.family, observations.weighted(observations.row_weights / unit), likelihood.predictors
+    )
+    problem, thetas = EffectsProblem(likelihood), {key: theta / unit for key, theta in thetas.items()}
     mode = problem.mode(problem.fixed_etas(coefs), problem.layout.penalty(thetas), coefs[problem.fixed :])
     assert mode is not None
     scores = Integral(problem, quadrature_for(problem), mode, thetas).row_scores
@@ -195,7 +192,7 @@ def _conclude(
         information += errors.few_levels_correction(covariance, slopes)
     hessian = point.hessian.plus_leading(information - top.integral.profiled[0])
     gradient = np.append(top.gradient[fixed], plain.penalty.times(plain.coefs)[fixed.stop :])
-    final = tuner.model(replace(point, gradient=gradient, hessian=hessian))
+    final = tuner.model(replace(point, gradient=gradient, hessian=hessian, spread=top.spread[:-1]))
 
     rule = (
         f"{surface.rule.count}-point quadrature"

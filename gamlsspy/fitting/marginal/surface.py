@@ -33,6 +33,8 @@ class MarginalPoint(Point):
         self.deviance = -2 * integral.loglik if np.isfinite(self.gradient.sum()) else np.inf
         for k, score in integral.values.scores.items():
             self.spread[k] = score @ (score / weights)
+        for (k, _), theta in integral.thetas.items():  # effects widen the response, and with it the unit of a step
+            self.spread[k] = 1 / (1 / self.spread[k] + np.linalg.inv(theta).trace() / weights.sum())
 
     @cached_property
     def information(self) -> np.ndarray:
