@@ -61,7 +61,8 @@ class Span:
         if name not in self.relations or not len(values):
             return values
         relations = self.relations[name][:, slice(None) if columns is None else np.isin(_aliased(predictor), columns)]
-        misses = [np.abs(relations.T @ x).max(axis=0, initial=0.0) for x in _blocks(predictor, values)]
+        stored = predictor.stored_columns(values)
+        misses = [np.abs(stored.times(relations.T, rows)).max(axis=0, initial=0.0) for rows in _blocks(values)]
         good = np.concatenate(misses) <= 1
         if good.all():
             return values
@@ -125,24 +126,23 @@ def _aliased(predictor: Predictor) -> list[int]:
     return [j for j in np.flatnonzero(~predictor.to_natural.any(axis=1)).tolist() if j not in constants]
 
 
-def _blocks(predictor: Predictor, values: DesignValues) -> Iterator[np.ndarray]:
-    for start in range(0, len(values), ROW_BLOCK):
-        yield predictor.natural_columns(values.take(slice(start, start + ROW_BLOCK)))
+def _blocks(values: DesignValues) -> Iterator[slice]:
+    return (slice(start, start + ROW_BLOCK) for start in range(0, len(values), ROW_BLOCK))
 
 
 def _relations(predictor: Predictor, training: TrainingData) -> np.ndarray:
     """Regress each aliased column on the kept unpenalised ones, and scale by how closely that holds."""
     values, aliased = training.values(predictor), _aliased(predictor)
+    columns, chosen = predictor.stored_columns(values), np.eye(len(predictor.means))[aliased]
     kept = predictor.to_natural[:, : predictor.whitening.matrix.shape[1]]
-    gram, cross = np.zeros((kept.shape[1], kept.shape[1])), np.zeros((kept.shape[1], len(aliased)))
-    for x in _blocks(predictor, values):
-        working = kept.T @ x
-        gram, cross = gram + working @ working.T, cross + working @ x[aliased].T
-    relations = -kept @ np.linalg.solve(gram, cross)
-    relations[aliased, np.arange(len(aliased))] = 1.0
+    relations = chosen.T
+    for _ in range(2):  # the kept columns are orthonormal, and a second round clears what rounding left
+        products = sum(columns.transposed_times(columns.times(relations.T, rows).T, rows) for rows in _blocks(values))
+        relations = relations - kept @ (kept.T @ products) / len(values)
     extremes = [
-        (np.abs(relations.T @ x).max(axis=1), x[aliased].max(axis=1), -x[aliased].min(axis=1))
-        for x in _blocks(predictor, values)
+        (np.abs(columns.times(relations.T, rows)).max(axis=1), x.max(axis=1), -x.min(axis=1))
+        for rows in _blocks(values)
+        for x in [columns.times(chosen, rows)]
     ]
     miss, top, depth = np.max(extremes, axis=0)
     size = np.maximum(top, depth)
