@@ -3,11 +3,12 @@
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from . import families, terms
-from .api.files import load
+from .api.files import from_coefficients, from_table, load
 from .api.gamlss import GAMLSS, GAMLSSResults, gamlss
 from .api.many import ManyFits, fit_many, load_many
 from .api.resampling import bootstrap, cross_validate
 from .api.searches import choose_family, compare, lms, lr_test, step_gaic
+from .api.tables import summary_col
 from .exceptions import (
     AliasedWarning,
     LevelsLeftOutWarning,
@@ -46,12 +47,15 @@ __all__ = [
     "cross_validate",
     "families",
     "fit_many",
+    "from_coefficients",
+    "from_table",
     "gamlss",
     "lms",
     "load",
     "load_many",
     "lr_test",
     "step_gaic",
+    "summary_col",
     "terms",
     "variance_explained",
 ]

@@ -16,6 +16,7 @@ from .charts import ChartMethods
 from .coefficients import CoefficientMethods
 from .effects import EffectMethods
 from .figures import FigureMethods
+from .keywords import passing_on
 from .model import ModelBase
 from .predictions import PredictionMethods
 from .random_effects import RandomEffectMethods
@@ -158,6 +159,7 @@ class GAMLSSResults(
         The candidates that `step_gaic` or `lms` tried on the way to this fit.
     """
 
+    @passing_on(GAMLSS, GAMLSS.fit)
     def update(
         self,
         formula: str | None = None,
@@ -230,6 +232,7 @@ def fitted_model_of(results: Any, function: str) -> FittedModel:
     return results.fitted_model
 
 
+@passing_on(GAMLSS.fit)
 def gamlss(
     formula: str,
     sigma_formula: str | None = None,

@@ -12,7 +12,6 @@ from ..model import FittedModel
 from ..selection import cross_validation
 from .gamlss import GAMLSS, GAMLSSResults, fitted_model_of, unwrapped
 from .keywords import explaining
-from .many import fit_many as fit_many
 
 
 @explaining

@@ -140,5 +140,5 @@ FLAT_VARIANCE = 1e-3
 GREATEST_CORRECTION = 0.8
 #: It is not made for counts with up to this many rows a level, which are far from the normal model it rests on.
 FEW_COUNTS = 10
-#: A variance is undetermined if the fixed terms leave it under this share of its information.
-CONFOUNDED = 1e-4
+#: A variance is undetermined if the fixed terms leave under this share of its columns, which is rounding.
+CONFOUNDED = 1e-7

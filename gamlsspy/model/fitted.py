@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
-from scipy.linalg import block_diag
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from ..exceptions import FIT_WARNINGS
 from ..families import Family
 from ..formula import Response
+from ..linalg import block_diagonal
 from .asymmetry import Asymmetry
 from .design_values import DesignValues
 from .effects import GroupEffects
@@ -186,7 +186,7 @@ class FittedModel:
     @cached_property
     def to_reported(self) -> np.ndarray:
         """The matrix from `coefs` to `params`."""
-        return block_diag(*(predictor.to_reported for predictor in self.predictors.values()))
+        return block_diagonal([predictor.to_reported for predictor in self.predictors.values()])
 
     @cached_property
     def estimable(self) -> np.ndarray:

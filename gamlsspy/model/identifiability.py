@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import itertools
 
+import pandas as pd
+
 from ..exceptions import LimitWarning
+from .random_terms import RandomTerm
 from .structure import Trial
 from .training import TrainingData
 
@@ -29,6 +32,11 @@ def check_identifiable(training: TrainingData) -> None:
                     f"In {parameter.name}, the term {term.label} has {count:,} effects for {observations.nobs:,} "
                     f"observations, so their variance cannot be told from the response's own. {advice}."
                 )
+            if has_spread and parameter.role == "location" and _is_constant_within(training, parameter.name, term):
+                raise ValueError(
+                    f"{training.response.label} is the same on all rows of each level of {term.group}, so the term "
+                    f"{term.label} would fit it exactly. Keep one row a level, and drop the term."
+                )
         for pair in itertools.combinations(terms, 2):
             a, b = (training.linear[parameter.name].randoms[predictor.block_of(term)] for term in pair)
             if a.size == b.size and a.lies_within(b.codes) and (shared := set(pair[0].names) & set(pair[1].names)):
@@ -36,6 +44,11 @@ def check_identifiable(training: TrainingData) -> None:
                     f"In {parameter.name}, the terms {pair[0].label} and {pair[1].label} give the same groups the same "
                     f"effect, {min(shared)}, so their variances cannot be told apart. Drop it from one of them."
                 )
+
+
+def _is_constant_within(training: TrainingData, name: str, term: RandomTerm) -> bool:
+    levels = training.linear[name].randoms[training.predictors[name].block_of(term)]
+    return "Intercept" in term.names and levels.lies_within(pd.factorize(training.observations.y)[0])
 
 
 def undetermined(trial: Trial) -> list[LimitWarning]:

@@ -13,8 +13,13 @@ from ..inference.term_tests import smooth_table
 from ..inference.wald import tidy
 from ..model import FittedModel
 from .blocks import Block, GAMLSSSummary, stars_for
+from .variances import variance_table
 
 _STARS = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_MIXED = (
+    "The t tests have Satterthwaite's degrees of freedom. The global deviance, AIC and SBC take the random effects as "
+    "known; to compare models, use the marginal figures."
+)
 _COVARIANCES = {
     "nonrobust": "observed information",
     "qr": 'R\'s type="qr", one parameter at a time',
@@ -34,11 +39,17 @@ def summary(
     tables = [description(fitted, yname, title)]
     tables += [_coefficients(fitted, name, part, alpha) for name, part in table.groupby("parameter", sort=False)]
     smooths = smooth_table(fitted)
+    if not fitted.plugs_in_effects:  # the random terms have a table of their own
+        smooths = smooths.drop(index=[f"{name}.{label}" for group in fitted.groups for name, label in group.terms])
     if len(smooths):
         tables.append(_smooths(smooths))
+    if fitted.groups and fitted.marginal:
+        tables.append(variance_table(fitted, 0.05 if alpha is None else alpha))
     notes = [_STARS, *(f"Warning: {' '.join(str(warning).split())}" for warning in fitted.warnings)]
     if not fitted.nobs and not fitted.coefs.any():
         notes = ["Each parameter is read from the table. The coefficients are shifts from it, which update() can fit."]
+    if not fitted.plugs_in_effects:
+        notes.insert(1, _MIXED)
     if smooths["statistic"].notna().any():
         notes.insert(
             1, "A spline's row among the coefficients is its linear part alone. Tests of smooth terms are approximate."
@@ -71,6 +82,7 @@ def description(fitted: FittedModel, yname: str | None, title: str | None) -> Bl
     method = (
         ", then ".join(["RS"] * bool(fitted.facts.n_cycles) + ["Newton steps"] * bool(fitted.facts.n_newton)) or "RS"
     )
+    method = (fitted.marginal and fitted.marginal.method) or method
     rows.append(["Fitting method:", f"{method} ({'converged' if fitted.facts.converged else 'NOT CONVERGED'})"])
     rows.append(
         [
@@ -128,6 +140,9 @@ def statistics(fitted: FittedModel) -> Block:
         ["AIC:", f"{fitted.gaic(2):.3f}"],
         ["SBC:", f"{fitted.gaic(np.log(fitted.nobs)):.3f}"],
     ]
+    if not fitted.plugs_in_effects:
+        rows.append(["Marginal deviance:", f"{fitted.marginal_deviance:.3f}"])
+        rows.append(["Marginal AIC:", f"{fitted.marginal_deviance + 2 * fitted.marginal_df:.3f}"])
     return Block(rows, "lr")
 
 

@@ -124,7 +124,7 @@ class EffectsProblem:
         return None if clip else self.curved(curvatures, penalty, clip=True)
 
     def mode(self, fixed_etas: list[Any], penalty: Penalty, effects: np.ndarray) -> Mode | None:
-        """Newton steps from `effects`; None if the likelihood is not finite there or at zero, or the mode is not found."""
+        """Newton steps from `effects`; None if they do not find the mode, from there or from zero."""
 
         def at(effects: np.ndarray) -> tuple[float, np.ndarray, list[Any], RowValues]:
             shifts = self.spread(effects)
@@ -170,14 +170,14 @@ class EffectsProblem:
                     parts = [(between, a) for a in self.layout.parts.get(k, ())]
                     parts += [(own, a) for a in self.fixed_parts[k] if only in (None, k)]
                     for target, a in parts:
-                        blocks = (cross(a.columns, b.columns, weight[r], r) for r in self.likelihood.row_blocks)
+                        blocks = (cross(a.columns, b.columns, weight[r], r) for r in self.likelihood.batches)
                         target[a.where, b.where] += sum(blocks)
         return own, between
 
-    def net_columns(self, k: int, following: np.ndarray, rows: np.ndarray, fixed: bool = True) -> np.ndarray:
+    def net_columns(self, k: int, following: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(rows, fixed): how predictor k moves with the fixed coefficients if the effects fall by `following` each."""
         net = np.zeros((len(rows), self.fixed))
-        for part in self.fixed_parts[k] if fixed else ():
+        for part in self.fixed_parts[k]:
             net[:, part.where] = part.columns.take(rows).dense().T
         for columns, where, _ in self.layout.parts.get(k, ()):
             assert isinstance(columns, Coded)

@@ -55,13 +55,17 @@ def few_levels_correction(covariance: np.ndarray, slopes: np.ndarray) -> np.ndar
     return change * min(1.0, tol.GREATEST_CORRECTION / lost) if lost > 0 else change
 
 
-def undetermined_terms(point: MarginalPoint, covariance: np.ndarray) -> list[Key]:
+def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
     """The random terms that the fixed terms can stand in for, so that the data say nothing of their variance."""
-    integral, found = point.integral, []
+    integral, problem, found = point.integral, point.surface.problem, []
     for key in point.surface.variances.entries:
-        theta, places = integral.thetas[key], integral.places[key]
-        pulls = theta @ integral.profiled[1][places]
-        known = (theta - theta @ integral.inverse.among(places) @ theta).sum(axis=0).diagonal()
-        if (np.einsum("lap,lap->a", pulls @ covariance, pulls) > (1 - tol.CONFOUNDED) * known).any():
+        # Each term is taken alone, with unit weights, as the question is one of columns.
+        own, between = problem.with_fixed({(key[0], key[0]): np.ones(problem.count)}, only=key[0])
+        free = (own.diagonal() > 0) & (penalty == 0)
+        between = between[integral.places[key]][:, :, free]
+        explained = np.einsum("lap,lap->a", between @ np.linalg.pinv(own[np.ix_(free, free)]), between)
+        levels = problem.likelihood.predictors[key[0]].randoms[key[1]]
+        total = problem.count if levels.effects is None else (levels.effects**2).sum(axis=1)
+        if (explained > (1 - tol.CONFOUNDED) * total).any():
             found.append(key)
     return found

@@ -12,9 +12,12 @@ from scipy.linalg import block_diag
 from ...design import Coded, Key, Part, Thetas
 from ...likelihood import Curvature
 from ...likelihood.third import slope_program
-from ...linalg import SelectedInverse
+from ...linalg import SelectedInverse, symmetric_root
 from .effects import Curved, EffectsProblem, Mode, Pair, RowValues
 from .quadrature import Quadrature
+
+#: An array of this many entries stays in the processor's cache.
+_CACHED_ENTRIES = 400_000
 
 
 @dataclass(frozen=True)
@@ -127,11 +130,18 @@ class Integral:
         sign, logdet = np.linalg.slogdet(information)
         self.loglik -= logdet / 2 if sign > 0 else np.inf
         covariance = np.linalg.inv(information) if sign > 0 else information
-        for rows in problem.likelihood.row_blocks:
-            positions = np.arange(rows.start, rows.stop)
-            net = {m: problem.net_columns(m, following, positions, m == k)[:, where] for m in problem.random}
+        root = symmetric_root(covariance).T  # a row's leverage is the squared length of its net columns times this
+        falls = {m: [(following[p.where, where] @ root.T).T for p in problem.layout.parts[m]] for m in problem.random}
+        step = max(_CACHED_ENTRIES // len(root), 1)
+        for rows in (slice(start, start + step) for start in range(0, problem.count, step)):
+            net = {
+                m: sum(part.columns.times(fall, rows) for part, fall in zip(problem.layout.parts[m], own))
+                for m, own in falls.items()
+            }
+            for columns, span, _ in problem.fixed_parts[k]:
+                net[k] -= columns.times(root[:, span.start - where.start : span.stop - where.start], rows)
             for (a, b), leverage in leverages.items():
-                leverage[rows] += np.einsum("np,np->n", net[a] @ covariance, net[b])
+                leverage[rows] += np.einsum("pn,pn->n", net[a], net[b])
         for key, places in self.places.items():
             loadings = following[places][:, :, where]
             spreads[key] += np.einsum("lap,lbp->ab", loadings @ covariance, loadings)

@@ -90,12 +90,9 @@ def row_scores(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas) -> np.
     return np.array(list(scores.values())) / likelihood.observations.row_weights
 
 
-def _attempt(
-    tuner: PenaltyTuner, control: Control, origin: np.ndarray, coefs: np.ndarray, path: Path, warm: bool = True
-) -> Optimum:
+def first_point(tuner: PenaltyTuner, coefs: np.ndarray) -> MarginalPoint:
+    """The marginal likelihood at about these coefficients, effects and thetas of the joint one."""
     likelihood, terms = tuner.likelihood, _random_terms(tuner.likelihood)
-    if warm or not terms.keys() <= tuner.thetas.keys():
-        coefs = joint.warm_up(tuner, control, coefs, path)
     point = likelihood.evaluate(coefs, likelihood.free, "scoring")
     tuner.model(point)  # gives every term a theta
     layout, information = likelihood.layout, point.hessian.diagonal()
@@ -103,7 +100,17 @@ def _attempt(
     held = {key: tuner.thetas[key] for key, precision in terms.items() if not precision.is_estimated}
     variances = VarianceParameters(terms, sampling_errors, held)
     surface = MarginalSurface(EffectsProblem(likelihood), variances, coefs[layout.fixed :])
-    top = surface.evaluate(np.append(coefs[: layout.fixed], variances.start(tuner.thetas)))
+    return surface.evaluate(np.append(coefs[: layout.fixed], variances.start(tuner.thetas)))
+
+
+def _attempt(
+    tuner: PenaltyTuner, control: Control, origin: np.ndarray, coefs: np.ndarray, path: Path, warm: bool = True
+) -> Optimum:
+    likelihood, terms = tuner.likelihood, _random_terms(tuner.likelihood)
+    if warm or not terms.keys() <= tuner.thetas.keys():
+        coefs = joint.warm_up(tuner, control, coefs, path)
+    top = first_point(tuner, coefs)
+    surface = top.surface
     if np.isinf(top.deviance):
         raise ValueError(f"The likelihood of {likelihood.family.name} overflows on this response; check its units.")
     smoother = PenaltyTuner(surface, {key: theta for key, theta in tuner.thetas.items() if key not in terms})
@@ -197,19 +204,17 @@ def _conclude(
     rule = (
         f"{surface.rule.count}-point quadrature"
         if surface.rule
-        else "exact"
+        else "exact integral"
         if surface.problem.is_quadratic
-        else "Laplace"
+        else "Laplace's approximation"
     )
     corrected = final.covariance.block(fixed, fixed)
     marginal = MarginalOptimum(
         deviance,
-        f"{'REML' if surface.restriction else 'marginal likelihood'} ({rule})",
+        f"{'REML' if surface.restriction else 'marginal likelihood'}, {rule}",
         -corrected @ slopes @ corrected,
         moves,
-        errors.undetermined_terms(
-            top, np.linalg.pinv(top.integral.profiled[0] + np.diag(plain.penalty.diagonal[fixed]))
-        ),
+        errors.undetermined_terms(top, plain.penalty.diagonal[fixed]),
     )
     troubles = diagnose(final, origin, certified)
     # The most likely effect on a spread or a shape is biased, as a variance without its correction for df is.

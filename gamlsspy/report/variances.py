@@ -1,0 +1,34 @@
+"""The random effects' part of a summary."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..model import FittedModel
+from ..prediction.random_effects import every_effect, variance_components
+from .blocks import Block
+
+
+def variance_table(fitted: FittedModel, alpha: float) -> Block:
+    """Each effect's standard deviation with its interval, and its correlations with those above it."""
+    about = []
+    for own in every_effect(fitted):
+        terms = [term for term in fitted.predictors[own.parameter].randoms if term.group == own.label]
+        sd, levels = np.sqrt(own.covariance.diagonal()), len(terms[0].levels)
+        with np.errstate(all="ignore"):
+            correlation = own.covariance / np.outer(sd, sd)
+        places = [(i, term) for term in terms for i in range(len(term.names))]
+        for row, (i, term) in enumerate(places):
+            shown = [f"{value:.2f}" if np.isfinite(value) else "NA" for value in correlation[row, row - i : row]]
+            about.append((f"{levels:,}" if levels and not row else "", " ".join(shown) if term.correlated else ""))
+    rows = [
+        [f"{row.parameter}: {row.group}", row.term, levels, *map(_number, (row.sd, row.sd_lower, row.sd_upper)), shown]
+        for row, (levels, shown) in zip(variance_components(fitted, alpha).itertuples(), about)
+    ]
+    last = "Correlation" if any(shown for _, shown in about) else ""
+    headers = ["", "Effect", "Levels", "SD", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]", last]
+    return Block(rows, "llrrrrl", headers, "Random effects")
+
+
+def _number(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:.4g}"
