@@ -19,9 +19,13 @@ nav:
       - custom-families.md
       - responses.md
       - terms.md
+      - weights.md
+      - choosing.md
   - Using a fit:
       - after-the-fit.md
       - figures.md
+      - effects.md
+      - many-fits.md
       - saving.md
   - api.md
   - How it works:

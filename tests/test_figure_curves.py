@@ -126,6 +126,12 @@ def test_kinds_of_x(x, label, tick):
         assert ax.get_xlabel() == label and tick in [text.get_text() for text in ax.get_xticklabels()]
 
 
+@pytest.mark.parametrize("x", [DAYS.date, DAYS.to_period("D"), DAYS - DAYS[0], DAYS[0] + (DAYS - DAYS[0]) / 1440])
+def test_worms_by_ranges_of_time(x):
+    results = gamlss("y ~ 1", data={"x": x, "y": np.random.default_rng(0).normal(size=200)})
+    assert [len(ax.collections[0].get_offsets()) for ax in results.plot_worm("x").axes] == [50] * 4
+
+
 def test_dates_may_be_text():
     data = pd.DataFrame({"day": DAYS.strftime("%Y-%m-%d"), "y": np.random.default_rng(0).normal(np.arange(200))})
     results = gamlss("y ~ as.Date(day)", data=data)
