@@ -55,8 +55,8 @@ def climb(
         tolerance = max(tolerance, tol.LOOSE)
     radius, last_gain = 1.0, np.inf
     falls: list[float] = []
-    calmest, lookout = None, Lookout(tuner)
-    for _ in range(tol.MAX_STEPS):
+    calmest, lookout, moved = None, Lookout(tuner), np.inf
+    for _ in tuner.steps:
         before, thetas = tuner.model(point), dict(tuner.thetas)
         model, moved = tuner.retuned(before)
         if tuner.tuned and (safe := lookout.way_back(before, thetas)):

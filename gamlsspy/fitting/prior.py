@@ -13,11 +13,13 @@ from .control import Optimum
 #: The prior sd of a shape parameter's overall level about the family's start value, on a log or logit scale.
 #: Two of them span a factor of 4 either way: from 2.5 to 40 for a t distribution's degrees of freedom.
 SHAPE_LEVEL = 0.7
+#: The same for a scale, about its rough fit. It only stops a scale from running off along a ridge with a shape.
+SCALE_LEVEL = 1.5
 #: The prior sd of the root mean square effect of one column on a shape, and on a scale. Sigma is known to vary with
-#: covariates in most data, and skewness or kurtosis much less often. Sigma's level has no prior.
+#: covariates in most data, and skewness or kurtosis much less often.
 SHAPE_EFFECT, SCALE_EFFECT = 0.2, 0.4
-#: A shape with an identity link has no natural unit. One unit is then the change about which a row has this much
-#: information, which is about what a row knows of the log of a power exponential's power.
+#: A shape with an identity link is measured in larger units if a row has less information on it than this, which is
+#: about what a row has on the log of a power exponential's power. So a Box-Cox nu may roam further if sigma is small.
 INFORMATION_IN_A_UNIT = 0.25
 #: What a degree of freedom of a curve in a shape, and in a scale, must gain in deviance. AIC asks for 2.
 SHAPE_PRICE, SCALE_PRICE = 10.0, 6.0
@@ -33,23 +35,23 @@ class Prior:
 
     @classmethod
     def of(cls, likelihood: Likelihood, origin: np.ndarray, coefs: np.ndarray) -> Prior:
-        """The prior about the default start `origin`, with units measured at `coefs`."""
-        precision = np.zeros(likelihood.layout.size)
+        """The prior about the default start `origin`. `coefs` are a rough fit of location and scale alone."""
+        centre, precision = origin.copy(), np.zeros(likelihood.layout.size)
         for k in likelihood.free:
             is_shape, where = likelihood.is_shape(k), likelihood.layout.blocks[k, 0][1]
-            if likelihood.roles[k] == "location" or not (is_shape or likelihood.unitless[k]):
+            if likelihood.roles[k] == "location" or not (is_shape or likelihood.unitless[k]) or not len(origin[where]):
                 continue
-            precision[where] = likelihood.mass[where] / (SHAPE_EFFECT if is_shape else SCALE_EFFECT) ** 2
             if likelihood.predictors[k].intercept:
-                precision[where.start] = is_shape / SHAPE_LEVEL**2
-            elif not is_shape:  # its level is spread over its columns
-                precision[where] = 0.0
+                precision[where] = likelihood.mass[where] / (SHAPE_EFFECT if is_shape else SCALE_EFFECT) ** 2
+                precision[where.start] = 1 / (SHAPE_LEVEL if is_shape else SCALE_LEVEL) ** 2
+                centre[where.start] = (origin if is_shape else coefs)[where.start]
+            elif is_shape:  # each column carries some of the level
+                precision[where] = likelihood.mass[where] / SHAPE_LEVEL**2
             if not likelihood.unitless[k]:
-                information = (
-                    likelihood.evaluate(coefs, (k,), "scoring").spread[k] / likelihood.observations.total_weight
-                )
-                precision[where] *= np.nan_to_num(information, posinf=0.0) / INFORMATION_IN_A_UNIT
-        return cls(likelihood, np.where(precision > 0, origin, 0.0), precision)
+                information = likelihood.evaluate(coefs, (k,), "scoring").hessian.diagonal()[0]
+                information /= likelihood.mass[where.start] * likelihood.observations.total_weight
+                precision[where] *= np.fmin(information / INFORMATION_IN_A_UNIT, 1.0)
+        return cls(likelihood, np.where(precision > 0, centre, 0.0), precision)
 
     def pull(self, fit: Optimum) -> float:
         """How far the prior would move a fit made without it: the rise in deviance, by one Newton step."""

@@ -38,44 +38,64 @@ SAME_FIT = 1.0
 SUPPORTED = 30.0
 #: A fit spills if some row has this chance of a response beyond the data by this many times their whole range.
 SPILL_CHANCE, SPILL_RANGES = 0.025, 1.5
-#: Only curves in a shape with this many df are checked for that, and on at most this many rows.
+#: An unrestrained fit is checked for that only if curves in its shapes have this many df. So many rows are checked.
 SPILL_DF, SPILL_ROWS = 2.0, 2000
+#: The warning names a parameter if its predictor has moved this much on some row: 10% on a log scale.
+NOTICEABLE = 0.1
+
+Search = Callable[[Likelihood], Optimum]
 
 
-def sober(likelihood: Likelihood, control: Control, found: Optimum, search: Callable[[Likelihood], Optimum]) -> Optimum:
-    """The fit `found`, or a restrained one in its place. `search` fits any likelihood from its default start."""
-    targets = [k for k in likelihood.free if likelihood.roles[k] != "location"]
+def sober(likelihood: Likelihood, control: Control, found: Optimum, search: Search) -> Optimum:
+    """The fit `found`, or a restrained one in its place. `search` fits any likelihood from its default start.
+
+    There are three reasons for doubt: the fit found no ordinary maximum, a wavy shape makes it spill far beyond the
+    data, or much of it rests on few rows.
+    """
+    targets = tuple(k for k in likelihood.free if likelihood.roles[k] != "location")
     flexible = likelihood.layout.precisions and not mixture_of(likelihood.family)
     if not (control.restrain and control.method == "auto" and flexible and targets):
         return found
-    sound = _is_sound(likelihood, found)
-    if sound and not _is_weak(likelihood, found):
+    is_faulty, is_few = _is_faulty(likelihood, found), _has_few_rows(likelihood, found)
+    is_wavy = sum(df for (k, _), df in found.edf.items() if likelihood.is_shape(k)) > SPILL_DF
+    spills = is_wavy and _spills(likelihood, found)
+    if not (is_faulty or spills or (is_few and _is_weak(likelihood, found))):
         return found
+
+    # The data may yet speak for a fit that is merely weak, or that has reached a limit on many rows.
+    is_usable = found.certified and found.score < np.inf and not (spills or (is_faulty and is_few))
     origin = starting_point(likelihood, {})[0]
     prior = Prior.of(likelihood, origin, warm_up(PenaltyTuner(likelihood), control, origin, Path()))
-    leniency = 1.0 if _has_few_rows(likelihood, found) else SCALE_LENIENCY
-    for strength in STRENGTHS:
-        restrained = prior.lifted(search(prior.imposed(strength, strength / leniency)))
-        if _is_sound(likelihood, restrained):
-            break
-    else:
+    strengths = STRENGTHS[:1] if is_usable and is_faulty else STRENGTHS
+    restrained = _least_restrained(prior, search, strengths, 1.0 if is_few else SCALE_LENIENCY)
+    if restrained is None or (is_usable and restrained.score > found.score + SUPPORTED):
         return found
-    if sound and (restrained.score > found.score + SUPPORTED or _distance(likelihood, found, restrained) < SAME_FIT):
+    if is_usable and not is_faulty and _distance(likelihood, found, restrained) < SAME_FIT:
         return found
     found.path.add("Newton", restrained.deviance)
-    return replace(restrained, path=found.path, restrained=_changed(prior, found, restrained) or tuple(targets))
+    return replace(restrained, path=found.path, restrained=_changed(likelihood, targets, found, restrained))
 
 
-def _is_sound(likelihood: Likelihood, fit: Optimum) -> bool:
-    """Whether a fit has no fault that restraint could mend."""
-    return all(is_harmless(likelihood, fit, trouble) for trouble in fit.troubles) and not _spills(likelihood, fit)
+def _least_restrained(prior: Prior, search: Search, strengths: tuple[float, ...], leniency: float) -> Optimum | None:
+    """The fit under the first strength at which it has no fault and does not spill; failing that, just no fault."""
+    fallback = None
+    for strength in strengths:
+        fit = prior.lifted(search(prior.imposed(strength, strength / leniency)))
+        if not _is_faulty(prior.likelihood, fit):
+            if not _spills(prior.likelihood, fit):
+                return fit
+            fallback = fallback or fit
+    return fallback
+
+
+def _is_faulty(likelihood: Likelihood, fit: Optimum) -> bool:
+    return not all(is_harmless(likelihood, fit, trouble) for trouble in fit.troubles)
 
 
 def _spills(likelihood: Likelihood, fit: Optimum) -> bool:
-    """Whether a wavy shape gives some rows a tail that reaches far beyond all the data."""
+    """Whether some rows have a tail that reaches far beyond all the data."""
     family, observations = likelihood.family, likelihood.observations
-    wavy = sum(df for (k, _), df in fit.edf.items() if likelihood.is_shape(k)) > SPILL_DF
-    if not wavy or family.kind == "discrete" or observations.censoring:
+    if family.kind == "discrete" or observations.censoring:
         return False
     rows = slice(None, None, 1 + len(observations) // SPILL_ROWS)
     y = observations.y
@@ -101,7 +121,7 @@ def _is_weak(likelihood: Likelihood, fit: Optimum) -> bool:
     """
     layout, rows = likelihood.layout, likelihood.observations.total_weight
     chosen = [key for key, (own, _) in layout.precisions.items() if own.rule.lam is None and own.rule.df is None]
-    if not (chosen and _has_few_rows(likelihood, fit)):
+    if not chosen:
         return False
     doubtful = sum(fit.edf[key] for key in chosen if _might_be_noise(likelihood, fit, key))
     origin = starting_point(likelihood, {})[0]
@@ -124,8 +144,7 @@ def _distance(likelihood: Likelihood, one: Optimum, other: Optimum) -> float:
     return float(np.sqrt(likelihood.observations.row_weights @ change**2))
 
 
-def _changed(prior: Prior, before: Optimum, after: Optimum) -> tuple[int, ...]:
-    """The scales and shapes that restraint has moved by over a tenth of a unit, somewhere."""
-    likelihood, change = prior.likelihood, after.coefs - before.coefs
-    others = (k for k in likelihood.free if likelihood.roles[k] != "location")
-    return tuple(k for k in others if np.abs(likelihood.eta(k, change, offset=False)).max() > 0.1)
+def _changed(likelihood: Likelihood, targets: tuple[int, ...], before: Optimum, after: Optimum) -> tuple[int, ...]:
+    """The parameters that restraint has moved noticeably."""
+    moves = {k: np.abs(likelihood.eta(k, after.coefs - before.coefs, offset=False)).max() for k in targets}
+    return tuple(k for k in targets if moves[k] > NOTICEABLE) or targets

@@ -26,6 +26,8 @@ class PenaltyTuner:
                 self.thetas[key] = precision.constant(precision.rule.lam)
         #: The df of the tuned terms and the largest dispersion, as the last update found them.
         self.df, self.noisiest = 0.0, 1.0
+        #: The Newton steps that all the climbs with this tuner may still take.
+        self.steps = iter(range(tol.MAX_TUNED_STEPS if self.tuned else tol.MAX_STEPS))
         self.forget()
 
     def held(self) -> PenaltyTuner:

@@ -44,6 +44,8 @@ CALM = 1e-4
 SAME_DEVIANCE = 1e-3
 #: Far more steps than any fit that converges has needed.
 MAX_STEPS = 400
+#: The same while smoothing is being chosen. A fit that needs more is on a ridge, and is better restrained.
+MAX_TUNED_STEPS = 100
 #: The longest step in the predictors that have no units, however far the trust region has grown.
 LONGEST_NEWTON_STEP = 10.0
 #: The same for a step that has no trust region, as when many outcomes are fitted at once.
@@ -54,6 +56,8 @@ POOR_FORECAST, GOOD_FORECAST = 0.25, 0.7
 NO_FORECAST = 1e-11
 #: Curvature under which a direction counts as flat: a unit move along it changes the deviance by less than this.
 FLAT = 1e-7
+#: Far along the way to a limit, rounding in the derivatives can make a flat direction seem to curve up by this much.
+NOISY_FLAT = 3e-6
 #: A constraint is touching if its slack is under this length.
 TOUCHING = 1e-8
 
