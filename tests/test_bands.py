@@ -88,6 +88,21 @@ def test_bands_stay_sober_when_a_shape_is_undetermined():
         assert (bands["lower"] < bands["estimate"]).all(axis=None) and bands["upper"].max(axis=None) < 20
 
 
+@pytest.mark.filterwarnings("ignore::gamlsspy.LimitWarning")
+@pytest.mark.parametrize("method", ["region", "delta"])
+def test_bands_of_counts_at_a_limit_are_the_limits(method):
+    data = {"y": np.random.default_rng(0).binomial(100, 0.3, 200)}
+    limit, plain = (gamlss("y ~ 1", family=f, data=data).centile_bands(ONE, method=method) for f in ("NBI", "PO"))
+    assert_allclose(limit, plain, atol=1)
+
+
+def test_the_band_of_a_centile_on_an_atom_can_leave_it():
+    y = np.append(np.zeros(22), stats.gamma.ppf(np.arange(0.5, 78) / 78, 3))
+    for method in ("region", "profile"):
+        bands = gamlss("y ~ 1", family="ZAGA", data={"y": y}).centile_bands(ONE, [5, 20], method=method).iloc[0]
+        assert bands["upper", 5] == bands["estimate", 20] == 0 and 0.7 < bands["upper", 20] < 1.3
+
+
 def test_simultaneous_bands_hold_everywhere_at_once(sites):
     results, grid = gamlss("y ~ age", data=sites), pd.DataFrame({"age": np.linspace(1, 20, 30)})
     wide, narrow = (results.centile_bands(grid, 50, simultaneous=flag) for flag in (True, False))

@@ -47,9 +47,9 @@ class ChartMethods(ResultsBase):
         ----------
         method : {"region", "delta", "profile"}
             By default a band is the range of the centile over the parameters' confidence region, which leans as the
-            likelihood does. "delta" goes by the standard error alone. For counts and families with atoms, whose
-            centiles jump, both use `n_sim` draws of the coefficients. "profile" searches the likelihood itself for
-            each end, which is slower and needs the training rows.
+            likelihood does. "delta" goes by the standard error alone. Both use `n_sim` draws from that region for a
+            family with atoms, and "delta" does for counts. "profile" searches the likelihood itself for each end,
+            which is slower and needs the training rows.
         simultaneous : bool
             Widen the bands so that each centile's holds on all the rows at once.
         """

@@ -12,10 +12,11 @@ from ..model import FittedModel
 from ..prediction import centiles
 from ..prediction.data import PredictionData
 from ..prediction.linear import fixed_loadings, in_blocks
+from ..prediction.region import smooth_quantile, whole_counts
 from . import profile
 from .curves import check_points
 from .estimates import slope_step, summed
-from .quantities import Quantity, smooth_quantile
+from .quantities import Quantity
 
 METHODS = ("region", "delta", "profile")
 
@@ -53,9 +54,10 @@ def centile_bands(
     ends = np.full((2, *value.shape), np.nan)
     if len(known := np.flatnonzero(~np.isnan(value[0]))):
         ends[:, :, known] = _profiled(rows.take(known), probabilities[:, 0], alpha)
-    if fitted.family.kind == "discrete":
-        ends = np.ceil(ends - 0.5)
-    ends = np.clip(ends, fitted.family.support.low, fitted.family.support.high)
+    ends = np.clip(whole_counts(fitted.family, ends), fitted.family.support.low, fitted.family.support.high)
+    if (on_atom := np.isin(value, fitted.family.atoms)).any():  # there is no slope for a search to follow
+        drawn = centiles.centile_bands(fitted, newdata, cent, alpha, random=random, bd=bd, **draws)
+        ends = np.where(on_atom, [drawn["lower"].T, drawn["upper"].T], ends)
     return centiles.band_table(value, np.minimum(ends[0], value), np.maximum(ends[1], value), rows.index, labels)
 
 

@@ -159,6 +159,9 @@ def _along(
 def _even_points(population: Population, x: str, points: int) -> Any:
     if not isinstance(points, Integral) or not 2 <= points <= MAX_SETTINGS:
         raise ValueError(f"points must be a whole number from 2 to {MAX_SETTINGS:,}, not {points!r}.")
+    if not population.fitted.nobs and x in population.fitted.span.ranges:  # those of a published table are exact
+        low, high = population.fitted.span.ranges[x]
+        return np.linspace(low, high, points)
     if x not in population.data.columns:
         raise ValueError(f"This model has no training rows to take a range from; pass at={{{x!r}: values}}.")
     low, high = population.data[x].min(), population.data[x].max()

@@ -15,6 +15,7 @@ from ..families import Distribution, Family
 from ..families.numerics.crps import LEVEL_WEIGHTS, LEVELS, TRIM
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
+from ..prediction.region import smooth_quantile
 
 #: A tail is remote if trimming ten times as much of it moves the variance by less than this share.
 _STABLE = 0.05
@@ -83,14 +84,6 @@ class Quantity:
         else:
             value = self.function(rows.distribution_at(etas, variances))
         return rows.column(np.log(value) if self.logged else np.asarray(value, dtype=float))
-
-
-def smooth_quantile(p: float, distribution: Distribution) -> np.ndarray:
-    """A count's quantile moves in steps, which have no slope, so each count is spread over the unit around it."""
-    y = distribution.ppf(p)
-    if distribution.family.kind != "discrete":
-        return y
-    return y + 0.5 - (distribution.cdf(y) - p) / distribution.pdf(y)
 
 
 def _variance(distribution: Distribution) -> np.ndarray:

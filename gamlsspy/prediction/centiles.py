@@ -11,12 +11,10 @@ import pandas as pd
 
 from ..families import Distribution
 from ..formula import ExtrapolationWarning, warn
-from ..linalg import symmetric_root
 from ..model import FittedModel
 from . import grid
 from .censored import shares_under
 from .data import PredictionData
-from .linear import eta_covariance
 from .predict import check_draws
 from .region import Region
 from .uncertainty import delta_method, interval_within
@@ -73,7 +71,7 @@ def centile_bands(
         value, reach = np.array([(value, fitted.critical(alpha, df) * se) for value, se, df in found]).swapaxes(0, 1)
         lower, upper = interval_within(value, reach, family.support.low, family.support.high)
         return band_table(value, lower, upper, cases.index, labels)
-    if family.kind == "continuous":
+    if family.kind != "mixed" and method != "delta":
         region, parts = Region(cases), min(len(labels), 1 + len(labels) * len(cases.index) // _CELLS)
         value, *ends = np.concatenate([region.band(p, alpha) for p in np.array_split(probabilities, parts)], axis=1)
         # Exact extremes are in the order of their centiles. This removes what the search leaves of the opposite.
@@ -81,13 +79,13 @@ def centile_bands(
         ends[0][order[::-1]] = np.minimum.accumulate(ends[0][order[::-1]])
         ends[1][order] = np.maximum.accumulate(ends[1][order])
         return band_table(value, ends[0], ends[1], cases.index, labels)
-    values = cases.values(family.parameter_names)
-    noise = np.random.default_rng(rng).standard_normal((len(values), n_sim))
-    roots = symmetric_root(np.nan_to_num(eta_covariance(fitted, values)))
+    # A quantile that sits on an atom has no slope to follow.
+    seed = np.random.default_rng(rng).integers(2**63)
 
-    def draws(block: np.ndarray, part: PredictionData) -> dict[str, np.ndarray]:
-        etas = part.etas(values)
-        return {name: etas[name] + (roots[block, k] @ noise).T for k, name in enumerate(values)}
+    def draws(block: np.ndarray, part: PredictionData) -> Distribution:
+        region = Region(part)
+        noise = np.random.default_rng(seed).standard_normal((n_sim, 1, region.size))
+        return region.distribution(np.broadcast_to(noise, (n_sim, len(block), region.size)))
 
     return centile_spread(cases, cent, draws, n_sim, alpha)
 
@@ -95,14 +93,14 @@ def centile_bands(
 def centile_spread(
     cases: PredictionData,
     cent: Any,
-    draws: Callable[[np.ndarray, PredictionData], dict[str, np.ndarray]],
+    draws: Callable[[np.ndarray, PredictionData], dict[str, np.ndarray] | Distribution],
     count: int,
     alpha: float,
 ) -> pd.DataFrame:
     """Percentile bands of the centiles over `count` variants of the fit.
 
     `draws` is given the positions of some rows and a view of them, and returns each estimated parameter's linear
-    predictor there: (count, rows).
+    predictor there, (count, rows), or else the distributions that those give.
     """
     labels, probabilities = read_centiles(cent)
     family, value = cases.family, cases.distribution.ppf(probabilities)
@@ -111,7 +109,9 @@ def centile_spread(
     method: Any = "linear" if family.kind == "continuous" else "inverted_cdf"
     for block in np.array_split(known, max(len(known) * count // _CELLS, 1)) if len(known) else ():
         part = cases.take(block)
-        distribution = part.distribution_at(part.etas(cases.fitted.spec.fixed) | draws(block, part))
+        drawn = draws(block, part)
+        held = part.etas(cases.fitted.spec.fixed)
+        distribution = drawn if isinstance(drawn, Distribution) else part.distribution_at(held | drawn)
         for i, p in enumerate(probabilities):
             ends = np.nanquantile(
                 distribution.ppf(p).reshape(count, -1), [alpha / 2, 1 - alpha / 2], axis=0, method=method

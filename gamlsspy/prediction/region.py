@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..families import Distribution
+from ..families import Distribution, Family
 from ..linalg import symmetric_root
 from ..model.asymmetry import is_pure
 from .data import PredictionData
@@ -27,6 +27,19 @@ _CURVED = 0.1
 _SEARCHES = 2
 #: A predictor with this standard error is near any limit that it has, and this much nearer is as good as there.
 _WEAK, _AT_LIMIT = 1.0, 3.0
+
+
+def smooth_quantile(p: Any, distribution: Distribution) -> np.ndarray:
+    """A count's quantile moves in steps, which have no slope, so each count is spread over the unit around it."""
+    y = distribution.ppf(p)
+    if distribution.family.kind != "discrete":
+        return y
+    return y + 0.5 - (distribution.cdf(y) - p) / distribution.pdf(y)
+
+
+def whole_counts(family: Family, values: np.ndarray) -> np.ndarray:
+    """The quantiles that `smooth_quantile` stood for."""
+    return np.maximum(np.ceil(values - 0.5), family.support.low) + 0.0 if family.kind == "discrete" else values
 
 
 class Region:
@@ -65,6 +78,7 @@ class Region:
         local = [is_pure(family, name) and not fitted.predictors[name].randoms for name in self.names]
         return asymmetry.cubic, own, own * np.where(local, self.errors / errors, 1.0)
 
+    @np.errstate(all="ignore")
     def distribution(self, point: np.ndarray) -> Distribution:
         """The distributions at some points, (..., rows, size), one row after another."""
         e, others = point[..., : len(self.names)], point[..., len(self.names) :]
@@ -86,17 +100,17 @@ class Region:
         """The quantiles at some points, or at the `wanted` ones only. `p` broadcasts against (..., rows)."""
         shape, distribution = point.shape[:-1], self.distribution(point)
         if wanted is None:
-            return distribution.ppf(np.broadcast_to(p, shape).ravel()).reshape(shape)
+            return smooth_quantile(np.broadcast_to(p, shape).ravel(), distribution).reshape(shape)
         found = np.full(shape, np.nan)
-        found[wanted] = distribution.take(wanted.ravel()).ppf(np.broadcast_to(p, shape)[wanted])
+        found[wanted] = smooth_quantile(np.broadcast_to(p, shape)[wanted], distribution.take(wanted.ravel()))
         return found
 
     @np.errstate(all="ignore")
-    def band(self, p: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The quantiles at a column of probabilities, and their lower and upper ends: each (probabilities, rows)."""
+    def band(self, p: np.ndarray, alpha: float) -> np.ndarray:
+        """The quantiles at a column of probabilities, and their lower and upper ends: (3, probabilities, rows)."""
         rows, count = self.rows, len(self.rows.index)
-        value, steps = rows.distribution.ppf(p), _STEP * np.eye(self.size)
-        near = (self.distribution(np.broadcast_to(step, (count, self.size))).ppf(p) for step in steps)
+        value, steps = smooth_quantile(p, rows.distribution), _STEP * np.eye(self.size)
+        near = (smooth_quantile(p, self.distribution(np.broadcast_to(step, (count, self.size)))) for step in steps)
         slopes = np.stack([(moved - value) / _STEP for moved in near], axis=-1)
         se, sides = np.linalg.norm(slopes, axis=-1), np.array([-1.0, 1.0])[:, None, None]
         shares = np.nan_to_num(slopes[..., : len(self.names)] / se[..., None]) ** 2
@@ -121,7 +135,7 @@ class Region:
         # Where the region leaves a parameter's range, only the standard error is left to go by.
         support = rows.family.support
         ends = np.where(np.isnan(ends), interval_within(value, radius * se, support.low, support.high), ends)
-        return value, np.minimum(ends[0], value), np.maximum(ends[1], value)
+        return whole_counts(rows.family, np.array([value, np.minimum(ends[0], value), np.maximum(ends[1], value)]))
 
     def _along_limits(self, slopes: np.ndarray) -> np.ndarray:
         """The part of some directions that leaves the predictors that are near a limit where they are."""
