@@ -130,3 +130,14 @@ def test_an_lms_table_gives_its_own_centiles_or_refuses():
 def test_impossible_simulations_are_refused(sites, n_sim):
     with pytest.raises(ValueError, match="n_sim"):
         gamlss("y ~ 1", data=sites).simulate(n_sim=n_sim)
+
+
+def test_profile_of_a_mixed_model_integrates_the_effects_out():
+    """With equal groups, a between-level coefficient has the profile of a regression of the groups' means."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(60) // 5}).assign(x=lambda d: d.g % 2)
+    data["y"] = data.x + 2 * rng.normal(size=12)[data.g] + rng.normal(size=60)
+    means = gamlss("y ~ x", data=data.groupby("g").mean())
+    reach = np.sqrt(12 * np.expm1(CUT / 12)) * means.bse["mu.x"]
+    found = gamlss("y ~ x + (1 | g)", data=data).conf_int(cols="mu.x", method="profile")
+    assert_allclose(found.iloc[0], means.params["mu.x"] + reach * np.array([-1, 1]), rtol=1e-3)

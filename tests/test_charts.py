@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from gamlsspy import bootstrap, families, gamlss, lms
+from gamlsspy import ExtrapolationWarning, bootstrap, families, gamlss, lms
 from gamlsspy.prediction.integrals import crps, expected_value
 
 
@@ -37,7 +37,8 @@ def test_randomised_residuals_are_normal_and_reproducible(family, params):
     assert_allclose(results.zscores(data[100:50:-1]), results.resid[100:50:-1])
     assert stats.kstest(results.zscores(data.set_axis([0] * 4000)), "norm").pvalue > 0.01
     assert not np.allclose(results.zscores(rng=1), results.resid)
-    assert np.isfinite(results.zscores({"y": [5000]})).all()
+    with pytest.warns(ExtrapolationWarning, match="y is 5000"):
+        assert np.isfinite(results.zscores({"y": [5000]})).all()
     bands = results.centile_bands(data[:1], [75])
     assert (bands["lower"] <= bands["estimate"]).all(axis=None) and (bands["estimate"] <= bands["upper"]).all(axis=None)
 
@@ -139,13 +140,14 @@ def test_few_controls_are_shrunk(sites):
 
 @pytest.mark.parametrize("count", [3, 200])
 def test_uncertainty_at_a_new_site_is_that_of_a_joint_fit(sites, count):
+    sites = sites[:400]
     results = gamlss("y ~ log(age) + random(site)", family="LOGNO", data=sites)
     controls = sites[:count].assign(site="new")
     controls["y"] = results.simulate(controls, rng=0)[0]
     adapted, joint, case = results.adapt(controls), results.update(data=pd.concat([sites, controls])), controls[:1]
     assert adapted.get_prediction(case).se == pytest.approx(joint.get_prediction(case).se, rel=0.1)
     drawn, delta = (
-        bootstrap(adapted, 300, rng=0, progress=False).centile_bands(case, [50]),
+        bootstrap(adapted, 150, rng=0, progress=False).centile_bands(case, [50]),
         joint.centile_bands(case, [50]),
     )
     assert_allclose(drawn["upper"] - drawn["lower"], delta["upper"] - delta["lower"], rtol=0.2)

@@ -124,7 +124,7 @@ def test_prediction_needs_only_its_own_row(sites):
 def test_parameter_out_of_range_gives_nan(sites):
     results = gamlss("y ~ age", family="BCCG", data=sites)
     with pytest.warns(ExtrapolationWarning, match="mu"):
-        assert results.centiles({"age": [-100, 5]}, [50])[50].isna().tolist() == [True, False]
+        assert results.centiles({"age": [-30, 5]}, [50])[50].isna().tolist() == [True, False]
 
 
 def test_variance_explained(engel):

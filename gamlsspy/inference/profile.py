@@ -10,10 +10,13 @@ from scipy import linalg, optimize
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from ..exceptions import StandardErrorWarning
+from ..fitting.marginal.search import first_point
+from ..fitting.smoothing import PenaltyTuner
 from ..formula import warn
 from ..likelihood import Likelihood
 from ..model import FittedModel, working_problem
 from ..model.asymmetry import is_pure
+from .evidence import is_marginal
 
 #: A function of the coefficients, and its gradient.
 Target = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -149,9 +152,12 @@ def _surface(fitted: FittedModel) -> tuple[Likelihood, np.ndarray, Any]:
             fitted.family, observations.weighted(observations.row_weights / unit), likelihood.predictors
         )
         thetas = {key: theta / unit for key, theta in thetas.items()}
-    if fitted.groups:
-        raise ValueError("A profile needs the marginal likelihood; refit with the default method.")
-    return likelihood, coefs, thetas
+    if not fitted.groups:
+        return likelihood, coefs, thetas
+    if not is_marginal(fitted):
+        raise ValueError("A profile needs the random effects integrated out; refit by the default method, without df=.")
+    point = first_point(PenaltyTuner(likelihood, thetas), coefs)
+    return point.surface, point.coefs, thetas
 
 
 def _inverse_root(information: np.ndarray) -> np.ndarray:
