@@ -65,6 +65,14 @@ def test_strata_of_several_columns(fit, sites):
     assert_frame_equal(one, other)
 
 
+def test_the_default_kind_beside_random_effects(sites):
+    data = sites[:300].assign(region=sites.site < "s09")
+    mixed = gamlss("log(y) ~ log(age) + random(site)", data=data)
+    kinds = [bootstrap(mixed, 2, strata=by, **QUIET).kind for by in (["site", "sex"], "site", "region", None)]
+    assert kinds == ["strata", "strata", "clusters", "clusters"]
+    assert bootstrap(mixed.update(subset="region"), 2, **QUIET).kind == "parametric"
+
+
 def test_two_clusters_a_stratum():
     rng, rows = np.random.default_rng(0), np.arange(400)
     data = pd.DataFrame({"stratum": rows // 20, "psu": rows % 2, "w": rng.uniform(1, 3, 400)})

@@ -35,9 +35,10 @@ def bootstrap(
     kind : {"cases", "strata", "clusters", "parametric"}, optional
         Resample observations, observations within `strata`, or whole `clusters`, or draw new responses from the
         fit, with new random effects. By default a model with random effects or ``cov_type="cluster"`` resamples
-        its groups, or is "parametric" if its factors are crossed. Otherwise it follows from what is given.
+        its groups, or is "parametric" if its factors are crossed or have under 10 levels. Otherwise it follows from
+        what is given.
     strata, clusters : column name, list of them, or array, optional
-        With both, clusters are resampled within strata.
+        With both, clusters are resampled within strata. So are the model's own groups, if the strata hold them whole.
     rng : seed, Generator or RandomState, optional
         With it, the answer is the same for any `n_jobs`.
     """

@@ -12,7 +12,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 from ..formula import warn
 from ..model import FittedModel
 from ..model.estimate import random_blocks
-from ..prediction.centiles import CENTILES, band_table, read_centiles
+from ..prediction.centiles import CENTILES, band_table, centile_spread, read_centiles
 from ..prediction.data import PredictionData
 from ..prediction.residuals import MAX_EXPANDED
 from .jobs import generator, run
@@ -22,6 +22,8 @@ from .units import crossed, unit_codes
 _KINDS = ("cases", "strata", "clusters", "parametric")
 #: The number of replicates that a worker is sent at a time.
 _BATCH = 10
+#: Resampling fewer levels than this understates the errors by over 5%, and often loses a between-level contrast.
+_FEW_LEVELS = 10
 #: The most replicates, and the most coefficients in all of them together, which take 4 GB.
 MAX_REPLICATES, MAX_COEFFICIENTS = 100_000, 500_000_000
 #: Bands are worked out on about this many values at a time, which keeps memory flat.
@@ -109,6 +111,9 @@ class Bootstrap:
         """Percentile bands of the centiles, laid out as by `GAMLSSResults.centile_bands`."""
         (labels, probabilities), ends = read_centiles(cent), _ends(alpha)
         cases = PredictionData(self._fitted, newdata, random, bd)
+        if not (self._fitted.groups and random):
+            return centile_spread(cases, cent, self._fixed_parts, len(self._replicates), alpha)
+        # Each replicate has its own variances to integrate over, so its distribution is built on its own.
         value = cases.distribution.ppf(probabilities)
         bounds, known = np.full((2, *value.shape), np.nan), np.flatnonzero(~np.isnan(value[0]))
         method: Any = "linear" if cases.family.kind == "continuous" else "inverted_cdf"
@@ -121,6 +126,14 @@ class Bootstrap:
             quantile = np.nanquantile if np.isnan(draws).any() else np.quantile
             bounds[:, :, block] = quantile(draws, ends, axis=0, method=method)
         return band_table(value, bounds[0], bounds[1], cases.index, labels)
+
+    def _fixed_parts(self, _: np.ndarray, rows: PredictionData) -> dict[str, np.ndarray]:
+        """Each parameter's predictor without random effects, one row a replicate."""
+        fitted, replicates = self._fitted, self._replicates.values()
+        return {
+            name: np.array([fitted.predictors[name].fixed_part(own, r.coefs[fitted.columns[name]]) for r in replicates])
+            for name, own in rows.values(fitted.predictors).items()
+        }
 
     def _models(self) -> Iterator[FittedModel]:
         """The replicates that succeeded, the same each time."""
@@ -157,32 +170,35 @@ def _own_clusters(fitted: FittedModel) -> np.ndarray | None:
     return None
 
 
+def _default_kind(fitted: FittedModel, strata: np.ndarray | None, own: np.ndarray | None) -> str:
+    """The kind for a call without `clusters`. `own` has the fit's own, if any."""
+    if strata is not None:
+        holds_groups = own is not None and strata.max() < crossed(strata, own).max() == own.max()
+        return "clusters" if holds_groups else "strata"
+    if own is None:
+        return "parametric" if fitted.groups else "cases"
+    is_few = own.max() + 1 < _FEW_LEVELS and fitted.covariance_choice.clusters is None
+    return "parametric" if is_few else "clusters"
+
+
 def _plan(fitted: FittedModel, kind: str | None, strata: Any, clusters: Any) -> Resampler:
     training = fitted.training
-    own = _own_clusters(fitted) if clusters is None and kind in (None, "clusters") else None
-    if kind is None and (clusters is not None or own is not None):
-        kind = "clusters"
-    kind = kind or ("strata" if strata is not None else "parametric" if fitted.groups else "cases")
+    layers = None if strata is None else unit_codes(training, strata, "strata")
+    codes = _own_clusters(fitted) if clusters is None else unit_codes(training, clusters, "clusters")
+    kind = kind or (_default_kind(fitted, layers, codes) if clusters is None else "clusters")
     if kind not in _KINDS:
         raise ValueError(f"kind must be one of {', '.join(_KINDS)}, not {kind!r}.")
-    has_clusters, has_strata = clusters is not None or own is not None, strata is not None
-    if has_clusters != (kind == "clusters") or (kind != "clusters" and has_strata != (kind == "strata")):
+    if codes is None if kind == "clusters" else clusters is not None or (strata is not None) != (kind == "strata"):
         raise ValueError("Give strata= for kind='strata', clusters= for kind='clusters', and neither otherwise.")
     if kind == "parametric" and fitted.nobs > MAX_EXPANDED:
         raise ValueError(f"A parametric bootstrap is limited to {MAX_EXPANDED:,} observations.")
 
-    layers = unit_codes(training, strata, "strata") if has_strata else np.zeros(len(training.index), dtype=int)
-    if kind != "clusters":
+    layers = np.zeros(len(training.index), dtype=int) if layers is None else layers
+    if kind != "clusters" or codes is None:
         return Resampler(fitted, kind, layers, layers)
-    codes = unit_codes(training, clusters, "clusters") if own is None else own
     units = crossed(layers, codes)
-    if own is not None and units.max() > codes.max():
-        raise ValueError(
-            "The fit's groups are resampled whole, and these strata cut across them. Choose strata that are constant "
-            "within a group, or pass kind='strata' to resample rows and hold the groups as they are."
-        )
     if units.max() == layers.max():
-        raise ValueError("A cluster bootstrap needs at least two clusters" + " in a stratum" * has_strata + ".")
+        raise ValueError(f"A cluster bootstrap needs at least two clusters{' in a stratum' * (strata is not None)}.")
     return Resampler(fitted, kind, layers, units)
 
 

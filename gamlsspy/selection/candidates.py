@@ -12,7 +12,7 @@ import pandas as pd
 from ..exceptions import UnboundedWarning
 from ..fitting import Control
 from ..formula import caller_scope, formula_variables, update_formula
-from ..inference.covariances import chosen_kind, fit, on_clusters
+from ..inference.covariances import choose_covariance, chosen_kind, fit, on_clusters, repeat_covariance
 from ..inference.evidence import Basis, require_comparable
 from ..inference.jobs import reason
 from ..model import CovarianceChoice, FittedModel, RowChoice, Specification, TrainingData, names_used
@@ -52,7 +52,8 @@ class CandidateFitter:
         training, control, covariance = model, Control(), None
         if isinstance(model, FittedModel):
             training, control = model.training, model.facts.control
-            covariance = model.covariance_choice if model.data_facts.sampling and chosen_kind(model) else None
+            if model.data_facts.sampling and (kind := chosen_kind(model)):
+                covariance = choose_covariance(kind, repeat_covariance(model, training, same_source=True), training)
         assert isinstance(training, TrainingData)
         data, formulas = training.data, list(formulas)
         mentioned = (formula_variables(update_formula("~ 1", text), training.source.columns) for text in formulas)
@@ -92,6 +93,8 @@ class CandidateFitter:
         base, frame = self.base, frame_for(spec, self.data, self.scope, self.choice)
         spec = for_response(replace(spec, formulas=frame.formulas), frame)
         training = TrainingData(spec, frame, self.data, self.choice, {})
+        if spec.family is base.spec.family and len(frame.index) == len(base.index):
+            training.fingerprint = base.fingerprint
         known = {base.frame.designs[name].formula: name for name in base.predictors}
         like = {name: known.get(frame.designs[name].formula) for name in spec.estimated}
         fresh = [name for name, other in like.items() if other is None]

@@ -94,7 +94,7 @@ def lms(
 def _further_terms(covariates: Any, family: Family) -> dict[str, str]:
     """The `covariates` of `lms`, as text by parameter."""
     if covariates is not None and not isinstance(covariates, str | Mapping):
-        names = list(covariates) if isinstance(covariates, Sequence | pd.Index) else [None]
+        names: list[Any] = list(covariates) if isinstance(covariates, Sequence | pd.Index) else [None]
         covariates = " + ".join(map(quote, names)) if all(isinstance(name, str) for name in names) else names
     if not isinstance(covariates, Mapping):
         covariates = dict.fromkeys(family.parameter_names[:2], covariates) if covariates else {}

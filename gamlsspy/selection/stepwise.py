@@ -65,7 +65,8 @@ def _without(fitter: CandidateFitter, spec: Specification, large: FittedModel, b
     # A fit that stopped short overstates the loss. With separated data the deviance has levelled off, and does not.
     reached = row["eligible"] or any(isinstance(warning, NoMaximumWarning) for warning in small.warnings)
     bounded = not any(isinstance(warning, UnboundedWarning) for warning in (*small.warnings, *large.warnings))
-    return row | {"lost": test.df} | ({"lrt": test.statistic, "p_value": test.pvalue} if reached and bounded else {})
+    is_test = reached and bounded and test.df != 0  # a collinear term costs nothing
+    return row | {"lost": test.df} | ({"lrt": test.statistic, "p_value": test.pvalue} if is_test else {})
 
 
 def step_gaic(
