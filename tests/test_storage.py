@@ -1,5 +1,8 @@
+import datetime
+import io
 import json
 import re
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
-from gamlsspy import compare, families, gamlss, load, step_gaic
+from gamlsspy import LevelsLeftOutWarning, compare, families, gamlss, load, step_gaic
 from gamlsspy.storage.file import checksum
 
 SAVED = Path(__file__).parent / "saved"
@@ -158,3 +161,98 @@ def test_version_1_opens():
     for rows, random in ((known, True), (new, False)):
         assert_allclose(results.zscores(rows, random=random), rows.zscore, rtol=1e-9)
         assert_allclose(results.get_prediction(rows, "mean", random=random).se_mean, rows.mean_se, rtol=1e-6)
+
+
+def patients(count):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(count), 4)
+    data = pd.DataFrame({"patient": 7_654_000 + patient, "age": rng.uniform(20, 80, count)[patient]})
+    data = data.assign(clinic=[f"clinic-{i % 12}" for i in patient], t=np.tile(np.arange(4), count))
+    return data.assign(y=rng.normal(size=count)[patient] * (1 + data.t / 4) + rng.normal(size=len(data)))
+
+
+def numbers_in(text):
+    return np.array(re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", text), dtype=float)
+
+
+@pytest.mark.parametrize(
+    "term", ["random(patient)", "random(factor(patient))", "(t | patient)", "(1 | clinic/patient)"]
+)
+def test_a_default_file_holds_nothing_by_level(term):
+    counts = []
+    for data in (patients(40), patients(400)):
+        gamlss(f"y ~ age + {term}", data=data).save(file := io.StringIO())
+        model = json.loads(file.getvalue())["model"]
+        del model["fit"]["deviance_path"]
+        assert "7654" not in re.sub(r"[\d.]{9,}", "", json.dumps(model)) and "clinic-" not in json.dumps(model)
+        assert not np.isin(data.age, numbers_in(file.getvalue())).any()
+        counts.append(len(numbers_in(json.dumps(model))))
+    assert counts[1] <= counts[0] + 30  # a variance at zero can leave out a few slopes
+
+
+def test_a_model_without_its_levels_takes_them_as_new_and_can_adapt(tmp_path):
+    data = patients(60)
+    fit = gamlss("y ~ age + (t | patient)", data=data)
+    fit.save(tmp_path / "m.json")
+    loaded = load(tmp_path / "m.json")
+    with pytest.warns(LevelsLeftOutWarning):
+        assert_series_equal(loaded.zscores(data), fit.zscores(data, random="marginal"))
+    assert_frame_equal(loaded.variance_components(), fit.variance_components())
+    with pytest.raises(ValueError, match="levels=True"):
+        loaded.ranef("patient")
+    assert_allclose(loaded.adapt(data[:4]).ranef("patient"), fit.ranef("patient")[:1], atol=1e-4)
+
+
+def test_levels_are_saved_by_column_without_their_covariates(tmp_path):
+    data, path = patients(60), tmp_path / "m.json"
+    fit = gamlss("y ~ age + (1 | clinic) + (1 | patient)", data=data)
+    fit.save(path, levels=["clinic"])
+    assert "clinic-3" in path.read_text() and "7654003" not in path.read_text()
+    fit.save(path, levels=True)
+    loaded = load(path)
+    assert_series_equal(loaded.zscores(data), fit.zscores(data))
+    assert_allclose(loaded.get_prediction(data).se, fit.get_prediction(data).se, rtol=0.2)
+    for group in loaded.fitted_model.groups:  # in a balanced design, every level is left with the same loadings
+        assert np.ptp(group.loadings, axis=0).max() < 1e-6 * np.abs(group.loadings).max() + 1e-12
+    with pytest.raises(ValueError, match="'ward'"):
+        fit.save(path, levels=["ward"])
+
+
+DAYS = pd.date_range("2020-03-01", periods=60, freq="D")
+COLUMNS = {
+    "period": lambda: DAYS.to_period("D"),
+    "date": lambda: DAYS.date,
+    "decimal": lambda: [Decimal(i) / 10 for i in range(60)],
+    "arrow": lambda: pd.array(DAYS.date, dtype="date32[pyarrow]"),
+    "arrow time": lambda: pd.array(DAYS, dtype="timestamp[us][pyarrow]"),
+    "zone": lambda: DAYS.tz_localize("Europe/Paris"),
+    "dateutil zone": lambda: DAYS.tz_localize("dateutil/Europe/Paris"),
+    "named offset": lambda: DAYS.tz_localize(datetime.timezone(datetime.timedelta(hours=2), "Home")),
+    "float32": lambda: np.float32([0.1, 0.2, 0.3] * 20),
+    "nullable": lambda: pd.array(range(60), dtype="Int32"),
+    "duration": lambda: DAYS - DAYS[0],
+}
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_saved_rows_give_the_same_fit_and_residuals(kind):
+    data = pd.DataFrame({"x": COLUMNS[kind](), "y": np.random.default_rng(0).poisson(3, 60)})
+    data = data.set_axis(pd.Index(COLUMNS[kind]()) if kind != "float32" else DAYS.to_period("D"))
+    fit = gamlss("y ~ factor(x)" if kind == "float32" else "y ~ x", family="PO", data=data)
+    fit.save(file := io.BytesIO(), remove_data=False)
+    loaded = load(io.BytesIO(file.getvalue()))
+    assert_series_equal(loaded.update().params, fit.params)
+    assert_allclose(loaded.resid, fit.resid)
+
+
+def test_a_read_only_file_is_not_replaced(chart, tmp_path):
+    (path := tmp_path / "m.json").write_text("old")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError):
+        chart.save(path)
+    assert path.read_text() == "old"
+
+
+def test_version_1_is_saved_again_whole(tmp_path):
+    old, rows = load(SAVED / "version-1.json"), pd.read_csv(SAVED / "version-1.csv")
+    old.save(tmp_path / "m.json", levels=True)
+    assert_series_equal(load(tmp_path / "m.json").zscores(rows), old.zscores(rows))

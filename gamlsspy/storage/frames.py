@@ -39,9 +39,9 @@ def _zone(zone: datetime.tzinfo) -> str | float:
 
 def pack_column(column: pd.Series) -> dict[str, Any]:
     dtype = column.dtype
-    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith(("dictionary", "timestamp", "duration")):
+    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
         plain = column.array.__arrow_array__().to_pandas()
-        return pack_column(plain.astype(object) if plain.dtype == "category" and not plain.cat.ordered else plain)
+        return pack_column(plain if plain.cat.ordered else plain.astype(object))
     if isinstance(dtype, pd.CategoricalDtype):
         levels, codes = pack_column(dtype.categories.to_series()), column.cat.codes.to_numpy()
         return {"kind": "category", "levels": levels, "ordered": bool(dtype.ordered), "values": codes}

@@ -208,7 +208,8 @@ def _conclude(
         if surface.problem.is_quadratic
         else "Laplace's approximation"
     )
-    corrected = final.covariance.block(fixed, fixed)
+    # A correction that multiplies a variance by c leaves it 1 / c of its df, which takes c^(3/4) on each side.
+    corrected = (3 * final.covariance.block(fixed, fixed) + covariance) / 4
     marginal = MarginalOptimum(
         deviance,
         f"{'REML' if surface.restriction else 'marginal likelihood'}, {rule}",
