@@ -115,12 +115,14 @@ def test_simultaneous_bands_hold_everywhere_at_once(sites):
 def test_an_lms_table_gives_its_own_centiles_or_refuses():
     def table(sigma):
         y = families.BCCG().ppf(np.arange(0.5, 400) / 400, mu=10, sigma=sigma, nu=1)
-        return gamlss("y ~ 1", family="BCCG", data={"y": y}).lms_table(ONE).iloc[0]
+        return gamlss("y ~ 1", family="BCCG", data={"y": y}).lms_table(ONE, [3, 25, 50, 97]).iloc[0]
 
     with pytest.warns(match="L, M and S are not nu"):
         row = table(0.37)
     assert_allclose(
-        special.boxcox(row[["P3", "P50", "P97"]] / row.M, row.L) / row.S, stats.norm.ppf([0.03, 0.5, 0.97]), atol=1e-9
+        special.boxcox(row[["P3", "P25", "P50", "P97"]] / row.M, row.L) / row.S,
+        stats.norm.ppf([0.03, 0.25, 0.5, 0.97]),
+        atol=1e-9,
     )
     with pytest.raises(ValueError, match="truncation"):
         table(2.0)

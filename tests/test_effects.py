@@ -227,3 +227,10 @@ def test_new_rows_as_users_have_them(sites):
     )
     with pytest.raises(ValueError, match="without its training rows"):
         results.marginal_effects()
+
+
+def test_the_interval_of_a_probability_stays_inside_its_range():
+    data = {"g": np.repeat(["a", "b"], 20), "y": [1] + [0] * 20 + [1] * 19}
+    means = gamlss("y ~ g", family="BI", data=data).marginal_means("g")
+    reach = stats.t.ppf(0.975, 38) * np.sqrt(1 + 1 / 19) * np.array([-1, 1])
+    assert_allclose(means[["conf_low", "conf_high"]], special.expit(np.log([[1 / 19], [19]]) + reach), rtol=1e-4)

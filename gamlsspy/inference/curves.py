@@ -14,7 +14,6 @@ from scipy import sparse, special
 from ..formula import warn
 from ..model import FittedModel
 from ..prediction import grid
-from ..prediction.uncertainty import interval_within
 from .estimates import Estimates
 from .population import MAX_SETTINGS, TRIALS, Population, as_names, check_covariates, labelled
 from .quantities import Quantity
@@ -45,11 +44,7 @@ def curve(
     if simultaneous:
         check_points(len(settings))
         alpha = estimates.simultaneous_alpha(alpha)
-    table = estimates.table(alpha, test=False)
-    if not derivative:
-        value, reach = estimates.value, (table["conf_high"] - table["estimate"]).to_numpy()
-        ends = interval_within(value, reach, quantity.low, quantity.high)
-        table["conf_low"], table["conf_high"] = np.where(reach == 0, value, ends)
+    table = estimates.table(alpha, test=False) if derivative else estimates.levels(alpha, quantity)
     return labelled(settings, table, quantity)
 
 

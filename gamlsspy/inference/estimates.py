@@ -16,7 +16,9 @@ from ..model import DesignValues, FittedModel
 from ..model.asymmetry import is_pure
 from ..prediction.data import PredictionData
 from ..prediction.effect_spread import variance_slopes
+from ..prediction.integrals import expected_value
 from ..prediction.linear import fixed_loadings, group_rows
+from ..prediction.uncertainty import interval_within
 from .quantities import Quantity
 
 #: Slopes are central differences over this much of a predictor that is a pure number, and otherwise over this share of
@@ -74,6 +76,15 @@ class Estimates:
         tests = {"statistic": statistic, "p_value": self.fitted.p_value(statistic, df)} if test else {}
         ends = {"conf_low": self.value - reach, "conf_high": self.value + reach}
         return pd.DataFrame({"estimate": self.value, "std_error": se, **tests, **ends})
+
+    def levels(self, alpha: float, quantity: Quantity) -> pd.DataFrame:
+        """The `table` of averages of a quantity, with intervals that stay inside its range."""
+        table = self.table(alpha, test=False)
+        reach, fitted = table["conf_high"].to_numpy() - self.value, self.fitted
+        binary = fitted.family.binomial and not fitted.data_facts.has_denominators and (self.value < 1).all()
+        high = 1.0 if binary and quantity.function is expected_value else quantity.high
+        low, high = np.where(reach == 0, self.value, interval_within(self.value, reach, quantity.low, high))
+        return table.assign(conf_low=low, conf_high=high)
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Plausible errors of the estimates, (count, m), from their joint normal distribution."""

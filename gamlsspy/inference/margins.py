@@ -171,7 +171,7 @@ def marginal_means(
     levels = {name: at[name] if name in at else _few_levels(population, name) for name in by}
     settings = population.settings(within | levels)
     means = (_balanced(population, list(settings)) if equal else population).averages(quantity, settings)
-    table = MarginalMeans(labelled(settings, means.table(alpha, test=False), quantity))
+    table = MarginalMeans(labelled(settings, means.levels(alpha, quantity), quantity))
     table.compare = partial(_pairwise, means, settings, by, len(population.settings(levels)), adjust, alpha)
     return table
 

@@ -20,7 +20,7 @@ from .data import PredictionData
 #: The distribution of z for each family that has an LMS table. Its shape parameter is the table's T.
 _KERNELS = {"BCCG": "NO", "LMS": "NO", "WHO": "NO", "BCPE": "PE", "BCT": "TF"}
 #: Distances in z. Under the first, the fitted parameters serve as they are. The second is the last digit that charts
-#: print, to which a table must give its own centiles. To the third it must give those from the 3rd to the 97th.
+#: print. To the third, a table must give the model's centiles: its own, and those from the 3rd to the 97th.
 _EXACT, _PRINTED, _USABLE = 1e-6, 0.01, 0.05
 _USUAL = np.array([0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97])[:, None]
 #: How far from the fitted power a better one is sought.
@@ -48,6 +48,7 @@ def lms_table(
     centiles = cases.distribution.ppf(p)
     z = np.broadcast_to(Distribution(kernel, {"mu": 0.0, "sigma": 1.0, **tails}).ppf(p), centiles.shape)
     letters = _letters(np.array([params["nu"], params["mu"], params["sigma"]]), centiles, z, p[:, 0], cases.index)
+    centiles = letters[1] * special.inv_boxcox(letters[2] * z, letters[0])
     columns = dict(zip("LMST", [*letters, *tails.values()])) | {f"P{c:g}": row for c, row in zip(labels, centiles)}
     return pd.concat([cases.data[names], pd.DataFrame(columns, cases.index)], axis=1)
 
@@ -74,8 +75,7 @@ def _letters(fitted: np.ndarray, centiles: np.ndarray, z: np.ndarray, p: np.ndar
     below, above = centiles[low] / median, centiles[high] / median
     power = find_root(imbalance, (fitted[0] - _POWERS, fitted[0] + _POWERS), args=(below, above, z[high] / z[low])).x
     letters = np.where(before > _EXACT, [power, median, special.boxcox(above, power) / z[high]], fitted)
-    after, allowed = misses(letters), np.where(np.arange(len(p)) < count, _PRINTED, _USABLE)[:, None]
-    if (failed := ~(after <= allowed).all(axis=0) & ~np.isnan(median)).any():
+    if (failed := ~(misses(letters) <= _USABLE).all(axis=0) & ~np.isnan(median)).any():
         raise ValueError(
             f"No L, M and S give this model's centiles by Cole's formula in {failed.sum():,} rows, the first being "
             f"{index[failed].tolist()[0]!r}. The family's truncation at zero matters there, or random effects do, and "
