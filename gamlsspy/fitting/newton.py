@@ -32,7 +32,9 @@ class Lookout:
         if self.best:
             best, best_thetas, df, dispersion = self.best
             allowed = dispersion * (tol.STRAYED + self.price * max(df - tuner.df, 0.0))
-            if model.point.deviance > best.objective + allowed and self.retreats < len(tol.REACHES):
+            # A point that suits its lambdas pays about its df in penalty. Any more is deviance that it has yet to lose.
+            due = max(best.objective - dispersion * df, best.point.deviance)
+            if model.point.deviance > due + allowed and self.retreats < len(tol.REACHES):
                 self.retreats += 1
                 tuner.retreat(best_thetas, self.retreats)
                 return best.point

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -62,22 +63,24 @@ class Prior:
         force = np.linalg.lstsq(covariance + np.eye(len(held)), root * (fit.coefs - self.centre)[held])[0]
         return float(force @ covariance @ force)
 
-    def imposed(self, on_shape: float, on_scale: float) -> Likelihood:
-        """The same model under these multiples of the precision, and with stiffer curves in scale and shape.
+    def imposed(self, strengths: Mapping[int, float]) -> Likelihood:
+        """The same model with some parameters under a multiple of this precision, and their curves stiffened.
 
         Its coefficients are measured from the prior's mean, which goes into the offsets. The prior is then an
         ordinary ridge penalty with a known lambda, and any fitter can take it.
         """
         likelihood, predictors = self.likelihood, list(self.likelihood.predictors)
         for k in likelihood.free:
-            if likelihood.roles[k] != "location":
-                strength, price = (on_shape, SHAPE_PRICE) if likelihood.is_shape(k) else (on_scale, SCALE_PRICE)
-                first, *others = predictors[k].blocks
+            first, *others = predictors[k].blocks
+            if strength := strengths.get(k):
                 if (own := self.precision[likelihood.layout.blocks[k, 0][1]]).any():
                     first = replace(first, precision=Ridge(LambdaRule(lam=strength), own[None]))
-                blocks = [first, *(_stiffened(block, price * np.sqrt(strength)) for block in others)]
-                offset = predictors[k].offset + likelihood.eta(k, self.centre, offset=False)
-                predictors[k] = replace(predictors[k], blocks=blocks, offset=offset)
+                price = np.sqrt(strength) * (SHAPE_PRICE if likelihood.is_shape(k) else SCALE_PRICE)
+                others = [_stiffened(block, price) for block in others]
+            offset = predictors[k].offset
+            if self.centre[likelihood.layout.columns[k]].any():
+                offset = offset + likelihood.eta(k, self.centre, offset=False)
+            predictors[k] = replace(predictors[k], blocks=[first, *others], offset=offset)
         return Likelihood(likelihood.family, likelihood.observations, predictors)
 
     def lifted(self, fit: Optimum) -> Optimum:

@@ -58,7 +58,7 @@ def sober(likelihood: Likelihood, control: Control, found: Optimum, search: Sear
         return found
     is_faulty, is_few = _is_faulty(likelihood, found), _has_few_rows(likelihood, found)
     is_wavy = sum(df for (k, _), df in found.edf.items() if likelihood.is_shape(k)) > SPILL_DF
-    spills = is_wavy and _spills(likelihood, found)
+    spills = is_wavy and _spill(likelihood, found) > SPILL_CHANCE
     if not (is_faulty or spills or (is_few and _is_weak(likelihood, found))):
         return found
 
@@ -66,8 +66,8 @@ def sober(likelihood: Likelihood, control: Control, found: Optimum, search: Sear
     is_usable = found.certified and found.score < np.inf and not (spills or (is_faulty and is_few))
     origin = starting_point(likelihood, {})[0]
     prior = Prior.of(likelihood, origin, warm_up(PenaltyTuner(likelihood), control, origin, Path()))
-    strengths = STRENGTHS[:1] if is_usable and is_faulty else STRENGTHS
-    restrained = _least_restrained(prior, search, strengths, 1.0 if is_few else SCALE_LENIENCY)
+    ladder = _ladder(likelihood, targets, is_few)
+    restrained = _least_restrained(prior, search, ladder[:2] if is_usable and is_faulty else ladder)
     if restrained is None or (is_usable and restrained.score > found.score + SUPPORTED):
         return found
     if is_usable and not is_faulty and _distance(likelihood, found, restrained) < SAME_FIT:
@@ -76,27 +76,38 @@ def sober(likelihood: Likelihood, control: Control, found: Optimum, search: Sear
     return replace(restrained, path=found.path, restrained=_changed(likelihood, targets, found, restrained))
 
 
-def _least_restrained(prior: Prior, search: Search, strengths: tuple[float, ...], leniency: float) -> Optimum | None:
-    """The fit under the first strength at which it has no fault and does not spill; failing that, just no fault."""
-    fallback = None
-    for strength in strengths:
-        fit = prior.lifted(search(prior.imposed(strength, strength / leniency)))
-        if not _is_faulty(prior.likelihood, fit):
-            if not _spills(prior.likelihood, fit):
-                return fit
-            fallback = fallback or fit
-    return fallback
+def _ladder(likelihood: Likelihood, targets: tuple[int, ...], is_few: bool) -> list[dict[int, float]]:
+    """The strength of restraint on each parameter, from the mildest choice to the most severe.
+
+    With ample rows the last shape is first restrained alone, which comes near to the next simpler family.
+    """
+    shapes = [k for k in targets if likelihood.is_shape(k)]
+    leniency = {k: 1.0 if is_few or k in shapes else SCALE_LENIENCY for k in targets}
+    alone = [{shapes[-1]: STRENGTHS[0]}] if len(shapes) > 1 and not is_few else []
+    return alone + [{k: strength / leniency[k] for k in targets} for strength in STRENGTHS]
+
+
+def _least_restrained(prior: Prior, search: Search, ladder: list[dict[int, float]]) -> Optimum | None:
+    """The first fit that has no fault and does not spill; failing that, the faultless one that spills least."""
+    best, least = None, np.inf
+    for strengths in ladder:
+        fit = prior.lifted(search(prior.imposed(strengths)))
+        if not _is_faulty(prior.likelihood, fit) and (chance := _spill(prior.likelihood, fit)) < least:
+            best, least = fit, chance
+        if least <= SPILL_CHANCE:
+            break
+    return best
 
 
 def _is_faulty(likelihood: Likelihood, fit: Optimum) -> bool:
     return not all(is_harmless(likelihood, fit, trouble) for trouble in fit.troubles)
 
 
-def _spills(likelihood: Likelihood, fit: Optimum) -> bool:
-    """Whether some rows have a tail that reaches far beyond all the data."""
+def _spill(likelihood: Likelihood, fit: Optimum) -> float:
+    """The greatest chance that the fit gives any row of a response far beyond all the data."""
     family, observations = likelihood.family, likelihood.observations
     if family.kind == "discrete" or observations.censoring:
-        return False
+        return 0.0
     rows = slice(None, None, 1 + len(observations) // SPILL_ROWS)
     y = observations.y
     values = {name: column[rows] for name, column in observations.row_data.items()}
@@ -105,7 +116,7 @@ def _spills(likelihood: Likelihood, fit: Optimum) -> bool:
     margin = np.full(len(y[rows]), SPILL_RANGES * np.ptp(y))
     below = family.log_tails_anywhere(y.min() - margin, **values)[0]
     above = family.log_tails_anywhere(y.max() + margin, **values)[1]
-    return bool((np.fmax(below, above) > np.log(SPILL_CHANCE)).any())
+    return float(np.exp(np.fmax.reduce(np.fmax(below, above), initial=-np.inf)))
 
 
 def _has_few_rows(likelihood: Likelihood, fit: Optimum) -> bool:
