@@ -108,7 +108,7 @@ class Design:
         """
         frame = as_frame(data)
         n, needs = len(frame), self._needs(skip, ungrouped) if skip or ungrouped else self._all
-        width = max(len(self.column_names), len(needs.nodes))
+        width = sum(self._shapes[node.text].width for node in needs.nodes)
         if n * width > MAX_CELLS:
             raise ValueError(
                 f"{width:,} columns on {n:,} rows are over the limit of {MAX_CELLS:,} cells; use fewer rows"

@@ -107,7 +107,8 @@ def _width(shape: Shape, contrasted: bool) -> int:
 
 
 def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n: int) -> list[list[bool]]:
-    total, plan = int(intercept), []
+    """The choice of contrasts for each term. A term's factors count as one stored column, since they stay codes."""
+    total, stored, plan = int(intercept), int(intercept), []
     largest: tuple[int, Term] = (0, ())
     for term, choices in zip(terms, _contrasted(terms, shapes, intercept)):
         plan.append(choices)
@@ -115,9 +116,10 @@ def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n:
         if count < 1:
             raise term[0].error(f"{brief(label(term))} has no columns")
         total += count
+        stored += math.prod(shapes[node.text].width for node in term)
         if count > largest[0]:
             largest = (count, term)
-        if total > MAX_COLUMNS or total * n > MAX_CELLS:
+        if total > MAX_COLUMNS or stored * n > MAX_CELLS:
             count, term = largest
             node = max(term, key=lambda node: len(shapes[node.text].levels or ()))
             levels = len(shapes[node.text].levels or ())

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from .algebra import label
-from .errors import brief
+from .errors import MAX_CELLS, brief
 from .layout import Block, Layout
 from .values import Factor
 from .wrappers import Key
@@ -76,6 +76,8 @@ class Matrices:
 
     @cached_property
     def x(self) -> np.ndarray:
+        if self.n * self.width > MAX_CELLS:
+            raise ValueError(f"{self.width:,} columns on {self.n:,} rows are over the limit of {MAX_CELLS:,} cells")
         x = np.empty((self.n, self.width), order="F")
         self.write(x)
         return x

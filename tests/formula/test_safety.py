@@ -37,8 +37,12 @@ def test_an_id_column_is_refused_before_allocation():
 
 def test_cells_are_limited():
     data = {"y": np.ones(300_000), "k": np.arange(300_000) % 4000}
-    with pytest.raises(FormulaError, match=r"cells.*factor\(k\)"):
-        build("y ~ factor(k)", data)
+    matrices = build("y ~ factor(k)", data).take_matrices()["mu"]
+    assert matrices.terms[1].codes.max() == 3999
+    with pytest.raises(ValueError, match="cells"):
+        _ = matrices.x
+    with pytest.raises(FormulaError, match=r"cells.*poly"):
+        build("y ~ poly(k, 15):poly(k, 16):poly(k, 17)", data)
 
 
 @pytest.mark.parametrize(
