@@ -123,6 +123,13 @@ def test_tables_keep_names_as_text(sites):
     )
 
 
+def test_a_table_has_a_row_for_each_random_effect(sites):
+    fits = [gamlss(f"log(y) ~ age + ({terms} | site)", data=sites) for terms in ("1", "age")]
+    rows = {row[0].strip(): row[1:] for row in summary_col(fits).tables[0].rows}
+    assert rows["sd(Intercept | site)"] == [f"{fit.cov_re('site').iloc[0, 0] ** 0.5:.3f}" for fit in fits]
+    assert rows["sd(age | site)"][0] == "" != rows["sd(age | site)"][1]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

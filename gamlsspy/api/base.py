@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class ResultsBase(Explained, LikelihoodModelResults):
 
     def __init__(self, model: Any, fitted_model: FittedModel) -> None:
         self.model, self.fitted_model, facts = model, fitted_model, fitted_model.facts
-        self.params, self.k_constant, self.scale = fitted_model.params, model.k_constant, 1.0
+        self.k_constant, self.scale = model.k_constant, 1.0
         self.family, self.cov_type = fitted_model.family, fitted_model.covariance_choice.kind
         self.global_deviance, self.nobs, self.df_fit = facts.global_deviance, fitted_model.nobs, facts.df_fit
         self.df_resid, self.df_model = fitted_model.df_resid, facts.df_fit - model.k_constant
@@ -32,6 +33,11 @@ class ResultsBase(Explained, LikelihoodModelResults):
             fitted_model.warnings,
         )
         self.n_cycles, self.n_newton, self.n_dropped = facts.n_cycles, facts.n_newton, fitted_model.data_facts.n_dropped
+
+    @cached_property
+    def params(self) -> pd.Series:
+        """The coefficients of the ordinary terms, and the unpenalised ones of the smooth terms."""
+        return self.fitted_model.params
 
     def __repr__(self) -> str:
         about = f"global deviance {self.global_deviance:.7g}" if self.nobs else "as published"

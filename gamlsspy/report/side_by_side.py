@@ -12,6 +12,7 @@ from ..inference.evidence import Basis
 from ..inference.term_tests import smooth_table
 from ..inference.wald import tidy
 from ..model import FittedModel
+from ..prediction.random_effects import variance_components
 from .blocks import Block, GAMLSSSummary, stars_for
 
 _STARS = "*** p < 0.001, ** p < 0.01, * p < 0.05"
@@ -26,7 +27,9 @@ def side_by_side(fits: Mapping[str, FittedModel], float_format: str, stars: bool
     for name in dict.fromkeys(name for fitted in fits.values() for name in fitted.family.parameter_names):
         rules.append(len(rows))
         rows.append([name, *(_link(fitted, name) for fitted in fits.values())])
-        for key in dict.fromkeys(key for kind in (0, 1) for own in columns for key in own if key[:2] == (name, kind)):
+        for key in dict.fromkeys(
+            key for kind in (0, 1, 2) for own in columns for key in own if key[:2] == (name, kind)
+        ):
             first, second = zip(*(own.get(key, ("", "")) for own in columns))
             rows += [[f"  {key[2]}", *first], *([["", *second]] if any(second) else [])]
     rules.append(len(rows))
@@ -49,7 +52,7 @@ def _link(fitted: FittedModel, name: str) -> str:
 
 
 def _cells(fitted: FittedModel, float_format: str, stars: bool) -> dict[tuple[str, int, str], tuple[str, str]]:
-    """The two lines of each coefficient, and then of each smooth or random term, by parameter, kind and label."""
+    """The two lines of each coefficient, smooth term and random effect, by parameter, kind and label."""
 
     def number(value: float) -> str:
         text = float_format % value
@@ -67,9 +70,12 @@ def _cells(fitted: FittedModel, float_format: str, stars: bool) -> dict[tuple[st
         for row in tidy(fitted).itertuples()
         if row.term in fitted.predictors[row.parameter].design.column_names
     }
+    random = {term for group in fitted.groups for term in group.terms}
     for row in smooth_table(fitted).itertuples():
-        text = f"{row.edf:.1f} df{marks(row.p_value)}" if pd.isna(row.sd) else f"sd {number(row.sd)}"
-        cells[row.parameter, 1, row.term] = text, ""
+        if (row.parameter, row.term) not in random:
+            cells[row.parameter, 1, row.term] = f"{row.edf:.1f} df{marks(row.p_value)}", ""
+    for row in variance_components(fitted).itertuples() if random else ():
+        cells[row.parameter, 2, f"sd({row.term} | {row.group})"] = number(row.sd), ""
     return cells
 
 
