@@ -26,7 +26,8 @@ def columns_of(right, **options):
     training = GAMLSS(f"y ~ {right}", DATA, family="PO", **options).sample
     predictor = training.predictors["mu"]
     (stored,) = training.linear["mu"].fixed
-    return stored, predictor.working_columns(training.values(predictor)), training
+    natural = predictor.natural_columns(training.values(predictor))
+    return stored, natural[predictor.whitening.apply(natural[: len(predictor.whitening.centre)]) :], training
 
 
 @pytest.mark.parametrize(

@@ -179,8 +179,8 @@ class Predictor:
         return StoredDesign(self.terms, values, self.design.has_intercept, len(self.whitening.centre), len(self.means))
 
     def working_columns(self, values: DesignValues) -> np.ndarray:
-        x = self.natural_columns(values)
-        return x[self.whitening.apply(x[: len(self.whitening.centre)]) :]
+        """The fitter's columns as an array, one row a column, not to be changed."""
+        return self._stored(values).working(self.whitening).dense()
 
     def linear(self, values: DesignValues) -> LinearPredictor:
         """The fitter's view of training rows."""

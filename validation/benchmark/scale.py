@@ -4,6 +4,7 @@ python -m validation.benchmark.scale NAME
 """
 
 import json
+import os
 import resource
 import statistics
 import subprocess
@@ -16,6 +17,7 @@ import numpy as np
 from gamlsspy import GAMLSS
 
 from . import cases
+from .runner import THREAD_VARIABLES
 
 #: A measurement's description, its figure, and the figure's upper limit if it has one.
 Row = tuple[str, float, float | None]
@@ -40,6 +42,10 @@ def fit_normal(data):
 
 def fit_sites(data):
     return GAMLSS("y ~ pb(age) + random(site)", data, sigma_formula="~ pb(age)", family="GA").fit()
+
+
+def fit_chart(data):
+    return GAMLSS("y ~ pb(age) + sex", data, sigma_formula="~ pb(age)", family="BCTo").fit()
 
 
 def growth() -> list[Row]:
@@ -88,6 +94,26 @@ def ten_million() -> list[Row]:
     ]
 
 
+def cores() -> list[Row]:
+    """Each thread count in a process of its own, since BLAS reads its limit once."""
+    rows: list[Row] = []
+    for title, fit, data in (
+        ("NO with 10 covariates", "fit_normal", "normal(10**6)"),
+        ("BCTo with pb in mu and sigma", "fit_chart", "sites(10**6)"),
+    ):
+        code = f"from {__spec__.name} import *; d = cases.{data}; print(seconds(lambda: {fit}(d), 3))"
+        one, two = (
+            float(
+                subprocess.check_output(
+                    [sys.executable, "-c", code], env=os.environ | dict.fromkeys(THREAD_VARIABLES, n)
+                )
+            )
+            for n in "12"
+        )
+        rows.append((f"{title}, a million rows: time on two cores over that on one ({one:.2f} s)", two / one, 0.625))
+    return rows
+
+
 def importing() -> list[Row]:
     def cost(module: str) -> float:
         return seconds(lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True), 1)
@@ -96,7 +122,9 @@ def importing() -> list[Row]:
     return [(f"import gamlsspy ({ours:.2f} s) over import statsmodels.api", ours / theirs, 1.2)]
 
 
-MEASUREMENTS = {function.__name__: function for function in (growth, counts, million, levels, ten_million, importing)}
+MEASUREMENTS = {
+    function.__name__: function for function in (growth, counts, million, levels, ten_million, cores, importing)
+}
 
 if __name__ == "__main__":
     print(json.dumps(MEASUREMENTS[sys.argv[1]]()))
