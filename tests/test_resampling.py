@@ -11,8 +11,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
 
-from gamlsspy import bootstrap, cross_validate, fit_many, gamlss
-from gamlsspy.api.many import load_many
+from gamlsspy import bootstrap, cross_validate, fit_many, gamlss, load_many
 
 QUIET = {"progress": False}
 

@@ -171,3 +171,11 @@ def test_diagnostics_undo_an_informative_sample():
     worm = fit.worm()
     assert (worm.deviation.abs() < worm.bound).mean() > 0.9
     assert fit.q_stats().loc["p_value"].min() > 0.005
+
+
+def test_sampling_weights_beside_random_effects(sites):
+    data = sites.assign(w=np.random.default_rng(0).uniform(1, 2, len(sites)))
+    plain = gamlss("log(y) ~ log(age) + sex + random(site)", "~ age", data=data)
+    one, other = (plain.update(sampling_weights=w) for w in (data.w, 1e4 * data.w))
+    assert_frame_equal(one.tidy(), other.tidy(), rtol=1e-4)
+    assert_allclose(one.bse[:3], plain.bse[:3], rtol=0.2)
