@@ -21,7 +21,7 @@ from . import tolerances as tol
 from .lasso import propose_lasso
 from .level_update import level_errors
 from .quadratic import Quadratic
-from .roots import Proposal, follow
+from .roots import Proposal, best_start, follow
 from .several_penalties import propose_several
 
 #: A direction that keeps under this share of the variance that it would have without constraints is held by them.
@@ -59,7 +59,11 @@ def propose(guide: Quadratic, best: np.ndarray, key: Key, theta: np.ndarray, dis
         return Proposal(theta, lambda _: 0.0)
     # Binding constraints may also take away the unpenalised line, which leaves the curve that many df fewer.
     lost = float((d / (d + lam)).sum()) - guide.edf[key] if key in guide.layout.constraints else 0.0
-    chosen = _choose(rule, d, (estimates * (d + lam)) ** 2, lam, dispersion, k, lost)
+    c2 = (estimates * (d + lam)) ** 2
+    is_curve = isinstance(precision, Ridge) and key not in guide.layout.constraints
+    if is_curve and k is None and (rule.method == "REML" or guide.likelihood.roles[key[0]] == "location"):
+        lam = best_start(lambda lams: (c2 / (d + lams) / dispersion - np.log1p(d / lams)).sum(axis=1), lam, d.max())
+    chosen = _choose(rule, d, c2, lam, dispersion, k, lost)
     return Proposal(np.full(theta.shape, chosen), lambda theta: float((d / (d + theta.item())).sum()))
 
 

@@ -10,6 +10,10 @@ from scipy.optimize import brentq
 
 #: The first and the longest stride in log lambda. Short strides find the nearest root, and not a far one.
 FIRST_STRIDE, LONGEST_STRIDE = 0.25, 1.5
+#: The lambdas, relative to a block's greatest information, at which a second maximum is looked for.
+SCANNED = 10.0 ** -np.arange(1, 11)
+#: The gain in deviance for which the search moves there: more than noise gives, so that it does not hop about.
+CLEARLY_HIGHER = 10.0
 
 
 @dataclass
@@ -18,6 +22,16 @@ class Proposal:
 
     theta: np.ndarray
     df: Callable[[np.ndarray], float]
+
+
+def best_start(heights: Callable[[np.ndarray], np.ndarray], lam: float, information: float) -> float:
+    """`lam`, unless twice the marginal log-likelihood is clearly higher elsewhere. `heights` takes a column of lambdas.
+
+    A curve that has only fine detail has a second, poorer maximum at a straight line, where a search can start.
+    """
+    trials = np.append(lam, information * SCANNED)
+    found = heights(trials[:, None])
+    return float(trials[found.argmax()]) if found.max() > found[0] + CLEARLY_HIGHER else lam
 
 
 def follow(pull: Callable[[float], float], lam: float, low: float, high: float, precision: float = 1e-6) -> float:

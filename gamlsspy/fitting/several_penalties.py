@@ -10,10 +10,10 @@ from __future__ import annotations
 from functools import lru_cache, partial
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from . import tolerances as tol
-from .roots import Proposal, follow
+from .roots import Proposal, best_start, follow
 
 #: The most sweeps over the lambdas. The fitter asks again after its next step, so these need not finish the job.
 SWEEPS = 3
@@ -31,10 +31,11 @@ def propose_several(
     d = np.maximum(1 / np.maximum(variances, tol.ROUNDING * variances[-1]) - 1, tol.ROUNDING)
     information, shapes = (vectors * d) @ vectors.T, shapes / root**2
     score = vectors @ ((d + 1) * (vectors.T @ (best * root)))
+    floor = tol.ROUNDING * len(score) * information.diagonal().max()  # keeps D + S positive definite in floats
 
     @lru_cache(maxsize=4)
     def variance(*lambdas: float) -> np.ndarray:
-        total = information + np.diag(lambdas @ shapes + tol.ROUNDING * information.diagonal())
+        total = information + np.diag(lambdas @ shapes + floor)
         half = lapack.dtrtri(lapack.dpotrf(total, lower=True)[0], lower=True)[0]
         return half.T @ half
 
@@ -48,11 +49,21 @@ def propose_several(
             return float(own @ (dispersion * learned - b * b))
         return float(k * own @ (v.diagonal() - (v * v) @ whole) - 2 * (whole * b) @ v @ (own * b))
 
+    def heights(j: int, trials: np.ndarray) -> np.ndarray:
+        wholes = np.where(np.arange(len(found)) == j, trials, found) @ shapes
+        roots = (np.linalg.cholesky(information + np.diag(whole + floor)) for whole in wholes)
+        parts = [
+            np.sum(solve_triangular(r, score, lower=True) ** 2 / dispersion - 2 * np.log(r.diagonal())) for r in roots
+        ]
+        return parts + np.log(wholes + floor).sum(axis=1)
+
     found = theta.astype(float)
-    for _ in range(SWEEPS):
+    for sweep in range(SWEEPS):
         before = found.copy()
         for j, shape in enumerate(shapes):
             reach = information.diagonal()[shape > 0] / shape[shape > 0]
+            if k is None and not sweep:
+                found[j] = best_start(partial(heights, j), found[j], reach.max())
             low, high = np.log(reach.max()) + np.log(tol.LAMBDA_RANGE)
             found[j] = follow(partial(pull, j), found[j], low, max(high, np.log(found[j])), SMALL_MOVE / 100)
         if np.abs(np.log(found / before)).max() < SMALL_MOVE:

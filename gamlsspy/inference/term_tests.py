@@ -43,6 +43,9 @@ def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[flo
     sd = np.sqrt(np.abs(covariance.diagonal()))
     scaled = mapping @ fitted.coefs[where] / sd
     statistic = float(scaled @ np.linalg.pinv(covariance / np.outer(sd, sd), rcond=1e-14, hermitian=True) @ scaled)
+    own = [smooth for smooth, curve in predictor.curves if np.isin(curve.columns, columns).any()]
+    if roots.any() or any(smooth.term.search_space() or smooth.term.lasso() is not None for smooth in own):
+        statistic /= _small_sample_factor(fitted, which)
     if not roots.any():
         return statistic, max(len(columns), searched)
     trusted = mapping @ model_covariance(fitted)[where, where] @ mapping.T
@@ -51,7 +54,6 @@ def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[flo
     if not third > 0:
         return np.nan, 0
     df = second**3 / third**2
-    statistic /= _small_sample_factor(fitted, which)
     return float(max((statistic - mean) * np.sqrt(df / second) + df, 0.0)), float(df)
 
 
@@ -81,6 +83,8 @@ def _small_sample_factor(fitted: FittedModel, which: str) -> float:
         return 1.0
     roles, rows = {parameter.name: parameter.role for parameter in fitted.family.parameters}, fitted.nobs
     spent = sum(df for name, df in fitted.df_by_parameter.items() if roles[name] == "location")
+    # Merging levels has used their differences, although it leaves no df for them.
+    spent += sum(len(c.columns) - len(c.names) for s, c in fitted.predictors[which].curves if s.term.lam == np.inf)
     varying = sum(df - 1 for name, df in fitted.df_by_parameter.items() if roles[name] in ("scale", "shape"))
     factor = 1 + ESTIMATED_WEIGHTS[roles[which] == "location"] * max(varying, 0) / rows
     allowed_for = fitted.facts.dispersions[which] != 1 or (fitted.marginal and fitted.marginal.method)

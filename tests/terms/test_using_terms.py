@@ -85,6 +85,13 @@ def test_pbz_shrinks_to_a_constant_or_a_line(plane):
         )
 
 
+@pytest.mark.parametrize("term", ["s(x, k=30)", "te(x, z, k=c(25, 4))", "pb(x, inter=40)"])
+def test_fine_detail_is_not_taken_for_a_straight_line(plane, term):
+    truth = np.cos(50 * plane.x)
+    results = gamlss(f"y ~ {term}", data=plane.assign(y=np.random.default_rng(0).normal(truth, 0.3)))
+    assert np.std(results.fitted() - truth) < 0.2
+
+
 def test_a_monotone_curve_has_the_df_that_was_asked_for(plane):
     results = gamlss("y ~ pbm(x, df=2)", data=plane.assign(y=np.maximum(3 * plane.x, 1.5) + 0.1 * plane.y))
     assert results.converged and results.get_smooth().edf == pytest.approx(3, abs=0.05)
