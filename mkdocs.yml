@@ -19,16 +19,20 @@ nav:
       - custom-families.md
       - responses.md
       - terms.md
+      - mixed.md
       - weights.md
       - choosing.md
   - Using a fit:
       - after-the-fit.md
       - figures.md
       - effects.md
+      - charts.md
       - many-fits.md
       - saving.md
+      - ecosystem.md
   - api.md
   - How it works:
+      - methods.md
       - validation.md
       - performance.md
       - architecture.md

@@ -11,8 +11,7 @@ from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from gamlsspy import gamlss, load
-from gamlsspy.api.files import from_table
+from gamlsspy import from_table, gamlss, load
 
 
 def usual_height(age):
