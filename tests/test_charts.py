@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from gamlsspy import ExtrapolationWarning, bootstrap, families, gamlss, lms
-from gamlsspy.prediction.integrals import crps, expected_value
+from gamlsspy.prediction.integrals import expected_value
 
 
 def test_centiles_and_zscores_are_scipys(sites):
@@ -85,9 +85,7 @@ def test_scores_of_a_normal_fit(engel):
 @pytest.mark.parametrize("y", [0.0, 2.0, 40.0])
 def test_crps_is_its_definition(y):
     def score(family, **params):
-        return crps(
-            families.Distribution(family, {name: [value] for name, value in params.items()}), np.array([y])
-        ).item()
+        return families.Distribution(family, params).crps(y)
 
     counts = np.arange(5000)
     assert score(families.NBI(), mu=3.0, sigma=2.0) == pytest.approx(

@@ -204,6 +204,11 @@ class Completed(Definition):
             self.log_tails_anywhere, below, above, params, self.atoms
         )
 
+    def rough_quantile(self, p: Array, upper: bool, params: Columns) -> Array:
+        """Where the search for a quantile of counts starts."""
+        guess = self.quantile(*((1.0 - p, p) if upper else (p, 1.0 - p)), **params)
+        return counting.guess_from_moments(*self.moments(**params), p, upper) if np.isnan(guess).all() else guess
+
     def invert(self, p: Array, upper: bool, params: dict[str, Array]) -> Array:
         """The inverse of the cdf or, if ``upper``, of the survival function."""
         if self.kind != "discrete":
@@ -212,9 +217,7 @@ class Completed(Definition):
         k = np.where(first, self.support.low, self.top(params))
         if (rows := ~(first | last)).any():
             p, params = p[rows], take(params, rows)
-            guess = self.quantile(*((1.0 - p, p) if upper else (p, 1.0 - p)), **params)
-            if np.isnan(guess).all():
-                guess = counting.guess_from_moments(*self.moments(**params), p, upper)
+            guess = self.rough_quantile(p, upper, params)
             search = counting.Search(
                 self.log_density, self.log_tails_anywhere, self.ratio, self.support.low, self.sums_tails
             )

@@ -90,6 +90,12 @@ class _ExtraZeros(Family):
         # A base that starts at 1 need not know its first ratio.
         return self.base.ratio(y, **self._split(params)[1]) if self.base.support.low == 0 else None
 
+    def quantile(self, below: Array, above: Array, **params: Array) -> Array:
+        """Where the search for a count starts: the zeros are set aside, since they say nothing of the rest."""
+        zero, rest = self._split(params)
+        p = np.clip((below - zero) / (1.0 - zero), 0.0, 1.0)
+        return np.where(p > 0, self.base.rough_quantile(p, False, rest), 0.0)
+
     def _log_zero(self, rest: Columns) -> Array:
         """log P(0) under ``base``."""
         with np.errstate(all="ignore"):
@@ -172,7 +178,7 @@ class ZeroAdjusted(_ExtraZeros):
 
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
         if self.kind == "discrete":
-            return np.nan
+            return super().quantile(below, above, **params)
         zero, rest = self._split(params)
         y = np.zeros(below.shape)
         if (rows := np.where(below < above, below, 1.0 - above) > zero * (1.0 + 1e-14)).any():

@@ -1,4 +1,4 @@
-"""Integrals over a fitted distribution that scores need, for any family."""
+"""The mean of a fitted distribution, as predictions and scores use it."""
 
 import numpy as np
 
@@ -9,11 +9,6 @@ from ..families.numerics.crps import LEVEL_WEIGHTS, LEVELS, TRIM
 _BLOCK = 16384
 #: A tail counts as remote if trimming ten times as much of it moves the mean by less than this share.
 _STABLE = 0.01
-
-
-def crps(distribution: Distribution, y: np.ndarray) -> np.ndarray:
-    """Each row's continuous ranked probability score."""
-    return distribution.crps(y)
 
 
 def expected_value(distribution: Distribution) -> np.ndarray:

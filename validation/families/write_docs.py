@@ -51,7 +51,7 @@ counts.rvs(size=(1000, 2), rng=1)
 row. A parameter outside its domain, or a probability outside [0, 1], is a `ValueError`.
 
 The cdfs of GIG, SEP, SEP1, SEP2, ST1 and ST2 are integrated numerically, and those of several count families are
-summed. They cost 10 to 100 times as much as a closed form, and their quantiles about ten times that again.
+summed. They cost 10 to 100 times as much as a closed form, and a quantile as much as one to four cdfs.
 
 ## Likelihoods with several maxima
 

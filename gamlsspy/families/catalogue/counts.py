@@ -7,14 +7,18 @@ from scipy import special
 
 from ..base import Family, Parameter
 from ..composition import Reparameterised
+from ..numerics.counting import guess_from_moments
 from ..ranges import COUNTS, UNIT
 from ..special.smooth import LOG_SQRT_2PI, expm1_remainder, log_rising, stirling_error
 from ..special.tails import beta_tails, from_tail, gamma_tails
 from ..starts import count_start
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive
+from .positive import IG
 
 DISPERSION = positive("sigma", "dispersion: the variance is mu + sigma mu^2")
+#: A better start for a quantile repays its cost above this mean, and is sought for tails above this probability.
+_LARGE_MEAN, _ROUGH = 30.0, 1e-15
 
 
 def poisson_draws(rng: np.random.Generator, mean: Array) -> Array:
@@ -23,6 +27,16 @@ def poisson_draws(rng: np.random.Generator, mean: Array) -> Array:
     draws = rng.poisson(np.where(huge, 0.0, mean)).astype(float)
     draws[huge] = np.round(rng.normal(mean[huge], np.sqrt(mean[huge])))
     return draws
+
+
+def inverse_gaussian_guess(mean: Array, variance: Array, below: Array, above: Array) -> Array:
+    """A rough quantile of counts that, when large, are nearly inverse Gaussian."""
+    guess = guess_from_moments(mean, variance, below, False)
+    if (rows := (mean > _LARGE_MEAN) & (np.minimum(below, above) > _ROUGH)).any():
+        # Rounding lets rows share a solution. The search corrects what it loses.
+        spread = np.exp(np.round(0.5 * np.log(variance / mean**2)[rows], 2))
+        guess[rows] = mean[rows] * IG().quantile(below[rows], above[rows], np.ones(spread.size), spread)
+    return guess
 
 
 class Counts(Family):
@@ -205,6 +219,9 @@ class GPO(Counts):
 
     def information(self, mu: Array, sigma: Array) -> dict[str, Array]:
         return {"mu": 1.0 / (mu * (1.0 + sigma * mu) ** 2)}
+
+    def quantile(self, below: Array, above: Array, mu: Array, sigma: Array) -> Array:
+        return inverse_gaussian_guess(*self.moments(mu, sigma), below, above)
 
     def moments(self, mu: Array, sigma: Array) -> Pair:
         return mu, mu * (1.0 + sigma * mu) ** 2

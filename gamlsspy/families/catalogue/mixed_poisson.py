@@ -18,7 +18,7 @@ from ..special.tails import from_smaller, from_tail, gamma_log_quantile, gamma_t
 from ..starts import count_start
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive
-from .counts import DISPERSION, NBI, PO, Counts, poisson_draws
+from .counts import DISPERSION, NBI, PO, Counts, inverse_gaussian_guess, poisson_draws
 from .positive import IG
 
 _ORDER = Parameter("nu", "identity", ORDERS, "shape: -1/2 is PIG", -0.5)
@@ -50,6 +50,9 @@ class PIG(Counts):
 
     def information(self, mu: Array, sigma: Array) -> dict[str, Array]:
         return {"mu": 1.0 / (mu * (1.0 + sigma * mu))}
+
+    def quantile(self, below: Array, above: Array, mu: Array, sigma: Array) -> Array:
+        return inverse_gaussian_guess(*self.moments(mu, sigma), below, above)
 
     def moments(self, mu: Array, sigma: Array) -> Pair:
         return mu, mu * (1.0 + sigma * mu)

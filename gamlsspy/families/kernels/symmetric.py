@@ -7,13 +7,11 @@ from scipy import special
 
 from ...autodiff import NUMERIC_POSITIVE, primitive
 from ..special.interpolation import interpolated
+from ..special.panels import by_panels
 from ..special.smooth import LOG_2, LOG_SQRT_2PI, abs_power, log_pochhammer, log_rising
 from ..special.tails import beta_log_odds_quantile, beta_tails, gamma_log_quantile, gamma_tails
 from ..types import Array
 from .base import Symmetric
-
-#: A series of more terms than this is slower than the incomplete beta function.
-_MAX_TERMS = 40
 
 
 class Normal(Symmetric):
@@ -106,37 +104,16 @@ class Student(Symmetric):
 
 
 @primitive(lambda x, df: np.exp(Student(df).log_density(x) - _student_log_cdf(x, df)), NUMERIC_POSITIVE)
+@by_panels
 def _student_log_cdf(x: Array, df: Array) -> Array:
-    x, df = np.broadcast_arrays(x, df)
-    tail = _student_far_tail(x, df)
-    if (rows := np.isnan(tail)).any():
-        tail[rows] = 0.5 * special.betainc(0.5 * df[rows], 0.5, df[rows] / (df[rows] + x[rows] ** 2))
+    tail = 0.5 * special.betainc(0.5 * df, 0.5, df / (df + x * x))
     value = np.asarray(np.where(x > 0, np.log1p(-tail), np.log(tail)))
     # That is quick, but its argument is too near 1 where x is small, and far to the left it underflows.
-    if (hard := (rows & (x * x < 0.01 * df)) | (value < -600.0)).any():
+    hard = (x * x < 0.01 * df) | (value < -600.0)
+    if np.any(hard):
+        x, df = np.broadcast_arrays(x, df)
         value[hard] = Student(df[hard]).log_tails(x[hard])[0]
     return value
-
-
-def _student_far_tail(x: Array, df: Array) -> Array:
-    """P(T > x) to within 1e-17, by a short series in w = df / (df + x^2); NaN where that would be long.
-
-    It is what a Box-Cox t distribution loses to truncation, which a fit needs many times. The series is the
-    quicker way only if all rows share its coefficients, as they do where tau is constant.
-    """
-    if not x.size or df.min() < df.max() or x.min() < 0:
-        return np.full(x.shape, np.nan)
-    df = df.flat[0]
-    log_w = -np.log1p(x * x / df)
-    log_first = Student(df).log_peak() + 0.5 * (df + 1.0) * log_w + np.log(x / df)
-    # Each term is less than w times the last.
-    needed = (np.log(1e-17) - log_first + np.log(-np.expm1(log_w))) / log_w
-    short, w, series = needed < _MAX_TERMS, np.exp(log_w), np.ones(x.shape)
-    for n in range(int(np.max(needed, where=short, initial=0.0)), 0, -1):
-        series *= w
-        series *= (df + (2 * n - 1)) / (df + 2 * n)
-        series += 1.0
-    return np.where(short, np.exp(log_first) * series, np.nan)
 
 
 @dataclass

@@ -33,13 +33,14 @@ def _near_zero(series: Sequence[float], radius: float, *formulas: Callable[[Arra
 
     def evaluate(x: Array) -> Array:
         x = np.asarray(x, dtype=float)
-        near = np.abs(x) < radius
-        count = np.count_nonzero(near)
-        if count == x.size:
+        if not x.ndim:  # arithmetic on one number is many times quicker without an array around it
+            return np.float64(horner(float(x), coefficients)) if abs(float(x)) < radius else formula(x[()])
+        near = np.flatnonzero(np.abs(x) < radius)
+        if len(near) == x.size:
             return horner(x, coefficients)
         value = formula(x)
-        if count:
-            value[near] = horner(x[near], coefficients)
+        if len(near):
+            value.put(near, horner(x.take(near), coefficients))
         return value
 
     return primitive(_near_zero(list(polynomial.polyder(series)), radius, *rest) if rest else NUMERIC)(evaluate)
