@@ -103,7 +103,7 @@ def quantities(predictor: Predictor) -> list[str]:
 def _numbers(column: pd.Series) -> np.ndarray:
     if column.ndim != 1 or column.dtype.kind not in "iuf":
         return np.zeros(0)
-    values = column.to_numpy(float, na_value=np.nan)
+    values = column.to_numpy(float) if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
     return values[np.isfinite(values)]
 
 

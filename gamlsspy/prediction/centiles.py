@@ -153,8 +153,9 @@ def zscores(fitted: FittedModel, newdata: Any = None, *, random: bool | str = Tr
 
 
 def _warn_of_units(cases: PredictionData, scores: pd.Series) -> None:
-    fitted, absurd = cases.fitted, scores[scores.abs() > _ABSURD]
-    if not fitted.span.warn_of_units(cases.data, fitted.response.variables) and len(absurd):
+    fitted, far = cases.fitted, np.abs(scores.to_numpy()) > _ABSURD
+    if not fitted.span.warn_of_units(cases.data, fitted.response.variables) and far.any():
+        absurd = scores[far]
         names = ", ".join([*fitted.response.variables, *grid.covariates(fitted)])
         warn(
             f"{fitted.response.label} has a z-score of {absurd.iloc[0]:,.0f} in row {absurd.index.tolist()[0]!r} "

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 from statsmodels.iolib.summary import Summary
 
 from ..inference.evidence import Basis
