@@ -13,7 +13,7 @@ from ..special.smooth import LOG_SQRT_2PI, expm1_ratio, stirling_error
 from ..special.tails import from_tail, gamma_tails
 from ..starts import mean_sd, share
 from ..types import Array, Pair
-from .common import MEAN, positive
+from .common import MEAN, positive, solved_for_shapes
 
 _ON_A_LOG_SCALE = Differenced(lambda x, _: 1.0)
 
@@ -113,6 +113,13 @@ class TWEEDIE(Family):
             is_lower[rows] = False
             tail[rows] = log_tail(rows)
         return from_tail(tail, is_lower)
+
+    def quantile(self, below: Array, above: Array, mu: Array, sigma: Array, nu: Array) -> Array:
+        # Y / mu is Tweedie with mean 1. Rows at or near the atom are left to the general search.
+        y, rows = np.full(below.shape, np.nan), below > 1.01 * np.exp(-_compound(mu, sigma, nu)[0])
+        shapes = {"sigma": (sigma * mu ** (nu - 2.0))[rows], "nu": nu[rows]}
+        y[rows] = mu[rows] * solved_for_shapes(self, {"mu": 1.0}, shapes, below[rows], above[rows])
+        return y
 
     def moments(self, mu: Array, sigma: Array, nu: Array) -> Pair:
         return mu, sigma * mu**nu
