@@ -93,3 +93,10 @@ def test_a_response_in_other_units_is_named():
             results.zscores({"age": 10, "height": 1.35})
     with pytest.warns(ExtrapolationWarning, match="height has a z-score"):
         results.zscores({"age": 10, "height": 300})
+
+
+def test_a_term_has_no_effect_to_show_in_an_empty_cell(cells):
+    with pytest.warns(NotEstimableWarning):
+        tables = gamlss("y ~ a * b + x", data=cells[cells.a + cells.b != "qv"]).term_effects()
+    lost = tables["a:b"][tables["a:b"].effect.isna()]
+    assert (lost.a + lost.b).tolist() == ["qv"] and tables["x"].notna().all(axis=None)

@@ -64,6 +64,7 @@ def _effect(fitted: FittedModel, which: str, label: str, variables: Any, data: p
     typical = {name: grid.typical(data[name]) for name in predictor.design.variables if name not in variables}
     rows = predictor.evaluate(table.assign(**typical), random=False, caution=False)
     columns, where = predictor.term_columns[label], fitted.columns[which]
+    rows = fitted.span.estimable_rows(which, predictor, rows, True, columns)
     loadings = (rows.x[:, columns] - predictor.means[columns]) @ predictor.to_natural[columns]
     variance = ((loadings @ fitted.covariance[where, where]) * loadings).sum(axis=1)
     if as_factor and len(values) <= 12 and data[x].dtype.kind in "iuf" and len(variables) == 1:
