@@ -12,8 +12,9 @@ from ..prediction.smooths import get_smooth, pieces
 from ..terms.base import CONSTANT
 from .sandwich import model_covariance
 
-#: What each smoothing parameter that the data chose adds to a test's degrees of freedom. The values were found by
-#: simulating flat curves, surfaces and maps; validation/coverage.py measures the levels that result.
+#: What each smoothing parameter that the data chose adds to a test's degrees of freedom, as does each pair that act
+#: on the same coefficients. The values were found by simulating flat curves, surfaces and maps;
+#: validation/coverage.py measures the levels that result.
 CHOSEN_LAMBDA = {"ML": 0.5, "REML": 0.5, "GAIC": 1.0, "GCV": 1.0}
 #: Each df that a scale or shape spends on varying raises a statistic by about this many parts in the number of rows:
 #: for a term of another parameter, and for one of the location. These too were found by simulation.
@@ -69,7 +70,8 @@ def _smoothing(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[np
             precision, theta = smooth.precision(curve), fitted.facts.penalties[which][curve.label].theta
             precision.add_to(penalty, slice(own[0], own[-1] + 1), theta / fitted.facts.dispersions[which])
             if precision.rule.lam is None and precision.rule.df is None:
-                chosen += CHOSEN_LAMBDA[precision.rule.method] * len(theta)
+                touched = np.ones((1, 1)) if precision.shapes is None else 1.0 * (precision.shapes > 0)
+                chosen += CHOSEN_LAMBDA[precision.rule.method] * np.count_nonzero(np.triu(touched @ touched.T))
     return penalty.diagonal, chosen, searched
 
 
