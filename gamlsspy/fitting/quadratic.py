@@ -107,7 +107,7 @@ class Quadratic:
         if factor := factorise(hessian, penalty):
             return factor
         penalty = penalty.plus(tol.FLAT * self.metric)
-        factor = factorise(hessian, penalty)
+        factor = factorise(hessian, penalty) or factorise(hessian, penalty.plus(tol.NOISY_FLAT * self.metric))
         if factor is None and penalty.lassos:  # a maximum need not curve down in a coefficient that is held at zero
             factor = self._stiffened(penalty, information * (self.coefs == 0))
         if factor is None and self.layout.constraints:

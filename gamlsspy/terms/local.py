@@ -15,8 +15,12 @@ from .thin_plate import ThinPlate
 
 #: The trace of loess's smoother hardly depends on the number of rows, so it is found from at most this many.
 SAMPLE = 1000
+#: This many local fits are worked out together, which keeps their arrays in the processor's cache.
+FITS_AT_ONCE = 25
 #: Basis functions for each degree of freedom; the fewest; and the most.
 SIZE_EACH, LEAST_SIZE, MOST_SIZE = 4, 20, 400
+#: The basis is built on this many points for each of its functions, which is plenty to place them.
+POINTS_EACH = 15
 #: The step of the differences that measure roughness, as a share of a neighbourhood's radius.
 STRIDE = 0.05
 #: The share of the ordinary thin-plate penalty that is kept.
@@ -59,7 +63,8 @@ class lo(ThinPlate):
             raise ValueError(f"its span gives {trace:.0f} degrees of freedom, and the limit is {MOST_SIZE // 2}")
         size = min(max(int(SIZE_EACH * trace), LEAST_SIZE), MOST_SIZE, len(distinct_points(points)))
         order = max(degree + 1, len(x) // 2 + 1)
-        super().__init__(*x, size=max(size, math.comb(order + len(x) - 1, len(x)) + 1), order=order, units=units)
+        size_needed = max(size, math.comb(order + len(x) - 1, len(x)) + 1)
+        super().__init__(*x, size=size_needed, order=order, units=units, sample=min(POINTS_EACH * size, 2 * SAMPLE))
         self.df = float(np.clip(trace, len(self.unpenalised()), size))
         self._follow(sample, weights, reach[:, None] * units)
 
@@ -106,13 +111,15 @@ def _loess_trace(points: np.ndarray, weights: np.ndarray, span: float, degree: i
     reach = np.partition(distances, nearest - 1, axis=1)[:, nearest - 1] * max(span, 1) ** (1 / variables)
     if not reach.all():
         raise ValueError("its span is too small: a neighbourhood holds only one distinct value")
-    trace = 0.0
-    for point, distance, radius, own in zip(points, distances, reach, weights):
-        near = distance < radius
-        steps = np.column_stack([np.ones(near.sum()), (points[near] - point) / radius])
+    trace, (first, second) = 0.0, np.triu_indices(variables + 1)
+    for rows in (slice(start, start + FITS_AT_ONCE) for start in range(0, count, FITS_AT_ONCE)):
+        radii = reach[rows, None]
+        steps = np.ones((len(radii), variables + 1, count))
+        steps[:, 1:] = (points.T - points[rows, :, None]) / radii[:, None]
         if degree == 2:
-            first, second = np.triu_indices(variables + 1)
             steps = steps[:, first] * steps[:, second]
-        gram = steps.T @ (steps * (weights[near] * (1 - (distance[near] / radius) ** 3) ** 3)[:, None])
-        trace += own * np.linalg.inv(gram + 1e-12 * gram[0, 0] * np.eye(len(gram)))[0, 0]
-    return trace, reach
+        near = np.minimum(distances[rows] / radii, 1.0)
+        near = 1 - near * near * near
+        grams = (steps * (weights * near * near * near)[:, None]) @ steps.swapaxes(1, 2)
+        trace += weights[rows] @ np.linalg.inv(grams + 1e-12 * grams[:, :1, :1] * np.eye(grams.shape[1]))[:, 0, 0]
+    return float(trace), reach

@@ -51,7 +51,9 @@ class ThinPlate(BuiltIn):
     mixing: np.ndarray
     roughness: np.ndarray
 
-    def __init__(self, *x: Any, size: int | None = None, order: int | None = None, units: Any = 1.0) -> None:
+    def __init__(
+        self, *x: Any, size: int | None = None, order: int | None = None, units: Any = 1.0, sample: int = SAMPLE
+    ) -> None:
         count = len(x)
         if count > MAX_VARIABLES:
             raise ValueError(f"it has {count} variables, and the limit is {MAX_VARIABLES}")
@@ -64,7 +66,7 @@ class ThinPlate(BuiltIn):
         size = basis_size(size, free + (8, 27, 100)[min(count, 3) - 1], free + 1, MAX_SIZE, len(points))
         radius = (np.ptp(self.ranges, axis=1) / units).max() / 2
         self.units = np.ones(count) * units * radius
-        points = self._scaled(points[thinned(len(points), SAMPLE)])
+        points = self._scaled(points[thinned(len(points), sample)])
 
         # With a logarithm in it, the leading eigenvectors depend a little on the units. mgcv uses the data's own.
         radial, polynomials = self._radial(points, points, radius), self._polynomials(points)
