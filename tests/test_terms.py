@@ -168,7 +168,7 @@ def test_new_random_level_has_no_effect(sites):
     assert_allclose(results.predict_all(sites.assign(site="elsewhere")), population)
     assert_allclose(np.log(population.mu), results.coef().iloc[0] + results.coef().iloc[1] * sites.age)
     assert results.predict(sites[:2].assign(site=["s01", None])).isna().tolist() == [False, True]
-    assert "sd " in str(results.summary())
+    assert "Random effects" in str(results.summary())
 
 
 def test_many_levels_stay_sparse():
