@@ -55,7 +55,10 @@ def other_starts(likelihood: Likelihood, origin: np.ndarray, best: Optimum, was_
     """The starts worth trying after one has led to `best`. An ordinary fit of an ordinary family has none."""
     family = likelihood.family
     starts = [origin] if was_given and (best.troubles or family.restarts) else []
-    if 0 in likelihood.free and any(t.parameter == 0 or t.kind == "stalled" for t in best.troubles):
+    # A flexible fit that stalls among cusps is near the top already, and would do the same again.
+    among_cusps = likelihood.derivatives.has_cusp and likelihood.smoothed
+    lost = any(not among_cusps if t.kind == "stalled" else t.parameter == 0 for t in best.troubles)
+    if 0 in likelihood.free and lost:
         starts.append(from_the_response(likelihood, origin))
     for values in family.restarts:
         etas = {

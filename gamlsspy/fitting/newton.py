@@ -73,7 +73,7 @@ def climb(
         if moved < tol.SETTLED and model.gain < tol.CALM:
             calmest = model
         last_gain = model.gain
-        trial, radius = trusted_move(model, radius, curvature)
+        trial, radius = trusted_move(model, radius, curvature, tol.WORTH_TRYING * tolerance)
         if trial is None:
             if moved < tol.SETTLED:
                 break
@@ -89,13 +89,13 @@ def climb(
     return tuner.model(point), moved < tol.NEARLY_SETTLED
 
 
-def trusted_move(model: Quadratic, radius: float, curvature: Curvature) -> tuple[Point | None, float]:
-    """Shrink the region until a step helps. Returns the new point, if any, and the next radius."""
+def trusted_move(model: Quadratic, radius: float, curvature: Curvature, least: float) -> tuple[Point | None, float]:
+    """Shrink the region until a step helps, or promises under `least`. Returns any new point, and the next radius."""
     for _ in range(tol.HALVINGS):
         step = model.trusted_step(radius)
         step = step / max(1.0, model.stride(step) / tol.LONGEST_NEWTON_STEP)
         expected, length = model.gain_of(step), model.length(step)
-        if not expected > tol.NO_FORECAST:
+        if not expected > max(least, tol.NO_FORECAST):
             break
         trial = model.likelihood.evaluate(model.moved(step), model.layout.active, curvature)
         actual = model.objective - model.objective_at(trial)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..design import Block, LambdaRule, Ridge
+from ..design import Block, LambdaRule, LevelPrecision, Ridge
 from ..likelihood import Likelihood
 from .control import Optimum
 
@@ -77,6 +77,8 @@ class Prior:
                     first = replace(first, precision=Ridge(LambdaRule(lam=strength), own[None]))
                 price = np.sqrt(strength) * (SHAPE_PRICE if likelihood.is_shape(k) else SCALE_PRICE)
                 others = [_stiffened(block, price) for block in others]
+                if likelihood.is_shape(k) and strength > 1:
+                    others = [_shrunk(block, strength / SHAPE_EFFECT**2) for block in others]
             offset = predictors[k].offset
             if self.centre[likelihood.layout.columns[k]].any():
                 offset = offset + likelihood.eta(k, self.centre, offset=False)
@@ -100,3 +102,13 @@ def _stiffened(block: Block, price: float) -> Block:
         return block
     rule = replace(block.precision.rule, method="GAIC", k=price)
     return replace(block, precision=replace(block.precision, rule=rule))
+
+
+def _shrunk(block: Block, lam: float) -> Block:
+    """A random term whose variance the data choose is given the variance 1 / lam instead.
+
+    Left free, its effects could carry the very shift that the prior denies to the intercept.
+    """
+    if not (isinstance(block.precision, LevelPrecision) and block.precision.is_estimated):
+        return block
+    return replace(block, precision=replace(block.precision, rule=LambdaRule(lam=lam)))

@@ -54,6 +54,8 @@ LONGEST_UNTRUSTED_STEP = 1.5
 POOR_FORECAST, GOOD_FORECAST = 0.25, 0.7
 #: A forecast gain under this is rounding in the quadratic model itself.
 NO_FORECAST = 1e-11
+#: A step is not tried if its forecast gain is under this share of the gain at which the climb would stop.
+WORTH_TRYING = 0.01
 #: Curvature under which a direction counts as flat: a unit move along it changes the deviance by less than this.
 FLAT = 1e-7
 #: Far along the way to a limit, rounding in the derivatives can make a flat direction seem to curve up by this much.
