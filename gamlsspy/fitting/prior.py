@@ -12,8 +12,8 @@ from ..likelihood import Likelihood
 from .control import Optimum
 
 #: The prior sd of a shape parameter's overall level about the family's start value, on a log or logit scale.
-#: Two of them span a factor of 4 either way: from 2.5 to 40 for a t distribution's degrees of freedom.
-SHAPE_LEVEL = 0.7
+#: Two of them span a factor of e either way: from 4 to 27 for a t distribution's degrees of freedom.
+SHAPE_LEVEL = 0.5
 #: The same for a scale, about its rough fit. It only stops a scale from running off along a ridge with a shape.
 SCALE_LEVEL = 1.5
 #: The prior sd of the root mean square effect of one column on a shape, and on a scale. Sigma is known to vary with

@@ -40,6 +40,8 @@ SUPPORTED = 30.0
 SPILL_CHANCE, SPILL_RANGES = 0.025, 1.5
 #: An unrestrained fit is checked for that only if curves in its shapes have this many df. So many rows are checked.
 SPILL_DF, SPILL_ROWS = 2.0, 2000
+#: The standard error of a log scale is ordinarily 1 / sqrt(2n). Over this, the data have lost hold of it.
+LOST_SCALE = 0.75
 #: The warning names a parameter if its predictor has moved this much on some row: 10% on a log scale.
 NOTICEABLE = 0.1
 
@@ -100,6 +102,14 @@ def _least_restrained(prior: Prior, search: Search, ladder: list[dict[int, float
 
 
 def _is_faulty(likelihood: Likelihood, fit: Optimum) -> bool:
+    """Whether a fit has no ordinary maximum, or has stopped on a ridge along which its scale could be anything."""
+    family = likelihood.family
+    for k in likelihood.free if family.kind != "discrete" else ():
+        is_scale = likelihood.roles[k] == "scale" and likelihood.unitless[k] and likelihood.predictors[k].intercept
+        if is_scale and all(trouble.parameter != k for trouble in fit.troubles):
+            level = likelihood.layout.columns[k].start
+            if fit.covariance.head[level, level] > LOST_SCALE**2:
+                return True
     return not all(is_harmless(likelihood, fit, trouble) for trouble in fit.troubles)
 
 
@@ -132,7 +142,8 @@ def _is_weak(likelihood: Likelihood, fit: Optimum) -> bool:
     """
     layout, rows = likelihood.layout, likelihood.observations.total_weight
     chosen = [key for key, (own, _) in layout.precisions.items() if own.rule.lam is None and own.rule.df is None]
-    if not chosen:
+    others = [k for k in likelihood.free if likelihood.roles[k] != "location"]
+    if not chosen or all(likelihood.scalar[k] and not likelihood.is_shape(k) for k in others):
         return False
     doubtful = sum(fit.edf[key] for key in chosen if _might_be_noise(likelihood, fit, key))
     origin = starting_point(likelihood, {})[0]

@@ -6,6 +6,7 @@ import numpy as np
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from ..exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, TiesWarning, UnboundedWarning, WeakDataWarning
+from ..families import Truncated
 from ..families.mixtures import mixture_of
 from ..fitting import Optimum, Trouble
 from ..fitting.trouble import end_reached
@@ -136,7 +137,8 @@ def _explain(training: TrainingData, trial: Trial, trouble: Trouble) -> Converge
             f"The data are separated: {goes}{through}, so the likelihood has no maximum and those coefficients "
             "mean nothing. Drop the term, merge its levels, or use random()."
         )
-    advice = f"The simpler family {simpler} fits as well" if simpler else "Try fixed= or a simpler family"
+    alike = ", truncated alike," if isinstance(family, Truncated) else ""
+    advice = f"The simpler family {simpler}{alike} fits as well" if simpler else "Try fixed= or a simpler family"
     return LimitWarning(
         f"{family.name} is at a limit: {goes}{through}. The fit is the limiting one, and {name}'s standard errors "
         f"mean nothing. {advice}{' there; or simplify its formula' if terms else ''}."
