@@ -23,6 +23,7 @@ nav:
       - weights.md
       - choosing.md
   - Using a fit:
+      - warnings.md
       - after-the-fit.md
       - figures.md
       - effects.md
