@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import griffe
@@ -35,7 +36,9 @@ def test_examples_run_and_draw_their_pictures(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for code in examples(page):
-        exec(compile(code, str(page), "exec"), namespace)
+        promised = tuple(getattr(gamlsspy, name) for name in re.findall(r"# (\w+Warning)$", code, re.MULTILINE))
+        with pytest.warns(promised) if promised else nullcontext():
+            exec(compile(code, str(page), "exec"), namespace)
     for link in links(page):
         if link.endswith(".png") and not link.endswith("/engel.png"):  # the script draws that one
             check_picture(page.parent / link)
