@@ -89,8 +89,9 @@ def variance_components(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFram
             spread = (own.variance_of(own.group.prior_slopes) ** 2).sum(axis=0)
             df = np.fmax(np.fmin(2 * (variance + noise) ** 2 / spread, own.group.effective_levels - 1), 1.0)
             ends = [(variance + noise) * df / special.chdtri(df, p) - noise for p in (alpha / 2, 1 - alpha / 2)]
-            ends = np.where(estimated, np.sqrt(np.maximum(ends, 0.0)), np.nan)
-        rows += [(own.parameter, own.label, *row) for row in zip(own.names, np.sqrt(variance), *ends)]
+            # A shape can be so ill determined that its levels show no information to measure the variance against.
+            sds = np.where(np.array(estimated) & (noise > 0), np.sqrt(np.maximum(ends, 0.0)), np.nan)
+        rows += [(own.parameter, own.label, *row) for row in zip(own.names, np.sqrt(variance), *sds)]
     return pd.DataFrame(rows, columns=["parameter", "group", "term", "sd", "sd_lower", "sd_upper"])
 
 

@@ -132,15 +132,16 @@ class EffectsProblem:
             values = self.row_values(etas, self.random, self.curvature)
             return values.loglik - penalty.times(effects) @ effects / 2, effects, etas, values
 
+        best, curved = at(effects), None
+        if np.isinf(best[0]) and np.isinf((best := at(0 * effects))[0]):
+            return None
+
         def attempt(share: float, _: Any) -> bool:
             nonlocal best
             trial = at(effects + share * step)
             best = trial if trial[0] >= height - rules.rounding(height, self.count) else best
             return best is not trial
 
-        best, curved = at(effects), None
-        if np.isinf(best[0]) and np.isinf((best := at(0 * effects))[0]):
-            return None
         rough = self.likelihood.derivatives.has_cusp
         for left in reversed(range(tol.MODE_STEPS)):
             height, effects, etas, values = best
@@ -170,7 +171,7 @@ class EffectsProblem:
                     parts = [(between, a) for a in self.layout.parts.get(k, ())]
                     parts += [(own, a) for a in self.fixed_parts[k] if only in (None, k)]
                     for target, a in parts:
-                        blocks = (cross(a.columns, b.columns, weight[r], r) for r in self.likelihood.batches)
+                        blocks: Any = (cross(a.columns, b.columns, weight[r], r) for r in self.likelihood.batches)
                         target[a.where, b.where] += sum(blocks)
         return own, between
 

@@ -90,7 +90,8 @@ class MarginalSurface(Likelihood):
         try:
             thetas = self.variances.thetas(coefs[problem.fixed :])
             mode = problem.mode(problem.fixed_etas(coefs), problem.layout.penalty(thetas), effects)
-            return MarginalPoint(self, coefs, mode and Integral(problem, self.rule, mode, thetas, self.restriction))
+            integral = Integral(problem, self.rule, mode, thetas, self.restriction) if mode else None
+            return MarginalPoint(self, coefs, integral)
         except np.linalg.LinAlgError:  # variances so extreme that their matrix is singular
             return MarginalPoint(self, coefs, None)
 
