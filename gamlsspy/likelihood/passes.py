@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..design import Layout, LinearPredictor
+from ..design.columns import ROW_BLOCK
 from ..families import Family
 from ..families.ranges import HUGE, TINY
 from .derivatives import Curvature, RowProgram, derive
@@ -129,14 +131,16 @@ class Likelihood(Predictors):
 
         hessians = {k: (layout if k is None else self.layout_of((k,))).zeros() for k in (None, *program.guides)}
         deviance, totals = 0.0, None
-        for found in in_order(sums, self.batches, thread_count() if len(self.observations) >= MANY_ROWS else 1):
-            deviance += found.deviance
-            totals = found.totals if totals is None else totals + found.totals
-            if not math.isfinite(deviance):
-                break
-            for guide, blocks in found.curvatures:
-                for block in blocks:
-                    hessians[guide].add(*block)
+        threads = thread_count() if len(self.observations) >= MANY_ROWS else 1
+        with closing(in_order(sums, self.batches, threads)) as shares:
+            for found in shares:
+                deviance += found.deviance
+                totals = found.totals if totals is None else totals + found.totals
+                if not math.isfinite(deviance):
+                    break
+                for guide, blocks in found.curvatures:
+                    for block in blocks:
+                        hessians[guide].add(*block)
         assert totals is not None
         gradient, spread, pearson = totals[: layout.size], *totals[layout.size :].reshape(2, -1)
         point = Point(coefs, layout, deviance, gradient, hessians[None], spread, pearson)
@@ -167,13 +171,13 @@ class Likelihood(Predictors):
         """What a program's outputs on some rows add to a point. This changes nothing shared, so threads can call it."""
         weights = None if self.observations.weights is None else self.observations.weights[rows]
         count, remaining, parameters = rows.stop - rows.start, iter(outputs), len(self.scalar)
-        deviance = -2 * float(np.add.reduce(next(remaining)) if weights is None else next(remaining) @ weights)
+        deviance = -2 * float(np.add.reduce(next(remaining)) if weights is None else _dot(next(remaining), weights))
         found = _Sums(deviance, np.zeros(layout.size + 2 * parameters), [])
         if not math.isfinite(deviance):
             return found
         for k, score in zip(layout.active, remaining):
             weighted = _weigh(score, weights, count)
-            found.totals[layout.size + k] = weighted @ score if score.ndim else weighted.sum() * score
+            found.totals[layout.size + k] = _dot(weighted, score) if score.ndim else weighted.sum() * score
             self.add_score(found.totals, layout, k, rows, weighted)
         targets = [*((None, k, m) for k, m in program.pairs), *((k, k, k) for k in program.guides)]
         for (guide, k, m), values in zip(targets, remaining):
@@ -206,6 +210,11 @@ class _Sums(NamedTuple):
     deviance: float
     totals: np.ndarray
     curvatures: list[tuple[int | None, list[Any]]]
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> Any:
+    """BLAS would share a long product among threads, which costs more than it saves and changes the rounding."""
+    return a @ b if len(b) <= ROW_BLOCK else np.einsum("i,i", a, b)
 
 
 def _weigh(values: Any, weights: np.ndarray | None, count: int) -> np.ndarray:

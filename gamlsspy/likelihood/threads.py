@@ -6,15 +6,18 @@ import multiprocessing
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 #: Python runs one thread at a time between NumPy's operations, so more threads than this only wait for each other.
 _MOST_THREADS = 4
+_cores = cache(cpu_count)
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -29,15 +32,21 @@ def thread_count() -> int:
         return 1
     if (given := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return min(max(int(given), 1), _MOST_THREADS)
-    return 1 if multiprocessing.parent_process() else min(cpu_count(), _MOST_THREADS)
+    return 1 if multiprocessing.parent_process() else min(_cores(), _MOST_THREADS)
 
 
-def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> Iterator[_Result]:
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> Generator[_Result, None, None]:
     """`work` on each item. Results come in the order of the items, so sums of them do not depend on the threads."""
     if threads == 1 or len(items) == 1:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
+    # BLAS's own threads would compete with these. Only the main thread gets here, so its limit is always put back.
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[_Result]] = deque()
         for item in items:
             waiting.append(pool.submit(np.errstate(all="ignore")(work), item))

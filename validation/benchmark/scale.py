@@ -45,7 +45,7 @@ def fit_sites(data):
 
 
 def fit_chart(data):
-    return GAMLSS("y ~ pb(age) + sex", data, sigma_formula="~ pb(age)", family="BCTo").fit()
+    return GAMLSS("y ~ pb(age) + sex", data, sigma_formula="~ pb(age)", family="GG").fit()
 
 
 def growth() -> list[Row]:
@@ -99,7 +99,7 @@ def cores() -> list[Row]:
     rows: list[Row] = []
     for title, fit, data in (
         ("NO with 10 covariates", "fit_normal", "normal(10**6)"),
-        ("BCTo with pb in mu and sigma", "fit_chart", "sites(10**6)"),
+        ("GG with pb in mu and sigma", "fit_chart", "sites(10**6)"),
     ):
         code = f"from {__spec__.name} import *; d = cases.{data}; print(seconds(lambda: {fit}(d), 3))"
         one, two = (
