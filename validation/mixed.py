@@ -1,8 +1,9 @@
 """Mixed models against simulated truth: intervals, tests and z-scores, by family and by rows a level.
 
-python -m validation.mixed [FAMILY ...]
+python -m validation.mixed [FAMILY ...] [--design LEVELS ROWS]
 """
 
+import argparse
 import sys
 import warnings
 
@@ -12,8 +13,8 @@ import pandas as pd
 from gamlsspy import families, gamlss, lr_test
 
 REPLICATES, SLOPE = 500, 0.5
-#: The levels that go with each number of rows a level.
-DESIGNS = {2: 100, 5: 50, 20: 20}
+#: Levels, and rows a level.
+DESIGNS = [(100, 2), (50, 5), (50, 20)]
 #: For each family: the intercept, the unit of the slope and of the effects' sd on mu's link scale, and the rest.
 TRUTHS = {
     "NO": (0.0, 1.0, {"sigma": 1.0}),
@@ -29,9 +30,9 @@ LIMITS = {
 }
 
 
-def replicate(name: str, rows: int, rng: np.random.Generator) -> dict[str, float]:
+def replicate(name: str, levels: int, rows: int, rng: np.random.Generator) -> dict[str, float]:
     """x varies within levels and has an effect; b varies between them and has none."""
-    family, (intercept, unit, others), levels = families.get_family(name), TRUTHS[name], DESIGNS[rows]
+    family, (intercept, unit, others) = families.get_family(name), TRUTHS[name]
     between = rng.normal(size=levels)
 
     def draw(effects: np.ndarray, g: np.ndarray) -> pd.DataFrame:
@@ -61,17 +62,22 @@ def replicate(name: str, rows: int, rng: np.random.Generator) -> dict[str, float
     return {key: 100.0 * value for key, value in found.items()} | {key: np.mean(z**2) for key, z in scores.items()}
 
 
-def study(name: str, rows: int) -> pd.Series:
+def study(name: str, levels: int, rows: int) -> pd.Series:
     """Percentages of the replicates, and the root mean square of the z-scores."""
     rng = np.random.default_rng([list(TRUTHS).index(name), rows])
-    means = pd.DataFrame([replicate(name, rows, rng) for _ in range(REPLICATES)]).mean()
+    means = pd.DataFrame([replicate(name, levels, rows, rng) for _ in range(REPLICATES)]).mean()
     return means.where(~means.index.str.startswith("z "), np.sqrt(means))
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("families", nargs="*", default=list(TRUTHS))
+    parser.add_argument("--design", nargs=2, type=int, action="append", metavar=("LEVELS", "ROWS"))
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
-    cells = [(name, rows) for name in sys.argv[1:] or TRUTHS for rows in DESIGNS]
-    table = pd.DataFrame([study(*cell) for cell in cells], pd.MultiIndex.from_tuples(cells, names=["family", "rows"]))
+    cells = [(name, *design) for name in options.families for design in options.design or DESIGNS]
+    index = pd.MultiIndex.from_tuples(cells, names=["family", "levels", "rows"])
+    table = pd.DataFrame([study(*cell) for cell in cells], index)
     print(table.round(3).to_string())
     missed = [key for key, limits in LIMITS.items() if key in table and not table[key].dropna().between(*limits).all()]
     print(f"Outside the limits: {', '.join(missed)}" if missed else "All within the limits.")
