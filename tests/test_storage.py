@@ -163,6 +163,15 @@ def test_version_1_opens():
         assert_allclose(results.get_prediction(rows, "mean", random=random).se_mean, rows.mean_se, rtol=1e-6)
 
 
+@pytest.mark.parametrize("kind", ["mixed", "no-levels", "censored", "mixture", "weighted"])
+def test_version_2_opens(kind):
+    """Each column of the table is the 90th centile that the fit gave before it was saved."""
+    results, rows = load(SAVED / f"version-2-{kind}.json"), pd.read_csv(SAVED / "version-2.csv")
+    found = results.centiles(rows, cent=[90], random="marginal" if kind == "no-levels" else True)
+    assert_allclose(found.iloc[:, 0], rows[kind], rtol=1e-9)
+    assert f"{results.aic:.2f}"[:-1] in str(results.summary())
+
+
 def patients(count):
     rng, patient = np.random.default_rng(0), np.repeat(np.arange(count), 4)
     data = pd.DataFrame({"patient": 7_654_000 + patient, "age": rng.uniform(20, 80, count)[patient]})
