@@ -105,10 +105,11 @@ def test_threads_do_not_change_a_fit(monkeypatch):
     assert_array_equal(*found)
 
 
-def test_a_sparse_border_solves_as_the_whole_matrix_does():
+@pytest.mark.parametrize("effects", ["1", "x"])
+def test_a_sparse_border_solves_as_the_whole_matrix_does(effects):
     rng = np.random.default_rng(1)
     data = DATA[:900].assign(big=rng.integers(300, size=900))
-    likelihood = GAMLSS("y ~ z + (x | big) + (1 | g)", data, family="PO").sample.likelihood()
+    likelihood = GAMLSS(f"y ~ z + ({effects} | big) + (1 | g)", data, family="PO").sample.likelihood()
     layout = likelihood.layout
     hessian = likelihood.evaluate(np.zeros(layout.size), likelihood.free, "observed").hessian
     assert sparse.issparse(hessian.border)
@@ -120,6 +121,10 @@ def test_a_sparse_border_solves_as_the_whole_matrix_does():
     scale, places = 1 + rng.random(layout.size), layout.places(layout.factors[-1])
     inverse, expected = factor.inverse().rescaled(scale), expected * np.outer(scale, scale)
     assert_allclose(inverse.diagonal, expected.diagonal())
+    small, big = (part for part in sorted(layout.parts[0], key=lambda part: part.where.start)[1:3])
+    for across in (small.columns.codes, small.columns.codes[::-1]):
+        found = inverse.at(big.where, small.where, big.columns.codes, across)
+        assert_allclose(found, expected[big.where, small.where][big.columns.codes, across], atol=1e-12)
     assert_allclose(inverse.among(places), expected[places[:, :, None], places[:, None, :]], atol=1e-12)
 
 

@@ -11,6 +11,7 @@ from scipy.linalg import lapack
 
 from .inverse import SelectedInverse
 from .matrix import BlockMatrix, Penalty, as_array, by_level
+from .short_rows import subtract_product
 
 
 @dataclass
@@ -76,6 +77,11 @@ def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
             inverse = np.linalg.inv(total.tail)
         except np.linalg.LinAlgError:
             return None
+    if inverse.shape[1] == 1 and not isinstance(total.border, np.ndarray):
+        coupling = total.border.copy()
+        coupling.data *= np.repeat(inverse.ravel(), np.diff(coupling.indptr))
+        subtract_product(total.head, total.border, coupling.data)
+        return Elimination(total.head, coupling, inverse)
     coupling = by_level(inverse, total.border)
     total.head -= as_array(total.border.T @ coupling)
     return Elimination(total.head, coupling, inverse)

@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .matrix import Penalty
+from .short_rows import product_at_entries
 
 #: A combination held by a constraint keeps this share of its variance, so that the covariance stays invertible.
 _LEFT_BY_CONSTRAINT = 1e-11
@@ -33,14 +35,21 @@ class SelectedInverse:
         return -self.coupling @ self.head
 
     @cached_property
+    def _met(self) -> np.ndarray:
+        """The border only where a sparse `coupling` has entries, which is where a level met a coefficient."""
+        return -product_at_entries(self.coupling, self.head)
+
+    @cached_property
     def _levels(self) -> np.ndarray:
         """The covariance of each level's own effects."""
         levels, effects, _ = self.within.shape
         if not isinstance(self.coupling, np.ndarray):
             entries = self.coupling.tocoo()
             level = entries.row % levels
-            products = (self._border[a * levels + level, entries.col] * entries.data for a in range(effects))
-            sums = [np.bincount(entries.row, product, effects * levels) for product in products]
+            sides = (
+                [self._met] if effects == 1 else (self._border[a * levels + level, entries.col] for a in range(effects))
+            )
+            sums = [np.bincount(entries.row, side * entries.data, effects * levels) for side in sides]
             return self.within - np.reshape(sums, (effects, effects, levels)).transpose(2, 0, 1)
         shape = effects, levels, len(self.head)
         return self.within - np.einsum("aqp,bqp->qab", self._border.reshape(shape), self.coupling.reshape(shape))
@@ -55,6 +64,17 @@ class SelectedInverse:
         """The entries between two ranges, of which the second is dense."""
         dense = len(self.head)
         return self.head[a, b] if a.start < dense else self._border[a.start - dense : a.stop - dense, b]
+
+    def at(self, a: slice, b: slice, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+        """Some entries of `block`, without forming it if they are all where a level met a coefficient."""
+        dense, coupling = len(self.head), self.coupling
+        if a.start >= dense and not isinstance(coupling, np.ndarray) and coupling.has_canonical_format:
+            numbered = sparse.csr_array(
+                (np.arange(1, coupling.nnz + 1), coupling.indices, coupling.indptr), coupling.shape
+            )
+            if (numbers := numbered[down + (a.start - dense), across + b.start]).all():
+                return self._met[numbers - 1]
+        return self.block(a, b)[down, across]
 
     def between(self, a: slice, b: slice) -> np.ndarray:
         """The diagonal of the block between two effects of one factor: one entry a level."""
@@ -90,7 +110,10 @@ class SelectedInverse:
         a, b = factors[: len(self.head)], factors[len(self.head) :]
         by_level = b.reshape(effects, levels).T
         within = self.within * by_level[:, :, None] * by_level[:, None, :]
-        return SelectedInverse(self.head * np.outer(a, a), self.coupling * b[:, None] * (1 / a), within)
+        coupling = self.coupling * b[:, None] * (1 / a)
+        return SelectedInverse(
+            self.head * np.outer(a, a), coupling if isinstance(coupling, np.ndarray) else coupling.tocsr(), within
+        )
 
 
 def symmetric_root(matrix: np.ndarray) -> np.ndarray:
