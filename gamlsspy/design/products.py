@@ -69,6 +69,15 @@ def _dense_product(a: Columns, b: Columns, weight: np.ndarray, rows: slice) -> n
 
 
 def _weighted_product(left: np.ndarray, right: np.ndarray, weight: np.ndarray, same: bool) -> np.ndarray:
+    if len(weight) > ROW_BLOCK // 2 and 0 < len(left) < (_MANY_COLUMNS if same else _MANY_COLUMNS // 2):
+        # BLAS is slow on a product this thin, so take one column at a time, and no more of it than symmetry needs.
+        found = np.empty((len(left), len(right)))
+        for i, column in enumerate(left):
+            if same:
+                found[i, : i + 1] = found[: i + 1, i] = right[: i + 1] @ (column * weight)
+            else:
+                found[i] = right @ (column * weight)
+        return found
     if same and len(left) >= _MANY_COLUMNS and weight.min(initial=0.0) >= 0:
         scaled = left * np.sqrt(weight)
         return scaled @ scaled.T

@@ -14,7 +14,7 @@ _PAIRS = 50_000
 def _pairs(matrix: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For rows of equal length: where their entries are stored, and each pair's place in a flat square matrix."""
     lengths = np.diff(matrix.indptr)
-    for length in np.flatnonzero(np.bincount(lengths)[1:]) + 1:
+    for length in (np.flatnonzero(np.bincount(lengths)[1:]) + 1).tolist():
         starts, step = matrix.indptr[:-1][lengths == length], max(_PAIRS // length**2, 1)
         for first in range(0, len(starts), step):
             entries = starts[first : first + step, None] + np.arange(length)

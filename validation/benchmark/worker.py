@@ -31,7 +31,12 @@ def with_gamlsspy(case: dict, data: pd.DataFrame) -> dict:
         }
     results = gamlsspy.GAMLSS(**options).fit()
     assert results.bse.notna().all()
-    return {"deviance": results.global_deviance, "aic": results.aic, "converged": results.converged}
+
+    def aic() -> float:
+        """R's estimator of random effects is another one, so only ours under its name can be compared with it."""
+        return (results.model.fit(method="rs") if "random(" in case["formulas"][0] else results).aic
+
+    return {"deviance": results.global_deviance, "aic": aic, "converged": results.converged}
 
 
 def with_gamlss(case: dict, data: pd.DataFrame) -> dict:
