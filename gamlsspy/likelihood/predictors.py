@@ -18,6 +18,11 @@ from .observations import Observations
 MANY_ROWS, _THREAD_BLOCK = 250_000, 4 * ROW_BLOCK
 #: Each batch fills a block with a row for every random level, so it should have this many rows for each.
 _ROWS_A_LEVEL = 10
+#: A pass costs about as much for each row as this many operations of a Cholesky factorisation.
+_FLOPS_A_ROW = 20_000
+#: Once an array of this many bytes has been freed, the C library on Linux reuses smaller ones. Otherwise it maps each
+#: pass's arrays afresh, which took two fifths of the time of a fit with 400 columns.
+_SCRATCH = 2**24
 #: Rows with equal parameters share their work if a group averages this many, and the groups fit in the cache.
 _ROWS_A_CELL, _MOST_CELLS = 3, 8 * ROW_BLOCK
 
@@ -75,10 +80,16 @@ class Predictors:
         self._layouts = {self.free: self.layout}
         self._grams: dict[int, list[Any]] = {}
         count, step = len(observations), max(ROW_BLOCK, 2 * self.layout.levels)
+        np.empty(_SCRATCH, dtype=np.uint8)
         self.row_blocks = slices(0, count, step)
         self.block_size = max(step, _THREAD_BLOCK * (count >= MANY_ROWS))
         wishes = (part.columns.batch for parts in self.layout.parts.values() for part in parts)
         self.batches = slices(0, count, max([self.block_size, _ROWS_A_LEVEL * self.layout.levels, *wishes]))
+
+    @property
+    def is_tall(self) -> bool:
+        """Whether the work on the rows, and not that on the square matrices, is most of a fit."""
+        return len(self.observations) > max(ROW_BLOCK, self.layout.dense**3 // _FLOPS_A_ROW)
 
     def layout_of(self, active: tuple[int, ...]) -> Layout:
         if active not in self._layouts:

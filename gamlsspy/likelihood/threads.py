@@ -8,8 +8,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib import cpu_count
@@ -40,13 +41,21 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def one_blas_thread(wanted: bool = True) -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread meanwhile. On tall, thin products its threads gain little, and compete with ours.
+
+    The limit is the whole process's, so only the main thread sets it. It is then always put back.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    return _libraries().limit(limits=1, user_api="blas") if wanted and is_main else nullcontext()
+
+
 def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> Generator[_Result, None, None]:
     """`work` on each item. Results come in the order of the items, so sums of them do not depend on the threads."""
     if threads == 1 or len(items) == 1:
         yield from map(work, items)
         return
-    # BLAS's own threads would compete with these. Only the main thread gets here, so its limit is always put back.
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[_Result]] = deque()
         for item in items:
             waiting.append(pool.submit(np.errstate(all="ignore")(work), item))

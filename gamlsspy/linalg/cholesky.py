@@ -92,6 +92,6 @@ def factorise(matrix: BlockMatrix, penalty: Penalty) -> Cholesky | None:
     reduced = eliminate(matrix, penalty)
     if reduced is None:
         return None
-    # The transpose is the same matrix in LAPACK's order.
-    root, failed = lapack.dpotrf(reduced.schur.T, lower=True)
+    # The transpose is the same matrix in LAPACK's order. The factor takes its place, so `schur` is then gone.
+    root, failed = lapack.dpotrf(reduced.schur.T, lower=True, overwrite_a=True)
     return None if failed or not math.isfinite(np.add.reduce(root.diagonal())) else Cholesky(reduced, root)
