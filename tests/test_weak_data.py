@@ -64,6 +64,17 @@ def test_restraint_is_reported_saved_and_can_be_turned_off(tmp_path):
     assert "WeakDataWarning" not in warned(free) | warned(free.update())
 
 
+def test_smoothing_may_give_up_much_deviance_for_few_df():
+    """Newborns differ sharply from the rest. The expected values are from R's gamlss."""
+    rng = np.random.default_rng(5)
+    age = np.r_[rng.uniform(0, 14, 150), rng.uniform(14, 365, 150), rng.uniform(365, 6900, 900)]
+    noise = rng.normal(size=1200) * np.where(age < 365, 1.6, 1) / 15**0.5
+    data = pd.DataFrame({"age": age, "y": (20 + 50 * (age < 14) + 15 * np.exp(-age / 2500)) * np.exp(noise)})
+    fit = gamlss("y ~ pb(age)", "~ pb(age)", data=data)
+    assert fit.df_by_parameter["mu"] == pytest.approx(19.558, abs=0.05)
+    assert fit.global_deviance == pytest.approx(8831.68, abs=0.2)
+
+
 def test_well_determined_fits_are_left_alone():
     rng = np.random.default_rng(0)
     x = rng.random(150)

@@ -28,20 +28,27 @@ class Lookout:
 
     def way_back(self, model: Quadratic, thetas: Thetas) -> Point | None:
         """The point to return to, if any. `model` has the `thetas` that led to it, which the tuner has just updated."""
-        tuner = self.tuner
+        tuner, df_now = self.tuner, sum(self.tuner.edf.values())
         if self.best:
             best, best_thetas, df, dispersion = self.best
-            allowed = dispersion * (tol.STRAYED + self.price * max(df - tuner.df, 0.0))
+            allowed = dispersion * (
+                tol.STRAYED + self.price * max(df - df_now, 0.0) + self._earned(best_thetas, thetas)
+            )
             # A point that suits its lambdas pays about its df in penalty. Any more is deviance that it has yet to lose.
             due = max(best.objective - dispersion * df, best.point.deviance)
             if model.point.deviance > due + allowed and self.retreats < len(tol.REACHES):
                 self.retreats += 1
                 tuner.retreat(best_thetas, self.retreats)
                 return best.point
-            if model.objective + 2 * tuner.df >= best.objective + 2 * df:
+            if model.objective + 2 * df_now >= best.objective + 2 * df:
                 return None
-        self.best = model, thetas, tuner.df, tuner.noisiest
+        self.best = model, thetas, df_now, tuner.noisiest
         return None
+
+    def _earned(self, then: Thetas, now: Thetas) -> float:
+        """The deviance that marginal likelihood gives for stiffer curves: each df earns 1 as log lambda rises by 1."""
+        curves = [(key, df) for key, df in self.tuner.edf.items() if now[key].ndim < 2]
+        return sum(df * max(float(np.log(now[key] / then[key]).min()), 0.0) for key, df in curves)
 
 
 def climb(

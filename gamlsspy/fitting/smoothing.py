@@ -24,8 +24,9 @@ class PenaltyTuner:
                 self.tuned.add(key)
             else:
                 self.thetas[key] = precision.constant(precision.rule.lam)
-        #: The df of the tuned terms and the largest dispersion, as the last update found them.
-        self.df, self.noisiest = 0.0, 1.0
+        #: The df of each tuned term and the largest dispersion, as the last update found them.
+        self.edf: dict[Key, float] = {}
+        self.noisiest = 1.0
         #: The Newton steps that all the climbs with this tuner may still take.
         self.steps = iter(range(tol.MAX_TUNED_STEPS if self.tuned else tol.MAX_STEPS))
         self.forget()
@@ -71,7 +72,7 @@ class PenaltyTuner:
         """The model after one update of the thetas, and the largest change in df, relative to the root of the df."""
         if not self.tuned.intersection(model.layout.precisions):
             return model, 0.0
-        self.df, self.noisiest = 0.0, 1.0
+        self.edf, self.noisiest = {}, 1.0
         moved = max((self._update(guide) for guide in self.guides(model) if guide.factor), default=0.0)
         return self.model(model.point), moved
 
@@ -86,7 +87,7 @@ class PenaltyTuner:
                 if theta.ndim == 2
                 else self.dispersion(guide.point, guide.edf, key[0])
             )
-            self.df, self.noisiest = self.df + guide.edf[key], max(self.noisiest, dispersion)
+            self.edf[key], self.noisiest = guide.edf[key], max(self.noisiest, dispersion)
             if theta.ndim == 2 and len(theta) > 1:
                 self.thetas[key], change = update_levels(guide, best, key, theta, dispersion)
                 moved = max(moved, change)
