@@ -11,6 +11,7 @@ import numpy as np
 from ..design import Thetas
 from ..families.mixtures import mixture_of
 from ..likelihood import Likelihood
+from ..likelihood.threads import one_blas_thread
 from . import dispatch, joint, marginal
 from .control import Control, Optimum
 from .restraint import sober
@@ -71,7 +72,8 @@ def _with_unit_weights(run: Run, likelihood: Likelihood, control: Control, theta
     observations = likelihood.observations
     unit = observations.weight_unit
     if unit == 1:
-        return run(likelihood, control, thetas)
+        with one_blas_thread(likelihood.is_tall):
+            return run(likelihood, control, thetas)
     predictors = [predictor.for_scaled_weights(1 / unit) for predictor in likelihood.predictors]
     scaled = Likelihood(likelihood.family, observations.weighted(observations.row_weights / unit), predictors)
 
@@ -80,7 +82,8 @@ def _with_unit_weights(run: Run, likelihood: Likelihood, control: Control, theta
             control.report(stage, count, unit * deviance)
 
     settings = replace(control, c_crit=control.c_crit / max(unit, 1), report=report)
-    found = run(scaled, settings, {key: theta / unit for key, theta in thetas.items()})
+    with one_blas_thread(likelihood.is_tall):
+        found = run(scaled, settings, {key: theta / unit for key, theta in thetas.items()})
     return replace(
         found,
         deviance=unit * found.deviance,

@@ -204,6 +204,6 @@ def _leverage(left: list[Part], right: list[Part], inverse: SelectedInverse) -> 
         if a.factor == b.factor:
             entries = inverse.between(a.where, b.where)[a.columns.codes]
         else:
-            entries = inverse.block(a.where, b.where)[a.columns.codes, b.columns.codes]
+            entries = inverse.at(a.where, b.where, a.columns.codes, b.columns.codes)
         total = total + a.columns.scaled(b.columns.scaled(entries))
     return total
