@@ -62,9 +62,10 @@ def _rank(columns: Columns) -> int:
 
 def _dense_product(a: Columns, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
     left, right = a.dense(rows), b.dense(rows)
-    if len(weight) <= ROW_BLOCK:
+    step = ROW_BLOCK * (8 if a is b and len(left) < _MANY_COLUMNS else 1)  # those need no copy of the columns
+    if len(weight) <= step:
         return _weighted_product(left, right, weight, a is b)
-    blocks = (slice(start, start + ROW_BLOCK) for start in range(0, len(weight), ROW_BLOCK))
+    blocks = (slice(start, start + step) for start in range(0, len(weight), step))
     return sum((_weighted_product(left[:, r], right[:, r], weight[r], a is b) for r in blocks), np.zeros(()))
 
 

@@ -15,7 +15,7 @@ from ..linalg import BlockMatrix, Entries
 from .observations import Observations
 
 #: From this many rows a pass may use threads. Its blocks are then large, so that they seldom wait for each other.
-MANY_ROWS, _THREAD_BLOCK = 250_000, 4 * ROW_BLOCK
+MANY_ROWS, _THREAD_BLOCK = 250_000, 8 * ROW_BLOCK
 #: Each batch fills a block with a row for every random level, so it should have this many rows for each.
 _ROWS_A_LEVEL = 10
 #: A pass costs about as much for each row as this many operations of a Cholesky factorisation.
