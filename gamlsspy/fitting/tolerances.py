@@ -138,6 +138,8 @@ PROBE, LONGEST_PROBE, CUSP_PROBE = 0.01, 0.003, 10.0
 MOST_PROBES = 20
 #: The information is measured afresh when it misses a step's change of gradient by more than this share.
 POOR_SECANT = 0.3
+#: A measured information stands over this distance on a log scale, in which a standard error changes by about 1%.
+SAME_CURVATURE = 0.01
 #: How often a fit may go on after the measured information shows more to gain, or after matching a term's given df.
 REMEASUREMENTS, DF_ROUNDS = 4, 8
 #: Under this information, a direction of the variance parameters is flat: its standard error is a factor of e^30.

@@ -19,6 +19,7 @@ from ..model import CovarianceChoice, FittedModel, RowChoice, Specification, Tra
 from ..model.response import for_response
 from ..model.rows import effective_size
 from ..model.training import check_size, frame_for, learn_predictors, on_own_rows
+from ..prediction.data import PredictionData
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ class CandidateFitter:
         R's estimator stops where it slows down, so it starts afresh. So do the neighbours of a fit that went wrong.
         """
         warm = self.control.method != "rs" and fitted.facts.converged
-        return replace(self, base=fitted.training, start=dict(fitted.row_etas or {}) if warm else {})
+        start = PredictionData(fitted, None, caution=False).etas(fitted.predictors) if warm else {}
+        return replace(self, base=fitted.training, start=start)
 
     def training(self, spec: Specification) -> TrainingData:
         if self.base is None:

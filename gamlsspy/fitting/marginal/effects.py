@@ -169,11 +169,13 @@ class EffectsProblem:
             for k, m in {pair, pair[::-1]}:
                 for b in self.fixed_parts[m] if only in (None, m) else ():
                     parts = [(between, a) for a in self.layout.parts.get(k, ())]
-                    parts += [(own, a) for a in self.fixed_parts[k] if only in (None, k)]
+                    parts += [
+                        (own, a) for a in self.fixed_parts[k] if only in (None, k) and a.where.start <= b.where.start
+                    ]
                     for target, a in parts:
                         blocks: Any = (cross(a.columns, b.columns, weight[r], r) for r in self.likelihood.batches)
                         target[a.where, b.where] += sum(blocks)
-        return own, between
+        return np.triu(own) + np.triu(own, 1).T, between
 
     def net_columns(self, k: int, following: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(rows, fixed): how predictor k moves with the fixed coefficients if the effects fall by `following` each."""

@@ -90,7 +90,7 @@ def row_scores(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas) -> np.
     return np.array(list(scores.values())) / likelihood.observations.row_weights
 
 
-def first_point(tuner: PenaltyTuner, coefs: np.ndarray) -> MarginalPoint:
+def first_point(tuner: PenaltyTuner, coefs: np.ndarray, is_rough: bool = False) -> MarginalPoint:
     """The marginal likelihood at about these coefficients, effects and thetas of the joint one."""
     likelihood, terms = tuner.likelihood, _random_terms(tuner.likelihood)
     point = likelihood.evaluate(coefs, likelihood.free, "scoring")
@@ -100,16 +100,26 @@ def first_point(tuner: PenaltyTuner, coefs: np.ndarray) -> MarginalPoint:
     held = {key: tuner.thetas[key] for key, precision in terms.items() if not precision.is_estimated}
     variances = VarianceParameters(terms, sampling_errors, held)
     surface = MarginalSurface(EffectsProblem(likelihood), variances, coefs[layout.fixed :])
-    return surface.evaluate(np.append(coefs[: layout.fixed], variances.start(tuner.thetas)))
+    thetas = dict(tuner.thetas)
+    for key in variances.entries if is_rough else ():
+        places = layout.places([key])
+        thetas[key] = _refreshed(thetas[key], coefs[places], information[places])
+    return surface.evaluate(np.append(coefs[: layout.fixed], variances.start(thetas)))
+
+
+def _refreshed(theta: np.ndarray, effects: np.ndarray, information: np.ndarray) -> np.ndarray:
+    """A precision after one EM step. The warm-up chose it before the scale had settled."""
+    errors = (1 / (information + theta.diagonal())).mean(axis=0)
+    return np.linalg.inv(effects.T @ effects / len(effects) + np.diag(errors))
 
 
 def _attempt(
     tuner: PenaltyTuner, control: Control, origin: np.ndarray, coefs: np.ndarray, path: Path, warm: bool = True
 ) -> Optimum:
     likelihood, terms = tuner.likelihood, _random_terms(tuner.likelihood)
-    if warm or not terms.keys() <= tuner.thetas.keys():
+    if is_rough := warm or not terms.keys() <= tuner.thetas.keys():
         coefs = joint.warm_up(tuner, control, coefs, path)
-    top = first_point(tuner, coefs)
+    top = first_point(tuner, coefs, is_rough)
     surface = top.surface
     if np.isinf(top.deviance):
         raise ValueError(f"The likelihood of {likelihood.family.name} overflows on this response; check its units.")
@@ -126,7 +136,7 @@ def _attempt(
     else:
         surface.restriction = None
     for _ in range(tol.REMEASUREMENTS):  # the certificate needs the true curvature, and may then ask for more steps
-        top = top.with_information(surface.measured(top))
+        top = top.with_information(surface.confirmed(top))
         model = smoother.model(top)
         if model.gain < tol.CALM or (further := _climb(smoother, top, path))[0] is top:
             break

@@ -77,6 +77,7 @@ class MarginalSurface(Likelihood):
         self.anchor: MarginalPoint | None = None  # the last point from which a step was taken
         self.latest: MarginalPoint | None = None
         self._lacking = np.zeros((self.layout.size, self.layout.size))
+        self._measurement: tuple[np.ndarray, np.ndarray] | None = None  # where it was last measured, and its value
 
     def evaluate(self, coefs: np.ndarray, active: tuple[int, ...] = (), curvature: Curvature = "none") -> MarginalPoint:
         """The marginal deviance and its gradient in all the coefficients."""
@@ -116,6 +117,15 @@ class MarginalSurface(Likelihood):
                 return known + self._lacking
         return self.measured(point)
 
+    def confirmed(self, point: MarginalPoint) -> np.ndarray:
+        """The information at a point, measured afresh unless it was measured at nearly the same variances."""
+        if self._measurement and self.rule is None and not self.derivatives.has_cusp:
+            coefs, lacking = self._measurement
+            reach = np.append(self._is_pure[: self.problem.fixed], np.minimum(np.abs(coefs[self.problem.fixed :]), 1))
+            if (np.abs(point.coefs - coefs) < tol.SAME_CURVATURE * reach)[self._probed].all():
+                return lacking + np.pad(point.integral.profiled[0], (0, self.variances.size))
+        return self.measured(point)
+
     def measured(self, point: MarginalPoint) -> np.ndarray:
         """The information at a point, with what the joint likelihood lacks measured afresh."""
         information = np.pad(point.integral.fixed_information(), (0, self.variances.size))
@@ -123,8 +133,7 @@ class MarginalSurface(Likelihood):
         sizes = np.append(
             np.abs(information.diagonal())[: self.problem.fixed] + tol.FLAT, np.zeros(self.variances.size)
         )
-        pure = np.array([flag or self.is_shape(k) for k, flag in enumerate(self.unitless)])[self.layout.owner]
-        steps = np.minimum(tol.PROBE / np.sqrt(sizes), np.where(pure, tol.LONGEST_PROBE, np.inf))
+        steps = np.minimum(tol.PROBE / np.sqrt(sizes), np.where(self._is_pure, tol.LONGEST_PROBE, np.inf))
         steps *= tol.CUSP_PROBE if self.derivatives.has_cusp else 1.0
         columns = information[:, probed]
         for i, j in enumerate(probed):
@@ -136,7 +145,13 @@ class MarginalSurface(Likelihood):
         information[:, probed], information[probed] = columns, columns.T
         information[np.ix_(probed, probed)] = (columns[probed] + columns[probed].T) / 2
         self._lacking = information - np.pad(point.integral.profiled[0], (0, self.variances.size))
+        self._measurement = point.coefs, self._lacking.copy()
         return information
+
+    @cached_property
+    def _is_pure(self) -> np.ndarray:
+        """Which coefficients have no units."""
+        return np.array([flag or self.is_shape(k) for k, flag in enumerate(self.unitless)])[self.layout.owner]
 
     @cached_property
     def _probed(self) -> np.ndarray:
