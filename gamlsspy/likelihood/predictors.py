@@ -88,8 +88,7 @@ class Predictors:
 
     @property
     def is_tall(self) -> bool:
-        """Whether the work on the rows, and not that on the square matrices, is most of a fit."""
-        return len(self.observations) > max(ROW_BLOCK, self.layout.dense**3 // _FLOPS_A_ROW)
+        return is_tall(len(self.observations), self.layout.dense)
 
     def layout_of(self, active: tuple[int, ...]) -> Layout:
         if active not in self._layouts:
@@ -203,6 +202,11 @@ class Predictors:
         if isinstance(a.columns, Coded) and isinstance(b.columns, Coded):
             return cross(a.columns, b.columns, weights, EVERY_ROW, _share_codes(a, b))
         return sum(cross(a.columns, b.columns, weights[rows], rows) for rows in self.batches)
+
+
+def is_tall(rows: int, columns: int) -> bool:
+    """Whether the work on the rows, and not that on the square matrices, is most of a fit."""
+    return rows > max(ROW_BLOCK, columns**3 // _FLOPS_A_ROW)
 
 
 def slices(start: int, stop: int, step: int) -> list[slice]:

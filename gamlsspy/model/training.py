@@ -15,6 +15,8 @@ from ..design import LinearPredictor
 from ..formula import ModelFrame, as_frame, build_frame
 from ..formula.rows import subset_positions
 from ..likelihood import Likelihood, Observations
+from ..likelihood.predictors import is_tall
+from ..likelihood.threads import one_blas_thread
 from ..terms import TERMS
 from .design_values import DesignValues
 from .predictor import Predictor
@@ -219,7 +221,9 @@ def learn_predictors(
     for name in names:
         design = frame.designs[name]
         if id(design) not in learned:
-            learned[id(design)] = Predictor.learn(design, DesignValues.of(matrices[name]), frame.weights, frame.scope)
+            with one_blas_thread(is_tall(len(frame.index), len(design.column_names))):
+                values = DesignValues.of(matrices[name])
+                learned[id(design)] = Predictor.learn(design, values, frame.weights, frame.scope)
         predictors[name], linear[name] = learned[id(design)]
     if not any(part.is_free for part in linear.values()):
         raise ValueError("The formulas have no coefficients to estimate.")
