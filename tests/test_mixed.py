@@ -256,3 +256,19 @@ def test_too_many_effects_are_refused_by_name(formula, message):
 def test_a_term_that_the_fixed_ones_repeat_is_named():
     with pytest.warns(LimitWarning, match=r"variance of \(1 \| g\)"):
         gamlss("y ~ factor(g) + (1 | g)", data=grouped(8, 5)[0])
+
+
+@pytest.mark.parametrize("rows", [3, 50])
+def test_a_model_with_no_fixed_coefficient(rows):
+    data, rng = grouped(20, rows)
+    data["y"] = rng.poisson(np.exp(0.7 * data.u))
+    fit = gamlss("y ~ 0 + (1 | g)", family="PO", data=data)
+    effects = np.linspace(-6, 6, 2401)
+    by_level = pd.DataFrame(stats.poisson.logpmf(data.y.to_numpy()[:, None], np.exp(effects))).groupby(data.g).sum()
+
+    def deviance(sd):
+        prior = stats.norm.logpdf(effects, scale=sd) + np.log(effects[1] - effects[0])
+        return -2 * special.logsumexp(by_level + prior, axis=1).sum()
+
+    best = optimize.minimize_scalar(deviance, bounds=(0.1, 2))
+    assert fit.variance_components().sd.item() == pytest.approx(best.x, rel=0.01)

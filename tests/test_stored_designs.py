@@ -86,9 +86,10 @@ def test_nearly_collinear_columns_are_kept():
     assert not columns_of("g + year + I(year^2) + I(year^3)")[2].predictors["mu"].aliased
 
 
-def test_a_large_factor_gives_statsmodels_fit():
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ 0 + g"])
+def test_a_large_factor_gives_statsmodels_fit(formula):
     data = DATA[:6000]
-    model = GAMLSS("y ~ x + g", data, family="PO")
+    model = GAMLSS(formula, data, family="PO")
     results, expected = model.fit(), sm.GLM(data["y"], model.exog, sm.families.Poisson()).fit()
     assert_allclose(results.params, expected.params, atol=1e-6)
     assert_allclose(results.bse, expected.bse, rtol=1e-5)

@@ -26,8 +26,7 @@ class Piece(NamedTuple):
 
     @classmethod
     def of_dense(cls, x: np.ndarray, natural: np.ndarray) -> Piece:
-        own = np.arange(len(x))
-        return cls(Dense.of(x), sparse.coo_array((np.ones(len(x)), (own, own))), natural)
+        return cls(Dense.of(x), sparse.eye_array(len(x), format="coo"), natural)
 
     @property
     def entries(self) -> int:

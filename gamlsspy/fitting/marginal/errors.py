@@ -27,9 +27,8 @@ def information_slopes(point: MarginalPoint, moves: dict[Key, np.ndarray]) -> np
     total = np.zeros((max(map(len, moves.values()), default=0), fixed, fixed))
     for key, move in moves.items():
         pulls = integral.thetas[key] @ integral.profiled[1][integral.places[key]]
-        total -= np.array([pulls.reshape(-1, fixed).T @ (own @ pulls).reshape(-1, fixed) for own in move]).reshape(
-            total.shape
-        )
+        for slope, own in zip(total, move):
+            slope -= np.tensordot(pulls, own @ pulls, ([0, 1], [0, 1]))
     return total
 
 

@@ -167,7 +167,7 @@ class Quadrature:
                 used = np.flatnonzero(net[k].any(axis=0))
                 scores[:, :, used] += np.add.reduceat(score[:, :, None] * net[k][:, used], piece.starts, 1)
             scores -= np.einsum("ql,qlp->lp", piece.shares, scores)
-            scores = (scores * np.sqrt(piece.shares)[:, :, None]).reshape(-1, problem.fixed)
+            scores = (scores * np.sqrt(piece.shares)[:, :, None]).reshape(piece.shares.size, problem.fixed)
             total -= scores.T @ scores
         return total
 
