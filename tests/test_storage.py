@@ -244,6 +244,8 @@ COLUMNS = {
 
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_saved_rows_give_the_same_fit_and_residuals(kind):
+    if kind == "dateutil zone" and pd.__version__ < "3":
+        pytest.skip("pandas 2 cannot make such a column from some systems' zone files")
     data = pd.DataFrame({"x": COLUMNS[kind](), "y": np.random.default_rng(0).poisson(3, 60)})
     data = data.set_axis(pd.Index(COLUMNS[kind]()) if kind != "float32" else DAYS.to_period("D"))
     fit = gamlss("y ~ factor(x)" if kind == "float32" else "y ~ x", family="PO", data=data)

@@ -234,12 +234,19 @@ class PredictionData:
             return np.random.default_rng(rng).random(len(self.index))
         columns = [pd.Series(self.observations.y), *(self.data[name] for name in sorted(covariates(self.fitted)))]
         plain = [
-            c.to_numpy(float, na_value=np.nan) + 0.0 if c.dtype.kind in "biuf" else c.astype(str).array for c in columns
+            c.to_numpy(float, na_value=np.nan) + 0.0 if c.dtype.kind in "biuf" else _as_saved(c).astype(str).array
+            for c in columns
         ]
-        keys = pd.Series(pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(plain)), self.index)).to_numpy())
+        frame = pd.DataFrame(dict(enumerate(plain)), _as_saved(self.index))
+        keys = pd.Series(pd.util.hash_pandas_object(frame).to_numpy())
         repeats = 0 if self.index.is_unique else keys.groupby(keys).cumcount().to_numpy(dtype=np.uint64)
         bits = pd.util.hash_array(keys.to_numpy() + repeats + np.uint64(1))
         return ((bits >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+def _as_saved(values: Any) -> Any:
+    """Arrow's dates and times as the objects that a saved model gives back, so that both hash alike."""
+    return values.astype(object) if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind in "Mm" else values
 
 
 def by_label(values: Any, index: pd.Index) -> Any:

@@ -85,6 +85,7 @@ def pack_frame(frame: pd.DataFrame) -> dict[str, Any]:
 
 
 def unpack_frame(saved: dict[str, Any]) -> pd.DataFrame:
-    levels = [pd.Index(unpack_column(level), name=name) for level, name in zip(saved["index"], saved["index_names"])]
+    labels = zip(map(unpack_column, saved["index"]), saved["index_names"])
+    levels = [pd.Index(column, dtype=column.dtype, name=name) for column, name in labels]
     frame = pd.DataFrame({name: unpack_column(column) for name, column in saved["columns"].items()})
     return frame.set_axis(pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0])
