@@ -72,7 +72,7 @@ class Batch:
         covariance = np.full((len(self.y), self.layout.size, self.layout.size), np.nan)
         certified = np.zeros(len(self.y), dtype=bool)
         ids = np.flatnonzero(np.isfinite(self.deviance))
-        pure = np.array([flag or template.is_shape(k) for k, flag in enumerate(template.unitless)])[self.layout.owner]
+        pure = template.pure[self.layout.owner]
         for count in range(_MAX_STEPS):
             if not len(ids):
                 break

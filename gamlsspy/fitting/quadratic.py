@@ -82,17 +82,13 @@ class Quadratic:
     def metric(self) -> np.ndarray:
         """Weights that make a step's length free of units: about 1 for a shift of one sd, or of 1 on a log scale."""
         unit = self.point.spread / self.total_weight
-        unit = np.where(self._pure, np.maximum(unit, 1.0), np.where(unit > 0, unit, 1.0))
+        unit = np.where(self.likelihood.pure, np.maximum(unit, 1.0), np.where(unit > 0, unit, 1.0))
         return unit[self.layout.owner] * self.likelihood.mass[self.index]
 
-    @cached_property
-    def _pure(self) -> np.ndarray:
-        """The parameters whose predictors have no units: shapes, and any on a log or logit scale."""
-        return np.array([flag or self.likelihood.is_shape(k) for k, flag in enumerate(self.likelihood.unitless)])
-
     def stride(self, step: np.ndarray) -> float:
-        """The root mean square change that a step makes in those predictors."""
-        return float(np.sqrt((self.likelihood.mass[self.index] * step * step)[self._pure[self.layout.owner]].sum()))
+        """The root mean square change that a step makes in the predictors that have no units."""
+        pure = self.likelihood.pure[self.layout.owner]
+        return float(np.sqrt((self.likelihood.mass[self.index] * step * step)[pure].sum()))
 
     def length(self, step: np.ndarray) -> float:
         return float(np.sqrt(self.metric @ (step * step)))

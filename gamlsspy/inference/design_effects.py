@@ -39,10 +39,3 @@ def standardising(covariance: np.ndarray) -> np.ndarray:
     values, vectors = np.linalg.eigh(covariance / np.outer(sd, sd))
     real = values > _REDUNDANT * values.max(initial=0.0)
     return (vectors[:, real] / np.sqrt(values[real])).T / sd
-
-
-def mean_design_effect(fitted: FittedModel, combinations: np.ndarray) -> float:
-    """What a rise in the deviance along these combinations must be divided by. It is 1 without sampling weights."""
-    if not is_design_based(fitted):
-        return 1.0
-    return fitted.training.observations.weight_unit * float(design_effects(fitted, np.atleast_2d(combinations)).mean())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +61,11 @@ class Likelihood(Predictors):
     def is_shape(self, k: int) -> bool:
         """Whether a parameter is neither a location nor a scale."""
         return self.roles[k] not in ("location", "scale")
+
+    @cached_property
+    def pure(self) -> np.ndarray:
+        """Whether each parameter's predictor has no units: shapes, and any on a log or logit scale."""
+        return np.array([flag or self.is_shape(k) for k, flag in enumerate(self.unitless)])
 
     def program(self, active: tuple[int, ...], curvature: Curvature, smoothed: tuple[int, ...] = ()) -> RowProgram:
         return self.derivatives.program(active, curvature, self.scalar, self._distinct is not None, smoothed)

@@ -102,9 +102,13 @@ class MarginalSurface(Likelihood):
         integral = Integral(self.problem, self.rule, old.mode, old.thetas, restriction)
         return MarginalPoint(self, point.coefs, integral).with_information(point.information)
 
+    def _known(self, point: MarginalPoint) -> np.ndarray:
+        """The part of the information that the joint likelihood gives. It has none on the variances."""
+        return np.pad(point.integral.profiled[0], (0, self.variances.size))
+
     def information_at(self, point: MarginalPoint) -> np.ndarray:
         anchor, self.anchor = self.anchor, point
-        known = np.pad(point.integral.profiled[0], (0, self.variances.size))
+        known = self._known(point)
         if anchor is not None:
             step, change, guess = point.coefs - anchor.coefs, anchor.gradient - point.gradient, known + self._lacking
             forecast = (guess + anchor.information) @ step / 2
@@ -123,7 +127,7 @@ class MarginalSurface(Likelihood):
             coefs, lacking = self._measurement
             reach = np.append(self._is_pure[: self.problem.fixed], np.minimum(np.abs(coefs[self.problem.fixed :]), 1))
             if (np.abs(point.coefs - coefs) < tol.SAME_CURVATURE * reach)[self._probed].all():
-                return lacking + np.pad(point.integral.profiled[0], (0, self.variances.size))
+                return lacking + self._known(point)
         return self.measured(point)
 
     def measured(self, point: MarginalPoint) -> np.ndarray:
@@ -144,14 +148,14 @@ class MarginalSurface(Likelihood):
                     break
         information[:, probed], information[probed] = columns, columns.T
         information[np.ix_(probed, probed)] = (columns[probed] + columns[probed].T) / 2
-        self._lacking = information - np.pad(point.integral.profiled[0], (0, self.variances.size))
+        self._lacking = information - self._known(point)
         self._measurement = point.coefs, self._lacking.copy()
         return information
 
     @cached_property
     def _is_pure(self) -> np.ndarray:
         """Which coefficients have no units."""
-        return np.array([flag or self.is_shape(k) for k, flag in enumerate(self.unitless)])[self.layout.owner]
+        return self.pure[self.layout.owner]
 
     @cached_property
     def _probed(self) -> np.ndarray:
