@@ -9,6 +9,7 @@ from gamlsspy import families
 from gamlsspy.autodiff import derivatives
 from gamlsspy.families.special import smooth
 from gamlsspy.families.special.bessel import log_bessel
+from gamlsspy.families.special.bessel_integral import log_bessel_derivatives
 from gamlsspy.families.special.tails import beta_tails, gamma_tails
 
 
@@ -43,6 +44,44 @@ def test_log_bessel(order, x):
     with mp.workdps(30):
         expected = float(mp.log(mp.besselk(order, x) * mp.sqrt(2 * x / mp.pi)) + x)
     assert log_bessel(-order, np.log(x)) == pytest.approx(expected, rel=1e-12, abs=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("order", "x"),
+    [(0.01, 1e-9), (-0.5, 0.3), (2.3, 1e-5), (1e-9, 2.0), (7.5, 4.0), (-40.2, 25.0), (3.1, 1e6), (900, 3)],
+)
+def test_derivatives_of_log_bessel(order, x):
+    def exact(v, t):
+        return mp.log(mp.besselk(v, mp.exp(t)) * mp.sqrt(2 * mp.exp(t) / mp.pi)) + mp.exp(t)
+
+    found = log_bessel_derivatives(np.float64(order), np.log(x))
+    with mp.workdps(25):
+        for orders in [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (3, 0), (1, 2)]:
+            expected, error = (
+                float(mp.diff(exact, (order + 1e-13, np.log(x)), orders)),
+                1e-11 if sum(orders) < 3 else 1e-7,
+            )
+            assert found(orders) == pytest.approx(expected, rel=error, abs=error), orders
+
+
+def test_traced_log_bessel_on_many_unlike_rows():
+    rng = np.random.default_rng(0)
+    order, log_x = np.exp(rng.uniform(-5, 12, 3000)), rng.uniform(-25, 20, 3000)
+    found = derivatives(lambda v, t: log_bessel(v, t), wrt=["t"], v=order, t=log_x)[0]
+    np.testing.assert_allclose(found, log_bessel(order, log_x), rtol=1e-13, atol=1e-13)
+
+
+@pytest.mark.parametrize("n", [0.5, 3.0, 2000.0])
+def test_log_rising_on_both_sides_of_its_switch(n):
+    def exact(n, t):
+        return mp.loggamma(mp.exp(-t) + n) - mp.loggamma(mp.exp(-t)) + n * t
+
+    t = np.log([1e-12, 1e-4, 0.0199, 0.0201, 0.3, 1e5])
+    value, first, second = derivatives(lambda n, t: smooth.log_rising(n, np.exp(t)), wrt=["n", "t"], n=n, t=t)
+    with mp.workdps(60):
+        for orders, found in {(0, 0): value, (1, 0): first[0], (0, 1): first[1], (0, 2): second[1, 1]}.items():
+            expected = [float(mp.diff(exact, (n, point), orders)) for point in t]
+            np.testing.assert_allclose(found, expected, rtol=1e-10, atol=0 if orders[1] else 1e-15 * n)
 
 
 @given(magnitudes(-3, 3), magnitudes(-8, 4))

@@ -1,5 +1,6 @@
 """Symmetric standard distributions."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,7 +105,7 @@ class Student(Symmetric):
 
 
 @primitive(lambda x, df: np.exp(Student(df).log_density(x) - _student_log_cdf(x, df)), NUMERIC_POSITIVE)
-@by_panels
+@functools.partial(by_panels, core=5.0)
 def _student_log_cdf(x: Array, df: Array) -> Array:
     tail = 0.5 * special.betainc(0.5 * df, 0.5, df / (df + x * x))
     value = np.asarray(np.where(x > 0, np.log1p(-tail), np.log(tail)))

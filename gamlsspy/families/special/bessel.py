@@ -4,12 +4,13 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy import special
 
-from ...autodiff import NUMERIC, primitive
+from ...autodiff import Node, opaque
 from ..ranges import Interval
 from ..types import Array
+from .bessel_integral import log_bessel_derivatives
 from .smooth import LOG_2, horner
 
-#: The shapes nu for which differences of `log_bessel` in its order keep at least eight digits.
+#: The shapes nu for which the derivatives of `log_bessel` in its order keep at least eight digits.
 ORDERS = Interval(-1e6, 1e6)
 
 _TERMS = 11
@@ -63,13 +64,16 @@ def _direct(order: Array, x: Array) -> Array:
     return value + 0.5 * np.log(x * (2.0 / np.pi))
 
 
-@primitive(NUMERIC, NUMERIC)
 def log_bessel(order: Array, log_x: Array) -> Array:
     """log(K_order(x) exp(x) sqrt(2 x / pi)).
 
-    It tends to 0, keeping its relative accuracy, as x grows, and is linear in log x as x shrinks. So differences
-    in log x give good derivatives at both ends.
+    It tends to 0 as x grows, and is linear in log x as x shrinks. Traceable.
     """
+    if graph := next((value.graph for value in (order, log_x) if isinstance(value, Node)), None):
+        key = (log_bessel, graph.lift(order).id, graph.lift(log_x).id)
+        if key not in graph.recorded:
+            graph.recorded[key] = opaque(graph, log_bessel_derivatives, lambda _: None, (order, log_x), ())
+        return graph.recorded[key]
     order, x = np.broadcast_arrays(np.abs(order), np.exp(log_x))
     radius = np.hypot(order, x)
     far = radius > _ASYMPTOTIC_FROM

@@ -13,38 +13,65 @@ from numpy.polynomial import chebyshev
 from ..types import Array
 
 _PANELS, _NODES = 12, 13
-#: A panel's polynomial is used if its last two Chebyshev terms are under this share of the function's size, or of 1.
+#: A panel's polynomial is used if its estimated error is under this share of the function's size, or of 1.
 _TOLERANCE = 2e-13
 #: With fewer rows than this, the exact values cost no more.
 _LEAST_ROWS = 4 * _PANELS * _NODES
+#: A panel that is narrower than this share of its position has too few floats in it to be judged.
+_NARROWEST = 1e-6
 
 _POINTS = chebyshev.chebpts1(_NODES)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, _NODES - 1))
-_TO_POWERS = np.array([np.pad(chebyshev.cheb2poly([0] * k + [1]), (0, _NODES - 1 - k)) for k in range(_NODES)]).T
+#: Each panel's polynomial is cut into so many pieces, each with this many terms, since rows pay for every term.
+_PIECES, _TERMS = 128, 5
 
 
-def by_panels(function: Callable[..., Array]) -> Callable[..., Array]:
-    """Speed up ``function(x, *shapes)`` where the shapes are single numbers. Its absolute error stays near 1e-13."""
+def _pieces() -> tuple[Array, Array]:
+    """Entry [j, piece, k] is the coefficient of t^j in T_k, as t crosses a piece from 0 to 1; and the error for T_k."""
+
+    def values(t: Array) -> Array:
+        return chebyshev.chebvander(2.0 * (np.arange(_PIECES) + t[:, None]) / _PIECES - 1.0, _NODES - 1)
+
+    t, ends = 0.5 * (chebyshev.chebpts1(_TERMS) + 1.0), values(np.array([0.0, 1.0]))
+    powers = np.tensordot(np.linalg.inv(np.vander(t, increasing=True)), values(t) - ends[0], 1)
+    powers[0] += ends[0]
+    errors = np.abs(powers.sum(axis=0) - ends[1]).max(axis=0)
+    errors[-2:] = 1.0
+    return powers, errors
+
+
+_TO_PIECES, _ERRORS = _pieces()
+
+
+def by_panels(function: Callable[..., Array], core: float | None = None) -> Callable[..., Array]:
+    """Speed up ``function(x, *shapes)`` where the shapes are single numbers. Its absolute error stays near 1e-13.
+
+    A function that flattens beyond ``abs(x) = core`` gets panels that widen there: they are equal in arctan(x / core).
+    """
 
     @functools.wraps(function)
     def call(x: Array, *shapes: Array) -> Array:
         if np.ndim(x) != 1 or len(x) < _LEAST_ROWS or any(np.ndim(shape) for shape in shapes):
             return function(x, *shapes)
-        low = x.min()
-        width = (x.max() - low) / _PANELS
-        if not 0 < width < np.inf:
+        place = np.arctan(x / core) if core else x
+        low = place.min()
+        width = (place.max() - low) / _PANELS
+        if not _NARROWEST * abs(low) < width < np.inf:
             return function(x, *shapes)
         nodes = low + width * (np.arange(_PANELS) + 0.5 * (_POINTS[:, None] + 1.0))
+        nodes = core * np.tan(nodes) if core else nodes
         series = _TO_SERIES @ function(nodes.ravel(), *shapes).reshape(nodes.shape)
-        converged = np.abs(series[-2:]).max(axis=0) < _TOLERANCE * np.maximum(np.abs(series[0]), 1.0)
-        place = (x - low) / width
-        panel = np.minimum(place.astype(np.intp), _PANELS - 1)
-        t, powers = 2.0 * (place - panel) - 1.0, _TO_POWERS @ series
-        value = powers[-1].take(panel)
+        converged = _ERRORS @ np.abs(series) < _TOLERANCE * np.maximum(np.abs(series[0]), 1.0)
+        t = place - low
+        t *= _PIECES / width
+        start = np.minimum(np.floor(t), _PANELS * _PIECES - 1.0)
+        t -= start
+        piece, powers = start.astype(np.intp), series.T @ _TO_PIECES.transpose(0, 2, 1)
+        value = powers[-1].take(piece)
         for coefficients in powers[-2::-1]:
             value *= t
-            value += coefficients.take(panel)
-        if not converged.all() and (rows := ~converged[panel]).any():
+            value += coefficients.take(piece)
+        if not converged.all() and (rows := ~converged[piece // _PIECES]).any():
             value[rows] = function(x[rows], *shapes)
         return value
 

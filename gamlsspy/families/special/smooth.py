@@ -1,5 +1,6 @@
 """Traceable functions whose values and first two derivatives hold through removable singularities."""
 
+import bisect
 from collections.abc import Callable, Sequence
 from math import factorial
 
@@ -9,9 +10,16 @@ from scipy import special
 
 from ...autodiff import NUMERIC, polygamma, primitive
 from ..types import Array
+from .cases import by_cases
 
 LOG_2 = float(np.log(2.0))
 LOG_SQRT_2PI = float(0.5 * np.log(2.0 * np.pi))
+
+
+#: A term of a power series that is under this share of the first changes nothing.
+_NEGLIGIBLE = 2e-17
+#: For a smaller step, the gamma functions of `log_rising` would cancel to leave an error over 3e-14.
+_SMALL_STEP = 0.02
 
 
 def horner(x: Array, coefficients: Sequence[float]) -> Array:
@@ -20,7 +28,23 @@ def horner(x: Array, coefficients: Sequence[float]) -> Array:
     for coefficient in coefficients[-2:0:-1]:
         value += coefficient
         value *= x
-    return value + coefficients[0]
+    value += coefficients[0]
+    return value
+
+
+def _power_series(series: Sequence[float]) -> Callable[[Array, float], Array]:
+    """The sum at x of as many terms as matter, given a bound on the size of x. Every other term may be zero."""
+    odd = not series[0]
+    stride = 1 if series[odd + 1] else 2
+    terms = [float(term) for term in series[odd::stride]]
+    # Term k + 2 is negligible while x is under entry k.
+    limits = [(_NEGLIGIBLE * abs(terms[0] / term)) ** (1.0 / (stride * k)) for k, term in enumerate(terms) if k > 1]
+
+    def total(x: Array, bound: float) -> Array:
+        value = horner(x if stride == 1 else x * x, terms[: 2 + bisect.bisect(limits, bound)])
+        return value * x if odd else value
+
+    return total
 
 
 def _near_zero(series: Sequence[float], radius: float, *formulas: Callable[[Array], Array]) -> Callable[[Array], Array]:
@@ -29,18 +53,19 @@ def _near_zero(series: Sequence[float], radius: float, *formulas: Callable[[Arra
     ``formulas`` are those of the function and of its successive derivatives.
     """
     formula, *rest = formulas
-    coefficients = [float(coefficient) for coefficient in series]
+    total = _power_series(series)
 
     def evaluate(x: Array) -> Array:
         x = np.asarray(x, dtype=float)
         if not x.ndim:  # arithmetic on one number is many times quicker without an array around it
-            return np.float64(horner(float(x), coefficients)) if abs(float(x)) < radius else formula(x[()])
-        near = np.flatnonzero(np.abs(x) < radius)
+            return np.float64(total(float(x), radius)) if abs(float(x)) < radius else formula(x[()])
+        size = np.abs(x).ravel()
+        near = (size < radius).nonzero()[0]
         if len(near) == x.size:
-            return horner(x, coefficients)
+            return total(x, np.maximum.reduce(size, initial=0.0))
         value = formula(x)
         if len(near):
-            value.put(near, horner(x.take(near), coefficients))
+            value.put(near, total(x.take(near), radius))
         return value
 
     return primitive(_near_zero(list(polynomial.polyder(series)), radius, *rest) if rest else NUMERIC)(evaluate)
@@ -99,12 +124,21 @@ stirling_error = _near_zero(
 )
 
 
-def log_rising(n: Array, step: Array) -> Array:
-    """log of 1 (1 + step) (1 + 2 step) ... with ``n`` factors, for any real ``n``; it tends to 0 with ``step``."""
+def _rising_by_stirling(n: Array, step: Array) -> Array:
     x = n * step
     return (
         (n - 0.5) * np.log1p(x) + n * (log1p_ratio(x) - 1.0) + stirling_error(step / (1.0 + x)) - stirling_error(step)
     )
+
+
+def _rising_by_gammas(n: Array, step: Array) -> Array:
+    start = 1.0 / step
+    return special.gammaln(start + n) - special.gammaln(start) + n * np.log(step)
+
+
+#: ``log_rising(n, step)`` is the log of 1 (1 + step) (1 + 2 step) ... with n factors, for any real n. It tends to 0
+#: with the step.
+log_rising = by_cases(lambda _, step: step < _SMALL_STEP, _rising_by_stirling, _rising_by_gammas, 2)
 
 
 def log_pochhammer(x: Array, n: Array) -> Array:
