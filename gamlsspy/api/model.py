@@ -22,16 +22,21 @@ class ModelBase(Explained, LikelihoodModel):
 
     def __init__(self, source: TrainingData | FittedModel) -> None:
         self._training = source.rows if isinstance(source, FittedModel) else source
-        spec, names = source.spec, coefficient_names(source.predictors)
+        spec, self._predictors, self._label = source.spec, source.predictors, source.response.label
         self.family, self.fixed = spec.family, dict(spec.fixed)
         self.formulas, self.formula = dict(spec.formulas), spec.formula
-        self.data = SimpleNamespace(xnames=names, param_names=names, cov_names=names, ynames=source.response.label)
         first = source.predictors.get(main_parameter(spec.family))
         self.k_constant = int(first is not None and first.design.has_intercept)
         self.endog = None
         if (training := self._training) is not None:
             self.endog = training.frame.y if training.response.is_censored else training.observations.y
-            self.data.row_labels = training.index
+
+    @cached_property
+    def data(self) -> SimpleNamespace:
+        """The labels that statsmodels looks for."""
+        names = coefficient_names(self._predictors)
+        rows = {} if self._training is None else {"row_labels": self._training.index}
+        return SimpleNamespace(xnames=names, param_names=names, cov_names=names, ynames=self._label, **rows)
 
     @classmethod
     def behind(cls, fitted_model: FittedModel) -> Self:

@@ -17,6 +17,7 @@ from .names import no_column
 from .recipe import MissingFunction
 from .response import Response
 from .rows import subset_positions
+from .sheet import Sheet
 from .specials import Special
 from .syntax import parse_formula, quote
 from .text import explain_text
@@ -30,6 +31,7 @@ __all__ = [
     "MissingFunction",
     "ModelFrame",
     "Response",
+    "Sheet",
     "Special",
     "TermColumns",
     "TermInfo",

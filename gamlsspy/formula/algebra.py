@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import or_
 
 from .errors import MAX_COLUMNS, brief
@@ -33,9 +33,9 @@ class Terms:
     removed: tuple[Node, ...] = ()  # variables that are mentioned but end up in no term
     idle_powers: tuple[Node, ...] = ()  # such as x^2, which is x
 
-    @property
-    def labels(self) -> list[str]:
-        return [label(term) for term in self.terms] + [node.text for node in self.offsets]
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return (*map(label, self.terms), *(node.text for node in self.offsets))
 
     @property
     def text(self) -> str:

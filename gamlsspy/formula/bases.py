@@ -79,29 +79,29 @@ def _standardize(call: Call, x: Any, center: Any = True, rescale: Any = True, dd
 
 def _recurrence(x: np.ndarray, degree: int) -> dict[str, Any]:
     """The three-term recurrence of the polynomials that are orthonormal on x."""
-    if len(np.unique(x[:1000])) <= degree and (distinct := len(np.unique(x))) <= degree:
+    if len(set(x[: 10 * degree].tolist())) <= degree and (distinct := len(np.unique(x))) <= degree:
         raise ValueError(f"the degree must be less than the number of distinct values, {distinct}")
-    origin = float(x.mean())
+    origin = float(x.sum()) / len(x)
     unit = float(np.abs(x - origin).max())
     t = (x - origin) / unit
     shifts, norms = [], [math.sqrt(len(x))]
-    previous, current = np.zeros(len(x)), np.full(len(x), 1 / norms[0])
+    previous, current = 0.0, np.full(len(x), 1 / norms[0])
     for _ in range(degree):
-        shifts.append(float((t * current) @ current))
+        shifts.append(float((t * current).dot(current)))
         following = (t - shifts[-1]) * current - norms[-1] * previous
-        norms.append(float(np.linalg.norm(following)))
+        norms.append(math.sqrt(following.dot(following)))
         previous, current = current, following / norms[-1]
     return {"origin": origin, "unit": unit, "shifts": shifts, "norms": norms}
 
 
 def _orthonormal(x: np.ndarray, degree: int, state: dict[str, Any]) -> np.ndarray:
     t = (x - number(state["origin"], "origin")) / number(state["unit"], "unit")
-    shifts, norms = constants(state["shifts"], "shifts"), constants(state["norms"], "norms")
+    shifts, norms = ([number(value, what) for value in as_list(state[what], what)] for what in ("shifts", "norms"))
     result = np.empty((len(x), degree), order="F")
-    previous, current = np.zeros(len(x)), np.full(len(x), 1 / norms[0])
+    previous, current = 0.0, 1 / norms[0]
     for k in range(degree):
-        result[:, k] = ((t - shifts[k]) * current - norms[k] * previous) / norms[k + 1]
-        previous, current = current, result[:, k]
+        following = (t - shifts[k]) * current - norms[k] * previous
+        previous, current = current, np.divide(following, norms[k + 1], out=result[:, k])
     return result
 
 

@@ -92,7 +92,7 @@ class Call:
     def undefined(self, result: np.ndarray, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """Note the rows where the result is NaN although no input is missing, and return the result."""
         broken = np.isnan(result)
-        if broken.any():
+        if np.count_nonzero(broken):
             for values in inputs:
                 broken &= ~np.isnan(values)
             self.context.invalid = self.context.invalid | (broken if broken.ndim == 1 else broken.any(axis=1))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from .errors import brief
 from .syntax import quote
-from .values import Factor, as_factor, logical, numeric, parse_numbers, plain_level
+from .values import Factor, as_factor, factorize, logical, numeric, parse_numbers, plain_level
 
 KINDS = ("number", "date", "logical", "text", "factor", "ordered")
 #: On new rows, categories that do not occur are dropped first if there are more than this, since reading them is slow.
@@ -63,7 +63,7 @@ def column_keys(frame: pd.DataFrame) -> dict[str, Any]:
 
 def raw_array(series: pd.Series) -> Any:
     """The NumPy or pandas array behind a Series."""
-    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+    return series.values if isinstance(series.dtype, np.dtype) else series.array
 
 
 def fetch(frame: pd.DataFrame, key: Any) -> Any:
@@ -84,13 +84,14 @@ def aligned(series: pd.Series, index: pd.Index, what: str) -> pd.Series:
 
 def missing_in(raw: Any) -> np.ndarray | None:
     """Which entries are missing, or None if none is."""
-    if isinstance(raw, np.ndarray) and raw.dtype.kind in "iub":
+    kind, is_numpy = raw.dtype.kind, isinstance(raw, np.ndarray)
+    if is_numpy and kind in "iub":
         return None
-    if raw.dtype.kind == "f":
-        absent = np.isnan(raw if isinstance(raw, np.ndarray) else raw.to_numpy(dtype=float, na_value=np.nan))
+    if kind == "f":
+        absent = np.isnan(raw if is_numpy else raw.to_numpy(dtype=float, na_value=np.nan))
     else:
-        absent = np.asarray(pd.isna(raw))
-    return absent if absent.any() else None
+        absent = np.asarray(pd.isna(raw) if is_numpy else raw.isna())
+    return absent if np.count_nonzero(absent) else None
 
 
 def days(dates: Any) -> np.ndarray:
@@ -122,16 +123,17 @@ def date_factor(values: np.ndarray) -> Factor:
 
 def _read_objects(raw: Any, name: str) -> tuple[Any, str]:
     try:
-        codes, found = pd.factorize(raw)
+        codes, items = factorize(raw)
     except (TypeError, NotImplementedError):
         raise ValueError(f"column {name} holds lists or other containers, not single values") from None
-    items = list(found.tolist())
     types = set(map(type, items))
     factor = Factor(codes, items, "text", name)
 
     def all_are(*classes: Any) -> bool:
         return all(issubclass(kind, classes) for kind in types)
 
+    if types == {str}:
+        return factor.relabel(items, sort=True), "text"
     if items and all_are(bool, np.bool_):
         return replace(factor.recode([int(item) for item in items], [False, True]), kind="logical"), "logical"
     if items and all_are(numbers.Integral) and codes.min() >= 0 and max(map(abs, items)) < 2**63:
@@ -142,7 +144,7 @@ def _read_objects(raw: Any, name: str) -> tuple[Any, str]:
         return factor.lookup(days(items)), "date"
     if all_are(datetime.timedelta):
         return factor.lookup(pd.to_timedelta(items) / pd.Timedelta(days=1)), "number"
-    return factor.relabel(items if types == {str} else [str(plain_level(item)) for item in items], sort=True), "text"
+    return factor.relabel([str(plain_level(item)) for item in items], sort=True), "text"
 
 
 def read(raw: Any, name: str) -> tuple[Any, str]:

@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .algebra import Terms, expand, factors, label
-from .columns import as_frame
 from .errors import MAX_CELLS
 from .interpreter import FORGOTTEN, Interpreter, Needs, check_calls, check_names, columns_of, rehearse, spread
 from .layout import Layout, Shape
 from .matrices import Matrices
 from .recipe import Recipe, expect, loading, plain
+from .sheet import Sheet
 from .specials import BarReader, CallReader, EffectsReader, Reader, Special, special_arguments
 from .syntax import parse_formula, quote
 from .wrappers import Key
@@ -72,21 +73,37 @@ class Design:
             else:
                 ordinary.append(term)
         self._layout = Layout(ordinary, shapes, terms.intercept, n)
-        self._all = self._needs()
 
         self.formula = formula
         self.column_names = self._layout.names
         self.has_intercept = terms.intercept
         self.offsets = [node.text for node in terms.offsets]
-        self.terms = [TermInfo("Intercept", slice(0, 1), frozenset(), ())] * terms.intercept
-        self.terms += [
-            TermInfo(label(b.term), b.columns, factors(b.term), columns_of(b.term, recipe)) for b in self._layout.blocks
-        ]
         self.specials: list[Special] = [reader.special for reader in self._readers]
-        self.variables = tuple(self._all.columns)
 
     def __repr__(self) -> str:
         return f"Design({self.formula!r})"
+
+    @cached_property
+    def terms(self) -> list[TermInfo]:
+        return [TermInfo("Intercept", slice(0, 1), frozenset(), ())] * self.has_intercept + [
+            TermInfo(label(block.term), block.columns, factors(block.term), columns_of(block.term, self._recipe))
+            for block in self._layout.blocks
+        ]
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(self._all.columns)
+
+    @cached_property
+    def quantities(self) -> tuple[str, ...]:
+        """The columns that the terms measure. Offsets and the labels of random levels can be anything."""
+        ordinary = [name for term in self.terms for name in term.variables]
+        special = [name for call in self.specials for name in call.variables if name not in call.grouping]
+        return tuple(dict.fromkeys(ordinary + special))
+
+    @cached_property
+    def _all(self) -> Needs:
+        return self._needs()
 
     @property
     def levels(self) -> dict[str, list[Any]]:
@@ -106,14 +123,14 @@ class Design:
         ``skip`` lists the positions of special terms to leave out. Those in ``ungrouped`` come without their grouping
         inputs, so the data need not have the columns in their `Special.grouping`.
         """
-        frame = as_frame(data)
-        n, needs = len(frame), self._needs(skip, ungrouped) if skip or ungrouped else self._all
+        sheet = Sheet.of(data)
+        n, needs = len(sheet.index), self._needs(skip, ungrouped) if skip or ungrouped else self._all
         width = sum(self._shapes[node.text].width for node in needs.nodes)
         if n * width > MAX_CELLS:
             raise ValueError(
                 f"{width:,} columns on {n:,} rows are over the limit of {MAX_CELLS:,} cells; use fewer rows"
             )
-        table, kept = needs.complete_rows(frame)
+        table, kept = needs.complete_rows(sheet)
         interpreter = Interpreter(self._recipe, table, learning=False)
         values = {}
         for node in needs.nodes:

@@ -52,7 +52,7 @@ def split_bars(formula: str) -> list[str]:
 
 def term_labels(formula: str) -> list[str]:
     """The labels of the right side's terms, then of its offsets. The intercept is left out."""
-    return _terms(formula).labels
+    return list(_terms(formula).labels)
 
 
 def droppable(formula: str) -> list[str]:

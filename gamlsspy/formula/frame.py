@@ -109,6 +109,7 @@ def _check_whole_columns(nodes: list[Node | None], table: Table, arrays: dict[st
                     raise node.error(problem)
 
 
+@np.errstate(all="ignore")
 def _warn_of_totals(frame: pd.DataFrame, y: np.ndarray) -> None:
     """Warn if the last row is a spreadsheet's line of totals."""
     if y.ndim == 1 and len(y) > 2 and y[-1] and math.isclose(y[-1], y[:-1].sum(), rel_tol=1e-4):
@@ -190,8 +191,8 @@ def build_frame(
     # An expression can itself be missing, as cut() is beyond its breaks. Then all is learned again on fewer rows.
     for attempt in range(1, _MAX_PASSES + 1):
         snapshot = {name: raw.copy() if positions is None else raw[positions] for name, raw in arrays.items()}
-        table = Table(snapshot, frame.index.copy() if positions is None else frame.index[positions])
-        first = Interpreter(replace(outcome.recipe, kinds={}, state={}), table, learning=True)
+        table = Table(snapshot, frame.index.view() if positions is None else frame.index[positions])
+        first = Interpreter(outcome.recipe.unlearned(), table, learning=True)
         value = None if left is None else first.rows(left)
         interpreters = [first, *(side.evaluate(table) for side in sides if first.missing is None)]
         gaps = [
@@ -217,8 +218,7 @@ def build_frame(
             check_status_coding(left, first.recipe, table, arrays)
     learned, y = (None, None) if left is None else Response.learn(left, first.recipe, value, categorical_response)
     if y is not None:
-        with np.errstate(all="ignore"):
-            _warn_of_totals(frame, y)
+        _warn_of_totals(frame, y)
     built = {text: side.finish() for text, side in distinct.items()}
     designs = {name: built[right.text][0] for name, right in rights.items()}
     texts = {name: design.formula for name, design in designs.items()}

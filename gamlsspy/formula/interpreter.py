@@ -8,12 +8,13 @@ import pandas as pd
 
 from .arithmetic import CONSTANTS, binary, unary
 from .calls import FUNCTIONS, Call, Context, canonical, invoke
-from .columns import Table, column_keys, fetch, missing_in
+from .columns import Table
 from .contrasts import SCHEMES, Contrast, contrast_argument
 from .errors import MAX_CELLS, FormulaError, brief
 from .foreign import call_foreign
 from .names import mentions, no_column
 from .recipe import Recipe
+from .sheet import Sheet
 from .survival import is_survival
 from .syntax import Node
 from .values import Factor, as_factor, is_rows
@@ -32,8 +33,7 @@ class Interpreter(Context):
     def variable(self, node: Node, finite: bool = True) -> Any:
         """The value of a whole variable, whose missing rows are noted and whose undefined rows are an error."""
         self.invalid = False
-        with np.errstate(all="ignore"):
-            value = self.evaluate(node)
+        value = self.evaluate(node)
         if isinstance(value, Factor):
             marked = np.where(value.codes < 0, np.nan, 0) if len(value.codes) and value.codes.min() < 0 else None
         elif isinstance(value, np.ndarray) and value.dtype.kind == "f" and not np.isfinite(value).all():
@@ -67,7 +67,10 @@ class Interpreter(Context):
         if node.kind == "group":
             return self.evaluate(node.args[0])
         try:
-            return self._name(node) if node.kind == "name" else self._apply(node)
+            if node.kind == "name":
+                return self._name(node)
+            with np.errstate(all="ignore"):
+                return self._apply(node)
         except FormulaError:
             raise
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
@@ -121,8 +124,8 @@ class Interpreter(Context):
             if any(map(is_rows, values)):
                 raise ValueError("a list holds constants; join columns with cbind()")
             return values
-        if canonical(node.value) in FUNCTIONS:
-            return invoke(FUNCTIONS[canonical(node.value)], call, values)
+        if function := FUNCTIONS.get(canonical(node.value)):
+            return invoke(function, call, values)
         if node.value in self.recipe.functions:
             return call_foreign(call, self.recipe.functions[node.value], values)
         raise ValueError("there is no such function")
@@ -141,23 +144,19 @@ class Needs:
         self.nodes = list({node.text: node for node in nodes}.values())
         self.columns: dict[str, Node] = {}
         self.strict: set[str] = set()
-        for node, role in (mention for root in self.nodes for mention in mentions(root)):
-            if node.kind == "name" and node.value in recipe.kinds:
-                self.columns.setdefault(node.value, node)
-                if role == "strict":
-                    self.strict.add(node.value)
+        for root in self.nodes:
+            for node, role in mentions(root):
+                if node.kind == "name" and node.value in recipe.kinds:
+                    self.columns.setdefault(node.value, node)
+                    if role == "strict":
+                        self.strict.add(node.value)
 
-    def complete_rows(self, frame: pd.DataFrame) -> tuple[Table, np.ndarray | None]:
+    def complete_rows(self, sheet: Sheet) -> tuple[Table, np.ndarray | None]:
         """The columns of new data on the rows that have them, and the positions of those rows unless they are all."""
-        keys = column_keys(frame) if self.columns else {}
-        for node in (node for name, node in self.columns.items() if name not in keys):
-            raise node.error(no_column(node.value, frame))
-        arrays = {name: fetch(frame, keys[name]) for name in self.columns}
-        masks = [mask for name in self.strict if (mask := missing_in(arrays[name])) is not None]
-        if not masks:
-            return Table(arrays, frame.index), None
-        kept = np.flatnonzero(~np.logical_or.reduce(masks))
-        return Table({name: raw[kept] for name, raw in arrays.items()}, frame.index[kept]), kept
+        for name, node in self.columns.items():
+            if name not in sheet.keys:
+                raise node.error(no_column(name, sheet.frame))
+        return sheet.complete_rows(self.columns, self.strict)
 
 
 def spread(value: Any, kept: np.ndarray | None, n: int) -> Any:

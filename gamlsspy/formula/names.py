@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
 from types import FunctionType, ModuleType
 from typing import Any
@@ -41,12 +42,17 @@ _ABSENT: Any = object()
 _MAX_DICT_DEPTH = 5  # enough for {"polys": {region: [[[x, y], ...], ...]}}
 
 
-def mentions(node: Node, role: str = "strict") -> Iterator[tuple[Node, str]]:
+@lru_cache(maxsize=1024)
+def mentions(node: Node) -> tuple[tuple[Node, str], ...]:
     """The names and calls in an expression, each with its role.
 
     A missing value of a "strict" name makes the row missing; a "lenient" one may be handled by the expression. A
     "constant" is never per-row, and a "contrast" is needed only in training.
     """
+    return tuple(_mentions(node, "strict"))
+
+
+def _mentions(node: Node, role: str) -> Iterator[tuple[Node, str]]:
     if node.kind in ("name", "call"):
         yield node, role
     if role == "strict" and node.kind == "call" and (canonical(node.value) in _TAKE_MISSING or has_open_ends(node)):
@@ -55,11 +61,11 @@ def mentions(node: Node, role: str = "strict") -> Iterator[tuple[Node, str]]:
     for i, arg in enumerate(node.args):
         if arg is contrast:
             if not (arg.kind == "name" and canonical(arg.value) in SCHEMES):
-                yield from mentions(arg, "contrast")
+                yield from _mentions(arg, "contrast")
         elif role != "contrast" and _takes_vector(node, i):
-            yield from mentions(arg, "constant")
+            yield from _mentions(arg, "constant")
         else:
-            yield from mentions(arg, role)
+            yield from _mentions(arg, role)
 
 
 def _takes_vector(node: Node, i: int) -> bool:

@@ -61,6 +61,10 @@ class Recipe:
     state: dict[str, Any] = field(default_factory=dict)  # what each call learned, by its text
     objects: dict[str, Any] = field(default_factory=dict)  # the caller's contrasts, needed only in training
 
+    def unlearned(self) -> "Recipe":
+        """A recipe with the same constants, functions and objects, to be learned afresh."""
+        return Recipe({}, self.constants, self.functions, {}, self.objects)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "columns": self.kinds,

@@ -1,14 +1,15 @@
 """The left side of a formula."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .columns import as_frame
 from .errors import brief
 from .interpreter import Interpreter, Needs, rehearse, spread
 from .recipe import Recipe, expect, expect_levels, loading, plain
+from .sheet import Sheet
 from .survival import check_informative, is_survival
 from .syntax import Node, parse_expression
 from .training import check_factor
@@ -33,13 +34,19 @@ class Response:
     def __init__(self, node: Node, recipe: Recipe, levels: list[Any] | None) -> None:
         self._node, self._recipe = node, recipe
         self.label = node.text
-        self._needs = Needs([node], recipe)
-        self.variables = tuple(self._needs.columns)
         self.is_censored = is_survival(node)
         self.levels = levels
 
     def __repr__(self) -> str:
         return f"Response({self.label!r})"
+
+    @cached_property
+    def _needs(self) -> Needs:
+        return Needs([self._node], self._recipe)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(self._needs.columns)
 
     @classmethod
     def learn(cls, node: Node, recipe: Recipe, value: Any, categorical: bool) -> tuple["Response", np.ndarray]:
@@ -67,11 +74,11 @@ class Response:
 
     def evaluate(self, data: Any) -> np.ndarray:
         """The response on any rows, NaN where it is missing."""
-        frame = as_frame(data)
-        table, kept = self._needs.complete_rows(frame)
+        sheet = Sheet.of(data)
+        table, kept = self._needs.complete_rows(sheet)
         value = Interpreter(self._recipe, table, learning=False).rows(self._node)
         values = self._numbers(value)
-        return spread(values if isinstance(value, Factor) else values.copy(), kept, len(frame))
+        return spread(values if isinstance(value, Factor) else values.copy(), kept, len(sheet.index))
 
     def to_dict(self) -> dict[str, Any]:
         """The response as plain data."""

@@ -102,7 +102,7 @@ class RightSide:
 
     def evaluate(self, table: Table) -> Interpreter:
         """Learn afresh on these rows. The interpreter tells which of them turned out to be missing."""
-        self.interpreter = interpreter = Interpreter(replace(self.usage.recipe, kinds={}, state={}), table, True)
+        self.interpreter = interpreter = Interpreter(self.usage.recipe.unlearned(), table, True)
         whole = [*self.nodes.values(), *self.groups.values(), *self.terms.offsets]
         self.values = {node.text: interpreter.rows(node) for node in whole}
         self.inputs: dict[str, Node] = dict(self.groups)
@@ -143,6 +143,7 @@ class RightSide:
                 raise node.error(f"{brief(node.text)}: {error}") from None
             if values[node.text].ndim != 1:
                 raise node.error(f"{brief(node.text)} must be one column")
-        n = self.interpreter.table.n
-        design = Design(self.formula, self.terms, replace(self.interpreter.recipe, objects={}), shapes, self.options, n)
+        n, recipe = self.interpreter.table.n, self.interpreter.recipe
+        recipe.objects = {}
+        design = Design(self.formula, self.terms, recipe, shapes, self.options, n)
         return design, design.assemble(values, n, None)

@@ -19,6 +19,8 @@ from .text import MISSING_MARKS, explain_text, parse_label
 # The Unicode root collation puts spaces and punctuation, in this order, before digits and letters.
 _PUNCTUATION = {ord(c): rank for rank, c in enumerate("\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
 _PRIMARY = _PUNCTUATION | dict.fromkeys(range(0x300, 0x370)) | str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l"})
+#: Up to this many labels are coded sooner by a dict than by pandas, whose start is slow.
+_FEW_ROWS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +36,8 @@ class Factor:
 
     def recode(self, positions: Any, levels: list[Any]) -> "Factor":
         """The factor in which level ``i`` has become ``levels[positions[i]]``, or missing for -1."""
-        table = np.full(len(self.levels) + 1, -1, dtype=np.intp)
-        table[:-1] = positions
+        table = np.empty(len(self.levels) + 1, dtype=np.intp)
+        table[:-1], table[-1] = positions, -1
         return Factor(table[self.codes], levels, self.kind, self.name, self.contrast)
 
     def relabel(self, labels: Sequence[Any], sort: bool = False) -> "Factor":
@@ -51,7 +53,7 @@ class Factor:
         seen = np.zeros(len(self.levels) + 1, dtype=bool)
         seen[self.codes] = True
         seen = seen[:-1]
-        if seen.all():
+        if np.count_nonzero(seen) == len(seen):
             return self
         return self.recode(np.cumsum(seen) - 1, [self.levels[i] for i in np.flatnonzero(seen)])
 
@@ -59,8 +61,10 @@ class Factor:
         """The factor coded by the given levels; any other level is an error."""
         if self.levels == levels:
             return self
-        own = self.used()
-        positions = match(own.levels, levels)
+        own, positions = self, match(self.levels, levels)
+        if -1 in positions:
+            own = self.used()
+            positions = match(own.levels, levels)
         if unseen := [level for level, position in zip(own.levels, positions) if position < 0]:
             raise ValueError(f"unseen level {listing(unseen)}; the known levels are {listing(levels)}")
         return own.recode(positions, levels)
@@ -70,7 +74,8 @@ class Factor:
         return np.append(np.asarray(table, dtype=float), np.nan)[self.codes]
 
     def categorical(self) -> pd.Categorical:
-        return pd.Categorical.from_codes(self.codes, pd.Index(self.levels), ordered=self.kind == "ordered")
+        labels = pd.Index(self.levels, object if self.levels and isinstance(self.levels[0], str) else None)
+        return pd.Categorical.from_codes(self.codes, labels, ordered=self.kind == "ordered", validate=False)
 
 
 def _collation(level: Any) -> tuple[Any, ...]:
@@ -123,7 +128,7 @@ def level_text(level: Any) -> str:
 
 
 def is_rows(value: Any) -> bool:
-    return isinstance(value, np.ndarray | Factor)
+    return isinstance(value, (np.ndarray, Factor))
 
 
 def is_missing(value: Any) -> bool:
@@ -143,18 +148,28 @@ def as_list(value: Any, what: str) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def factorize(raw: Any) -> tuple[np.ndarray, list[Any]]:
+    """A code for each entry, -1 where it is missing, and the distinct values in order of appearance."""
+    if len(raw) <= _FEW_ROWS and set(map(type, items := raw.tolist())) in ({str}, {int}):
+        found: dict[Any, int] = {}
+        return np.array([found.setdefault(item, len(found)) for item in items], dtype=np.intp), list(found)
+    codes, distinct = pd.factorize(raw)
+    return codes, list(distinct.tolist())
+
+
 def as_factor(value: Any) -> Factor:
     if isinstance(value, Factor):
         return value
     if not isinstance(value, np.ndarray) or value.ndim != 1:
         raise ValueError("a factor needs one column of the data")
-    codes, distinct = pd.factorize(value)
+    codes, items = factorize(value)
+    distinct = np.array(items, value.dtype)
     if distinct.dtype == np.float64 and (np.abs(distinct) < 2**53).all() and (distinct == np.rint(distinct)).all():
         distinct = distinct.astype(np.int64)
     if distinct.dtype.kind in "iu":
-        order = np.argsort(distinct)
-        return Factor(codes, [None] * len(order)).recode(np.argsort(order), distinct[order].tolist())
-    labels = [plain_level(item) for item in (distinct if distinct.dtype == np.float32 else distinct.tolist())]
+        order = distinct.argsort()
+        return Factor(codes, items).recode(order.argsort(), distinct[order].tolist())
+    labels = [plain_level(item) for item in (distinct if distinct.dtype == np.float32 else items)]
     return Factor(codes, labels).relabel(labels, sort=True)
 
 
@@ -170,7 +185,7 @@ def numeric(value: Any) -> np.ndarray:
         if value.kind == "logical":
             return value.lookup(value.levels)
         raise ValueError(not_numeric(value))
-    if value is None or is_text(value) or not isinstance(value, np.ndarray | list | int | float):
+    if not isinstance(value, (np.ndarray, list, int, float)) or is_text(value):
         raise ValueError(f"{'NULL' if value is None else brief(repr(value))} is not a number")
     return np.asarray(value, dtype=float)
 
@@ -212,8 +227,8 @@ def constants(value: Any, what: str) -> np.ndarray:
 
 
 def number(value: Any, what: str) -> float:
-    values = constants(value, what)
-    if len(values) != 1 or not np.isfinite(values[0]):
+    values = [value] if isinstance(value, (int, float)) and value == value else constants(value, what)
+    if len(values) != 1 or not math.isfinite(values[0]):
         raise ValueError(f"{what} must be one finite number")
     return float(values[0])
 

@@ -14,7 +14,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from ..exceptions import FIT_WARNINGS
 from ..families import Family
-from ..formula import Response
+from ..formula import Response, Sheet
 from ..linalg import block_diagonal
 from .asymmetry import Asymmetry
 from .design_values import DesignValues
@@ -22,9 +22,12 @@ from .effects import GroupEffects
 from .facts import CovarianceChoice, DataFacts, FitFacts, MarginalFacts
 from .predictor import Predictor, coefficient_names
 from .random_terms import RandomTerm
-from .span import Span, quantities
+from .span import Span
 from .specification import Specification, check_parameter
 from .training import TrainingData, require_rows
+
+#: The type that pandas gives to labels. Stating it saves the time of inferring it.
+_TEXT = pd.Index([""]).dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +111,7 @@ class FittedModel:
         return self.predictors[name]
 
     def design_values(
-        self, data: pd.DataFrame, names: Iterable[str], random: Any = True, caution: bool = True
+        self, data: Sheet, names: Iterable[str], random: Any = True, caution: bool = True
     ) -> dict[str, DesignValues]:
         """Each estimated parameter's design on `data`; one that several share is evaluated once.
 
@@ -116,13 +119,15 @@ class FittedModel:
         """
         found: dict[int, DesignValues] = {}
         wanted = {name: self.predictors[name] for name in names if name in self.predictors}
-        is_new = self.rows is None or data is not self.rows.data
+        is_new = self.rows is None or data.given is not self.rows.data
         for name, predictor in wanted.items():
             if id(predictor) not in found:
                 values = predictor.evaluate(data, random, caution)
                 found[id(predictor)] = self.span.estimable_rows(name, predictor, values, caution) if is_new else values
         if caution and is_new:
-            self.span.warn_of_units(data, dict.fromkeys(name for own in wanted.values() for name in quantities(own)))
+            self.span.warn_of_units(
+                data, dict.fromkeys(name for own in wanted.values() for name in own.design.quantities)
+            )
         return {name: found[id(predictor)] for name, predictor in wanted.items()}
 
     def random_terms(self, name: str) -> Iterator[tuple[int, RandomTerm, GroupEffects, slice]]:
@@ -195,16 +200,16 @@ class FittedModel:
 
     @cached_property
     def names(self) -> pd.Index:
-        return pd.Index(coefficient_names(self.predictors))
+        return pd.Index(coefficient_names(self.predictors), _TEXT)
 
     @property
     def params(self) -> pd.Series:
-        return pd.Series(np.where(self.estimable, self.to_reported @ self.coefs, np.nan), self.names)
+        return pd.Series(np.where(self.estimable, self.to_reported @ self.coefs, np.nan), self.names, copy=False)
 
     @property
     def bse(self) -> pd.Series:
         variances = ((self.to_reported @ self.covariance) * self.to_reported).sum(axis=1)
-        return pd.Series(np.sqrt(np.where(variances > 0, variances, np.nan)), self.names)
+        return pd.Series(np.sqrt(np.where(variances > 0, variances, np.nan)), self.names, copy=False)
 
     # The reference distribution of tests and intervals.
 

@@ -203,7 +203,7 @@ def check_response(observations: Observations, family: Family, label: str, index
                 f"{label} holds too little uncensored information: every row, from {_row(index, 0)} on, allows the "
                 f"one value {value:g}, so the likelihood has no maximum."
             )
-    elif np.ptp(y) <= _CONSTANT * abs(y[0]):
+    elif y.max() - y.min() <= _CONSTANT * abs(y[0]):
         raise ValueError(f"The response {label} is constant ({y[0]:g}), so there is nothing to model.")
 
 

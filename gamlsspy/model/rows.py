@@ -35,7 +35,7 @@ class RowChoice:
             raise ValueError(f"Give one kind of weights, not {' and '.join(given)}.")
         if named:
             changes["weight_keyword"], changes["weights"] = next(iter(given.items()), ("weights", None))
-        return replace(self, **changes)
+        return RowChoice(**vars(self) | changes)
 
     def are_sampling_weights(self, weights: np.ndarray | None) -> bool:
         """Whether these values of the weights are sampling weights, as opposed to frequencies."""
@@ -54,6 +54,8 @@ class RowChoice:
 
     def weigh(self, observations: Observations, weights: np.ndarray | None) -> Observations:
         """The observations with these weights. Those given as `sampling_weights` are scaled to average 1."""
+        if weights is None and observations.weights is None:
+            return observations
         survey = weights is not None and self.weight_keyword == "sampling_weights"
         if weights is not None and survey and abs(weights.mean() - 1) > _ALREADY_SCALED:
             weights = weights / weights.mean()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..design.columns import ROW_BLOCK
-from ..formula import ExtrapolationWarning, warn
+from ..formula import ExtrapolationWarning, Sheet, warn
 from .design_values import DesignValues
 from .predictor import Predictor
 from .training import TrainingData
@@ -46,8 +46,9 @@ class Span:
 
     @classmethod
     def of(cls, training: TrainingData, predictors: Mapping[str, Predictor]) -> Span:
-        names = {*training.response.variables, *(name for own in predictors.values() for name in quantities(own))}
-        ranges = {name: ends for name in sorted(names) if (ends := _range(training.data[name]))}
+        names = {*training.response.variables, *(name for own in predictors.values() for name in own.design.quantities)}
+        sheet = Sheet(training.data)
+        ranges = {name: ends for name in sorted(names) if (ends := _range(sheet.column(name)))}
         relations = {name: _relations(own, training) for name, own in predictors.items() if _aliased(own)}
         return cls(ranges, relations)
 
@@ -75,12 +76,14 @@ class Span:
             )
         return replace(values.take(good), complete=values.spread(good.astype(float)) == 1)
 
-    def warn_of_units(self, data: pd.DataFrame, names: Iterable[str]) -> bool:
+    def warn_of_units(self, sheet: Sheet, names: Iterable[str]) -> bool:
         """Warn of each of these columns that has values far outside its training range. Returns whether any has."""
         found = False
         for name in names:
-            if name in self.ranges and name in data.columns and (values := _numbers(data[name])).size:
+            if name in self.ranges and name in sheet.keys and (values := _numbers(sheet.column(name))).size:
                 low, high = self.ranges[name]
+                if low <= values.min() and values.max() <= high:
+                    continue
                 width = high - low
                 small = (values > 0) & (values < min(low / _FAR, low - _NEAR * width))
                 if (far := small | (values < low - _FAR * width) | (values > high + _FAR * width)).any():
@@ -93,22 +96,20 @@ class Span:
         return found
 
 
-def quantities(predictor: Predictor) -> list[str]:
-    """The columns that a predictor's terms measure. Offsets and the labels of random levels can be anything."""
-    ordinary = [name for term in predictor.design.terms for name in term.variables]
-    special = [name for call in predictor.design.specials for name in call.variables if name not in call.grouping]
-    return list(dict.fromkeys(ordinary + special))
+def quantities(predictor: Predictor) -> tuple[str, ...]:
+    return predictor.design.quantities
 
 
-def _numbers(column: pd.Series) -> np.ndarray:
-    if column.ndim != 1 or column.dtype.kind not in "iuf":
+def _numbers(raw: Any) -> np.ndarray:
+    """The finite values of a column of numbers; none for any other column."""
+    if raw.dtype.kind not in "iuf":
         return np.zeros(0)
-    values = column.to_numpy(float) if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
-    return values[np.isfinite(values)]
+    values = np.asarray(raw, float) if isinstance(raw, np.ndarray) else raw.to_numpy(float, na_value=np.nan)
+    return values if (finite := np.isfinite(values)).all() else values[finite]
 
 
-def _range(column: pd.Series) -> list[float]:
-    values = _numbers(column)
+def _range(raw: Any) -> list[float]:
+    values = _numbers(raw)
     if not values.size or not 0 < (width := np.ptp(values)) < np.inf:
         return []
     step = 10 ** np.floor(np.log10(width) - 1)

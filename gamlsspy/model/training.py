@@ -72,8 +72,9 @@ class TrainingData:
         frame = frame_for(spec, given, scope, replace(choice, subset=mask) if isinstance(subset, str) else choice)
         if (suited := for_response(spec, frame)) is not spec:
             return cls.build(suited, data, scope, choice)
-        kept = replace(choice, subset=mask, weights=copy.deepcopy(choice.weights))
-        training = cls(replace(spec, formulas=frame.formulas), frame, given, kept, {})
+        weights = choice.weights if isinstance(choice.weights, str | None) else copy.deepcopy(choice.weights)
+        kept = RowChoice(weights, choice.weight_keyword, mask, choice.missing)
+        training = cls(Specification(frame.formulas, spec.family, spec.fixed, spec.defaulted), frame, given, kept, {})
         if isinstance(subset, str):
             training.condition = subset, names_used([subset], scope, given.columns)
         if not training.is_whole:

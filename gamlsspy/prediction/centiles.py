@@ -21,7 +21,7 @@ from .uncertainty import delta_method, interval_within
 
 #: R's default, two thirds of a standard deviation apart.
 CENTILES = (0.4, 2, 10, 25, 50, 75, 90, 98, 99.6)
-#: Bands are worked out for about this many quantiles at a time, which keeps memory flat.
+#: Centiles and bands are worked out for about this many quantiles at a time, which keeps memory flat.
 _CELLS = 200_000
 #: A z-score beyond this has a chance of 1e-23, so it is a mistake in the data far more often than a finding.
 _ABSURD = 10
@@ -29,12 +29,12 @@ _ABSURD = 10
 
 def read_centiles(cent: Any) -> tuple[pd.Index, np.ndarray]:
     """The labels of some percentages, and their probabilities as a column."""
-    labels = pd.Index(np.ravel(cent).tolist())
-    if not len(labels) or labels.dtype.kind not in "iuf" or not ((labels > 0) & (labels < 100)).all():
+    values = np.array(np.ravel(cent).tolist())
+    if not len(values) or values.dtype.kind not in "iuf" or not 0 < values.min() <= values.max() < 100:
         raise ValueError(f"cent must hold percentages between 0 and 100, such as [3, 50, 97], not {cent!r}.")
-    if len(labels) > 1 and 0.5 <= labels.max() < 1:
+    if len(values) > 1 and 0.5 <= values.max() < 1:
         raise ValueError(f"cent takes percentages, but {cent!r} look like probabilities; multiply them by 100.")
-    return labels, labels.to_numpy(float)[:, None] / 100
+    return pd.Index(values, copy=False), values[:, None] / 100
 
 
 def centiles(
@@ -43,7 +43,8 @@ def centiles(
     """The fitted centiles of each row, one column for each percentage in `cent`."""
     labels, probabilities = read_centiles(cent)
     cases = PredictionData(fitted, newdata, random, bd)
-    values = np.array([cases.distribution.ppf(p) for p in probabilities[:, 0]])
+    step = max(_CELLS // max(len(cases.index), 1), 1)
+    values = np.concatenate([cases.distribution.ppf(probabilities[i : i + step]) for i in range(0, len(labels), step)])
     return pd.DataFrame(values.T, cases.index, labels, copy=False)
 
 
@@ -146,16 +147,16 @@ def centile_shares(
 def zscores(fitted: FittedModel, newdata: Any = None, *, random: bool | str = True, rng: Any = None) -> pd.Series:
     """The normal quantile of each response's fitted cdf: standard normal if the model is right."""
     cases = PredictionData(fitted, newdata, random)
-    scores = cases.series(cases.zscores(rng), "zscore")
+    scores = cases.zscores(rng)
     if newdata is not None:
         _warn_of_units(cases, scores)
-    return scores
+    return cases.series(scores, "zscore")
 
 
-def _warn_of_units(cases: PredictionData, scores: pd.Series) -> None:
-    fitted, far = cases.fitted, np.abs(scores.to_numpy()) > _ABSURD
-    if not fitted.span.warn_of_units(cases.data, fitted.response.variables) and far.any():
-        absurd = scores[far]
+def _warn_of_units(cases: PredictionData, scores: np.ndarray) -> None:
+    fitted, far = cases.fitted, np.abs(scores) > _ABSURD
+    if not fitted.span.warn_of_units(cases.sheet, fitted.response.variables) and far.any():
+        absurd = cases.series(scores, "zscore")[far]
         names = ", ".join([*fitted.response.variables, *grid.covariates(fitted)])
         warn(
             f"{fitted.response.label} has a z-score of {absurd.iloc[0]:,.0f} in row {absurd.index.tolist()[0]!r} "

@@ -14,7 +14,7 @@ from ..exceptions import LevelsLeftOutWarning
 from ..families import Distribution
 from ..families.integrated import IntegratedDistribution
 from ..families.ranges import HUGE, TINY
-from ..formula import ExtrapolationWarning, as_frame, warn
+from ..formula import ExtrapolationWarning, Sheet, warn
 from ..likelihood import Observations
 from ..model import DesignValues, FittedModel
 from ..model.response import read_response, read_row_data
@@ -45,13 +45,17 @@ class PredictionData:
         if bd is not None and not self.family.binomial:
             raise ValueError(f"{self.family.name} is not a binomial family, so it takes no bd.")
         if newdata is not None:
-            self.data = as_frame(_as_columns(newdata))
-        self.index = fitted.training.index if newdata is None else self.data.index
+            self.sheet = Sheet(newdata)
+        self.index = fitted.training.index if newdata is None else self.sheet.index
         self._values: dict[str, DesignValues] = {}
 
     @cached_property
+    def sheet(self) -> Sheet:
+        return Sheet(self.fitted.training.data)
+
+    @property
     def data(self) -> pd.DataFrame:
-        return self.fitted.training.data
+        return self.sheet.frame
 
     def take(self, rows: np.ndarray) -> PredictionData:
         """The rows at these positions, as new data that raise no further warning."""
@@ -64,7 +68,9 @@ class PredictionData:
         """The design of each of these parameters that is estimated."""
         names = [name for name in names if name in self.fitted.predictors]
         wanted = [name for name in names if name not in self._values]
-        self._values |= self.fitted.design_values(self.data, wanted, self.random, self.caution and not self.is_training)
+        if wanted:
+            caution = self.caution and not self.is_training
+            self._values |= self.fitted.design_values(self.sheet, wanted, self.random, caution)
         if self.caution and self.random is True and any(group.left_out for group in self.fitted.groups):
             self._warn_of_left_out_levels(wanted)
         return {name: self._values[name] for name in names}
@@ -107,10 +113,10 @@ class PredictionData:
         values = self.parameters(etas)
         for parameter in self.family.parameters:
             name, low, high = parameter.name, parameter.domain.low, parameter.domain.high
-            if np.isfinite([low, high]).any():
-                ends = low + max(TINY, _JUST_INSIDE * abs(low)), min(high * (1 - _JUST_INSIDE), HUGE)
-                outside = (values[name] < low) | (values[name] > high)
-                values[name] = np.where(outside, np.nan, np.clip(values[name], *ends))
+            if low > -np.inf or high < np.inf:
+                least, most = low + max(TINY, _JUST_INSIDE * abs(low)), min(high * (1 - _JUST_INSIDE), HUGE)
+                if np.count_nonzero(((value := values[name]) < least) | (value > most)):
+                    values[name] = np.where((value < low) | (value > high), np.nan, np.clip(value, least, most))
         return values | self.row_data
 
     # The distribution.
@@ -118,11 +124,9 @@ class PredictionData:
     def distribution_at(self, etas: dict[str, Any], variances: dict[str, np.ndarray] | None = None) -> Distribution:
         """Each row's distribution, were these its linear predictors. Several sets of them give the rows repeated."""
         params, variances = self.valid_parameters(etas), self.variances if variances is None else variances
-        shape = np.broadcast_shapes((len(self.index),), *map(np.shape, params.values()))
-        params = {name: np.broadcast_to(value, shape).ravel() for name, value in params.items()}
-        variances = {
-            name: np.broadcast_to(np.nan_to_num(v), shape).ravel() for name, v in variances.items() if (v > 0).any()
-        }
+        shape = np.broadcast(np.empty(len(self.index)), *params.values()).shape
+        params = {name: _flat(value, shape) for name, value in params.items()}
+        variances = {name: _flat(np.nan_to_num(v), shape) for name, v in variances.items() if (v > 0).any()}
         return (
             IntegratedDistribution(self.family, params, variances) if variances else Distribution(self.family, params)
         )
@@ -132,8 +136,8 @@ class PredictionData:
         """Each row's fitted distribution. A row whose parameters fall outside their range gets NaN, with a warning."""
         etas = self.etas(self.family.parameter_names)
         distribution = self.distribution_at(etas)
-        for name, eta in etas.items():
-            if self.caution and (lost := np.isnan(distribution.params[name]) & ~np.isnan(eta)).any():
+        for name, eta in etas.items() if self.caution else ():
+            if np.count_nonzero(lost := np.isnan(distribution.params[name]) > np.isnan(eta)):
                 warn(
                     f"{name} is predicted outside its range in {lost.sum():,} rows, which get NaN.",
                     ExtrapolationWarning,
@@ -154,7 +158,7 @@ class PredictionData:
         return np.broadcast_to(values, len(self.index))
 
     def series(self, values: Any, name: str) -> pd.Series:
-        return pd.Series(np.array(self.column(values), dtype=float), self.index, name=name, copy=False)
+        return pd.Series(np.full(len(self.index), values, dtype=float), self.index, name=name, copy=False)
 
     def variable(self, values: Any) -> pd.Series:
         """A column by name, which the model need not use, or one value a row."""
@@ -187,15 +191,15 @@ class PredictionData:
 
     @property
     def has_response(self) -> bool:
-        return self.is_training or set(self.fitted.response.variables) <= set(self.data.columns)
+        return self.is_training or set(self.fitted.response.variables) <= self.sheet.keys.keys()
 
     @cached_property
     def observations(self) -> Observations:
         """The observed response, NaN where it is missing."""
         if self.is_training:
             return self.fitted.training.observations
-        response = self.fitted.response
-        observations = read_response(response.evaluate(self.data), response, self.family, self.data)
+        response, data = self.fitted.response, self.data if self.family.data_columns else None
+        observations = read_response(response.evaluate(self.sheet), response, self.family, data)
         if self.family.kind == "discrete" and (fraction := np.nan_to_num(observations.y) % 1 > 0).any():
             raise ValueError(
                 f"{self.family.name} needs whole numbers, but {response.label} is {observations.y[fraction][0]:g}."
@@ -244,6 +248,10 @@ class PredictionData:
         return ((bits >> np.uint64(12)) + 0.5) / 2.0**52
 
 
+def _flat(values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    return (values if getattr(values, "shape", None) == shape else np.full(shape, values)).ravel()
+
+
 def _as_saved(values: Any) -> Any:
     """Arrow's dates and times as the objects that a saved model gives back, so that both hash alike."""
     return values.astype(object) if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind in "Mm" else values
@@ -253,12 +261,3 @@ def by_label(values: Any, index: pd.Index) -> Any:
     """A Series that has every label of `index`, in that order. Anything else is matched by position, so unchanged."""
     labelled = isinstance(values, pd.Series) and values.index.is_unique and index.is_unique
     return values.loc[index] if labelled and index.isin(values.index).all() else values
-
-
-def _as_columns(newdata: Any) -> Any:
-    """A single case, given as a Series or a dict of scalars, as one row."""
-    if isinstance(newdata, pd.Series):
-        return pd.DataFrame([newdata.to_dict()], [newdata.name or 0])
-    if isinstance(newdata, dict) and not any(np.ndim(value) for value in newdata.values()):
-        return pd.DataFrame([newdata])
-    return newdata

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -57,7 +58,15 @@ def predict_all(
     cases = PredictionData(fitted, newdata, random)
     etas = cases.etas(fitted.family.parameter_names)
     values = etas if type == "link" else cases.parameters(etas)
-    return pd.DataFrame({name: cases.column(value) for name, value in values.items()}, cases.index)
+    table = np.empty((len(values), len(cases.index)))
+    for column, value in zip(table, values.values()):
+        column[:] = value
+    return pd.DataFrame(table.T, cases.index, _labels(tuple(values)).view(), copy=False)
+
+
+@lru_cache(maxsize=64)
+def _labels(parameters: tuple[str, ...]) -> pd.Index:
+    return pd.Index(parameters)
 
 
 def get_distribution(
