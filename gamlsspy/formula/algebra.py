@@ -15,10 +15,12 @@ _MAX_PRODUCTS = 3_000_000
 Term = tuple[Node, ...]
 
 
+@lru_cache(maxsize=1024)
 def label(term: Term) -> str:
     return ":".join(node.text for node in term)
 
 
+@lru_cache(maxsize=1024)
 def factors(term: Term) -> frozenset[str]:
     return frozenset(node.text for node in term)
 

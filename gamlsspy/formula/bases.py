@@ -85,7 +85,7 @@ def _recurrence(x: np.ndarray, degree: int) -> dict[str, Any]:
     unit = float(np.abs(x - origin).max())
     t = (x - origin) / unit
     shifts, norms = [], [math.sqrt(len(x))]
-    previous, current = 0.0, np.full(len(x), 1 / norms[0])
+    previous, current = np.zeros(len(x)), np.full(len(x), 1 / norms[0])
     for _ in range(degree):
         shifts.append(float((t * current).dot(current)))
         following = (t - shifts[-1]) * current - norms[-1] * previous

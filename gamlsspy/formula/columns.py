@@ -3,9 +3,10 @@
 import datetime
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,9 +57,30 @@ def as_frame(data: Any) -> pd.DataFrame:
         raise ValueError(f"data must hold one-dimensional columns of one length: {error}") from None
 
 
-def column_keys(frame: pd.DataFrame) -> dict[str, Any]:
-    """The frame's column labels, by their text."""
-    return {str(key): key for key in frame.columns.tolist()}
+class ColumnKeys(Mapping[str, Any]):
+    """A frame's column labels, by their text. Finding a label that is text does not read the others."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._labels = frame.columns
+
+    @cached_property
+    def _all(self) -> dict[str, Any]:
+        return {str(key): key for key in self._labels.tolist()}
+
+    def __getitem__(self, name: str) -> Any:
+        # The subclasses of Index, such as those of dates, also find text that is not a label.
+        return name if type(self._labels) is pd.Index and name in self._labels else self._all[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """Those of the names that are columns, in the frame's order. A repeated label comes first."""
+        places = {name: self._labels.get_loc(self[name]) for name in names if name in self}
+        return sorted(places, key=lambda name: (places[name] if isinstance(places[name], int) else -1, name))
 
 
 def raw_array(series: pd.Series) -> Any:

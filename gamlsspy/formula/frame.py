@@ -17,15 +17,14 @@ from .names import Source, Usage, mentions, no_column
 from .response import Response
 from .rows import read_weights, subset_positions
 from .survival import check_status_coding, is_survival
-from .syntax import Node, parse_formula, quote
+from .syntax import Formula, Node, parse_formula, quote
 from .text import explain_text, parse_label
 from .training import RightSide
 
 _MAX_PASSES = 4  # one for the response, two for the right sides, and one that finds nothing more to drop
 
 
-def _left_side(formulas: Mapping[str, str], wanted: bool) -> Node | None:
-    parsed = {name: parse_formula(text) for name, text in formulas.items()}
+def _left_side(parsed: Mapping[str, Formula], wanted: bool) -> Node | None:
     if not parsed:
         raise ValueError("there is no formula")
     first = parsed.get("mu") or next(iter(parsed.values()))
@@ -41,16 +40,17 @@ def _left_side(formulas: Mapping[str, str], wanted: bool) -> Node | None:
     return first.left
 
 
-def _right_side(right: Node, left: Node | None, others: tuple[str, ...], source: Source) -> tuple[RightSide, Usage]:
+def _right_side(right: Node, left: Node | None, not_in_dot: set[str], source: Source) -> tuple[RightSide, Usage]:
     """A right side, and the columns that it mentions only to remove them."""
     has_dot = "." in right.text and any(node.is_dot for node in right.walk())
+    others = tuple(name for name in source.keys if name not in not_in_dot) if has_dot else ()
     terms = expand(right, others if has_dot else None)
     text = without_dot(right, others) if has_dot else right.text
     if left is not None and left.text in terms.labels:
         warn(f"the response {brief(left.text)} is also on the right side, where it is ignored")
         terms = replace(terms, terms=tuple(term for term in terms.terms if label(term) != left.text))
         text = f"{text} - {left.text}"
-    for node in (node for term in terms.terms for node in term if has_dot):
+    for node in (node for term in terms.terms for node in term) if has_dot else ():
         if node.kind == "name" and node.value.startswith("Unnamed: ") and node.end - node.start == 1:
             raise node.error(f"'.' takes in the column {node.value!r}, which has no header; drop it or use index_col=")
     removed = Usage()
@@ -158,22 +158,24 @@ def build_frame(
     """
     if missing not in ("drop", "raise"):
         raise ValueError(f"missing must be 'drop' or 'raise', not {missing!r}")
-    frame, left = as_frame(data), _left_side(formulas, response)
+    frame, parsed = as_frame(data), {name: parse_formula(text) for name, text in formulas.items()}
+    left = _left_side(parsed, response)
     if not len(frame):
         raise ValueError("the data have no rows")
     source = Source(frame, scope, is_special)
     outcome = source.resolve([] if left is None else [left], response=True)
     extra = set(columns)
-    for name in sorted(extra - source.keys.keys()):
-        raise ValueError(no_column(name, frame))
+    for name in sorted(extra):
+        if name not in source.keys:
+            raise ValueError(no_column(name, frame))
     passive = extra | ({weights} if isinstance(weights, str) else set())
-    others = tuple(name for name in source.keys if name not in outcome.columns and name not in passive)
+    not_in_dot = passive.union(outcome.columns)
 
-    rights = {name: parse_formula(text).right for name, text in formulas.items()}
+    rights = {name: formula.right for name, formula in parsed.items()}
     distinct: dict[str, RightSide] = {}
     for right in rights.values():
         if right.text not in distinct:
-            distinct[right.text], removed = _right_side(right, left, others, source)
+            distinct[right.text], removed = _right_side(right, left, not_in_dot, source)
             passive |= removed.columns.keys()
     sides = list(distinct.values())
     if stray := [name for name in source.vectors if name not in outcome.columns]:
@@ -183,7 +185,7 @@ def build_frame(
     usages = [outcome, *(side.usage for side in sides)]
     wanted = passive.union(*(usage.columns for usage in usages))
     all_weights = None if weights is None else read_weights(weights, source)
-    arrays = {name: source.fetch(name) for name in [*source.keys, *source.vectors] if name in wanted}
+    arrays = {name: source.fetch(name) for name in [*source.keys.in_order(wanted), *source.vectors] if name in wanted}
     positions = None if subset is None else subset_positions(subset, frame, scope)
     strict = extra.union(*(usage.strict for usage in usages))
     positions, n_dropped = _select(source, arrays, strict, positions, all_weights, missing)

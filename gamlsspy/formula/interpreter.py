@@ -35,8 +35,8 @@ class Interpreter(Context):
         self.invalid = False
         value = self.evaluate(node)
         if isinstance(value, Factor):
-            marked = np.where(value.codes < 0, np.nan, 0) if len(value.codes) and value.codes.min() < 0 else None
-        elif isinstance(value, np.ndarray) and value.dtype.kind == "f" and not np.isfinite(value).all():
+            marked = np.where(value.codes < 0, np.nan, 0) if np.count_nonzero(value.codes < 0) else None
+        elif isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.count_nonzero(~np.isfinite(value)):
             marked = value if finite else np.where(np.isnan(value), np.nan, 0) if np.isnan(value).any() else None
         else:
             marked = None

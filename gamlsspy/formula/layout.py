@@ -1,6 +1,5 @@
 """From terms and their variables to the columns of a matrix, in R's order and by R's coding rules."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -112,11 +111,13 @@ def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n:
     largest: tuple[int, Term] = (0, ())
     for term, choices in zip(terms, _contrasted(terms, shapes, intercept)):
         plan.append(choices)
-        count = math.prod(_width(shapes[node.text], choice) for node, choice in zip(term, choices))
+        count = numbers = 1
+        for node, choice in zip(term, choices):
+            shape = shapes[node.text]
+            count, numbers = count * _width(shape, choice), numbers * shape.width
         if count < 1:
             raise term[0].error(f"{brief(label(term))} has no columns")
-        total += count
-        stored += math.prod(shapes[node.text].width for node in term)
+        total, stored = total + count, stored + numbers
         if count > largest[0]:
             largest = (count, term)
         if total > MAX_COLUMNS or stored * n > MAX_CELLS:
@@ -143,7 +144,8 @@ def _lay_out(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n: in
             codings.append(coding)
             if len(labels[0]) + len(node.text) + max(map(len, suffixes)) > _MAX_NAME:
                 raise node.error(f"a column's name would be over {_MAX_NAME:,} characters long")
-            labels = [f"{start}{':' if start else ''}{node.text}{suffix}" for suffix in suffixes for start in labels]
+            name = f":{node.text}" if labels[0] else node.text
+            labels = [start + name + suffix for suffix in suffixes for start in labels]
         blocks.append(Block(term, slice(len(names), len(names) + len(labels)), codings))
         names += labels
     if len(set(names)) < len(names):

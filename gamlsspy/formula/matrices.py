@@ -72,7 +72,8 @@ class Matrices:
         self._layout, self._values = layout, layout.coded(values)
         self.n, self.missing, self.offset, self.specials = n, missing, offset, specials or []
         for block in layout.blocks:
-            _refuse_overflow(block, self._values)
+            if len(block.term) > 1:
+                _refuse_overflow(block, self._values)
 
     @cached_property
     def x(self) -> np.ndarray:

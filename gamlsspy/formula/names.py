@@ -13,7 +13,7 @@ import pandas as pd
 
 from .arithmetic import CONSTANTS
 from .calls import FUNCTIONS, canonical
-from .columns import aligned, column_keys, fetch, raw_array
+from .columns import ColumnKeys, aligned, fetch, raw_array
 from .contrasts import SCHEMES, contrast_argument
 from .errors import MAX_CONSTANTS, brief, listing, warn
 from .recipe import Recipe, expect
@@ -80,7 +80,7 @@ def _squeezed(name: str) -> str:
 
 def no_column(name: str, frame: pd.DataFrame) -> str:
     """The message for a column that the frame lacks, with the likely cause."""
-    columns = list(column_keys(frame))
+    columns = list(ColumnKeys(frame))
     message = f"the data have no column {brief(repr(name))}"
     if alike := [column for column in columns if _squeezed(column) == _squeezed(name)]:
         return f"{message}; did you mean {brief(quote(alike[0]))}?"
@@ -154,7 +154,7 @@ class Source:
         self.frame = frame
         self.scope = scope
         self.is_special = is_special
-        self.keys = column_keys(frame)
+        self.keys = ColumnKeys(frame)
         self.vectors: dict[str, Any] = {}
         self.used: dict[str, Any] = {}
 

@@ -1,13 +1,13 @@
 """New data, read once for all of a model's formulas."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .columns import Table, as_frame, column_keys, fetch, missing_in, raw_array
+from .columns import ColumnKeys, Table, as_frame, fetch, missing_in, raw_array
 
 
 class Sheet:
@@ -41,9 +41,9 @@ class Sheet:
         return pd.DataFrame([self._case], self.index)
 
     @cached_property
-    def keys(self) -> dict[str, Any]:
+    def keys(self) -> Mapping[str, Any]:
         """The columns' labels, by their text."""
-        return column_keys(self.frame) if self._case is None else {str(key): key for key in self._case}
+        return ColumnKeys(self.frame) if self._case is None else {str(key): key for key in self._case}
 
     def column(self, name: str) -> Any:
         """The NumPy or pandas array of a column, not to be changed."""

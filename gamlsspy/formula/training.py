@@ -87,7 +87,7 @@ class RightSide:
         for node in (node for term in effects for node in term if node.text in self.calls):
             raise node.error(f"{node.value}() cannot be part of a random term")
         self.groups = {node.text: node for bar in bars for node in group_nodes(bar)}
-        constants = list_constants(self.calls.values(), source)
+        constants = list_constants(self.calls.values(), source) if self.calls else {}
         self.arguments = {text: special_arguments(call, constants) for text, call in self.calls.items()}
         specials = [
             replace(call, args=tuple(found.values()), keywords=tuple(k if isinstance(k, str) else None for k in found))

@@ -208,8 +208,9 @@ class FittedModel:
 
     @property
     def bse(self) -> pd.Series:
-        variances = ((self.to_reported @ self.covariance) * self.to_reported).sum(axis=1)
-        return pd.Series(np.sqrt(np.where(variances > 0, variances, np.nan)), self.names, copy=False)
+        variances = np.vecdot(self.to_reported @ self.covariance, self.to_reported)
+        variances[variances <= 0] = np.nan
+        return pd.Series(np.sqrt(variances), self.names, copy=False)
 
     # The reference distribution of tests and intervals.
 

@@ -191,7 +191,7 @@ class PredictionData:
 
     @property
     def has_response(self) -> bool:
-        return self.is_training or set(self.fitted.response.variables) <= self.sheet.keys.keys()
+        return self.is_training or all(name in self.sheet.keys for name in self.fitted.response.variables)
 
     @cached_property
     def observations(self) -> Observations:
