@@ -138,6 +138,7 @@ def test_parameters_with_few_values_give_the_same_derivatives(family):
     assert list(likelihood.cells.parts) == [1]
     with np.errstate(all="ignore"):
         point = likelihood.evaluate(coefs, likelihood.free, "observed")
+        likelihood = model.sample.likelihood()
         likelihood.cells = None
         expected = likelihood.evaluate(coefs, likelihood.free, "observed")
     assert point.deviance == pytest.approx(expected.deviance, rel=1e-12)

@@ -72,7 +72,7 @@ class Program:
             last_use.pop(node.id, None)
 
         free: list[int] = []
-        self._steps: list[tuple[Callable[..., Any], int, Any, Any]] = []
+        self._steps: list[tuple[Callable[..., Any], int, list[int]]] = []
         for node in nodes:
             if node.op is None:
                 continue
@@ -82,15 +82,17 @@ class Program:
                 free.append(len(given) + len(self._spare))
                 self._spare.append(None)
             slots[node.id] = free.pop()
-            pair = sources if len(sources) == 2 else (sources, None)
-            self._steps.append((node.op.function, slots[node.id], pair[0], pair[1]))
+            self._steps.append((node.op.function, slots[node.id], sources))
         self._outputs = [slots[node.id] for node in outputs]
 
     def run(self, given: Sequence[Any]) -> list[Any]:
         values = [*given, *self._spare]
-        for function, target, first, second in self._steps:
-            if second is None:
-                values[target] = function(*[values[slot] for slot in first])
-            else:
-                values[target] = function(values[first], values[second])
+        for function, target, sources in self._steps:
+            match sources:
+                case first, second:
+                    values[target] = function(values[first], values[second])
+                case (first,):
+                    values[target] = function(values[first])
+                case _:
+                    values[target] = function(*[values[slot] for slot in sources])
         return [values[slot] for slot in self._outputs]

@@ -77,7 +77,7 @@ class Dense(Columns):
         return self.span.stop - self.span.start
 
     def times(self, coefs: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
-        return (self.array[self.span, rows].T @ coefs.T).T
+        return coefs @ self.array[self.span, rows]
 
     def transposed_times(self, values: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
         return self.array[self.span, rows] @ values

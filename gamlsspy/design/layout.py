@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,6 +66,8 @@ class Layout:
         For each grouping factor, the keys of its blocks.
     owner : ndarray
         The parameter of each coefficient.
+    owned : list
+        The reverse: an index of each parameter's coefficients, which is empty unless it is active.
     """
 
     def __init__(self, predictors: Sequence[LinearPredictor], active: Sequence[int]) -> None:
@@ -95,6 +97,11 @@ class Layout:
         self.owner = np.empty(self.size, dtype=int)
         for (k, _), (_, where) in self.blocks.items():
             self.owner[where] = k
+        self.owned: list[Any] = [
+            np.flatnonzero(self.owner == k) if own.randoms else self.columns.get(k, slice(0, 0))
+            for k, own in enumerate(predictors)
+        ]
+        self._pairs: dict[tuple[int, int], list[tuple[Part, Part, bool]]] = {}
         self.precisions: dict[Key, tuple[Precision, slice]] = {
             key: (block.precision, where) for key, (block, where) in sorted(self.blocks.items()) if block.precision
         }
@@ -115,6 +122,16 @@ class Layout:
         start, effects = self.size, predictor.randoms[key[1]].split()
         self.parts[key[0]] += [Part(columns, self._claim(columns.width), factor) for columns in effects]
         self.blocks[key] = predictor.blocks[key[1]], slice(start, self.size)
+
+    def pairs(self, k: int, m: int) -> list[tuple[Part, Part, bool]]:
+        """The parts of two parameters whose products fill a symmetric matrix, and whether each pair shares a factor."""
+        if (k, m) not in self._pairs:
+            self._pairs[k, m] = [
+                (a, b, a is b or (a.factor is not None and a.factor == b.factor))
+                for i, a in enumerate(self.parts[k])
+                for b in self.parts[m][: i + 1 if k == m else None]
+            ]
+        return self._pairs[k, m]
 
     def places(self, keys: Sequence[Key]) -> np.ndarray:
         """The positions of the effects of one factor's blocks: one row a level."""

@@ -28,27 +28,29 @@ class Quadratic:
     def __init__(self, likelihood: Likelihood, point: Point, penalty: Penalty) -> None:
         self.likelihood, self.point, self.layout, self.penalty = likelihood, point, point.layout, penalty
         whole = likelihood.layout
-        self.index = slice(None) if self.layout is whole else np.flatnonzero(whole.owner == self.layout.active[0])
-        self.coefs = point.coefs[self.index]
-        self.gradient = point.gradient - penalty.times(self.coefs)
+        self.index = slice(None) if self.layout is whole else whole.owned[self.layout.active[0]]
+        self.coefs, self.gradient = point.coefs[self.index], point.gradient
+        if self.layout.precisions:
+            self.gradient = self.gradient - penalty.times(self.coefs)
+        self.hessian = self._given_the_scale() if penalty.lassos else point.hessian
         self.objective = self.objective_at(point)
         self.total_weight = likelihood.observations.total_weight
         self.noise = rules.rounding(point.deviance, self.total_weight)
+        self._is_damped = False
 
     def objective_at(self, point: Point) -> float:
         """The penalised deviance of any point, under this model's penalty."""
+        if not self.layout.precisions:
+            return point.deviance
         coefs = point.coefs[self.index]
-        return point.deviance + float(self.penalty.times(coefs) @ coefs) + self._lasso_loss(coefs)
+        return point.deviance + float(self.penalty.times(coefs).dot(coefs)) + self._lasso_loss(coefs)
 
-    @cached_property
-    def hessian(self) -> BlockMatrix:
+    def _given_the_scale(self) -> BlockMatrix:
         """The point's curvature, without that between a lasso's coefficients and the other parameters.
 
         A lasso is fitted given the scale, as in least squares. Taken jointly with it under one lambda, the answer
         can be a saddle, because a smaller scale weakens the penalty.
         """
-        if not self.penalty.lassos:
-            return self.point.hessian
         head, owner = self.point.hessian.head.copy(), self.layout.owner[: self.layout.dense]
         for where, _ in self.penalty.lassos:
             others = owner != owner[where.start]
@@ -56,7 +58,8 @@ class Quadratic:
         return BlockMatrix(head, self.point.hessian.border, self.point.hessian.tail)
 
     def _lasso_loss(self, coefs: np.ndarray) -> float:
-        return float(sum(2 * lam * np.abs(coefs[where]).sum() for where, lam in self.penalty.lassos))
+        lassos = self.penalty.lassos
+        return float(sum(2 * lam * np.abs(coefs[where]).sum() for where, lam in lassos)) if lassos else 0.0
 
     @cached_property
     def _lassoed(self) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +105,7 @@ class Quadratic:
             penalty = penalty.plus(LASSO_DAMPING * information)
         if factor := factorise(hessian, penalty):
             return factor
-        penalty = penalty.plus(tol.FLAT * self.metric)
+        penalty, self._is_damped = penalty.plus(tol.FLAT * self.metric), True
         factor = factorise(hessian, penalty) or factorise(hessian, penalty.plus(tol.NOISY_FLAT * self.metric))
         if factor is None and penalty.lassos:  # a maximum need not curve down in a coefficient that is held at zero
             factor = self._stiffened(penalty, information * (self.coefs == 0))
@@ -153,7 +156,10 @@ class Quadratic:
 
     @cached_property
     def gain(self) -> float:
-        return np.inf if self.step is None else abs(self.gain_of(self.step))
+        if (step := self._top[0]) is None:
+            return np.inf
+        is_plain = not (self._is_damped or self.penalty.lassos or self.layout.constraints)
+        return abs(float(self.gradient.dot(step)) if is_plain else self.gain_of(step))
 
     def damped(self, damping: float) -> Cholesky:
         """The factor with the least damping, from `damping` up, that has a maximum."""

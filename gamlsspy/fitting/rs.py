@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,10 @@ from .smoothing import PenaltyTuner
 
 #: A step that would gain less than this moves no estimate by a millionth of its standard error, so it is not taken.
 _NOTHING = 1e-12
+#: A scale is near its level when its mean score is under this. Plain scoring then takes the steps that R takes.
+_NEAR_LEVEL = 0.02
+#: The mean score plus 1 is the variance of the residuals over the fitted one. Under this, it is rounding.
+_LEAST_SHARE = 1e-10
 
 
 def cycles(
@@ -26,6 +31,7 @@ def cycles(
     expected to gain little, since a poor step far from the top says nothing about what remains.
     """
     tolerance = tol.ROUGH * likelihood.observations.total_weight if rough else tol.INNER_TOLERANCE
+    exact = [k for k in visit if _is_least_squares(likelihood, k)]
     point = likelihood.evaluate(coefs, visit[:1], "scoring")
     while True:
         before = point.deviance
@@ -35,7 +41,7 @@ def cycles(
                 if point.layout.active != (k,):
                     point = likelihood.evaluate(point.coefs, (k,), "scoring")
                 model = tuner.model(point)
-                if np.isinf(point.deviance):
+                if math.isinf(point.deviance):
                     point.deviance = likelihood.deviance(point.coefs)
                     break
                 model, _ = tuner.retuned(model)
@@ -43,7 +49,10 @@ def cycles(
                     break
                 short = rough and not likelihood.derivatives.stated[k]
                 # The pass that checks a parameter's last step also prepares the next parameter's first.
-                previous, point = point, _step(model, following if model.gain < tolerance else k, short)
+                is_last = model.gain < tolerance or k in exact
+                previous, point = point, _step(model, following if is_last else k, short)
+                if k in exact:
+                    break
                 if abs(previous.deviance - point.deviance) < tolerance and (
                     not rough or model.gain < tolerance or point is previous
                 ):
@@ -51,12 +60,21 @@ def cycles(
         yield point, before - point.deviance
 
 
+def _is_least_squares(likelihood: Likelihood, k: int) -> bool:
+    """Whether one scoring step finds the best coefficients of parameter k, as it does for a normal mean."""
+    derivatives = likelihood.derivatives
+    return k not in likelihood.smoothed and k not in likelihood.bounds and derivatives.is_least_squares[k]
+
+
 def _step(model: Quadratic, prepare: int, lengthen: bool) -> Point:
     """Take the scoring step, halved until it helps. Returns the same point if none does."""
-    whole = model.solve(model.damped(tol.FLAT))[0] if model.step is None else model.step
-    step, found = whole, model.point
-    if model.likelihood.unitless[model.layout.active[0]]:
-        step = whole / max(1.0, np.sqrt(model.likelihood.mass[model.index] @ whole**2) / tol.LONGEST_SCORING_STEP)
+    step, found = model.step, model.point
+    step = model.solve(model.damped(tol.FLAT))[0] if step is None else step
+    if _is_log_scale(model.likelihood, k := model.layout.active[0]):
+        step = _rescaled(model, step)
+    if model.likelihood.unitless[k]:
+        length = math.sqrt(model.likelihood.mass[model.index].dot(step * step))
+        step = step * (tol.LONGEST_SCORING_STEP / length) if length > tol.LONGEST_SCORING_STEP else step
 
     def attempt(share: float, _: Any) -> bool:
         nonlocal found
@@ -66,8 +84,36 @@ def _step(model: Quadratic, prepare: int, lengthen: bool) -> Point:
         found = _lengthened(model, share * step, trial) if lengthen and not model.layout.constraints else trial
         return False
 
-    rules.halve(attempt, model.gradient @ step)
+    rules.halve(attempt, model.gradient.dot(step))
     return found
+
+
+def _is_log_scale(likelihood: Likelihood, k: int) -> bool:
+    """Whether parameter k is a continuous response's spread, with a log link, an intercept and known information."""
+    family = likelihood.family
+    return (
+        likelihood.roles[k] == "scale"
+        and family.kind == "continuous"
+        and likelihood.derivatives.stated[k]
+        and likelihood.predictors[k].intercept
+        and not likelihood.layout.constraints
+        and family.links[family.parameter_names[k]].name == "log"
+    )
+
+
+def _rescaled(model: Quadratic, step: np.ndarray) -> np.ndarray:
+    """A scoring step for a log scale, corrected for how far off its level is.
+
+    A normal row's score is z^2 - 1, so the mean score m is over -1, and scoring lowers log sigma by at most a half
+    however large sigma is. The best level is log(1 + m) / m times as far, and the true curvature is 1 + m times the
+    expected. Other families are near enough to that, and the line search guards the rest.
+    """
+    mean = float(model.gradient[0]) / model.total_weight
+    if not mean > _LEAST_SHARE - 1 or abs(mean) < _NEAR_LEVEL:
+        return step
+    rescaled = step / (1 + mean)
+    rescaled[0] = step[0] * math.log1p(mean) / mean
+    return rescaled
 
 
 def _lengthened(model: Quadratic, step: np.ndarray, point: Point) -> Point:

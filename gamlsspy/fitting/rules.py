@@ -29,7 +29,7 @@ def warmed_parameters(likelihood: Likelihood) -> tuple[int, ...]:
 def rs_goes_on(fall: Any, last_fall: Any, control: Control) -> Any:
     """Whether another RS cycle follows one that lowered the deviance by `fall`."""
     crawling = (abs(fall) > tol.CRAWL * last_fall) & (control.method == "auto")
-    return np.logical_and(abs(fall) >= control.c_crit, np.logical_not(crawling))
+    return (abs(fall) >= control.c_crit) & (crawling ^ True)
 
 
 def warm_up_goes_on(fall: Any, total_weight: Any) -> Any:
@@ -48,10 +48,12 @@ def halve(attempt: Callable[[float, Any], Any], gain: Any) -> None:
     `attempt(share, waiting)` tries that share of the step in the fits that are `waiting`, keeps it where it helps,
     and returns which still wait. `gain` is what the whole step would gain on a quadratic.
     """
-    waiting: Any = np.ones(np.shape(gain), dtype=bool)
+    waiting: Any = np.ones(gain.shape, dtype=bool) if isinstance(gain, np.ndarray) else True
     share = 1.0
     for _ in range(tol.HALVINGS):
         waiting, share = attempt(share, waiting), share / 2
+        if waiting is False:
+            return
         waiting = np.logical_and(waiting, gain * share * (2 - share) >= tol.NEGLIGIBLE_GAIN)
         if not waiting.any():
             return
@@ -62,9 +64,9 @@ def needs_newton(gain: Any, uncertainty: Any, control: Control) -> Any:
 
     `uncertainty` is the variance of the predictors that have no units, summed over rows.
     """
-    return np.logical_or(gain >= control.c_crit, uncertainty > tol.UNCERTAIN)
+    return (gain >= control.c_crit) | (uncertainty > tol.UNCERTAIN)
 
 
 def is_certified(gain: Any, noise: Any, control: Control) -> Any:
     """The certificate: the Newton step has less than `c_crit` left to gain. The gain is infinite at a saddle."""
-    return gain < np.maximum(control.c_crit, noise)
+    return (gain < control.c_crit) | (gain < noise)

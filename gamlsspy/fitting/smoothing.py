@@ -51,7 +51,7 @@ class PenaltyTuner:
 
     def model(self, point: Point) -> Quadratic:
         """The quadratic model at a point. A theta not yet set starts where its term has a few degrees of freedom."""
-        for key in point.layout.precisions.keys() - self.thetas.keys():
+        for key in [key for key in point.layout.precisions if key not in self.thetas]:
             guide = point.guide(key[0])
             precision, where = guide.layout.precisions[key]
             information = guide.hessian.diagonal()[where]

@@ -2,8 +2,9 @@
 
 from .derivatives import Curvature, Derivatives, RowProgram, derive
 from .observations import Censoring, Observations
-from .passes import Likelihood, eta_bounds
+from .passes import Likelihood
 from .predictors import Point
+from .rowwise import eta_bounds
 
 __all__ = [
     "Censoring",

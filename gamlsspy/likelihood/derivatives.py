@@ -87,6 +87,10 @@ class Derivatives:
             else:
                 scoring[k, k] = score * score
         self.pearson = {k: u * u / scoring[k, k] for k, u in enumerate(self.scores) if self.stated[k]}
+        #: For each parameter, whether the log-likelihood is a quadratic whose curvature is RS's weight.
+        self.is_least_squares = [
+            cusp is None and self.stated[k] and not {name, "y"} & exact[k, k].inputs for k, name in enumerate(names)
+        ]
 
         observed, secant = dict(exact), dict(exact)
         if cusp is not None:
@@ -124,7 +128,7 @@ class Derivatives:
         pairs = [pair for pair in self.curvatures[curvature] if set(pair) <= set(active)]
         outputs = [self.loglik, *(self.scores[k] for k in active), *(self.curvatures[curvature][p] for p in pairs)]
         pearson = [k for k in smoothed if k in active and k in self.pearson]
-        guides = [k for k in smoothed if k in active and curvature != "scoring"]
+        guides = [k for k in smoothed if k in active and curvature not in ("scoring", "none")]
         outputs += [self.curvatures["scoring"][k, k] for k in guides] + [self.pearson[k] for k in pearson]
         self._programs[key] = self.staged(outputs, scalar, tabulated, pairs, guides, pearson)
         return self._programs[key]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -99,8 +99,8 @@ class Predictors:
     def mass(self) -> np.ndarray:
         """Each coefficient's weighted mean square column: how far a unit change in it moves the predictor."""
         mass = np.empty(self.layout.size)
-        for k, parts in self.layout.parts.items():
-            for (a, b), block in zip(_pairs(parts, parts, True), self._gram(k)):
+        for k in self.free:
+            for (a, b, _), block in zip(self.layout.pairs(k, k), self._gram(k)):
                 if a is b:
                     mass[a.where] = block if block.ndim == 1 else block.diagonal()
         return np.maximum(mass / self.observations.total_weight, 1e-30)
@@ -128,13 +128,13 @@ class Predictors:
         """Parameter k's predictor on `rows`; a scalar if it is the same on all."""
         predictor = self.predictors[k]
         shift = predictor.offset if offset else 0.0
-        if not predictor.is_free:
+        if k not in self.free:
             return shift[rows] if isinstance(shift, np.ndarray) else np.float64(shift)
-        first, *others = self.layout.parts[k]
-        if predictor.is_scalar:
-            return coefs[first.where.start] + shift
-        eta = first.columns.times(coefs[first.where], rows)
-        for part in others:
+        parts = self.layout.parts[k]
+        if self.scalar[k]:
+            return coefs[parts[0].where.start] + shift
+        eta = parts[0].columns.times(coefs[parts[0].where], rows)
+        for part in parts[1:]:
             eta += part.columns.times(coefs[part.where], rows)
         if isinstance(shift, np.ndarray):
             eta += shift[rows]
@@ -166,41 +166,41 @@ class Predictors:
         for block in self.curvatures(layout, k, m, rows, weight):
             matrix.add(*block)
 
-    def curvatures(self, layout: Layout, k: int, m: int, rows: slice, weight: np.ndarray) -> Iterator[Any]:
+    def curvatures(self, layout: Layout, k: int, m: int, rows: slice, weight: np.ndarray) -> list[Any]:
         """The blocks of that product, each after its two ranges."""
         if self.scalar[k] and self.scalar[m]:
-            yield layout.columns[k], layout.columns[m], np.add.reduce(weight, keepdims=True)[:, None]
-            return
-        for a, b in _pairs(layout.parts[k], layout.parts[m], k == m):
-            if self.scalar[k]:
-                yield b.where, a.where, b.columns.transposed_times(weight, rows)[:, None]
-            elif self.scalar[m]:
-                yield a.where, b.where, a.columns.transposed_times(weight, rows)[:, None]
-            else:
-                yield a.where, b.where, cross(a.columns, b.columns, weight, rows, _share_codes(a, b))
+            return [(layout.columns[k], layout.columns[m], np.add.reduce(weight, keepdims=True)[:, None])]
+        if self.scalar[k] or self.scalar[m]:
+            constant, other = (k, m) if self.scalar[k] else (m, k)
+            return [
+                (part.where, layout.columns[constant], part.columns.transposed_times(weight, rows)[:, None])
+                for part in layout.parts[other]
+            ]
+        return [
+            (a.where, b.where, cross(a.columns, b.columns, weight, rows, same)) for a, b, same in layout.pairs(k, m)
+        ]
 
-    def uniform_curvatures(self, layout: Layout, k: int, weight: Any) -> Iterator[Any]:
+    def uniform_curvatures(self, layout: Layout, k: int, weight: Any) -> list[Any]:
         """The same for parameter k with itself, over all the rows, when they all have one `weight`."""
-        parts = layout.parts[k]
-        for (a, b), unit in zip(_pairs(parts, parts, True), self._gram(k)):
-            scaled = unit._replace(values=weight * unit.values) if isinstance(unit, Entries) else weight * unit
-            yield a.where, b.where, scaled
+        return [
+            (a.where, b.where, x._replace(values=weight * x.values) if isinstance(x, Entries) else weight * x)
+            for (a, b, _), x in zip(layout.pairs(k, k), self._gram(k))
+        ]
 
     def _gram(self, k: int) -> list[Any]:
         """X'WX under the observations' own weights, for each pair of parameter k's parts."""
         if k not in self._grams:
-            parts = self.layout.parts[k]
-            self._grams[k] = [self._summed(a, b, self.scalar[k]) for a, b in _pairs(parts, parts, True)]
+            self._grams[k] = [self._summed(*pair, self.scalar[k]) for pair in self.layout.pairs(k, k)]
         return self._grams[k]
 
-    def _summed(self, a: Part, b: Part, scalar: bool) -> Any:
+    def _summed(self, a: Part, b: Part, same_codes: bool, scalar: bool) -> Any:
         if scalar:
             return np.array([[self.observations.total_weight]])
         if a is b and self.observations.weights is None and a.columns.unit_gram is not None:
             return a.columns.unit_gram
         weights = self.observations.row_weights
         if isinstance(a.columns, Coded) and isinstance(b.columns, Coded):
-            return cross(a.columns, b.columns, weights, EVERY_ROW, _share_codes(a, b))
+            return cross(a.columns, b.columns, weights, EVERY_ROW, same_codes)
         return sum(cross(a.columns, b.columns, weights[rows], rows) for rows in self.batches)
 
 
@@ -211,12 +211,3 @@ def is_tall(rows: int, columns: int) -> bool:
 
 def slices(start: int, stop: int, step: int) -> list[slice]:
     return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
-
-
-def _pairs(left: list[Part], right: list[Part], same: bool) -> list[tuple[Part, Part]]:
-    """The pairs of parts whose products fill a block of a symmetric matrix."""
-    return [(a, b) for i, a in enumerate(left) for b in (right[: i + 1] if same else right)]
-
-
-def _share_codes(a: Part, b: Part) -> bool:
-    return a is b or (a.factor is not None and a.factor == b.factor)

@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
@@ -50,11 +50,12 @@ def one_blas_thread(wanted: bool = True) -> AbstractContextManager[Any]:
     return _libraries().limit(limits=1, user_api="blas") if wanted and is_main else nullcontext()
 
 
-def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> Generator[_Result, None, None]:
+def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> Iterator[_Result]:
     """`work` on each item. Results come in the order of the items, so sums of them do not depend on the threads."""
-    if threads == 1 or len(items) == 1:
-        yield from map(work, items)
-        return
+    return map(work, items) if threads == 1 or len(items) == 1 else _on_threads(work, items, threads)
+
+
+def _on_threads(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> Iterator[_Result]:
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[_Result]] = deque()
         for item in items:
