@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .graph import WHERE, Node, ancestors
+from .graph import ADD, MULTIPLY, RECIPROCAL, SCALE, SUBTRACT, WHERE, Node, Op, ancestors
+
+#: Each of these steps may overwrite its first argument. The operators leave a scalar alone, and make a new one.
+_IN_PLACE = {ADD: operator.iadd, SUBTRACT: operator.isub, MULTIPLY: operator.imul, SCALE: operator.imul}
 
 
 def frontier(outputs: Sequence[Node], known: Callable[[frozenset[str]], bool]) -> list[Node]:
@@ -56,8 +60,13 @@ class Memo:
         return (node.args[branch],) if branch else node.args
 
 
+def _makes_new(op: Op) -> bool:
+    """Whether a step's result is sure to share no memory with its arguments."""
+    return op in _IN_PLACE or op is RECIPROCAL or isinstance(op.function, np.ufunc)
+
+
 class Program:
-    """The steps from `given` nodes to `outputs`. A slot is reused once its value is dead, to stay in cache."""
+    """The steps from `given` nodes to `outputs`. A dead value's slot and memory are reused, to stay in cache."""
 
     def __init__(self, outputs: Sequence[Node], given: Sequence[Node]) -> None:
         slots = {node.id: slot for slot, node in enumerate(given)}
@@ -70,19 +79,27 @@ class Program:
         last_use = {arg.id: node.id for node in nodes for arg in node.args if arg.id not in slots}
         for node in outputs:
             last_use.pop(node.id, None)
+        private = {node.id for node in nodes if node.op and _makes_new(node.op) and not node.op.boolean}
+        private -= {arg.id for node in nodes if node.op and not _makes_new(node.op) for arg in node.args}
 
         free: list[int] = []
         self._steps: list[tuple[Callable[..., Any], int, list[int]]] = []
         for node in nodes:
             if node.op is None:
                 continue
-            sources = [slots[arg.id] for arg in node.args]
+            function, args = node.op.function, node.args
+            for a, b in [args, args[::-1]][: 1 if node.op is SUBTRACT else 2] if node.op in _IN_PLACE else ():
+                # What depends on more inputs has at least the other's shape.
+                if a.id in private and last_use.get(a.id) == node.id and a.inputs >= b.inputs:
+                    function, args = _IN_PLACE[node.op], (a, b)
+                    break
+            sources = [slots[arg.id] for arg in args]
             free.extend({slots[arg.id] for arg in node.args if last_use.get(arg.id) == node.id})
             if not free:
                 free.append(len(given) + len(self._spare))
                 self._spare.append(None)
             slots[node.id] = free.pop()
-            self._steps.append((node.op.function, slots[node.id], sources))
+            self._steps.append((function, slots[node.id], sources))
         self._outputs = [slots[node.id] for node in outputs]
 
     def run(self, given: Sequence[Any]) -> list[Any]:

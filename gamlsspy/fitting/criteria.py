@@ -9,10 +9,12 @@ R's gamlss does, and the second trusts the family, as mgcv does.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..design import Key, LambdaRule, LevelPrecision, Ridge
 from ..likelihood import Likelihood
@@ -58,22 +60,26 @@ def propose(guide: Quadratic, best: np.ndarray, key: Key, theta: np.ndarray, dis
     if not len(d):
         return Proposal(theta, lambda _: 0.0)
     # Binding constraints may also take away the unpenalised line, which leaves the curve that many df fewer.
-    lost = float((d / (d + lam)).sum()) - guide.edf[key] if key in guide.layout.constraints else 0.0
-    c2 = (estimates * (d + lam)) ** 2
+    lost = _df(d, lam) - guide.edf[key] if key in guide.layout.constraints else 0.0
+    c2 = np.square(estimates * (d + lam))
     is_curve = isinstance(precision, Ridge) and key not in guide.layout.constraints
     if is_curve and k is None and (rule.method == "REML" or guide.likelihood.roles[key[0]] == "location"):
         lam = best_start(lambda lams: (c2 / (d + lams) / dispersion - np.log1p(d / lams)).sum(axis=1), lam, d.max())
     chosen = _choose(rule, d, c2, lam, dispersion, k, lost)
-    return Proposal(np.full(theta.shape, chosen), lambda theta: float((d / (d + theta.item())).sum()))
+    return Proposal(np.full(theta.shape, chosen), lambda theta: _df(d, theta.item()))
+
+
+def _df(d: np.ndarray, lam: float) -> float:
+    return float(d.dot(np.reciprocal(d + lam)))
 
 
 def _free_directions(guide: Quadratic, where: slice, best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variances and estimates along a block's principal axes, without those that constraints hold."""
-    variances, vectors = np.linalg.eigh(guide.covariance.block(where, where))
+    variances, vectors = lapack.dsyevd(guide.covariance.block(where, where))[:2]
     if guide.covariance is not guide.free_covariance:
         free = variances > HELD * ((guide.free_covariance.block(where, where) @ vectors) * vectors).sum(axis=0)
         variances, vectors = variances[free], vectors[:, free]
-    return np.maximum(variances, 1e-15 * variances.max(initial=0.0)), best @ vectors
+    return np.maximum(variances, 1e-15 * variances[-1:]), best.dot(vectors)
 
 
 def _lasso_model(guide: Quadratic, where: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -115,19 +121,19 @@ def _choose(
     rule: LambdaRule, d: np.ndarray, c2: np.ndarray, lam: float, dispersion: float, k: float | None, lost: float
 ) -> float:
     def excess_df(target: float) -> Callable[[float], float]:
-        return lambda lam: float(d @ (1 / (d + lam))) - lost - target
+        return lambda lam: _df(d, lam) - lost - target
 
     def marginal(lam: float) -> float:
-        v = 1 / (d + lam)
-        df = float(v @ d)
-        return dispersion * max(df - lost, df / 2) - float(lam * (v * v) @ c2)  # R's count, but never negative
+        v = np.reciprocal(d + lam)
+        df = float(v.dot(d))
+        return dispersion * max(df - lost, df / 2) - lam * float(c2.dot(v * v))  # R's count, but never negative
 
     def gaic(lam: float) -> float:
         v = 1 / (d + lam)
         return float(lam * (v * v) @ (k * d - 2 * lam * c2 * v))
 
-    low, high = np.log(d.max()) + np.log(tol.LAMBDA_RANGE)
-    high = max(high, np.log(lam))  # information fades as a parameter nears a limit, and must not drag lambda down
+    low, high = np.log(d.max() * np.array(tol.LAMBDA_RANGE)).tolist()
+    high = max(high, math.log(lam))  # information fades as a parameter nears a limit, and must not drag lambda down
     if rule.df is not None:
         return follow(excess_df(rule.df), lam, low, high)
     lam = follow(marginal if k is None else gaic, lam, low, high)

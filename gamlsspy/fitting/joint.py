@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
@@ -97,7 +98,7 @@ def _finish(
     """From the first of `starts` at which second derivatives do not overflow: the certificate, or Newton steps."""
     likelihood = tuner.likelihood
     points = (likelihood.evaluate(coefs, likelihood.free, "observed") for coefs in starts)
-    point = next((point for point in points if np.isfinite(point.deviance)), None)
+    point = next((point for point in points if math.isfinite(point.deviance)), None)
     if point is None:
         raise ValueError(f"The likelihood of {likelihood.family.name} overflows on this response; check its units.")
     model, settled = tuner.model(point), True
@@ -168,7 +169,7 @@ def _run_newton(tuner: PenaltyTuner, model: Quadratic, path: Path, tolerance: fl
 
     likelihood = tuner.likelihood
     if not likelihood.derivatives.has_cusp:
-        return newton.climb(tuner, model.point, report, tolerance=tolerance)
+        return newton.climb(tuner, model.point, report, tolerance=tolerance, is_smooth=True)
     # Steps with RS's weights stride over the cusps. Only the secant curvature can settle into one.
     model, settled = newton.climb(tuner, model.point, report, tolerance=tol.NEAR_CUSP)
     point = likelihood.evaluate(model.coefs, likelihood.free, "secant")

@@ -57,8 +57,12 @@ def climb(
     report: Callable[[float], None],
     curvature: Curvature = "observed",
     tolerance: float = tol.TIGHT,
+    is_smooth: bool = False,
 ) -> tuple[Quadratic, bool]:
-    """Climb from `point` until nothing is left to gain. Returns the last model and whether smoothing settled."""
+    """Climb from `point` until nothing is left to gain. Returns the last model and whether smoothing settled.
+
+    If the likelihood `is_smooth`, the tiny steps that follow the last changes of smoothing need no pass over the rows.
+    """
     tuner.forget()
     if tuner.tuned:
         tolerance = max(tolerance, tol.LOOSE)
@@ -80,7 +84,9 @@ def climb(
         if moved < tol.SETTLED and model.gain < tol.CALM:
             calmest = model
         last_gain = model.gain
-        trial, radius = trusted_move(model, radius, curvature, tol.WORTH_TRYING * tolerance)
+        trial = _extrapolated(model) if is_smooth and tuner.tuned else None
+        if trial is None:
+            trial, radius = trusted_move(model, radius, curvature, tol.WORTH_TRYING * tolerance)
         if trial is None:
             if moved < tol.SETTLED:
                 break
@@ -94,6 +100,14 @@ def climb(
     if calmest and calmest.gain < model.gain and abs(calmest.point.deviance - point.deviance) < tol.SAME_DEVIANCE:
         point = calmest.point
     return tuner.model(point), moved < tol.NEARLY_SETTLED
+
+
+def _extrapolated(model: Quadratic) -> Point | None:
+    """The top of the model, if it is so near that the model is as good as exact there."""
+    if model.layout.factors or model.step is None or not model.gain < tol.EXTRAPOLATED_GAIN * model.total_weight:
+        return None
+    drift = model.point.drift + model.reach(model.step)
+    return model.point.extrapolated(model.step, drift) if drift < tol.GREATEST_DRIFT else None
 
 
 def trusted_move(model: Quadratic, radius: float, curvature: Curvature, least: float) -> tuple[Point | None, float]:

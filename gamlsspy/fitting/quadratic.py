@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -84,17 +85,26 @@ class Quadratic:
     @cached_property
     def metric(self) -> np.ndarray:
         """Weights that make a step's length free of units: about 1 for a shift of one sd, or of 1 on a log scale."""
-        unit = self.point.spread / self.total_weight
-        unit = np.where(self.likelihood.pure, np.maximum(unit, 1.0), np.where(unit > 0, unit, 1.0))
-        return unit[self.layout.owner] * self.likelihood.mass[self.index]
+        return np.array(self._units)[self.layout.owner] * self.likelihood.mass[self.index]
+
+    @property
+    def _units(self) -> list[float]:
+        """The squared length of a shift of 1 in each parameter's predictor."""
+        units = zip((self.point.spread / self.total_weight).tolist(), self.likelihood.pure.tolist())
+        return [max(unit, 1.0) if is_pure else unit if unit > 0 else 1.0 for unit, is_pure in units]
+
+    def reach(self, step: np.ndarray) -> float:
+        """The greatest change that a step in all the coefficients makes in a predictor on any row, as a length."""
+        units, likelihood = self._units, self.likelihood
+        return max(likelihood.extreme(k, step) * units[k] ** 0.5 for k in likelihood.free)
 
     def stride(self, step: np.ndarray) -> float:
         """The root mean square change that a step makes in the predictors that have no units."""
         pure = self.likelihood.pure[self.layout.owner]
-        return float(np.sqrt((self.likelihood.mass[self.index] * step * step)[pure].sum()))
+        return math.sqrt((self.likelihood.mass[self.index] * step * step).dot(pure))
 
     def length(self, step: np.ndarray) -> float:
-        return float(np.sqrt(self.metric @ (step * step)))
+        return math.sqrt(self.metric.dot(step * step))
 
     @cached_property
     def factor(self) -> Cholesky | None:
@@ -150,6 +160,10 @@ class Quadratic:
         return (None, None) if self.factor is None else self.solve(self.factor)
 
     @property
+    def _binding(self) -> np.ndarray | None:
+        return self._top[1] if self.layout.constraints else None
+
+    @property
     def step(self) -> np.ndarray | None:
         """The Newton step, if the model has a maximum."""
         return self._top[0]
@@ -185,7 +199,7 @@ class Quadratic:
     @cached_property
     def covariance(self) -> SelectedInverse:
         """The same, with any binding constraints held as equalities."""
-        covariance, binding = self.free_covariance, self._top[1]
+        covariance, binding = self.free_covariance, self._binding
         return covariance if binding is None or not binding.any() else covariance.given(self._rows[binding])
 
     def conditional(self) -> list[np.ndarray]:
@@ -199,8 +213,8 @@ class Quadratic:
         kept = 1 - self.covariance.shrinkage(self.penalty)
         for where, _ in self.penalty.lassos:
             kept[where] = self.coefs[where] != 0
-        edf = {key: max(float(kept[where].sum()), 0.0) for key, (_, where) in self.layout.precisions.items()}
-        if (binding := self._top[1]) is not None:
+        edf = {key: max(sum(kept[where].tolist()), 0.0) for key, (_, where) in self.layout.precisions.items()}
+        if (binding := self._binding) is not None:
             for key, rows in self.layout.constraints.items():
                 edf[key], binding = edf[key] - int(binding[: len(rows)].sum()), binding[len(rows) :]
         return edf
@@ -210,7 +224,7 @@ class Quadratic:
         """The variance of the predictors on a log or logit scale, summed over rows."""
         on_logs = np.array(self.likelihood.unitless)[self.layout.owner]
         variances = self.covariance.diagonal * self.likelihood.mass[self.index]
-        return float(variances[on_logs].sum() * len(self.likelihood.observations))
+        return float(np.add.reduce(variances[on_logs])) * len(self.likelihood.observations)
 
     @cached_property
     def _spectrum(self) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def cycles(
                     point = likelihood.evaluate(point.coefs, (k,), "scoring")
                 model = tuner.model(point)
                 if math.isinf(point.deviance):
-                    point.deviance = likelihood.deviance(point.coefs)
+                    point = replace(point, deviance=likelihood.deviance(point.coefs))
                     break
                 model, _ = tuner.retuned(model)
                 if model.gain < _NOTHING:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import operator
+from typing import Any
+
 import numpy as np
 
 from ..design import Key, LevelPrecision, Thetas
@@ -29,6 +33,7 @@ class PenaltyTuner:
         self.noisiest = 1.0
         #: The Newton steps that all the climbs with this tuner may still take.
         self.steps = iter(range(tol.MAX_TUNED_STEPS if self.tuned else tol.MAX_STEPS))
+        self._latest: tuple[Quadratic, list[Any]] | None = None  # the last model made, and its thetas
         self.forget()
 
     def held(self) -> PenaltyTuner:
@@ -39,8 +44,8 @@ class PenaltyTuner:
 
     def forget(self) -> None:
         """Start the damping afresh, for a new kind of quadratic model."""
-        self._last_move: dict[Key, np.ndarray] = {}
-        self._pace: dict[Key, np.ndarray] = {}
+        self._last_move: dict[Key, list[float]] = {}
+        self._pace: dict[Key, list[float]] = {}
         self._updates: dict[Key, int] = {}
         self._reach = np.inf
 
@@ -51,6 +56,10 @@ class PenaltyTuner:
 
     def model(self, point: Point) -> Quadratic:
         """The quadratic model at a point. A theta not yet set starts where its term has a few degrees of freedom."""
+        thetas = [self.thetas.get(key) for key in point.layout.precisions]
+        known = self._latest
+        if known and known[0].point is point and all(map(operator.is_, thetas, known[1])):
+            return known[0]
         for key in [key for key in point.layout.precisions if key not in self.thetas]:
             guide = point.guide(key[0])
             precision, where = guide.layout.precisions[key]
@@ -58,7 +67,9 @@ class PenaltyTuner:
             share = 1 / len(information) if isinstance(precision, LevelPrecision) else 0.1
             stiffness = tol.STIFFNESS[self.likelihood.roles[key[0]]]
             self.thetas[key] = precision.constant((information.sum() or 1.0) * share * stiffness)
-        return Quadratic(self.likelihood, point, point.layout.penalty(self.thetas))
+        model = Quadratic(self.likelihood, point, point.layout.penalty(self.thetas))
+        self._latest = model, thetas
+        return model
 
     def guides(self, model: Quadratic) -> list[Quadratic]:
         """For each penalised parameter, its model under RS's weights, on which smoothing is chosen and df are counted.
@@ -95,7 +106,7 @@ class PenaltyTuner:
             proposal = propose(guide, best, key, theta, dispersion)
             self.thetas[key] = theta * np.exp(self._damp(key, np.log(proposal.theta / theta)))
             before, after = proposal.df(theta), proposal.df(self.thetas[key])
-            moved = max(moved, abs(after - before) / np.sqrt(1 + after))
+            moved = max(moved, abs(after - before) / math.sqrt(1 + after))
         return moved
 
     def dispersion(self, point: Point, edf: dict[Key, float], k: int, random: bool = False) -> float:
@@ -121,11 +132,14 @@ class PenaltyTuner:
 
     def _damp(self, key: Key, move: np.ndarray) -> np.ndarray:
         """Slow a log lambda that swings to and fro, and limit how far one model is trusted."""
-        last, pace = self._last_move.get(key, 0 * move), self._pace.get(key, np.ones(move.shape))
-        swings = (move * last < 0) & (abs(move) > 0.5 * abs(last))
-        self._pace[key] = np.where(swings, pace / 2, np.minimum(1.0, 1.3 * pace))
-        self._last_move[key] = move
+        moves = move.ravel().tolist()
+        history = zip(moves, self._last_move.get(key, moves), self._pace.get(key, [1.0] * len(moves)))
+        paces = [
+            pace / 2 if now * last < 0 and abs(now) > 0.5 * abs(last) else min(1.0, 1.3 * pace)
+            for now, last, pace in history
+        ]
+        self._pace[key], self._last_move[key] = paces, moves
         self._updates[key] = self._updates.get(key, 0) + 1
         fall = 0.0 if self._updates[key] > tol.PATIENCE else tol.GREATEST_FALL[self.likelihood.roles[key[0]]]
         rise = self._reach if self.likelihood.layout.precisions[key][0].rule.df is None else np.inf
-        return self._pace[key] * np.clip(move, -fall, rise)
+        return np.array([pace * min(max(now, -fall), rise) for now, pace in zip(moves, paces)]).reshape(move.shape)

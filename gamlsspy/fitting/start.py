@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,15 +22,19 @@ def default_etas(family: Family, free: tuple[int, ...], observations: Observatio
     for k, (name, (low, high)) in enumerate(zip(family.parameter_names, eta_bounds(family))):
         if k in free:
             link, value = family.links[name], np.float64(values[name])
-            candidates = [link.link(value), link.link(link.range.low + (abs(value) or y.std())), 0.0, 0.5]
-            etas[k] = float(next((eta for eta in candidates if low < eta < high), 1.0))
+            if not low < (eta := link.link(value)) < high:
+                others = link.link(link.range.low + (abs(value) or y.std())), 0.0, 0.5
+                eta = next((eta for eta in others if low < eta < high), 1.0)
+            etas[k] = float(eta)
     return etas
 
 
 def mean_offset(likelihood: Likelihood, k: int) -> float:
     """What an offset adds to a typical predictor. Under a log link it is the mean exposure that counts."""
     offset, family = likelihood.predictors[k].offset, likelihood.family
-    if np.ndim(offset) and likelihood.roles[k] == "location" and family.links[family.parameter_names[k]].name == "log":
+    if not isinstance(offset, np.ndarray):
+        return offset
+    if likelihood.roles[k] == "location" and family.links[family.parameter_names[k]].name == "log":
         return float(special.logsumexp(offset) - np.log(np.size(offset)))
     return float(np.mean(offset))
 
@@ -47,9 +52,9 @@ def project(likelihood: Likelihood, coefs: np.ndarray, etas: Mapping[int, Any]) 
     """A copy of `coefs` in which each parameter of `etas` comes as near to that predictor as its columns allow."""
     coefs, layout = coefs.copy(), likelihood.layout
     for k, eta in etas.items():
-        predictor, own = likelihood.predictors[k], layout.owner == k
+        predictor, own = likelihood.predictors[k], layout.owned[k]
         coefs[own] = 0.0
-        if predictor.intercept and np.ndim(eta) == 0:
+        if predictor.intercept and (isinstance(eta, float) or np.ndim(eta) == 0):
             coefs[layout.columns[k].start] = eta - mean_offset(likelihood, k)
             continue
         point = likelihood.regression(k, np.broadcast_to(eta - predictor.offset, len(likelihood.observations)))
@@ -73,7 +78,7 @@ def starting_point(likelihood: Likelihood, given: Mapping[int, Any]) -> tuple[np
     default = project(likelihood, np.zeros(likelihood.layout.size), etas)
     wanted = project(likelihood, default, given)
     for share in (1.0, 0.5, 0.1, 0.0) if given else (1.0,):
-        if np.isfinite(likelihood.deviance(coefs := default + share * (wanted - default))):
+        if math.isfinite(likelihood.deviance(coefs := default + share * (wanted - default))):
             return default, coefs
     # An offset can push some rows out of the parameter space: lift the predictor until its lowest row is inside.
     lifted = {k: eta + mean_offset(likelihood, k) - np.min(likelihood.predictors[k].offset) for k, eta in etas.items()}

@@ -69,6 +69,10 @@ TOUCHING = 1e-8
 SETTLED = 2e-3
 #: A fit that ends for another reason counts as settled within this, which does not show in a printed df.
 NEARLY_SETTLED = 2e-2
+#: A step is taken on the quadratic model alone if it gains under this an observation, and no row's predictor has then
+#: moved further than this length since the last pass. The deviance is then right to ten digits, and the curvature to
+#: three, which is as well as the smoothing is settled.
+EXTRAPOLATED_GAIN, GREATEST_DRIFT = 1e-7, 3e-3
 #: After RS alone, one more update may move the df this far: R's own rule stops that early.
 SETTLED_AS_IN_R = 0.5
 #: By role, how smooth terms start. Shape is hard to estimate, and can run wild before the rest settles.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,17 +16,10 @@ from .quadratic import Quadratic
 def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Trouble]:
     """`start` holds the coefficients that the fit began from."""
     likelihood, travelled = model.likelihood, model.coefs - start
+    extreme = likelihood.extreme
 
-    def extreme(k: int, coefs: np.ndarray) -> float:
-        return float(np.abs(likelihood.eta(k, coefs, offset=False)).max())
-
-    def far(distance: float) -> list[int]:
-        return [
-            k
-            for k in likelihood.free
-            if extreme(k, travelled)
-            > distance * (1 if likelihood.unitless[k] else 10 if likelihood.is_shape(k) else np.inf)
-        ]
+    def is_far(k: int, distance: float) -> bool:
+        return bool(likelihood.pure[k]) and extreme(k, travelled) > distance * (1 if likelihood.unitless[k] else 10)
 
     def matters(k: int, direction: np.ndarray) -> bool:
         """Whether the row that moves most depends on the parameter at all. A zero in a hurdle model ignores mu."""
@@ -44,14 +38,14 @@ def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Troub
             )
         ]
         found = [Trouble("limit", k, model.step) for k in running if matters(k, model.step)]
-        if found := found or _flat(model, travelled, far(tol.FAR)):
+        if found := found or _flat(model, travelled, lambda k: is_far(k, tol.FAR)):
             return [t if matters(t.parameter, t.direction) else replace(t, kind="flat") for t in found]
-    for k in far(tol.COLLAPSED) if likelihood.family.kind != "discrete" else ():
-        if likelihood.roles[k] == "scale" and _spikes(model, k, start, certified):
+    for k in likelihood.free if likelihood.family.kind != "discrete" else ():
+        if likelihood.roles[k] == "scale" and is_far(k, tol.COLLAPSED) and _spikes(model, k, start, certified):
             return [Trouble("unbounded", k, travelled)]
     if certified:
         return []
-    if distant := far(tol.FAR):
+    if distant := [k for k in likelihood.free if is_far(k, tol.FAR)]:
         return [Trouble("limit", k, travelled) for k in distant]
     step = model.trusted_step(1.0)
     shares = np.bincount(model.layout.owner, model.metric * step * step)
@@ -94,7 +88,7 @@ def _spikes(model: Quadratic, k: int, start: np.ndarray, certified: bool) -> boo
     return bool(likelihood.by_row(model.coefs)[0, row] - np.median(likelihood.by_row(start)[0]) > tol.SPIKE)
 
 
-def _flat(model: Quadratic, travelled: np.ndarray, distant: list[int]) -> list[Trouble]:
+def _flat(model: Quadratic, travelled: np.ndarray, is_far: Callable[[int], bool]) -> list[Trouble]:
     """Directions with no curvature: limits already reached, or parameters that trade off exactly."""
     # The metric follows the squared scores, which gross overdispersion inflates; the curvature keeps it in bounds.
     scale = np.minimum(model.metric, np.maximum(np.abs(model.point.hessian.diagonal()), model.likelihood.mass))
@@ -106,4 +100,4 @@ def _flat(model: Quadratic, travelled: np.ndarray, distant: list[int]) -> list[T
     direction[dense] = model.covariance.block(dense, dense)[variances.argmax()]
     direction *= np.sign((direction * model.metric) @ travelled) or 1.0
     involved = np.unique(model.layout.owner[dense][variances > max(tol.UNDETERMINED, 1e-3 * variances.max())])
-    return [Trouble("limit" if k in distant else "flat", int(k), direction) for k in involved]
+    return [Trouble("limit" if is_far(k) else "flat", int(k), direction) for k in involved]

@@ -40,9 +40,22 @@ class Point:
     pearson: np.ndarray  # and its mean squared score over information, where smoothing needs that; else 0
     #: For each penalised parameter, the same point with RS's weights as its curvature, which is never indefinite.
     guides: dict[int, Point] = field(default_factory=dict)
+    #: The most that a predictor has moved since the rows were last visited. It is 0 unless the point is `extrapolated`.
+    drift: float = 0.0
 
     def guide(self, k: int) -> Point:
         return self.guides.get(k, self)
+
+    def extrapolated(self, step: np.ndarray, drift: float) -> Point:
+        """The point after a short step in all the coefficients, by Taylor's formula. There must be no random terms."""
+        change = self.hessian.head @ step
+        coefs, gradient = self.coefs + step, self.gradient - change
+        deviance = self.deviance - float((self.gradient + gradient) @ step)
+        guides = {
+            k: Point(coefs, own.layout, deviance, gradient[self.layout.owned[k]], own.hessian, own.spread, own.pearson)
+            for k, own in self.guides.items()
+        }
+        return Point(coefs, self.layout, deviance, gradient, self.hessian, self.spread, self.pearson, guides, drift)
 
 
 class Cells(NamedTuple):
@@ -141,6 +154,12 @@ class Predictors:
         elif shift:
             eta += shift
         return eta
+
+    def extreme(self, k: int, coefs: np.ndarray) -> float:
+        """The greatest size that these coefficients give parameter k's predictor on any row, without its offset."""
+        if self.scalar[k]:
+            return abs(float(self.eta(k, coefs, offset=False)))
+        return max(float(np.abs(self.eta(k, coefs, rows, offset=False)).max()) for rows in self.batches)
 
     def regression(self, k: int, target: np.ndarray) -> Point:
         """The normal equations for regressing `target` on parameter k's columns."""

@@ -72,6 +72,7 @@ class StoredDesign:
         self.values = values
         self.pieces = self._choose_pieces()
         self._gram: np.ndarray | None = None
+        self._is_whitened = False  # on these very rows
 
     def _choose_pieces(self) -> list[Piece]:
         """The sparse pieces; none if one dense array is quicker."""
@@ -136,6 +137,7 @@ class StoredDesign:
 
     def whiten(self, order: np.ndarray) -> Whitening:
         """Whiten the unpenalised columns. Of collinear ones, the later in `order` are aliased."""
+        self._is_whitened = True
         if self.pieces:
             columns, free = self._centred, slice(0, self.unpenalised)
             with np.errstate(all="ignore"):
@@ -181,7 +183,7 @@ class StoredDesign:
             columns = Dense(self._x, slice(whitening.apply(self._x[: self.unpenalised]), self.width))
         if self.codes is not None:
             columns = Repeated(columns, len(self.values), self.codes)
-        if self._gram is not None and columns.width == whitening.matrix.shape[1]:
+        if self._is_whitened and columns.width == whitening.matrix.shape[1]:
             columns.unit_gram = self.rows * np.eye(columns.width)
         elif self._gram is not None:
             columns.unit_gram = change.transposed_times(change.transposed_times(self._gram).T)
