@@ -5,7 +5,6 @@ Arrays have one row a coefficient and one column a data row. `rows` is always a 
 
 from __future__ import annotations
 
-import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
@@ -139,10 +138,8 @@ class Banded(Columns):
     @classmethod
     def of(cls, first: np.ndarray, values: np.ndarray, size: int) -> Banded:
         """From each row's first column."""
-        places = np.empty(values.shape, dtype=np.int32)
-        for j in range(values.shape[1]):
-            np.add(first, j, out=places[:, j], casting="unsafe")
-        return cls(places, np.ascontiguousarray(values, dtype=float), size)
+        runs = np.add.outer(np.arange(size, dtype=np.int32), np.arange(values.shape[1], dtype=np.int32))
+        return cls(runs.take(first, axis=0), np.ascontiguousarray(values, dtype=float), size)
 
     @property
     def width(self) -> int:
@@ -170,8 +167,9 @@ def compressed(values: np.ndarray, places: np.ndarray, size: int, transposed: bo
     count, width = values.shape
     # The constructor would check its arrays, and copy those that are parts of larger ones.
     pattern = _pattern if count <= _MOST_REMEMBERED else _pattern.__wrapped__
-    matrix = copy.copy(pattern(count, width, size, places.dtype, transposed))
-    matrix.data, matrix.indices = values.ravel(), places.ravel()
+    blank = pattern(count, width, size, places.dtype, transposed)
+    matrix = object.__new__(type(blank))
+    vars(matrix).update(vars(blank), data=values.ravel(), indices=places.ravel())
     return matrix
 
 

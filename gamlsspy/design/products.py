@@ -156,6 +156,7 @@ def _two_bands(a: Banded, b: Banded, weighted: np.ndarray, rows: slice) -> np.nd
 
 def _by_first(a: Banded, groups: np.ndarray, count: int, values: np.ndarray, rows: slice) -> np.ndarray:
     """A'V over the rows of each of `count` groups in turn, stacked."""
-    places = np.repeat((groups * a.size).astype(np.int32, copy=False), a.values.shape[1])
-    places += a.places[rows].ravel()
+    starts = np.repeat(np.arange(0, count * a.size, a.size, dtype=np.int32), a.values.shape[1]).reshape(count, -1)
+    places = starts.take(groups, axis=0)
+    places += a.places[rows]
     return compressed(a.values[rows], places, count * a.size) @ values

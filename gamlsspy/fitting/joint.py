@@ -153,13 +153,20 @@ def _run_rs(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path
 
 
 def warm_up(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
-    """Rough RS cycles on location and scale, until they are near enough for Newton steps."""
-    likelihood = tuner.likelihood
+    """Rough RS cycles on location and scale, until they are near enough for Newton steps.
+
+    On many rows a cycle costs a fraction of a Newton step, so where RS converges fast it goes nearly to the top.
+    """
+    likelihood, total = tuner.likelihood, tuner.likelihood.observations.total_weight
+    to_the_top = likelihood.is_tall and rules.suits_rs(likelihood) and not likelihood.layout.factors
     cycles = rs.cycles(likelihood, tuner, coefs, rules.warmed_parameters(likelihood), rough=True)
     for point, fall in islice(cycles, min(control.n_cyc, tol.WARM_UP_CYCLES)):
         path.add("RS", point.deviance)
-        if not rules.warm_up_goes_on(fall, likelihood.observations.total_weight):
+        gains_fast = to_the_top and tol.EXTRAPOLATED_GAIN * total < tuner.model(point).gain < tol.CRAWL**2 * abs(fall)
+        if not (gains_fast or rules.warm_up_goes_on(fall, total)):
             break
+        if gains_fast:
+            tuner.forget()
     return point.coefs
 
 

@@ -15,10 +15,15 @@ from . import tolerances as tol
 from .control import Control
 
 
-def runs_rs_to_the_end(likelihood: Likelihood) -> bool:
-    """RS is quick, and stops where R does, given true information for at most two parameters and no penalty."""
+def suits_rs(likelihood: Likelihood) -> bool:
+    """RS needs few cycles given true information for at most two parameters."""
     stated = likelihood.derivatives.stated
-    return len(stated) <= 2 and all(stated[k] for k in likelihood.free) and not likelihood.layout.precisions
+    return len(stated) <= 2 and all(stated[k] for k in likelihood.free)
+
+
+def runs_rs_to_the_end(likelihood: Likelihood) -> bool:
+    """Without a penalty it then stops where R's does."""
+    return suits_rs(likelihood) and not likelihood.layout.precisions
 
 
 def warmed_parameters(likelihood: Likelihood) -> tuple[int, ...]:

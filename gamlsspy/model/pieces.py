@@ -15,6 +15,8 @@ from .smooth_terms import Inputs, SmoothTerm, naming
 _LEAST_SPARSITY = 4
 #: A smooth term is kept as a table of its distinct rows if it has at most this many, or twice as many as columns.
 _FEW_VALUES = 100
+#: B-splines sum to 1 within this, which is a few units of rounding.
+_ROUNDING = 1e-14
 
 
 class Piece(NamedTuple):
@@ -27,6 +29,19 @@ class Piece(NamedTuple):
     @classmethod
     def of_dense(cls, x: np.ndarray, natural: np.ndarray) -> Piece:
         return cls(Dense.of(x), sparse.eye_array(len(x), format="coo"), natural)
+
+    def with_intercept(self) -> Piece | None:
+        """The piece that also gives the predictor's first column, of ones; None unless each stored row sums to 1."""
+        columns, (size, count) = self.columns, self.table.shape
+        if isinstance(columns, Banded):
+            sums = columns.values @ np.ones(self.entries)
+            if not 1 - _ROUNDING < sums.min() <= sums.max() < 1 + _ROUNDING:
+                return None
+        elif not isinstance(columns, Coded) or columns.multiplier is not None:
+            return None
+        places = np.append(self.table.row, np.arange(size)), np.append(self.table.col, np.full(size, count))
+        table = sparse.coo_array((np.append(self.table.data, np.ones(size)), places), (size, count + 1))
+        return Piece(columns, table, np.append(self.natural, 0))
 
     @property
     def entries(self) -> int:

@@ -222,11 +222,13 @@ class SmoothTerm:
         grams, totals = np.zeros((len(labels), len(form.names), size)), np.zeros(size)
         weights = np.ones(len(inputs[self.keys[0]])) if weights is None else weights
         for rows, basis, multipliers in replace(self, curves=curves).blocks(inputs, sparse=True):
-            left = (basis @ null).T * weights[rows]
+            left = np.array([basis @ column for column in null.T]).reshape(-1, basis.shape[0]) * weights[rows]
+            transposed = basis.T
             if centred:
-                totals += weights[rows] @ basis
+                totals += transposed @ weights[rows]
             for gram, multiplier in zip(grams, multipliers):
-                gram += (left if multiplier is None else left * multiplier**2) @ basis
+                for total, own in zip(gram, left if multiplier is None else left * multiplier**2):
+                    total += transposed @ own
         for curve, gram in zip(curves, grams):
             if form.penalised.size:
                 overlap = np.linalg.lstsq(gram @ null, gram @ form.penalised, rcond=1e-10)[0]

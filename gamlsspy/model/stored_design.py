@@ -127,7 +127,12 @@ class StoredDesign:
     def _centred(self) -> Mapped:
         """The natural columns, with the dense ones about their centres."""
         positions, _, x = self._rest
-        pieces = [Piece.of_dense(x, positions)] * bool(len(x)) + self.pieces
+        pieces = list(self.pieces)
+        for i, piece in enumerate(pieces if self.intercept else ()):
+            if both := piece.with_intercept():  # the levels of a factor add up to the intercept, as B-splines do
+                pieces[i], positions, x = both, positions[1:], x[1:]
+                break
+        pieces = [Piece.of_dense(x, positions)] * bool(len(x)) + pieces
         starts = np.cumsum([0, *(piece.columns.width for piece in pieces)])
         down = np.concatenate([start + piece.table.row for start, piece in zip(starts, pieces)])
         across = np.concatenate([piece.natural[piece.table.col] for piece in pieces])

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .base import ANY_NUMBER, Term
+
+_signature = lru_cache(maxsize=64)(inspect.signature)
 
 
 class UnknownOption(TypeError, ValueError):
@@ -23,7 +26,7 @@ def construct(
     `options` are the constant arguments and `inputs` the per-row ones, each by keyword or by position. ``by`` is
     not passed on.
     """
-    parameters = inspect.signature(kind.__init__).parameters
+    parameters = _signature(kind.__init__).parameters
     given = {**options, **inputs}
     if options.get("by") is not None:
         raise ValueError("by= must be a column")

@@ -26,9 +26,15 @@ def numeric(x: Any, matrix: bool = False) -> np.ndarray:
     return np.asarray(x, dtype=float)
 
 
-def distinct_values(x: Any, distinct: int) -> np.ndarray:
-    """The sorted distinct values of a term's input, of which there must be at least `distinct`."""
-    values = np.unique(numeric(x))
+def distinct_values(x: Any, distinct: int, enough: int | None = None) -> np.ndarray:
+    """The sorted distinct values of a term's input, of which there must be at least `distinct`.
+
+    If there are over `enough`, some between the least and the greatest may be left out, which saves sorting them.
+    """
+    x = numeric(x)
+    if enough and len(x) > 4 * enough and len(some := np.unique(np.r_[x[: 2 * enough], x.min(), x.max()])) > enough:
+        return some
+    values = np.unique(x)
     if len(values) < distinct:
         raise ValueError(f"it needs at least {distinct} distinct values, but there are {len(values)}")
     return values

@@ -15,6 +15,8 @@ from .options import choice, distinct_values, flag, interval, listed, number
 MAX_INTERVALS = 500
 #: Knots count as evenly spaced if their gaps agree to this share, which is rounding.
 _EVEN = 1e-12
+#: Splines are evaluated on this many rows at a time, which stay in the processor's cache.
+_BLOCK = 8192
 
 
 @cache
@@ -51,13 +53,16 @@ class Spline(BuiltIn):
         inside, width = np.minimum(np.maximum(x, self.limits[0]), self.limits[1]), self.degree + 1
         gaps = self.knots[1:] - self.knots[:-1]
         if self.degree and gaps.max() - gaps.min() <= _EVEN * gaps[0]:
-            position = (inside - self.knots[self.degree]) * (len(gaps) / (self.knots[-1] - self.knots[0]))
-            first = np.minimum(position.astype(np.intp), self.size - width)
-            powers = np.ones((width, len(x)))
-            np.subtract(position, first, out=powers[1])
-            for power in range(2, width):
-                np.multiply(powers[power - 1], powers[1], out=powers[power])
-            values = powers.T @ _even_pieces(self.degree)
+            first, values = np.empty(len(x), dtype=np.intp), np.empty((len(x), width))
+            powers, density = np.ones((width, min(len(x), _BLOCK))), len(gaps) / (self.knots[-1] - self.knots[0])
+            for rows in (slice(start, start + _BLOCK) for start in range(0, len(x), _BLOCK)):
+                position = (inside[rows] - self.knots[self.degree]) * density
+                first[rows] = whole = np.minimum(np.trunc(position), self.size - width)
+                own = powers[:, : len(position)]
+                np.subtract(position, whole, out=own[1])
+                for power in range(2, width):
+                    np.multiply(own[power - 1], own[1], out=own[power])
+                np.matmul(own.T, _even_pieces(self.degree), out=values[rows])
         else:
             sparse = BSpline.design_matrix(inside, self.knots, self.degree, extrapolate=True)
             first, values = sparse.indices[::width].astype(np.intp), sparse.data.reshape(-1, width)
@@ -127,7 +132,7 @@ class pb(Spline):
         start: float = 10,
     ) -> None:
         self.degree, self.order = number("degree", degree, 0, 7, True), number("order", order, 0, 5, True)
-        values = distinct_values(x, max(self.order + 1, 3))
+        values = distinct_values(x, max(self.order + 1, 3), enough=2 * MAX_INTERVALS)
         self.limits = [float(values[0]), float(values[-1])]
         intervals, margin = _intervals(inter, len(x) < 99, len(values)), 0.01 * (values[-1] - values[0])
         self.knots = even_knots(values[0] - margin, values[-1] + margin, intervals, self.degree)
@@ -153,7 +158,7 @@ class pb(Spline):
 
     def penalty(self) -> np.ndarray:
         differences = np.diff(np.eye(self.size), self.order, axis=0)
-        return np.pad(differences.T @ differences, (0, self._added))
+        return np.pad(differences.T @ differences, (0, self._added)) if self._added else differences.T @ differences
 
     def unpenalised(self) -> dict[str, np.ndarray]:
         if self._added:
