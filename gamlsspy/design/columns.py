@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-#: Rows are handled in blocks of this many, which keeps the work in the processor's cache and memory flat.
-ROW_BLOCK = 8192
+from ..threads import ROW_BLOCK, dots
+
 #: The layout of a sparse matrix is kept for reuse up to this many rows, at which it takes a quarter of a megabyte.
 _MOST_REMEMBERED = 8 * ROW_BLOCK
 EVERY_ROW = slice(None)
@@ -79,7 +79,8 @@ class Dense(Columns):
         return coefs @ self.array[self.span, rows]
 
     def transposed_times(self, values: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
-        return self.array[self.span, rows] @ values
+        array = self.array[self.span, rows]
+        return array @ values if values.ndim > 1 else dots(array, values)
 
     def dense(self, rows: slice = EVERY_ROW) -> np.ndarray:
         return self.array[self.span, rows]

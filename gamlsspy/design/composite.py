@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from ..linalg import LinearMap
-from .columns import EVERY_ROW, ROW_BLOCK, Columns, Dense
+from ..threads import ROW_BLOCK
+from .columns import EVERY_ROW, Columns, Dense
 from .repeats import find_repeats
 
 #: Each product of sparse pieces has a fixed cost of about a thousand rows', and ends with work on a square matrix.

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from ..linalg import Entries
-from .columns import EVERY_ROW, ROW_BLOCK, Banded, Coded, Columns, Dense, compressed
+from ..threads import ROW_BLOCK, THREAD_BLOCK, dots, over_rows
+from .columns import EVERY_ROW, Banded, Coded, Columns, Dense, compressed
 from .composite import Mapped, Repeated, Span
 
 #: Up to this many dense columns, one sparse product a column is quicker than transposing them for a single product.
@@ -29,8 +30,8 @@ def cross(a: Columns, b: Columns, weight: np.ndarray, rows: slice, same_codes: b
 
 def gram(columns: Columns, weights: np.ndarray) -> np.ndarray:
     """X'WX over all the rows."""
-    batches = (slice(start, start + columns.batch) for start in range(0, len(weights), columns.batch))
-    return sum((product(columns, columns, weights[rows], rows) for rows in batches), np.zeros(()))
+    parts = over_rows(lambda rows: product(columns, columns, weights[rows], rows), len(weights), columns.batch)
+    return sum(parts, np.zeros(()))
 
 
 def product(a: Columns, b: Columns, weight: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:
@@ -62,22 +63,26 @@ def _rank(columns: Columns) -> int:
 
 def _dense_product(a: Columns, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
     left, right = a.dense(rows), b.dense(rows)
-    step = ROW_BLOCK * (8 if a is b and len(left) < _MANY_COLUMNS else 1)  # those need no copy of the columns
+    step = THREAD_BLOCK if _is_thin(left, a is b) else ROW_BLOCK  # those need no copy of the columns
     if len(weight) <= step:
         return _weighted_product(left, right, weight, a is b)
     blocks = (slice(start, start + step) for start in range(0, len(weight), step))
     return sum((_weighted_product(left[:, r], right[:, r], weight[r], a is b) for r in blocks), np.zeros(()))
 
 
+def _is_thin(left: np.ndarray, same: bool) -> bool:
+    return 0 < len(left) < (_MANY_COLUMNS if same else _MANY_COLUMNS // 2)
+
+
 def _weighted_product(left: np.ndarray, right: np.ndarray, weight: np.ndarray, same: bool) -> np.ndarray:
-    if len(weight) > ROW_BLOCK // 2 and 0 < len(left) < (_MANY_COLUMNS if same else _MANY_COLUMNS // 2):
+    if len(weight) > ROW_BLOCK // 2 and _is_thin(left, same):
         # BLAS is slow on a product this thin, so take one column at a time, and no more of it than symmetry needs.
         found = np.empty((len(left), len(right)))
         for i, column in enumerate(left):
             if same:
-                found[i, : i + 1] = found[: i + 1, i] = right[: i + 1] @ (column * weight)
+                found[i, : i + 1] = found[: i + 1, i] = dots(right[: i + 1], column * weight)
             else:
-                found[i] = right @ (column * weight)
+                found[i] = dots(right, column * weight)
         return found
     if same and len(left) >= _MANY_COLUMNS and weight.min(initial=0.0) >= 0:
         scaled = left * np.sqrt(weight)
@@ -136,7 +141,7 @@ def _banded_product(a: Banded, b: Columns, weight: np.ndarray, rows: slice) -> n
 
 def _weighted(columns: Banded, weight: np.ndarray, rows: slice) -> np.ndarray:
     """The entries of each row, times its weight."""
-    weighted = np.repeat(weight, columns.values.shape[1]).reshape(len(weight), -1)
+    weighted = weight[:, None].dot(np.ones((1, columns.values.shape[1])))  # np.repeat would hold up other threads
     weighted *= columns.values[rows]
     return weighted
 

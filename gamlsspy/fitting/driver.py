@@ -11,7 +11,7 @@ import numpy as np
 from ..design import Thetas
 from ..families.mixtures import mixture_of
 from ..likelihood import Likelihood
-from ..likelihood.threads import one_blas_thread
+from ..threads import one_blas_thread
 from . import dispatch, joint, marginal
 from .control import Control, Optimum
 from .restraint import sober

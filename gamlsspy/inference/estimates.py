@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from ..design.columns import ROW_BLOCK
 from ..linalg import symmetric_root
 from ..model import DesignValues, FittedModel
 from ..model.asymmetry import is_pure
@@ -19,6 +18,7 @@ from ..prediction.effect_spread import variance_slopes
 from ..prediction.integrals import expected_value
 from ..prediction.linear import fixed_loadings, group_rows
 from ..prediction.uncertainty import interval_within
+from ..threads import ROW_BLOCK
 from .quantities import Quantity
 
 #: Slopes are central differences over this much of a predictor that is a pure number, and otherwise over this share of

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..design import Layout, LinearPredictor
-from ..design.columns import ROW_BLOCK
 from ..families import Family
+from ..threads import dots, in_order, slices
 from .derivatives import Curvature, RowProgram
 from .observations import Observations
-from .predictors import MANY_ROWS, Cells, Point, slices
+from .predictors import Cells, Point
 from .rowwise import Prepared, RowLikelihood
-from .threads import in_order, thread_count
 
 
 @dataclass
@@ -80,11 +79,10 @@ class Likelihood(RowLikelihood):
         layout, keys = plan.layout, [coefs[where].tobytes() for where in self.layout.owned]
         kept = [key == last for key, last in zip(keys, self._last[0])]
         work = partial(self._share, plan, self._prepared(plan, coefs, keys), coefs, kept)
-        threads = thread_count() if len(self.observations) >= MANY_ROWS else 1
 
         hessians = {k: (layout if k is None else self.layout_of((k,))).zeros() for k in (None, *plan.program.guides)}
         deviance, totals, etas = 0.0, None, []
-        for share in in_order(work, list(zip(self.batches, self._last[1])), threads):
+        for share in in_order(work, list(zip(self.batches, self._last[1])), len(self.observations)):
             deviance += share.deviance
             totals = share.totals if totals is None else totals + share.totals
             etas.append(share.etas)
@@ -135,13 +133,13 @@ class Likelihood(RowLikelihood):
         outputs = iter(self._batch_outputs(program, prepared, etas, rows))
         weights = None if self.observations.weights is None else self.observations.weights[rows]
         count, totals = rows.stop - rows.start, np.zeros(layout.size + 2 * len(kept))
-        deviance = -2 * float(np.add.reduce(next(outputs)) if weights is None else _dot(next(outputs), weights))
+        deviance = -2 * float(np.add.reduce(_weigh(next(outputs), weights, count)))
         curvatures: list[list[Any]] = []
         if not math.isfinite(deviance):
             return _Share(deviance, totals, curvatures, etas)
         for k, score in zip(layout.active, outputs):
             weighted = _weigh(score, weights, count)
-            totals[layout.size + k] = _dot(weighted, score) if score.ndim else weighted.sum() * score
+            totals[layout.size + k] = dots(weighted, score) if score.ndim else weighted.sum() * score
             self.add_score(totals, layout, k, rows, weighted)
         for (own, k, m, _), values in zip(plan.products, outputs):
             if values.ndim or k != m:
@@ -168,11 +166,6 @@ class Likelihood(RowLikelihood):
                 if target.ndim:
                     target[own] = values
         return found
-
-
-def _dot(a: np.ndarray, b: np.ndarray) -> Any:
-    """BLAS would share a long product among threads, which costs more than it saves and changes the rounding."""
-    return a.dot(b) if len(b) <= ROW_BLOCK else np.einsum("i,i", a, b)
 
 
 def _weigh(values: Any, weights: np.ndarray | None, count: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..design import Coded, Layout, LinearPredictor, Part, Repeated, cross, find_repeats
-from ..design.columns import EVERY_ROW, ROW_BLOCK
+from ..design.columns import EVERY_ROW
 from ..linalg import BlockMatrix, Entries
+from ..threads import MANY_ROWS, ROW_BLOCK, THREAD_BLOCK, in_order, slices
 from .observations import Observations
 
-#: From this many rows a pass may use threads. Its blocks are then large, so that they seldom wait for each other.
-MANY_ROWS, _THREAD_BLOCK = 250_000, 8 * ROW_BLOCK
 #: Each batch fills a block with a row for every random level, so it should have this many rows for each.
 _ROWS_A_LEVEL = 10
 #: A pass costs about as much for each row as this many operations of a Cholesky factorisation.
@@ -95,7 +94,7 @@ class Predictors:
         count, step = len(observations), max(ROW_BLOCK, 2 * self.layout.levels)
         np.empty(_SCRATCH, dtype=np.uint8)
         self.row_blocks = slices(0, count, step)
-        self.block_size = max(step, _THREAD_BLOCK * (count >= MANY_ROWS))
+        self.block_size = max(step, THREAD_BLOCK * (count >= MANY_ROWS))
         wishes = (part.columns.batch for parts in self.layout.parts.values() for part in parts)
         self.batches = slices(0, count, max([self.block_size, _ROWS_A_LEVEL * self.layout.levels, *wishes]))
 
@@ -159,7 +158,10 @@ class Predictors:
         """The greatest size that these coefficients give parameter k's predictor on any row, without its offset."""
         if self.scalar[k]:
             return abs(float(self.eta(k, coefs, offset=False)))
-        return max(float(np.abs(self.eta(k, coefs, rows, offset=False)).max()) for rows in self.batches)
+        return max(self._over_batches(lambda rows: float(np.abs(self.eta(k, coefs, rows, offset=False)).max())))
+
+    def _over_batches(self, work: Callable[[slice], Any]) -> Iterator[Any]:
+        return in_order(work, self.batches, len(self.observations))
 
     def regression(self, k: int, target: np.ndarray) -> Point:
         """The normal equations for regressing `target` on parameter k's columns."""
@@ -220,13 +222,9 @@ class Predictors:
         weights = self.observations.row_weights
         if isinstance(a.columns, Coded) and isinstance(b.columns, Coded):
             return cross(a.columns, b.columns, weights, EVERY_ROW, same_codes)
-        return sum(cross(a.columns, b.columns, weights[rows], rows) for rows in self.batches)
+        return sum(self._over_batches(lambda rows: cross(a.columns, b.columns, weights[rows], rows)))
 
 
 def is_tall(rows: int, columns: int) -> bool:
     """Whether the work on the rows, and not that on the square matrices, is most of a fit."""
     return rows > max(ROW_BLOCK, columns**3 // _FLOPS_A_ROW)
-
-
-def slices(start: int, stop: int, step: int) -> list[slice]:
-    return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]

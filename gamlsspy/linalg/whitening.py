@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from ..threads import ROW_BLOCK, over_rows, slices
 from .linear_map import LinearMap
 
 #: A column is aliased if the columns before it leave less than this share of it, as in R.
@@ -21,7 +23,6 @@ _WELL_CONDITIONED = 1e-3
 _LEAST_SHARE = 1e-4
 #: A factor is whitened by a correction of low rank if it has this many columns, and this many times the others.
 _LARGE_FACTOR, _DOMINANT = 100, 5
-_BLOCK = 8192
 
 
 @dataclass
@@ -49,9 +50,12 @@ class Whitening:
     def apply(self, x: np.ndarray) -> int:
         """Overwrite the last rows of x (columns by data rows) with the working columns. Returns the first of them."""
         first = len(x) - self.matrix.shape[1]
-        for start in range(0, x.shape[1], _BLOCK):
-            rows = slice(start, start + _BLOCK)
-            x[first:, rows] = self.matrix.T @ (x[:, rows] - self.centre[:, None])
+
+        def overwrite(batch: slice) -> None:
+            for rows in slices(batch.start, batch.stop, ROW_BLOCK):
+                np.matmul(self.matrix.T, x[:, rows] - self.centre[:, None], out=x[first:, rows])
+
+        list(over_rows(overwrite, x.shape[1]))
         return first
 
 
@@ -66,24 +70,22 @@ def whiten(x: np.ndarray, intercept: bool, order: np.ndarray, repeats: np.ndarra
     size = np.maximum(x.max(axis=1), -x.min(axis=1))
     size[size == 0] = 1.0
 
-    def blocks() -> Iterator[np.ndarray]:
-        for start in range(0, x.shape[1], _BLOCK):
-            block = x[:, start : start + _BLOCK] - centre[:, None]
-            block *= 1 / size[:, None]
-            if repeats is not None:
-                block *= np.sqrt(repeats[start : start + _BLOCK])
-            yield block
+    def scaled(rows: slice) -> np.ndarray:
+        block = x[:, rows] - centre[:, None]
+        block *= 1 / size[:, None]
+        return block if repeats is None else block * np.sqrt(repeats[rows])
 
-    gram = np.zeros((count, count))
-    for block in blocks():
-        gram += block @ block.T
+    def products(batch: slice) -> Any:
+        return sum(block.dot(block.T) for block in map(scaled, slices(batch.start, batch.stop, ROW_BLOCK)))
+
+    gram = sum(over_rows(products, x.shape[1]), np.zeros(()))
     norms = np.sqrt(gram.diagonal() / rows)
     kept = order[norms[order] > _ROUNDING]
     root, failed = lapack.dpotrf(gram.take(kept, axis=0).take(kept, axis=1) / rows)
     if failed or (root.diagonal() < np.maximum(_WELL_CONDITIONED * norms[kept], _ROUNDING)).any():
         # Cross-products square the conditioning; near collinearity needs a QR factorisation of the rows.
         root = np.zeros((0, len(kept)))
-        for block in blocks():
+        for block in map(scaled, slices(0, x.shape[1], ROW_BLOCK)):
             root = np.linalg.qr(np.concatenate([root, block[kept].T]), mode="r")
         independent = _independent(root / np.sqrt(rows), np.maximum(TOLERANCE * norms[kept], _ROUNDING))
         kept, root = kept[independent], np.linalg.qr(root[:, independent], mode="r") / np.sqrt(rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
@@ -20,6 +20,7 @@ from ..terms.calls import UnknownOption
 from ..terms.groups import levels_of
 from ..terms.labels import known_positions
 from ..terms.penalties import diagonalise
+from ..threads import in_order, slices
 
 MAX_CURVES = 100
 #: A basis is evaluated on at most this many rows at a time, and this many entries.
@@ -164,15 +165,20 @@ class SmoothTerm:
 
     def blocks(self, inputs: Inputs, sparse: bool = False) -> Iterator[tuple[slice, Any, list[Any]]]:
         """The basis on each block of rows, with each curve's multiplier there. It is dense unless `sparse`."""
+        return map(*self.block_maker(inputs, sparse))
+
+    def block_maker(self, inputs: Inputs, sparse: bool) -> tuple[Callable[[slice], Any], list[slice]]:
+        """The function that gives one of those, and the blocks of rows."""
         values, (codes, by) = [inputs[key] for key in self.keys], self.by_rows(inputs)
-        step = min(_BLOCK, _BLOCK_CELLS // len(self.curves[0].matrix))
-        for start in range(0, len(values[0]), step):
-            rows = slice(start, start + step)
+        count, step = len(values[0]), min(_BLOCK, _BLOCK_CELLS // len(self.curves[0].matrix))
+
+        def on(rows: slice) -> Any:
             basis = self._basis([value[rows] for value in values], sparse)
             if codes is not None:
-                yield rows, basis, [codes[rows] == i for i in range(len(self.curves))]
-            else:
-                yield rows, basis, [None if by is None else by[rows]]
+                return (rows, basis, [codes[rows] == i for i in range(len(self.curves))])
+            return (rows, basis, [None if by is None else by[rows]])
+
+        return on, slices(0, count, step)
 
     def _basis(self, values: list[Any], sparse: bool) -> Any:
         with naming(self.label), np.errstate(all="ignore"):
@@ -212,23 +218,25 @@ class SmoothTerm:
             if size * len(labels) > MAX_COLUMNS:
                 raise ValueError(f"it has {size * len(labels):,} columns, and the limit is {MAX_COLUMNS:,}")
             form = diagonalise(self.term)
-        centred = self.term.sums_to_zero and CONSTANT in form.names and not self.is_varying
+        centred = bool(self.term.sums_to_zero and CONSTANT in form.names and not self.is_varying)
         curves = [
             Curve(label, np.hstack([form.free, form.penalised]), [label + e for e in form.names]) for label in labels
         ]
         if not (centred or (form.free.size and form.penalised.size)):
             return curves
         null = np.linalg.qr(form.free)[0]
-        grams, totals = np.zeros((len(labels), len(form.names), size)), np.zeros(size)
         weights = np.ones(len(inputs[self.keys[0]])) if weights is None else weights
-        for rows, basis, multipliers in replace(self, curves=curves).blocks(inputs, sparse=True):
-            left = np.array([basis @ column for column in null.T]).reshape(-1, basis.shape[0]) * weights[rows]
-            transposed = basis.T
-            if centred:
-                totals += transposed @ weights[rows]
-            for gram, multiplier in zip(grams, multipliers):
-                for total, own in zip(gram, left if multiplier is None else left * multiplier**2):
-                    total += transposed @ own
+
+        def products(rows: slice, basis: Any, multipliers: list[Any]) -> np.ndarray:
+            """The basis times the weights, if it is to be centred; then times each curve's unpenalised columns."""
+            free, transposed = [basis @ column * weights[rows] for column in null.T], basis.T
+            vectors = [own if by is None else own * by**2 for by in multipliers for own in free]
+            return np.array([transposed @ vector for vector in [weights[rows]] * centred + vectors])
+
+        block, ranges = replace(self, curves=curves).block_maker(inputs, sparse=True)
+        shared = len(weights) if type(self.term) in TERMS.values() else 0  # a user's term need not be safe for threads
+        sums = sum(in_order(lambda rows: products(*block(rows)), ranges, shared), np.zeros(()))
+        totals, grams = sums[0], sums[centred:].reshape(len(labels), len(form.names), size)
         for curve, gram in zip(curves, grams):
             if form.penalised.size:
                 overlap = np.linalg.lstsq(gram @ null, gram @ form.penalised, rcond=1e-10)[0]

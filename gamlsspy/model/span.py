@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..design.columns import ROW_BLOCK
 from ..formula import ExtrapolationWarning, Sheet, warn
+from ..threads import ROW_BLOCK
 from .design_values import DesignValues
 from .predictor import Predictor
 from .training import TrainingData

@@ -16,8 +16,8 @@ from ..formula import ModelFrame, as_frame, build_frame
 from ..formula.rows import subset_positions
 from ..likelihood import Likelihood, Observations
 from ..likelihood.predictors import is_tall
-from ..likelihood.threads import one_blas_thread
 from ..terms import TERMS
+from ..threads import one_blas_thread
 from .design_values import DesignValues
 from .predictor import Predictor
 from .response import check_response, fingerprint, for_response, read_response

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..design.columns import ROW_BLOCK
 from ..model import DesignValues, FittedModel, GroupEffects
 from ..model.design_values import spread
+from ..threads import ROW_BLOCK
 
 
 class GroupRows(NamedTuple):

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import BSpline
 
+from ..threads import ROW_BLOCK, over_rows, slices
 from .base import CONSTANT, BuiltIn
 from .options import choice, distinct_values, flag, interval, listed, number
 
 MAX_INTERVALS = 500
 #: Knots count as evenly spaced if their gaps agree to this share, which is rounding.
 _EVEN = 1e-12
-#: Splines are evaluated on this many rows at a time, which stay in the processor's cache.
-_BLOCK = 8192
 
 
 @cache
@@ -53,16 +52,7 @@ class Spline(BuiltIn):
         inside, width = np.minimum(np.maximum(x, self.limits[0]), self.limits[1]), self.degree + 1
         gaps = self.knots[1:] - self.knots[:-1]
         if self.degree and gaps.max() - gaps.min() <= _EVEN * gaps[0]:
-            first, values = np.empty(len(x), dtype=np.intp), np.empty((len(x), width))
-            powers, density = np.ones((width, min(len(x), _BLOCK))), len(gaps) / (self.knots[-1] - self.knots[0])
-            for rows in (slice(start, start + _BLOCK) for start in range(0, len(x), _BLOCK)):
-                position = (inside[rows] - self.knots[self.degree]) * density
-                first[rows] = whole = np.minimum(np.trunc(position), self.size - width)
-                own = powers[:, : len(position)]
-                np.subtract(position, whole, out=own[1])
-                for power in range(2, width):
-                    np.multiply(own[power - 1], own[1], out=own[power])
-                np.matmul(own.T, _even_pieces(self.degree), out=values[rows])
+            first, values = self._even_band(inside)
         else:
             sparse = BSpline.design_matrix(inside, self.knots, self.degree, extrapolate=True)
             first, values = sparse.indices[::width].astype(np.intp), sparse.data.reshape(-1, width)
@@ -70,6 +60,24 @@ class Spline(BuiltIn):
             slopes = BSpline(self.knots, np.eye(self.size), self.degree)(inside[outside], nu=1)
             slopes = np.take_along_axis(slopes, first[outside, None] + np.arange(width), axis=1)
             values[outside] += slopes * (x - inside)[outside, None]
+        return first, values
+
+    def _even_band(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Between evenly spaced knots, every interval has the same polynomials."""
+        width, density = self.degree + 1, (len(self.knots) - 1) / (self.knots[-1] - self.knots[0])
+        first, values = np.empty(len(x), dtype=np.intp), np.empty((len(x), width))
+
+        def fill(batch: slice) -> None:
+            for rows in slices(batch.start, batch.stop, 2 * ROW_BLOCK):
+                position = (x[rows] - self.knots[self.degree]) * density
+                first[rows] = whole = np.minimum(np.trunc(position), self.size - width)
+                powers = np.empty((width, len(position)))
+                powers[0], powers[1] = 1.0, position - whole
+                for power in range(2, width):
+                    np.multiply(powers[power - 1], powers[1], out=powers[power])
+                powers.T.dot(_even_pieces(self.degree), out=values[rows])
+
+        list(over_rows(fill, len(x)))
         return first, values
 
     def training_range(self) -> tuple[float, float] | None:

@@ -1,4 +1,4 @@
-"""Sharing batches of rows among the processor's cores."""
+"""Cutting the rows into blocks, and sharing those among the processor's cores."""
 
 from __future__ import annotations
 
@@ -16,6 +16,12 @@ import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+#: Rows are handled in blocks of this many, which keeps the work in the processor's cache and memory flat.
+ROW_BLOCK = 8192
+#: From this many rows work is shared among threads. Its blocks are then large, so that they seldom wait for each other.
+MANY_ROWS, THREAD_BLOCK = 250_000, 8 * ROW_BLOCK
+#: NumPy lets other threads run during a product only if it has over 500 results.
+_PARTS = 512
 #: Python runs one thread at a time between NumPy's operations, so more threads than this only wait for each other.
 _MOST_THREADS = 4
 _cores = cache(cpu_count)
@@ -50,13 +56,23 @@ def one_blas_thread(wanted: bool = True) -> AbstractContextManager[Any]:
     return _libraries().limit(limits=1, user_api="blas") if wanted and is_main else nullcontext()
 
 
-def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> Iterator[_Result]:
-    """`work` on each item. Results come in the order of the items, so sums of them do not depend on the threads."""
-    return map(work, items) if threads == 1 or len(items) == 1 else _on_threads(work, items, threads)
+def slices(start: int, stop: int, step: int) -> list[slice]:
+    return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
+
+
+def over_rows(work: Callable[[slice], _Result], count: int, step: int = ROW_BLOCK) -> Iterator[_Result]:
+    """`work` on each block of `count` rows, in order. A block has `step` rows, or more if threads may share them."""
+    return in_order(work, slices(0, count, max(step, THREAD_BLOCK * (count >= MANY_ROWS))), count)
+
+
+def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item], rows: int) -> Iterator[_Result]:
+    """`work` on each item of a job on so many `rows`. Results keep their order, so sums do not depend on threads."""
+    threads = thread_count() if rows >= MANY_ROWS and len(items) > 1 else 1
+    return map(work, items) if threads == 1 else _on_threads(work, items, threads)
 
 
 def _on_threads(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> Iterator[_Result]:
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[_Result]] = deque()
         for item in items:
             waiting.append(pool.submit(np.errstate(all="ignore")(work), item))
@@ -64,3 +80,12 @@ def _on_threads(work: Callable[[_Item], _Result], items: Sequence[_Item], thread
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+def dots(array: np.ndarray, vector: np.ndarray) -> Any:
+    """``array @ vector``. A long product is taken in parts, so that it neither holds up threads nor starts BLAS's."""
+    if len(vector) <= ROW_BLOCK:
+        return array @ vector
+    whole = len(vector) - len(vector) % _PARTS
+    parts = array[..., :whole].reshape(*array.shape[:-1], _PARTS, whole // _PARTS)
+    return np.vecdot(parts, vector[:whole].reshape(_PARTS, -1)).sum(axis=-1) + array[..., whole:] @ vector[whole:]
