@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..design import Block, Columns, LinearPredictor, part_of
-from ..formula import Design
+from ..formula import Design, Sheet
 from ..linalg import Whitening, block_diagonal
 from .binding import learn_term
 from .design_values import DesignValues
@@ -107,7 +107,7 @@ class Predictor:
 
     @property
     def to_reported(self) -> np.ndarray:
-        return self.to_natural[list(self.reported.values())]
+        return self.to_natural.take(list(self.reported.values()), axis=0)
 
     @property
     def unpenalised_df(self) -> int:
@@ -137,7 +137,7 @@ class Predictor:
         """The position of a random term among the fitter's blocks."""
         return next(j for j, label in self.penalised_blocks.items() if label == term.label)
 
-    def evaluate(self, data: pd.DataFrame, random: Any = True, caution: bool = True) -> DesignValues:
+    def evaluate(self, data: pd.DataFrame | Sheet, random: Any = True, caution: bool = True) -> DesignValues:
         """The design on any data. If `random` is "marginal" no level is read, and if False no random term at all."""
         unread = [i for i, term in enumerate(self.terms) if isinstance(term, RandomTerm) and random is not True]
         values = DesignValues.of(
