@@ -11,7 +11,7 @@ from gamlsspy import families
 from gamlsspy.design import Block, Dense, LinearPredictor
 from gamlsspy.fitting.quadratic import Quadratic
 from gamlsspy.likelihood import Likelihood, Observations, Point
-from gamlsspy.linalg import BlockMatrix, Entries, Penalty, factorise, symmetric_root, whiten
+from gamlsspy.linalg import BlockMatrix, Entries, Pattern, Penalty, factorise, symmetric_root, whiten
 
 seeds = st.integers(0, 10_000)
 
@@ -20,7 +20,8 @@ def assembled(rng, dense, effects, levels, is_sparse):
     """X'X for dense columns and random slopes, built piece by piece, and as an ordinary array."""
     codes, x, z = np.arange(40) % levels, rng.normal(size=(40, dense)), rng.normal(size=(40, effects))
     ranges = [slice(dense + i * levels, dense + (i + 1) * levels) for i in range(effects)]
-    matrix, head = BlockMatrix.zeros(dense, effects, levels, is_sparse), slice(0, dense)
+    pattern = Pattern(np.arange(levels * dense), levels, dense) if is_sparse else None
+    matrix, head = BlockMatrix.zeros(dense, effects, levels, pattern), slice(0, dense)
     matrix.add(head, head, x.T @ x)
     for i, a in enumerate(ranges):
         matrix.add(head, a, Entries(np.tile(np.arange(dense), 40), codes.repeat(dense), (x * z[:, [i]]).ravel()))

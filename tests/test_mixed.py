@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 from gamlsspy import GAMLSS, LimitWarning, families, gamlss
+from gamlsspy.fitting.marginal.integral import Restriction
 from gamlsspy.fitting.marginal.search import first_point
 from gamlsspy.fitting.smoothing import PenaltyTuner
 from gamlsspy.model import working_problem
@@ -119,6 +120,37 @@ def test_the_gradient_is_that_of_the_marginal_deviance(name, mu, sigma):
         direction -= top.coefs
         ahead, behind = (surface.evaluate(at + side * 0.003 * direction).deviance for side in (1, -1))
         assert -2 * surface.evaluate(at).gradient @ direction == pytest.approx((ahead - behind) / 0.006, rel=1e-3)
+
+
+@pytest.mark.parametrize("restricted", [False, True])
+@pytest.mark.parametrize(
+    "terms", ["x + (x | g)", "pb(x) + (x | a) + (1 | g)", "(x || g) + (1 | h)", "(x | g) + (1 | k)"]
+)
+def test_the_closed_form_is_the_slope_of_the_gradient_for_a_normal_response(terms, restricted):
+    data, rng = grouped(150, 4)
+    data = data.assign(a=data.g // 10, h=rng.integers(6, size=600), k=rng.integers(120, size=600))
+    data["y"] += data.v * data.x + np.sin(2 * data.x) + np.cos(data.a) + np.cos(data.h) + np.cos(data.k)
+    likelihood, coefs, thetas = working_problem(gamlss(f"y ~ {terms}", data=data).fitted_model)
+    surface = (top := first_point(PenaltyTuner(likelihood, thetas), coefs)).surface
+    if restricted:
+        surface.restriction = Restriction(0, surface.layout.penalty(thetas).diagonal)
+    at = top.coefs + 0.1 * rng.normal(size=len(top.coefs))
+    direction, known = rng.normal(size=len(at)), surface.evaluate(at).known
+    ahead, behind = (surface.evaluate(at + side * 1e-4 * direction).gradient for side in (1, -1))
+    assert_allclose(known @ direction, (behind - ahead) / 2e-4, rtol=1e-4, atol=1e-3)
+
+
+def test_large_crossed_factors_predict_as_the_mixed_model_equations_do():
+    data, rng = grouped(200, 4)
+    data["h"] = rng.permutation(800) % 130
+    fit = gamlss("I(y + cos(h)) ~ x + (1 | g) + (1 | h)", data=data)
+    columns, sigma = np.c_[np.ones(800), data.x, np.eye(200)[data.g], np.eye(130)[data.h]], fit.fitted("sigma").iloc[0]
+    prior = np.repeat([0, *fit.variance_components().sd ** -2.0], [2, 200, 130])
+    hat = columns @ np.linalg.solve(columns.T @ columns + np.diag(prior) * sigma**2, columns.T)
+    predicted = fit.get_prediction()
+    assert_allclose(predicted.predicted, hat @ (data.y + np.cos(data.h)), atol=2e-3)
+    assert_allclose(predicted.se, sigma * np.sqrt(hat.diagonal()), rtol=5e-3)
+    assert fit.df_fit == pytest.approx(hat.trace() + 1, rel=1e-6)
 
 
 def test_a_balanced_between_level_test_is_the_t_test_of_the_means():

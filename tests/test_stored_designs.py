@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 
 from gamlsspy import GAMLSS, families
 from gamlsspy.design import Coded, Dense, cross
@@ -113,7 +112,7 @@ def test_a_sparse_border_solves_as_the_whole_matrix_does(effects):
     likelihood = GAMLSS(f"y ~ z + ({effects} | big) + (1 | g)", data, family="PO").sample.likelihood()
     layout = likelihood.layout
     hessian = likelihood.evaluate(np.zeros(layout.size), likelihood.free, "observed").hessian
-    assert sparse.issparse(hessian.border)
+    assert not isinstance(hessian.border, np.ndarray)
     x = np.concatenate([part.columns.dense() for part in sorted(layout.parts[0], key=lambda part: part.where.start)])
     whole = x @ x.T + np.eye(layout.size)
     factor, expected, vector = factorise(hessian, Penalty(np.ones(layout.size))), np.linalg.inv(whole), x @ data["z"]

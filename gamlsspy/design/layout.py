@@ -8,20 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..linalg import BlockMatrix, Penalty
+from ..linalg import BlockMatrix, Pattern, Penalty
 from .blocks import Block, LinearPredictor
-from .columns import Coded, Columns, Levels
+from .columns import Columns, Levels
 from .precision import Precision
 
 #: The most coefficients solved for as one dense system. The largest random factor does not count.
 MAX_DENSE = 12_000
 #: The most entries in the block that joins the largest random factor to all other coefficients.
 MAX_BORDER = 300_000_000
-
-#: A sparse product takes about this many times as long as a dense one, for each multiplication that it makes.
-_SPARSE_COST = 100
-#: With fewer dense coefficients than this, a sparse border does not repay its fixed costs.
-_LEAST_SPARSE = 100
 
 #: A block, by its parameter's position and its own.
 Key = tuple[int, int]
@@ -140,24 +135,19 @@ class Layout:
         return np.arange(self.blocks[keys[0]][1].start, self.blocks[keys[-1]][1].stop).reshape(-1, levels.size).T
 
     @cached_property
-    def _is_sparse(self) -> bool:
-        """Whether a level of the last factor meets so few of the other coefficients that a sparse border is quicker."""
-        if not self.levels or self.dense < _LEAST_SPARSE:
-            return False
-        effects = [p for parts in self.parts.values() for p in parts if p.factor is not None]
-        others = [p.columns for p in effects if p.where.start < self.dense and isinstance(p.columns, Coded)]
-        tail = next(p.columns for p in effects if p.where.start >= self.dense)
-        assert isinstance(tail, Coded)
-        met = np.full(self.levels, self.fixed)
-        for own in others:
-            pairs = np.sort(tail.codes * own.size + own.codes)
-            met += np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] // own.size, minlength=self.levels)
-        return bool(np.mean(np.square(met)) * _SPARSE_COST < self.dense**2)
+    def _pattern(self) -> Pattern | None:
+        """The coefficients that each level of the last factor meets, if so few that a sparse border is quicker."""
+        if not self.levels or self.dense == self.fixed:
+            return None
+        effects = [(p.columns.codes, p.where.start) for own in self.parts.values() for p in own if p.factor is not None]  # type: ignore[attr-defined]
+        tail = next(codes for codes, start in effects if start >= self.dense)
+        meetings = ((tail, codes + start) for codes, start in effects if start < self.dense)
+        return Pattern.of(self.levels, self.dense, self.fixed, meetings)
 
     def zeros(self) -> BlockMatrix:
         """A matrix with a row and a column for each coefficient."""
         return BlockMatrix.zeros(
-            self.dense, (self.size - self.dense) // max(self.levels, 1), self.levels, self._is_sparse
+            self.dense, (self.size - self.dense) // max(self.levels, 1), self.levels, self._pattern
         )
 
     def penalty(self, thetas: Mapping[Key, np.ndarray]) -> Penalty:

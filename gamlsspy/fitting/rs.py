@@ -15,8 +15,6 @@ from . import tolerances as tol
 from .quadratic import Quadratic
 from .smoothing import PenaltyTuner
 
-#: A step that would gain less than this moves no estimate by a millionth of its standard error, so it is not taken.
-_NOTHING = 1e-12
 #: A scale is near its level when its mean score is under this. Plain scoring then takes the steps that R takes.
 _NEAR_LEVEL = 0.02
 #: The mean score plus 1 is the variance of the residuals over the fitted one. Under this, it is rounding.
@@ -46,7 +44,7 @@ def cycles(
                     point = replace(point, deviance=likelihood.deviance(point.coefs))
                     break
                 model, _ = tuner.retuned(model)
-                if model.gain < _NOTHING:
+                if model.gain < tol.NOTHING:
                     break
                 short = rough and not likelihood.derivatives.stated[k]
                 # The pass that checks a parameter's last step also prepares the next parameter's first.

@@ -1,21 +1,8 @@
-"""Third derivatives of a row's log-likelihood, which the gradient of a marginal likelihood needs."""
+"""Whether a row's log-likelihood has third derivatives, which make a marginal likelihood approximate."""
 
 from __future__ import annotations
 
-import functools
-from typing import Any
-
-from ..autodiff import differentiate
-from .derivatives import Curvature, Derivatives, RowProgram
-
-
-@functools.lru_cache(maxsize=64)
-def _slopes(derivatives: Derivatives, kind: Curvature) -> dict[tuple[int, int], list[Any]]:
-    """The slope of each curvature in each predictor. Built all at once, so rounding never depends on order."""
-    return {
-        pair: [differentiate(curvature, eta) for eta in derivatives.etas]
-        for pair, curvature in derivatives.curvatures[kind].items()
-    }
+from .derivatives import Derivatives
 
 
 def is_quadratic(derivatives: Derivatives, parameters: tuple[int, ...]) -> bool:
@@ -23,17 +10,3 @@ def is_quadratic(derivatives: Derivatives, parameters: tuple[int, ...]) -> bool:
     names, curvatures = {derivatives.names[k] for k in parameters}, derivatives.curvatures["exact"]
     bends = any(names & node.inputs for pair, node in curvatures.items() if set(pair) <= set(parameters))
     return not (bends or derivatives.has_cusp)
-
-
-@functools.lru_cache(maxsize=256)
-def slope_program(
-    derivatives: Derivatives,
-    kind: Curvature,
-    pairs: tuple[tuple[int, int], ...],
-    free: tuple[int, ...],
-    scalar: tuple[bool, ...],
-) -> RowProgram:
-    """Gives the log-likelihood, and then for each pair in turn its curvature's slope in each `free` predictor."""
-    slopes = _slopes(derivatives, kind)
-    outputs = [derivatives.loglik, *(slopes[pair][m] for pair in pairs for m in free)]
-    return derivatives.staged(outputs, scalar, False, [], [], [])

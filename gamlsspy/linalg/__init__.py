@@ -4,7 +4,8 @@ A `BlockMatrix` is assembled piece by piece, and then used only through its `Cho
 a `SelectedInverse`, which gives chosen entries of the inverse without forming it.
 """
 
-from .cholesky import Cholesky, Elimination, eliminate, factorise
+from .border import Pattern, compact
+from .cholesky import Bordered, Cholesky, Elimination, eliminate, factorise
 from .inverse import SelectedInverse, symmetric_root
 from .linear_map import LinearMap
 from .matrix import BlockMatrix, Entries, Penalty, block_diagonal
@@ -12,14 +13,17 @@ from .whitening import Whitening, whiten, whiten_from_gram
 
 __all__ = [
     "BlockMatrix",
+    "Bordered",
     "Cholesky",
     "Elimination",
     "Entries",
     "LinearMap",
+    "Pattern",
     "Penalty",
     "SelectedInverse",
     "Whitening",
     "block_diagonal",
+    "compact",
     "eliminate",
     "factorise",
     "symmetric_root",

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
+from .border import by_level, subtract_product
 from .inverse import SelectedInverse
-from .matrix import BlockMatrix, Penalty, as_array, by_level
-from .short_rows import subtract_product
+from .matrix import BlockMatrix, Penalty
 
 
 @dataclass
@@ -41,6 +41,7 @@ class Cholesky:
 
     reduced: Elimination
     root: np.ndarray
+    _inverse: SelectedInverse | None = None
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
         """The inverse times a vector, or times the columns of a matrix."""
@@ -56,10 +57,36 @@ class Cholesky:
         return float(2 * np.log(self.root.diagonal()).sum() - tail)
 
     def inverse(self) -> SelectedInverse:
+        """It is worked out once, and must not be changed."""
+        if self._inverse is not None:
+            return self._inverse
         lower = lapack.dpotri(self.root, lower=True)[0] if len(self.root) else self.root
         head = np.add(lower, lower.T, order="C")
         head.ravel()[:: len(head) + 1] = lower.diagonal()
-        return SelectedInverse(head, self.reduced.coupling, self.reduced.tail_inverse)
+        self._inverse = SelectedInverse(head, self.reduced.coupling, self.reduced.tail_inverse)
+        return self._inverse
+
+
+@dataclass
+class Bordered:
+    """The factor of a matrix from `BlockMatrix.behind`, given that of the `inner` one.
+
+    `following` is the inner inverse times the new columns, `corner` the factor of what is left on the new coefficients,
+    and `border` that of the whole matrix.
+    """
+
+    corner: Cholesky
+    inner: Cholesky
+    following: np.ndarray
+    border: Any
+
+    def solve(self, vector: np.ndarray) -> np.ndarray:
+        first, rest = vector[: self.following.shape[1]], vector[self.following.shape[1] :]
+        first = self.corner.solve(first - self.following.T @ rest)
+        return np.concatenate([first, self.inner.solve(rest) - self.following @ first])
+
+    def inverse(self) -> SelectedInverse:
+        return self.inner.inverse().behind(self.corner.inverse().head, self.following, self.border)
 
 
 def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
@@ -77,13 +104,8 @@ def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
             inverse = np.linalg.inv(total.tail)
         except np.linalg.LinAlgError:
             return None
-    if inverse.shape[1] == 1 and not isinstance(total.border, np.ndarray):
-        coupling = total.border.copy()
-        coupling.data *= np.repeat(inverse.ravel(), np.diff(coupling.indptr))
-        subtract_product(total.head, total.border, coupling.data)
-        return Elimination(total.head, coupling, inverse)
     coupling = by_level(inverse, total.border)
-    total.head -= as_array(total.border.T @ coupling)
+    subtract_product(total.head, total.border, coupling)
     return Elimination(total.head, coupling, inverse)
 
 

@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from .border import SparseBorder, by_level, subtract_product
 from .matrix import Penalty
-from .short_rows import product_at_entries
 
 #: A combination held by a constraint keeps this share of its variance, so that the covariance stays invertible.
 _LEFT_BY_CONSTRAINT = 1e-11
@@ -32,25 +31,21 @@ class SelectedInverse:
 
     @cached_property
     def _border(self) -> np.ndarray:
-        return -self.coupling @ self.head
+        return -(self.coupling @ self.head)
 
     @cached_property
     def _met(self) -> np.ndarray:
         """The border only where a sparse `coupling` has entries, which is where a level met a coefficient."""
-        return -product_at_entries(self.coupling, self.head)
+        return -self.coupling.times_at_entries(self.head)
 
     @cached_property
     def _levels(self) -> np.ndarray:
         """The covariance of each level's own effects."""
         levels, effects, _ = self.within.shape
-        if not isinstance(self.coupling, np.ndarray):
-            entries = self.coupling.tocoo()
-            level = entries.row % levels
-            sides = (
-                [self._met] if effects == 1 else (self._border[a * levels + level, entries.col] for a in range(effects))
-            )
-            sums = [np.bincount(entries.row, side * entries.data, effects * levels) for side in sides]
-            return self.within - np.reshape(sums, (effects, effects, levels)).transpose(2, 0, 1)
+        if isinstance(self.coupling, SparseBorder):
+            level = self.coupling.pattern.level
+            sums = [[np.bincount(level, a * b, levels) for b in self.coupling.values] for a in self._met]
+            return self.within - np.transpose(sums, (2, 0, 1))
         shape = effects, levels, len(self.head)
         return self.within - np.einsum("aqp,bqp->qab", self._border.reshape(shape), self.coupling.reshape(shape))
 
@@ -68,12 +63,9 @@ class SelectedInverse:
     def at(self, a: slice, b: slice, down: np.ndarray, across: np.ndarray) -> np.ndarray:
         """Some entries of `block`, without forming it if they are all where a level met a coefficient."""
         dense, coupling = len(self.head), self.coupling
-        if a.start >= dense and not isinstance(coupling, np.ndarray) and coupling.has_canonical_format:
-            numbered = sparse.csr_array(
-                (np.arange(1, coupling.nnz + 1), coupling.indices, coupling.indptr), coupling.shape
-            )
-            if (numbers := numbered[down + (a.start - dense), across + b.start]).all():
-                return self._met[numbers - 1]
+        is_sparse = a.start >= dense and isinstance(coupling, SparseBorder)
+        if is_sparse and (numbers := coupling.pattern.find(down, across + b.start)) is not None:
+            return self._met[(a.start - dense) // len(self.within)].take(numbers)
         return self.block(a, b)[down, across]
 
     def between(self, a: slice, b: slice) -> np.ndarray:
@@ -88,6 +80,12 @@ class SelectedInverse:
         ranges = [slice(first, first + len(places)) for first in places[0]]
         return np.array([[self.between(a, b) for b in ranges] for a in ranges]).transpose(2, 0, 1)
 
+    def passed_on(self, block: np.ndarray) -> np.ndarray:
+        """coupling' B coupling, where B has this (r, r) block for every level."""
+        found, blocks = np.zeros(self.head.shape), np.broadcast_to(-block, self.within.shape)
+        subtract_product(found, self.coupling, by_level(blocks, self.coupling))
+        return found
+
     def shrinkage(self, penalty: Penalty) -> np.ndarray:
         """The diagonal of the penalty times this inverse: the share of each coefficient that the penalty takes."""
         shares = penalty.diagonal * self.diagonal
@@ -95,6 +93,17 @@ class SelectedInverse:
             shares[a] += value * self.between(a, b)
             shares[b] += value * self.between(a, b)
         return shares
+
+    def behind(self, corner: np.ndarray, following: np.ndarray, border: Any) -> SelectedInverse:
+        """With further dense coefficients before these, of covariance `corner`; the arguments are as in `Bordered`."""
+        count, dense, (levels, effects, _) = len(corner), len(self.head), self.within.shape
+        moves = np.concatenate([np.eye(count), -following[:dense]])
+        head = moves @ corner @ moves.T
+        head[count:, count:] += self.head
+        found = SelectedInverse(head, by_level(self.within, border), self.within)
+        own = following[dense:].reshape(effects, levels, count)
+        found._levels = self._levels + np.einsum("aqp,bqp->qab", own @ corner, own)
+        return found
 
     def given(self, rows: np.ndarray) -> SelectedInverse:
         """The covariance when these combinations of the dense coefficients are all but known."""
@@ -108,12 +117,14 @@ class SelectedInverse:
         """The covariance of the coefficients, each multiplied by its factor."""
         levels, effects, _ = self.within.shape
         a, b = factors[: len(self.head)], factors[len(self.head) :]
-        by_level = b.reshape(effects, levels).T
-        within = self.within * by_level[:, :, None] * by_level[:, None, :]
-        coupling = self.coupling * b[:, None] * (1 / a)
-        return SelectedInverse(
-            self.head * np.outer(a, a), coupling if isinstance(coupling, np.ndarray) else coupling.tocsr(), within
-        )
+        own = b.reshape(effects, levels).T
+        within, coupling = self.within * own[:, :, None] * own[:, None, :], self.coupling
+        if isinstance(coupling, SparseBorder):
+            pattern = coupling.pattern
+            coupling = SparseBorder(pattern, coupling.values * own[pattern.level].T / a[pattern.column])
+        else:
+            coupling = coupling * b[:, None] * (1 / a)
+        return SelectedInverse(self.head * np.outer(a, a), coupling, within)
 
 
 def symmetric_root(matrix: np.ndarray) -> np.ndarray:

@@ -8,10 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-#: Entries of a sparse border are sorted into it once this many have gathered, which bounds their memory.
-_MOST_WAITING = 2_000_000
+from .border import Pattern, SparseBorder, by_level, with_columns
 
 
 class Entries(NamedTuple):
@@ -56,22 +54,6 @@ def block_diagonal(blocks: Iterable[np.ndarray]) -> np.ndarray:
     return whole
 
 
-def by_level(blocks: np.ndarray, values: Any) -> Any:
-    """A block-diagonal matrix (q, r, r) times a vector, or a dense or sparse matrix, with r q rows."""
-    levels, effects, _ = blocks.shape
-    if not isinstance(values, np.ndarray):
-        places = np.arange(levels)[:, None, None] + levels * np.arange(effects)
-        down, across = (side.ravel() for side in np.broadcast_arrays(places.swapaxes(1, 2), places))
-        return sparse.csr_array((blocks.ravel(), (down, across))) @ values
-    stacked = values.reshape(effects, levels, values[0].size)
-    return np.einsum("qab,bqp->aqp", blocks, stacked).reshape(values.shape)
-
-
-def as_array(matrix: Any) -> np.ndarray:
-    """A dense or sparse matrix as a dense one."""
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-
-
 class BlockMatrix:
     """[[head, border'], [border, tail]] for p dense coefficients and r effects on each of q levels.
 
@@ -79,25 +61,25 @@ class BlockMatrix:
     `border` (r q, p) and `tail` (q, r, r). Vectors list the dense coefficients, all levels of one effect, and then
     all levels of the next.
 
-    The border is a sparse matrix where each level meets few of the dense coefficients, as with crossed factors.
+    The border is a `SparseBorder` where each level meets few of the dense coefficients, as with crossed factors.
     """
 
     def __init__(self, head: np.ndarray, border: Any, tail: np.ndarray) -> None:
-        self.head, self._border, self.tail = head, border, tail
-        self._waiting: list[Entries] = []  # added to a sparse border, and not yet sorted into it
+        self.head, self.border, self.tail = head, border, tail
 
     @classmethod
-    def zeros(cls, dense: int, effects: int = 0, levels: int = 0, is_sparse: bool = False) -> BlockMatrix:
-        border = (sparse.csr_array if is_sparse else np.zeros)((effects * levels, dense))
+    def zeros(cls, dense: int, effects: int = 0, levels: int = 0, pattern: Pattern | None = None) -> BlockMatrix:
+        """With a `pattern`, the border has entries only there."""
+        if pattern is None:
+            border: Any = np.zeros((effects * levels, dense))
+        else:
+            border = SparseBorder(pattern, np.zeros((effects, len(pattern.keys))))
         return cls(np.zeros((dense, dense)), border, np.zeros((levels, effects, effects)))
 
-    @property
-    def border(self) -> Any:
-        if self._waiting:
-            down, across, values = (np.concatenate(parts) for parts in zip(*self._waiting))
-            added = sparse.csr_array((values, (down, across)), self._border.shape)
-            self._border, self._waiting = self._border + added if self._border.nnz else added, []
-        return self._border
+    @classmethod
+    def of(cls, head: np.ndarray) -> BlockMatrix:
+        """A matrix without a tail."""
+        return cls(head, np.zeros((0, len(head))), np.zeros((0, 0, 0)))
 
     def add(self, a: slice, b: slice, block: np.ndarray | Entries) -> None:
         """Add a block at rows `a` and columns `b`, and its mirror image unless the two ranges are the same.
@@ -113,17 +95,21 @@ class BlockMatrix:
             self.tail[:, i, j] += block
             self.tail[:, j, i] = self.tail[:, i, j]
             return
-        if a.start >= dense and not isinstance(self._border, np.ndarray):
+        whole, first = (self.head, a.start) if a.start < dense else (self.border, a.start - dense)
+        if isinstance(whole, SparseBorder):
             if not isinstance(block, Entries):
-                places = np.nonzero(block)
-                block = Entries(places[0], places[1], block[places])
-            self._waiting.append(Entries(block.rows + (a.start - dense), block.columns + b.start, block.values))
-            if sum(len(entries.values) for entries in self._waiting) > _MOST_WAITING + self._border.nnz:
-                self._border = self.border
+                block = Entries(np.arange(levels)[:, None], np.arange(b.stop - b.start), block)
+            numbers = whole.pattern.find(block.rows, block.columns + b.start)
+            assert numbers is not None
+            np.add.at(whole.values[first // levels], numbers, block.values.ravel())
             return
-        target = self.head[a, b] if a.start < dense else self._border[a.start - dense : a.stop - dense, b]
-        if isinstance(block, Entries):
-            np.add.at(target, (block.rows, block.columns), block.values)
+        target = whole[first : first + a.stop - a.start, b]
+        if isinstance(block, Entries):  # NumPy adds many times faster at flat positions
+            np.add.at(
+                whole.reshape(-1),
+                block.rows * np.int64(dense) + block.columns + (first * dense + b.start),
+                block.values,
+            )
         elif block.ndim == 1:
             np.einsum("ii->i", target)[:] += block
         else:
@@ -145,19 +131,21 @@ class BlockMatrix:
 
     def plus_leading(self, block: np.ndarray) -> BlockMatrix:
         """The sum with a matrix over the first few coefficients."""
-        return BlockMatrix(self.head + np.pad(block, (0, len(self.head) - len(block))), self.border, self.tail)
+        head = self.head.copy()
+        head[: len(block), : len(block)] += block
+        return BlockMatrix(head, self.border, self.tail)
 
     def leading(self, count: int) -> np.ndarray:
         """The part for the first `count` coefficients."""
         return self.head[:count, :count]
 
-    def trailing(self, first: int) -> BlockMatrix:
-        """The part for the coefficients from `first` on, which must include the whole tail."""
-        return BlockMatrix(self.head[first:, first:], self.border[:, first:], self.tail)
-
-    def columns(self, count: int) -> np.ndarray:
-        """The first `count` columns, whole."""
-        return np.concatenate([self.head[:, :count], as_array(self.border[:, :count])])
+    def behind(self, corner: np.ndarray, between: np.ndarray) -> BlockMatrix:
+        """The matrix [[corner, between'], [between, this]], which has further dense coefficients before these."""
+        count, dense = len(corner), len(self.head)
+        head = np.empty((count + dense, count + dense))
+        head[:count, :count], head[count:, count:] = corner, self.head
+        head[count:, :count], head[:count, count:] = between[:dense], between[:dense].T
+        return BlockMatrix(head, with_columns(between[dense:], self.border), self.tail)
 
     def diagonal(self) -> np.ndarray:
         if not self.tail.size:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,23 @@ from scipy.linalg import lapack
 
 from ..linalg import symmetric_root
 from ..terms.groups import label_positions, level_index
+
+
+class _Deferred:
+    """A field that may be given as a function, which is then called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: Any, owner: type) -> np.ndarray:
+        if instance is None:
+            raise AttributeError(self.name)  # tells the dataclass that there is no default
+        if callable(value := vars(instance)[self.name]):
+            value = vars(instance)[self.name] = value()
+        return value
+
+    def __set__(self, instance: Any, value: np.ndarray | Callable[[], np.ndarray]) -> None:
+        vars(instance)[self.name] = value
 
 
 @dataclass(frozen=True)
@@ -49,7 +67,7 @@ class GroupEffects:
     noise: np.ndarray
     conditional: np.ndarray
     loadings: np.ndarray
-    common: np.ndarray
+    common: _Deferred = _Deferred()  # large with crossed factors, and only standard errors of predictions need it
     left_out: bool = False
 
     @cached_property
@@ -88,20 +106,59 @@ class GroupEffects:
         return replace(self, levels=[*self.levels, *levels], **joined)
 
 
+def slopes_on(covariance: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """The regression of errors with this covariance on those at the `fixed` places."""
+    slopes = np.zeros((len(covariance), len(fixed)))
+    if len(fixed) < len(covariance):
+        sd = np.sqrt(np.abs(covariance.diagonal()))
+        correlation = covariance[fixed] / np.outer(sd[fixed], sd)
+        slopes = sd[:, None] * np.linalg.lstsq(correlation[:, fixed], correlation, rcond=None)[0].T / sd[fixed]
+    slopes[fixed] = np.eye(len(fixed))
+    return slopes
+
+
 def split_errors(covariance: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Write errors with this covariance as A times those at the `fixed` places, plus G times standard normals."""
     rest = np.setdiff1d(np.arange(len(covariance)), fixed)
-    on_fixed, on_common = np.zeros((len(covariance), len(fixed))), np.zeros((len(covariance), len(rest)))
-    on_fixed[fixed, np.arange(len(fixed))] = 1.0
+    on_fixed, on_common = slopes_on(covariance, fixed), np.zeros((len(covariance), len(rest)))
     if len(rest):
-        sd = np.sqrt(np.abs(covariance.diagonal()))
-        correlation = covariance / np.outer(sd, sd)
-        between = correlation[np.ix_(fixed, rest)]
-        slopes = np.linalg.lstsq(correlation[np.ix_(fixed, fixed)], between, rcond=None)[0]
-        root, order, rank, _ = lapack.dpstrf(correlation[np.ix_(rest, rest)] - between.T @ slopes, lower=True)
-        on_fixed[rest] = sd[rest, None] * slopes.T / sd[fixed]
-        on_common[rest[order - 1], :rank] = sd[rest[order - 1], None] * np.tril(root)[:, :rank]
+        sd = np.sqrt(np.abs(covariance.diagonal()))[rest]
+        left = covariance[np.ix_(rest, rest)] - on_fixed[rest] @ covariance[np.ix_(fixed, rest)]
+        root, order, rank, _ = lapack.dpstrf(left / np.outer(sd, sd), lower=True)
+        on_common[rest[order - 1], :rank] = sd[order - 1, None] * np.tril(root)[:, :rank]
     return on_fixed, on_common
+
+
+@dataclass
+class LevelErrors:
+    """The errors of all the factors' effects, split as in `GroupEffects`.
+
+    `head` and `coupling` are those of a `SelectedInverse` whose first `fixed` coefficients are the fixed ones.
+    """
+
+    head: np.ndarray
+    coupling: Any
+    fixed: int
+
+    def loadings(self, places: np.ndarray) -> np.ndarray:
+        """Those of the factor whose effects have these places, with one row a level."""
+        return self._by_level(self._on_fixed, places)
+
+    def common(self, places: np.ndarray) -> np.ndarray:
+        return self._by_level(self._on_common, places)
+
+    @cached_property
+    def _on_fixed(self) -> np.ndarray:
+        return slopes_on(self.head, np.arange(self.fixed))
+
+    @cached_property
+    def _on_common(self) -> np.ndarray:
+        return split_errors(self.head, np.arange(self.fixed))[1]
+
+    def _by_level(self, errors: np.ndarray, places: np.ndarray) -> np.ndarray:
+        if places[0, 0] < len(self.head):
+            return errors[places]
+        return (self.coupling @ -errors).reshape(*places.shape[::-1], errors.shape[1]).swapaxes(0, 1)
 
 
 def own_shares(prior: np.ndarray, variances: np.ndarray) -> np.ndarray:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ..design import Key, Layout, Thetas
 from ..fitting import Control
 from ..likelihood import Likelihood
-from ..linalg import SelectedInverse
-from .effects import GroupEffects, split_errors, typical_level
+from ..linalg import SelectedInverse, block_diagonal, compact
+from .effects import GroupEffects, LevelErrors, typical_level
 from .facts import DataFacts, FitFacts, MarginalFacts, PenaltyFit
 from .fitted import FittedModel
 from .identifiability import check_identifiable, undetermined
@@ -106,36 +106,36 @@ def _groups(trial: Trial, covariance: SelectedInverse, dispersions: np.ndarray) 
     layout, optimum, names = trial.likelihood.layout, trial.optimum, trial.likelihood.family.parameter_names
     if not layout.factors:
         return ()
-    on_fixed, on_common = split_errors(covariance.head, np.arange(layout.fixed))
+    errors = LevelErrors(covariance.head, compact(covariance.coupling), layout.fixed)
     moves = optimum.marginal.prior_slopes if optimum.marginal else {}
     groups, directions = [], max(map(len, moves.values()), default=0)
     for keys, conditional in zip(layout.factors, optimum.conditional):
         terms = [trial.random_term(key) for key in keys]
-        where = slice(layout.blocks[keys[0]][1].start, layout.blocks[keys[-1]][1].stop)
-        ends = np.cumsum([0, *(len(term.names) for term in terms)]).tolist()
-        count, levels = ends[-1], terms[0].levels
-        if where.start < layout.dense:
-            errors, noise = (on_fixed[where], on_common[where]), np.zeros((len(levels), count, count))
-        else:
-            errors, noise = (-covariance.coupling @ on_fixed, -covariance.coupling @ on_common), covariance.within
-        loadings, common = (part.reshape(count, len(levels), part.shape[1]).swapaxes(0, 1) for part in errors)
-        scale = np.sqrt(dispersions[layout.owner[layout.places(keys)[0]]])
-        prior = block_diag(*(prior_covariance(optimum.thetas[key], optimum.prior_scales.get(key, 1.0)) for key in keys))
-        slopes = [moves.get(key, np.zeros((directions, *optimum.thetas[key].shape))) for key in keys]
-        groups.append(
-            GroupEffects(
-                terms={(names[k], term.label): slice(a, b) for (k, _), term, a, b in zip(keys, terms, ends, ends[1:])},
-                prior=prior,
-                prior_slopes=np.array([block_diag(*own) for own in zip(*slopes)]).reshape(-1, count, count),
-                **typical_level(prior, noise + common @ common.swapaxes(1, 2)),
-                levels=levels,
-                values=optimum.coefs[where].reshape(count, -1).T,
-                noise=noise,
-                conditional=conditional * np.outer(scale, scale),
-                loadings=loadings,
-                common=common,
-            )
+        places, ends = layout.places(keys), np.cumsum([0, *(len(term.names) for term in terms)]).tolist()
+        loadings, count = errors.loadings(places), ends[-1]
+        noise = variances = covariance.within if places[0, 0] >= layout.dense else np.zeros((len(places), count, count))
+        if len(layout.factors) > 1:
+            fixed = covariance.head[: layout.fixed, : layout.fixed]
+            variances = covariance.among(places) - np.einsum("qap,qbp->qab", np.dot(loadings, fixed), loadings)
+        scale = np.sqrt(dispersions[layout.owner[places[0]]])
+        prior = block_diagonal(
+            prior_covariance(optimum.thetas[key], optimum.prior_scales.get(key, 1.0)) for key in keys
         )
+        slopes = [moves.get(key, np.zeros((directions, *optimum.thetas[key].shape))) for key in keys]
+        group = GroupEffects(
+            terms={(names[k], term.label): slice(a, b) for (k, _), term, a, b in zip(keys, terms, ends, ends[1:])},
+            prior=prior,
+            prior_slopes=np.array([block_diagonal(own) for own in zip(*slopes)]).reshape(-1, count, count),
+            **typical_level(prior, variances),
+            levels=terms[0].levels,
+            values=optimum.coefs[places],
+            noise=noise,
+            conditional=conditional * np.outer(scale, scale),
+            loadings=loadings,
+            common=partial(errors.common, places) if len(layout.factors) > 1 else np.zeros((*places.shape, 0)),
+        )
+        vars(group)["variances"] = variances  # so that they do not ask for `common`
+        groups.append(group)
     return tuple(groups)
 
 

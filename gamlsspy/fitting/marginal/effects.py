@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Container
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ...design import Block, Coded, Dense, Layout, cross
+from ...design import Block, Coded, Dense, Layout, LinearPredictor, cross
 from ...likelihood import Curvature, Likelihood, RowProgram
 from ...likelihood.third import is_quadratic
 from ...linalg import BlockMatrix, Cholesky, Penalty, factorise
@@ -16,6 +18,8 @@ from .. import rules
 from .. import tolerances as tol
 
 Pair = tuple[int, int]
+#: With this many effects besides the largest factor's, solving for all together costs more than the passes over rows.
+MANY_EFFECTS = 100
 _NO_COLUMNS = Block(Dense.of(np.empty((0, 0))))
 
 
@@ -49,17 +53,25 @@ class Mode:
     curved: Curved
 
 
+def keeping(predictor: LinearPredictor, chosen: Container[int]) -> LinearPredictor:
+    """The predictor with only the blocks at these positions. The others keep their places, but have no columns."""
+    return replace(predictor, blocks=[b if j in chosen else _NO_COLUMNS for j, b in enumerate(predictor.blocks)])
+
+
 class EffectsProblem:
     """The random part of a likelihood. Vectors of effects follow `layout`, which is the whole one without `fixed`."""
 
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood, self.fixed, self.count = likelihood, likelihood.layout.fixed, len(likelihood.observations)
         self.random = tuple(k for k in likelihood.free if likelihood.predictors[k].randoms)
-        self._predictors = [
-            replace(p, blocks=[block if j in p.randoms else _NO_COLUMNS for j, block in enumerate(p.blocks)])
-            for p in likelihood.predictors
-        ]
-        self.layout = self.layout_of(*self.random)
+        self._predictors = [keeping(predictor, predictor.randoms) for predictor in likelihood.predictors]
+        self.layout = Layout(self._predictors, self.random)
+        self._layouts = {self.random: self.layout}
+        #: Each random term's effects, with one row a level.
+        self.places = {key: self.layout.places([key]) for key in self.layout.precisions}
+        ends = np.cumsum([0, *(self.places[key].shape[1] for key in self.layout.factors[-1])]).tolist()
+        #: Which of a level's effects belong to each term of the last factor.
+        self.last_effects = {key: slice(a, b) for key, a, b in zip(self.layout.factors[-1], ends, ends[1:])}
         self.fixed_parts = {k: [p for p in parts if p.factor is None] for k, parts in likelihood.layout.parts.items()}
         self.is_quadratic = is_quadratic(likelihood.derivatives, self.random)
         #: The curvature by which the mode is found, and by which it follows the other coefficients.
@@ -69,9 +81,19 @@ class EffectsProblem:
         known = all(likelihood.derivatives.stated[k] for k in self.random if likelihood.roles[k] == "location")
         self.width: Curvature = "scoring" if likelihood.derivatives.has_cusp and known else "observed"
 
-    def layout_of(self, *parameters: int) -> Layout:
-        """The layout of these parameters' effects."""
-        return Layout(self._predictors, parameters)
+    def layout_of(self, k: int) -> Layout:
+        """The layout of one parameter's effects."""
+        if (k,) not in self._layouts:
+            self._layouts[k,] = Layout(self._predictors, (k,))
+        return self._layouts[k,]
+
+    @cached_property
+    def level_size(self) -> float:
+        """The observations in a smallish level of the factor that has the smallest: the lower quartile."""
+        weights, layout = self.likelihood.observations.weights, self.layout
+        levels: list[Any] = [layout.blocks[keys[0]][0].columns for keys in layout.factors]
+        sizes = (np.sort(np.bincount(own.codes, weights)) for own in levels)
+        return min(float(np.interp((len(own) - 1) / 4, np.arange(len(own)), own)) for own in sizes)
 
     def fixed_etas(self, coefs: np.ndarray) -> list[Any]:
         """Each parameter's predictor without its effects."""
@@ -83,8 +105,12 @@ class EffectsProblem:
 
     def spread(self, effects: np.ndarray) -> dict[int, np.ndarray]:
         """Z u: what some effects add to each row's predictors."""
-        parts = self.layout.parts.items()
-        return {k: np.sum([part.columns.times(effects[part.where]) for part in own], axis=0) for k, own in parts}
+        found = {}
+        for k, (first, *others) in self.layout.parts.items():
+            found[k] = first.columns.times(effects[first.where])
+            for part in others:
+                found[k] += part.columns.times(effects[part.where])
+        return found
 
     def gather(self, scores: dict[int, np.ndarray]) -> np.ndarray:
         """Z's: row scores summed by effect."""
@@ -94,34 +120,51 @@ class EffectsProblem:
                 total[part.where] = part.columns.transposed_times(scores[k])
         return total
 
-    def run(self, program: RowProgram, etas: list[Any]) -> Iterator[tuple[slice, list[Any]]]:
-        """A program's outputs on each block of rows."""
-        prepared = self.likelihood.prepare(program, etas)
-        for rows in self.likelihood.row_blocks:
-            yield rows, self.likelihood.outputs(program, prepared, [e[rows] if e.ndim else e for e in etas], rows)
+    def outputs(self, program: RowProgram, etas: list[Any]) -> list[Any]:
+        """A program's outputs on all the rows. One that is the same on all is a scalar."""
+        likelihood = self.likelihood
+        found: list[Any] = []
+        prepared = likelihood.prepare(program, etas)
+        for rows in likelihood.row_blocks:
+            outputs = likelihood.outputs(program, prepared, [e[rows] if e.ndim else e for e in etas], rows)
+            if len(likelihood.row_blocks) == 1:
+                return outputs
+            found = found or [np.empty(self.count) if np.ndim(values) else values for values in outputs]
+            for target, values in zip(found, outputs):
+                if np.ndim(target):
+                    target[rows] = values
+        return found
+
+    def on_rows(self, values: Any) -> np.ndarray:
+        """One of those outputs, times each row's weight."""
+        if (weights := self.likelihood.observations.weights) is not None:
+            return values * weights
+        return values if np.ndim(values) else np.full(self.count, values)
+
+    def weighted(self, program: RowProgram, active: tuple[int, ...], outputs: list[Any]) -> RowValues:
+        loglik, *found = (self.on_rows(values) for values in outputs[: 1 + len(active) + len(program.pairs)])
+        total = float(np.add.reduce(loglik))
+        total = total if math.isfinite(total + sum(map(np.add.reduce, found))) else -np.inf
+        return RowValues(total, dict(zip(active, found)), dict(zip(program.pairs, found[len(active) :])))
 
     def row_values(self, etas: list[Any], active: tuple[int, ...], curvature: Curvature) -> RowValues:
-        program, weights = self.likelihood.program(active, curvature), self.likelihood.observations.weights
-        found = np.empty((1 + len(active) + len(program.pairs), self.count))
-        for rows, outputs in self.run(program, etas):
-            for target, values in zip(found, outputs):
-                target[rows] = values
-        if weights is not None:
-            found *= weights
-        loglik = float(found[0].sum()) if np.isfinite(found.sum()) else -np.inf
-        return RowValues(loglik, dict(zip(active, found[1:])), dict(zip(program.pairs, found[1 + len(active) :])))
+        program = self.likelihood.program(active, curvature)
+        return self.weighted(program, active, self.outputs(program, etas))
 
-    def curved(self, curvatures: dict[Pair, np.ndarray], penalty: Penalty, clip: bool = False) -> Curved | None:
+    def curved(
+        self, curvatures: dict[Pair, np.ndarray], penalty: Penalty, clip: bool = False, layout: Layout | None = None
+    ) -> Curved | None:
         """The information on the effects. If it shows no maximum, or with `clip`, only positive curvatures count."""
+        layout = layout or self.layout
         rows = {(k, m): weight for (k, m), weight in curvatures.items() if k in self.random and m in self.random}
         if clip:
             rows = {(k, m): np.maximum(weight, 0.0) for (k, m), weight in rows.items() if k == m}
-        matrix = self.layout.zeros()
+        matrix = layout.zeros()
         for (k, m), weight in rows.items():
-            self.likelihood.add_curvature(matrix, self.layout, k, m, slice(0, self.count), weight)
+            self.likelihood.add_curvature(matrix, layout, k, m, slice(0, self.count), weight)
         if factor := factorise(matrix, penalty):
             return Curved(rows, matrix, factor, clip)
-        return None if clip else self.curved(curvatures, penalty, clip=True)
+        return None if clip else self.curved(curvatures, penalty, True, layout)
 
     def mode(self, fixed_etas: list[Any], penalty: Penalty, effects: np.ndarray) -> Mode | None:
         """Newton steps from `effects`; None if they do not find the mode, from there or from zero."""
@@ -173,9 +216,15 @@ class EffectsProblem:
                         (own, a) for a in self.fixed_parts[k] if only in (None, k) and a.where.start <= b.where.start
                     ]
                     for target, a in parts:
-                        blocks: Any = (cross(a.columns, b.columns, weight[r], r) for r in self.likelihood.batches)
-                        target[a.where, b.where] += sum(blocks)
-        return np.triu(own) + np.triu(own, 1).T, between
+                        block = target[a.where, b.where]
+                        for rows in self.likelihood.batches:
+                            if self.likelihood.scalar[m]:
+                                block[:, 0] += a.columns.transposed_times(weight[rows], rows)
+                            else:
+                                block += cross(a.columns, b.columns, weight[rows], rows)
+                        if target is own and a is not b:
+                            own[b.where, a.where] = block.T
+        return own, between
 
     def net_columns(self, k: int, following: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(rows, fixed): how predictor k moves with the fixed coefficients if the effects fall by `following` each."""

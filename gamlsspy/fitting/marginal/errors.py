@@ -26,7 +26,7 @@ def information_slopes(point: MarginalPoint, moves: dict[Key, np.ndarray]) -> np
     integral, fixed = point.integral, point.surface.problem.fixed
     total = np.zeros((max(map(len, moves.values()), default=0), fixed, fixed))
     for key, move in moves.items():
-        pulls = integral.thetas[key] @ integral.profiled[1][integral.places[key]]
+        pulls = integral.peak.thetas[key] @ integral.peak.solved.following[integral.problem.places[key]]
         for slope, own in zip(total, move):
             slope -= np.tensordot(pulls, own @ pulls, ([0, 1], [0, 1]))
     return total
@@ -56,12 +56,12 @@ def few_levels_correction(covariance: np.ndarray, slopes: np.ndarray) -> np.ndar
 
 def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
     """The random terms that the fixed terms can stand in for, so that the data say nothing of their variance."""
-    integral, problem, found = point.integral, point.surface.problem, []
+    problem, found = point.surface.problem, []
     for key in point.surface.variances.entries:
         # Each term is taken alone, with unit weights, as the question is one of columns.
         own, between = problem.with_fixed({(key[0], key[0]): np.ones(problem.count)}, only=key[0])
         free = (own.diagonal() > 0) & (penalty == 0)
-        between = between[integral.places[key]][:, :, free]
+        between = between[problem.places[key]][:, :, free]
         explained = np.einsum("lap,lap->a", between @ np.linalg.pinv(own[np.ix_(free, free)]), between)
         levels = problem.likelihood.predictors[key[0]].randoms[key[1]]
         total = problem.count if levels.effects is None else (levels.effects**2).sum(axis=1)

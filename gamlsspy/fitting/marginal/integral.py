@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement, product
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from ...design import Coded, Key, Part, Thetas
-from ...likelihood import Curvature
-from ...likelihood.third import slope_program
-from ...linalg import SelectedInverse, symmetric_root
-from .effects import Curved, EffectsProblem, Mode, Pair, RowValues
+from ...design import Coded, Key, Part
+from ...linalg import SelectedInverse, block_diagonal, symmetric_root
+from .effects import Curved
+from .peak import Peak, Solved
 from .quadrature import Quadrature
 
 #: An array of this many entries stays in the processor's cache.
@@ -46,65 +46,71 @@ class Integral:
         In the fixed coefficients; and each row's weighted part in it, by predictor.
     covariance_gradients : dict
         In each random term's covariance matrix.
+    spreads : dict
+        For each random term, the covariance of a level's effects as the gradient uses it, summed over levels.
+    rates : ndarray
+        The typical slope of log H in each fixed coefficient of the parameters that have no effects; otherwise 0.
+    restricted : tuple or None
+        Under REML, in coordinates in which the integrated coefficients have unit covariance: how hard each pulls on the
+        effects' prior, and their penalty.
     """
 
-    def __init__(
-        self,
-        problem: EffectsProblem,
-        rule: Quadrature | None,
-        mode: Mode,
-        thetas: Thetas,
-        restriction: Restriction | None = None,
-    ) -> None:
-        self.problem, self.rule, self.mode, self.thetas = problem, rule, mode, thetas
-        layout, likelihood = problem.layout, problem.likelihood
-        self.penalty = layout.penalty(thetas)
-        self.values = problem.row_values(mode.etas, likelihood.free, problem.curvature)
-        widths = self._values(problem.width)
-        curved: Curved | None = mode.curved
-        if rule or widths is not self.values:
-            curved = problem.curved(widths.curvatures, self.penalty, clip=rule is not None)
-        if curved is None or np.isinf(self.values.loglik + widths.loglik):
+    restricted: tuple[np.ndarray, np.ndarray] | None = None
+
+    def __init__(self, peak: Peak, rule: Quadrature | None, restriction: Restriction | None = None) -> None:
+        self.peak, self.problem, self.mode, self.rule = peak, peak.problem, peak.mode, rule
+        problem, parts = peak.problem, peak.problem.layout.parts
+        widths = peak.with_curvature(problem.width)
+        curved: Curved | None = peak.mode.curved
+        if rule or widths is not peak.values:
+            curved = problem.curved(widths.curvatures, peak.penalty, clip=rule is not None)
+        if curved is None or np.isinf(peak.values.loglik + widths.loglik):
             self.loglik = -np.inf
             return
-        self.curved, self.places = curved, {key: layout.places([key]) for key in layout.precisions}
-        priors = sum(len(places) * np.linalg.slogdet(thetas[key])[1] for key, places in self.places.items())
-        self.loglik = (priors - curved.factor.logdet()) / 2
-        scores, residual, squares, spread = self._by_quadrature(rule) if rule else self._by_laplace()
+        priors = sum(len(places) * np.linalg.slogdet(peak.thetas[key])[1] for key, places in problem.places.items())
+        self.curved, self._height = curved, (priors - curved.factor.logdet()) / 2
+        self._squares: dict[Key, np.ndarray]
+        self._scores, self._residual, self._squares, spread = self._by_quadrature(rule) if rule else self._by_laplace()
+        self._leverages = {(k, m): _leverage(parts[k], parts[m], spread) for k, m in curved.rows}
+        self.spreads = {key: spread.among(places).sum(axis=0) for key, places in problem.places.items()}
+        self.finish(restriction)
 
-        leverages = {pair: _leverage(layout.parts[pair[0]], layout.parts[pair[1]], spread) for pair in curved.rows}
-        spreads = {key: spread.among(places).sum(axis=0) for key, places in self.places.items()}
+    def under(self, restriction: Restriction) -> Integral:
+        """The restricted likelihood at the same place."""
+        other = copy.copy(self)
+        vars(other).pop("rates", None)
+        other.finish(restriction)
+        return other
+
+    def finish(self, restriction: Restriction | None) -> None:
+        """Add any restriction, and differentiate."""
         if restriction:
-            self._restrict(restriction, leverages, spreads)
-        bends = self._through_curvatures(leverages)
-        self._drift = drift = mode.curved.factor.solve(residual + problem.gather(bends))
-        self.loglik += float(drift @ mode.residual)  # what the last, untaken step to the mode would add
-        self.row_scores = {k: scores[k] + bends[k] for k in scores}
+            self._restrict(restriction)
+        problem, mode = self.problem, self.mode
+        self._bends = bends = self._through_curvatures()
+        self._drift = drift = mode.curved.factor.solve(self._residual + problem.gather(bends))
+        self.loglik = self._height + float(drift @ mode.residual)  # what the last, untaken step to the mode would add
+        self.row_scores = {k: score + bends[k] for k, score in self._scores.items()}
         self.gradient = self._fixed_gradient(self.row_scores, drift)
         self.covariance_gradients = {}
-        for key, places in self.places.items():
-            moved, theta = drift[places].T @ mode.effects[places], thetas[key]
-            second = squares[key] + spreads[key] + moved + moved.T
+        for key, places in problem.places.items():
+            moved, theta = drift[places].T @ mode.effects[places], self.peak.thetas[key]
+            second = self._squares[key] + self.spreads[key] + moved + moved.T
             self.covariance_gradients[key] = (theta @ second @ theta - len(places) * theta) / 2
-
-    def _values(self, curvature: Curvature) -> RowValues:
-        """Each row's scores and curvatures at the mode."""
-        same = curvature == self.problem.curvature
-        return self.values if same else self.problem.row_values(self.mode.etas, self.problem.likelihood.free, curvature)
 
     def _by_laplace(self) -> tuple[dict[int, np.ndarray], np.ndarray, dict[Key, np.ndarray], SelectedInverse]:
         effects = self.mode.effects
-        self.loglik += self.mode.loglik - self.penalty.times(effects) @ effects / 2
-        squares = {key: effects[places].T @ effects[places] for key, places in self.places.items()}
-        return self.values.scores, self.mode.residual, squares, self.inverse
+        self._height += self.mode.loglik - self.peak.penalty.times(effects) @ effects / 2
+        squares = {key: effects[places].T @ effects[places] for key, places in self.problem.places.items()}
+        return self.peak.values.scores, self.mode.residual, squares, self.curved.factor.inverse()
 
     def _by_quadrature(
         self, rule: Quadrature
     ) -> tuple[dict[int, np.ndarray], np.ndarray, dict[Key, Any], SelectedInverse]:
-        posterior = rule.integrate(self.mode, *self._nodes)
-        self.loglik += posterior.log_integral
-        own = {key: places[0] // len(places) for key, places in self.places.items()}
-        squares = {key: posterior.squares[np.ix_(effects, effects)] for key, effects in own.items()}
+        self._posterior = posterior = rule.integrate(self.mode, *self._nodes)
+        self._height += posterior.log_integral
+        moments = posterior.covariances.sum(axis=0) + posterior.means.T @ posterior.means
+        squares = {key: moments[own, own] for key, own in self.problem.last_effects.items()}
         spread = SelectedInverse(np.zeros((0, 0)), np.zeros((rule.places.size, 0)), posterior.spread)
         return posterior.scores, posterior.residual, squares, spread
 
@@ -112,61 +118,66 @@ class Integral:
     def _nodes(self) -> tuple[np.ndarray, np.ndarray]:
         """What places the quadrature's nodes: each level's scale, and the precision of one level's effects."""
         assert self.rule is not None
-        information = self.curved.matrix.plus(self.penalty).among(self.rule.places)
-        return self.rule.roots(information), block_diag(*(self.thetas[key] for key in self.problem.layout.factors[0]))
+        information = self.curved.matrix.plus(self.peak.penalty).among(self.rule.places)
+        return self.rule.roots(information), block_diagonal(self.peak.thetas[key] for key in self.problem.last_effects)
 
-    @cached_property
-    def inverse(self) -> SelectedInverse:
-        """The covariance of the effects, by Laplace's approximation."""
-        return self.curved.factor.inverse()
-
-    def _restrict(self, restriction: Restriction, leverages: dict[Pair, Any], spreads: dict[Key, np.ndarray]) -> None:
+    def _restrict(self, restriction: Restriction) -> None:
         """Add -log|B| / 2, with B the information on one parameter's coefficients once the effects are solved for."""
         problem, k = self.problem, restriction.parameter
         where = problem.likelihood.layout.columns[k]
-        own, between = problem.with_fixed(self.curved.rows, only=k)
-        following = self.curved.factor.solve(between)
-        information = (own - between.T @ following + np.diag(restriction.penalty))[where, where]
+        if self.curved is self.mode.curved and not self.curved.clipped:
+            solved = self.peak.solved.part(where)
+        else:
+            solved = Solved.of(self.curved, *problem.with_fixed(self.curved.rows, only=k)).part(where)
+        information = solved.information + np.diag(restriction.penalty[where])
         sign, logdet = np.linalg.slogdet(information)
-        self.loglik -= logdet / 2 if sign > 0 else np.inf
+        self._height -= logdet / 2 if sign > 0 else np.inf
         covariance = np.linalg.inv(information) if sign > 0 else information
         root = symmetric_root(covariance).T  # a row's leverage is the squared length of its net columns times this
-        falls = {m: [(following[p.where, where] @ root.T).T for p in problem.layout.parts[m]] for m in problem.random}
+        falls = root @ solved.following.T
+        leverages = self._leverages = {pair: leverage.copy() for pair, leverage in self._leverages.items()}
         step = max(_CACHED_ENTRIES // len(root), 1)
         for rows in (slice(start, start + step) for start in range(0, problem.count, step)):
             net = {
-                m: sum(part.columns.times(fall, rows) for part, fall in zip(problem.layout.parts[m], own))
-                for m, own in falls.items()
+                m: sum(part.columns.times(falls[:, part.where], rows) for part in parts)
+                for m, parts in problem.layout.parts.items()
             }
             for columns, span, _ in problem.fixed_parts[k]:
                 net[k] -= columns.times(root[:, span.start - where.start : span.stop - where.start], rows)
             for (a, b), leverage in leverages.items():
                 leverage[rows] += np.einsum("pn,pn->n", net[a], net[b])
-        for key, places in self.places.items():
-            loadings = following[places][:, :, where]
-            spreads[key] += np.einsum("lap,lbp->ab", loadings @ covariance, loadings)
+        self.spreads = {
+            key: self.spreads[key] + np.einsum("pla,plb->ab", falls[:, places], falls[:, places])
+            for key, places in problem.places.items()
+        }
+        self.restricted = self.peak.penalty.times(falls), (root * restriction.penalty[where]) @ root.T
 
-    def _through_curvatures(self, leverages: dict[Pair, np.ndarray]) -> dict[int, np.ndarray]:
+    def _through_curvatures(self) -> dict[int, np.ndarray]:
         """The slope of -log|H + S| / 2 in each row's predictors."""
-        problem, likelihood = self.problem, self.problem.likelihood
-        for (k, m), leverage in leverages.items():
-            leverage *= likelihood.observations.row_weights * (-0.5 if k == m else -1.0)
+        problem = self.problem
+        bends = np.zeros((len(problem.likelihood.free), problem.count))
+        for (k, m), leverage in self._leverages.items():
+            leverage = problem.on_rows(leverage * (-0.5 if k == m else -1.0))
             if self.curved.clipped:
                 leverage *= self.curved.rows[k, m] > 0
-        bends = np.zeros((len(likelihood.free), problem.count))
-        program = slope_program(
-            likelihood.derivatives, problem.width, tuple(leverages), likelihood.free, likelihood.scalar
-        )
-        for rows, outputs in problem.run(program, self.mode.etas):
-            slopes = iter(outputs[1:])
-            for leverage in leverages.values():
-                for bend, slope in zip(bends, slopes):
-                    bend[rows] += leverage[rows] * slope
-        return dict(zip(likelihood.free, np.nan_to_num(bends, copy=False, posinf=0.0, neginf=0.0)))
+            for bend, slope in zip(bends, self.peak.slopes[k, m].values()):
+                bend += leverage * slope
+        if not np.isfinite(bends.sum()):
+            bends[~np.isfinite(bends)] = 0.0
+        return dict(zip(problem.likelihood.free, bends))
+
+    @cached_property
+    def rates(self) -> np.ndarray:
+        problem, rates = self.problem, np.zeros(self.problem.fixed)
+        total = -sum(own @ self.curved.rows[k, m] / (1 + (k == m)) for (k, m), own in self._leverages.items())
+        for k in problem.fixed_parts.keys() - problem.random if total < 0 else ():
+            for part in problem.fixed_parts[k]:
+                rates[part.where] = part.columns.transposed_times(self._bends[k]) / total
+        return rates
 
     def _fixed_gradient(self, scores: dict[int, np.ndarray], drift: np.ndarray) -> np.ndarray:
         shifts, gradient = self.problem.spread(drift), np.zeros(self.problem.fixed)
-        for pair, weight in self.values.curvatures.items():
+        for pair, weight in self.peak.values.curvatures.items():
             for k, m in {pair, pair[::-1]}:
                 if m in shifts:
                     scores[k] -= weight * shifts[m]
@@ -175,35 +186,28 @@ class Integral:
                 gradient[part.where] = part.columns.transposed_times(scores[k])
         return gradient
 
-    @cached_property
-    def profiled(self) -> tuple[np.ndarray, np.ndarray]:
-        """The joint information on the fixed coefficients with the effects solved for, and how far those then fall."""
-        observed = self._values("observed")
-        own, between = self.problem.with_fixed(observed.curvatures)
-        same = observed is self.values
-        curved = self.mode.curved if same else self.problem.curved(observed.curvatures, self.penalty)
-        following = (curved or self.curved).factor.solve(between)
-        return own - between.T @ following, following
-
     def moments(self) -> tuple[np.ndarray, np.ndarray | None]:
         """The mean of the effects given the data; and each level's covariance, if quadrature gives it."""
-        return self.rule.moments(self.mode, *self._nodes) if self.rule else (self.mode.effects + self._drift, None)
+        if self.rule is None:
+            return self.mode.effects + self._drift, None
+        return self._posterior.means.T.ravel(), self._posterior.covariances
 
     def fixed_information(self) -> np.ndarray:
-        """The information on the fixed coefficients. For Laplace's approximation it omits the bend of log|H + S|."""
-        information, following = self.profiled
-        return self.rule.information(self.mode, *self._nodes, self.penalty, following) if self.rule else information
+        """The information on the fixed coefficients under quadrature."""
+        assert self.rule is not None
+        return self.rule.information(self.mode, *self._nodes, self.peak.penalty, self.peak.solved.following)
 
 
 def _leverage(left: list[Part], right: list[Part], inverse: SelectedInverse) -> np.ndarray:
     """Each row's z'Cz between the effects of two parameters."""
     total: Any = 0.0
-    for pair in ((a, b) for a in left for b in right):
+    for pair in combinations_with_replacement(left, 2) if left is right else product(left, right):
         a, b = sorted(pair, key=lambda part: -part.where.start)
         assert isinstance(a.columns, Coded) and isinstance(b.columns, Coded)
         if a.factor == b.factor:
             entries = inverse.between(a.where, b.where)[a.columns.codes]
         else:
             entries = inverse.at(a.where, b.where, a.columns.codes, b.columns.codes)
-        total = total + a.columns.scaled(b.columns.scaled(entries))
+        entries = a.columns.scaled(b.columns.scaled(entries))
+        total = total + (2 * entries if left is right and a is not b else entries)
     return total

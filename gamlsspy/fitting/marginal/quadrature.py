@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from ...design import Coded
+from ...design.columns import compressed
 from ...likelihood import Curvature
 from ...linalg import Penalty
 from .. import tolerances as tol
@@ -25,15 +26,8 @@ def _node_count(problem: EffectsProblem) -> int:
     if len(layout.factors) > 1 or problem.is_quadratic:
         return 1
     counts = tol.NODES.get(layout.size // layout.levels, ())
-    nodes = next((count for rows, count in counts if level_size(problem) <= rows), 1)
+    nodes = next((count for rows, count in counts if problem.level_size <= rows), 1)
     return nodes if nodes ** (layout.size // layout.levels) * observations.total_weight <= tol.NODE_BUDGET else 1
-
-
-def level_size(problem: EffectsProblem) -> float:
-    """The observations in a smallish level of the factor that has the smallest: the lower quartile."""
-    weights, layout = problem.likelihood.observations.weights, problem.layout
-    levels: list[Any] = [layout.blocks[keys[0]][0].columns for keys in layout.factors]
-    return min(float(np.quantile(np.bincount(own.codes, weights), 0.25)) for own in levels)
 
 
 @dataclass
@@ -47,7 +41,8 @@ class Posterior:
     log_integral: float
     scores: dict[int, np.ndarray]
     residual: np.ndarray
-    squares: np.ndarray  # (R, R): u u', summed over levels
+    means: np.ndarray  # (levels, R)
+    covariances: np.ndarray  # (levels, R, R)
     spread: np.ndarray  # (levels, R, R)
 
 
@@ -123,28 +118,21 @@ class Quadrature:
         """The log of the integral of the likelihood times exp(-u'Su / 2), but for the nodes' scale."""
         free, (levels, size) = self.problem.likelihood.free, self.places.shape
         scores, residual = np.empty((len(free), self.problem.count)), np.zeros(levels * size)
-        spread, squares, total = roots.swapaxes(1, 2) @ roots, np.zeros((size, size)), 0.0
+        spread, means, total = roots.swapaxes(1, 2) @ roots, mode.effects[self.places], 0.0
+        covariances = spread.copy()
         for piece in self._visit(mode, roots, precision, "none"):
             chosen = self.present[piece.levels]
             total += piece.log_integral.sum()
             scores[:, piece.rows] = [piece.row_mean(values) for values in piece.values.scores.values()]
             weighted = piece.shares[:, :, None] * piece.residuals
             residual[self.places[chosen]] = weighted.sum(axis=0)
-            squares += (piece.shares[:, :, None] * piece.effects).reshape(-1, size).T @ piece.effects.reshape(-1, size)
+            means[chosen] = mean = np.einsum("ql,qla->la", piece.shares, piece.effects)
+            covariances[chosen] = np.einsum("ql,qla,qlb->lab", piece.shares, piece.effects - mean, piece.effects - mean)
             # How the integral would change if the nodes were stretched: not at all, if the rule is exact.
             own = roots[chosen]
             stretch = np.tril(np.eye(size) + np.einsum("qa,qlb->lab", self.nodes, weighted) @ own.swapaxes(1, 2))
             spread[chosen] = own.swapaxes(1, 2) @ (stretch + np.tril(stretch, -1).swapaxes(1, 2)) @ own
-        return Posterior(total, dict(zip(free, scores)), residual, squares, spread)
-
-    def moments(self, mode: Mode, roots: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean of the effects given the data, and each level's covariance."""
-        means, covariances = mode.effects.copy(), roots.swapaxes(1, 2) @ roots
-        for piece in self._visit(mode, roots, precision, "none"):
-            chosen, mean = self.present[piece.levels], np.einsum("ql,qla->la", piece.shares, piece.effects)
-            means[self.places[chosen]] = mean
-            covariances[chosen] = np.einsum("ql,qla,qlb->lab", piece.shares, piece.effects - mean, piece.effects - mean)
-        return means, covariances
+        return Posterior(total, dict(zip(free, scores)), residual, means, covariances, spread)
 
     def information(
         self, mode: Mode, roots: np.ndarray, precision: np.ndarray, penalty: Penalty, following: np.ndarray
@@ -164,8 +152,8 @@ class Quadrature:
                 "qlr,lrp->qlp", piece.effects @ precision, following[self.places[self.present[piece.levels]]]
             )
             for k, score in piece.values.scores.items():
-                used = np.flatnonzero(net[k].any(axis=0))
-                scores[:, :, used] += np.add.reduceat(score[:, :, None] * net[k][:, used], piece.starts, 1)
+                cells = piece.local[:, None] + len(piece.starts) * np.arange(len(self.nodes))
+                scores += (compressed(score.T, cells, piece.shares.size) @ net[k]).reshape(scores.shape)
             scores -= np.einsum("ql,qlp->lp", piece.shares, scores)
             scores = (scores * np.sqrt(piece.shares)[:, :, None]).reshape(piece.shares.size, problem.fixed)
             total -= scores.T @ scores

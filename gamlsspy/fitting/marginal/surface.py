@@ -5,17 +5,23 @@ from __future__ import annotations
 import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...design import Block, Dense, LinearPredictor
 from ...likelihood import Curvature, Likelihood, Point
-from ...linalg import BlockMatrix, factorise
+from ...linalg import BlockMatrix
 from .. import tolerances as tol
-from .effects import EffectsProblem
+from .curvature import closed_form, expected_information, level_information
+from .effects import MANY_EFFECTS, EffectsProblem
 from .integral import Integral, Restriction
-from .quadrature import level_size, quadrature_for
+from .peak import Peak
+from .quadrature import quadrature_for
 from .variances import VarianceParameters
+
+#: Over this distance on a log scale, the share of information that factors take from each other changes by under 2%.
+_SAME_SHARES = 0.03
 
 
 class MarginalPoint(Point):
@@ -31,10 +37,15 @@ class MarginalPoint(Point):
         variances = surface.variances.gradient(coefs[surface.problem.fixed :], integral.covariance_gradients)
         self.gradient = np.append(integral.gradient, variances)
         self.deviance = -2 * integral.loglik if np.isfinite(self.gradient.sum()) else np.inf
-        for k, score in integral.values.scores.items():
-            self.spread[k] = score @ (score / weights)
-        for (k, _), theta in integral.thetas.items():  # effects widen the response, and with it the unit of a step
-            self.spread[k] = 1 / (1 / self.spread[k] + np.linalg.inv(theta).trace() / weights.sum())
+        for k, score in integral.peak.values.scores.items():
+            self.spread[k] = score @ (score if surface.observations.weights is None else score / weights)
+        for (k, _), theta in integral.peak.thetas.items():  # effects widen the response, and with it the unit of a step
+            self.spread[k] = 1 / (1 / self.spread[k] + np.linalg.inv(theta).trace() / surface.observations.total_weight)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The part of the information that has a closed form."""
+        return self.surface.known_at(self)
 
     @cached_property
     def information(self) -> np.ndarray:
@@ -49,7 +60,7 @@ class MarginalPoint(Point):
 
     @cached_property
     def hessian(self) -> BlockMatrix:  # type: ignore[override]
-        return self.layout.zeros().plus_leading(self.information)
+        return BlockMatrix.of(self.information)
 
     @cached_property
     def guides(self) -> dict[int, Point]:  # type: ignore[override]
@@ -59,9 +70,8 @@ class MarginalPoint(Point):
 class MarginalSurface(Likelihood):
     """Its coefficients are the fixed ones and then the `variances`, which stand as one more parameter of the family.
 
-    Gradients are exact. The information starts from that of the joint likelihood, which is cheap and nearly right
-    for the fixed coefficients. What it lacks is measured by differencing the gradient, and then kept up to date
-    from the steps themselves for as long as it predicts them well.
+    Gradients are exact. The information starts from the closed form of `curvature`, and what that lacks is learnt from
+    the steps themselves. It is measured, by differencing the gradient, at the top and wherever a step surprises it.
     """
 
     def __init__(self, problem: EffectsProblem, variances: VarianceParameters, effects: np.ndarray) -> None:
@@ -78,6 +88,7 @@ class MarginalSurface(Likelihood):
         self.latest: MarginalPoint | None = None
         self._lacking = np.zeros((self.layout.size, self.layout.size))
         self._measurement: tuple[np.ndarray, np.ndarray] | None = None  # where it was last measured, and its value
+        self._traces: tuple[np.ndarray, np.ndarray] | None = None  # the same for the dear part of the closed form
 
     def evaluate(self, coefs: np.ndarray, active: tuple[int, ...] = (), curvature: Curvature = "none") -> MarginalPoint:
         """The marginal deviance and its gradient in all the coefficients."""
@@ -87,52 +98,77 @@ class MarginalSurface(Likelihood):
     def _point(self, coefs: np.ndarray, near: MarginalPoint | None) -> MarginalPoint:
         problem, effects = self.problem, self.effects
         if near is not None:
-            effects = near.integral.mode.effects - near.integral.profiled[1] @ (coefs - near.coefs)[: problem.fixed]
+            effects = (
+                near.integral.mode.effects - near.integral.peak.solved.following @ (coefs - near.coefs)[: problem.fixed]
+            )
         try:
             thetas = self.variances.thetas(coefs[problem.fixed :])
-            mode = problem.mode(problem.fixed_etas(coefs), problem.layout.penalty(thetas), effects)
-            integral = Integral(problem, self.rule, mode, thetas, self.restriction) if mode else None
+            penalty = problem.layout.penalty(thetas)
+            mode = problem.mode(problem.fixed_etas(coefs), penalty, effects)
+            integral = Integral(Peak(problem, mode, thetas, penalty), self.rule, self.restriction) if mode else None
             return MarginalPoint(self, coefs, integral)
         except np.linalg.LinAlgError:  # variances so extreme that their matrix is singular
             return MarginalPoint(self, coefs, None)
 
     def restricted(self, point: MarginalPoint, restriction: Restriction) -> MarginalPoint:
         """Turn to the restricted likelihood, whose curvature is about the same, and evaluate it at the same place."""
-        self.restriction, old = restriction, point.integral
-        integral = Integral(self.problem, self.rule, old.mode, old.thetas, restriction)
-        return MarginalPoint(self, point.coefs, integral).with_information(point.information)
+        self.restriction = restriction
+        return MarginalPoint(self, point.coefs, point.integral.under(restriction)).with_information(point.information)
 
-    def _known(self, point: MarginalPoint) -> np.ndarray:
-        """The part of the information that the joint likelihood gives. It has none on the variances."""
-        return np.pad(point.integral.profiled[0], (0, self.variances.size))
+    def known_at(self, point: MarginalPoint) -> np.ndarray:
+        """The closed form of the information, which is that of Laplace's approximation even under quadrature."""
+        integral = point.integral
+        if self.rule and np.isfinite((laplace := Integral(integral.peak, None, self.restriction)).loglik):
+            integral = laplace
+        values = point.coefs[self.problem.fixed :]
+        return closed_form(integral, self.variances, values, self._expected(integral, point.coefs))
+
+    def _expected(self, integral: Integral, coefs: np.ndarray) -> np.ndarray:
+        """With large factors this is dear, so near where it was last worked out it is only rescaled."""
+        moves = self.variances.moves
+        if self.problem.layout.dense < MANY_EFFECTS:
+            return expected_information(integral, moves)
+        sizes = np.sqrt(np.abs(level_information(integral, moves)) + np.finfo(float).tiny)
+        if self._traces is None or not self.is_near(self._traces[0], coefs, self._is_pure, _SAME_SHARES):
+            self._traces = coefs, expected_information(integral, moves) / sizes / sizes[:, None]
+        return self._traces[1] * sizes * sizes[:, None]
+
+    def is_near(
+        self, old: np.ndarray, new: np.ndarray, which: Any = None, distance: float = tol.SAME_CURVATURE
+    ) -> bool:
+        """Whether a curvature still stands in some coefficients; by default the variances. With units it cannot."""
+        fixed = self.problem.fixed
+        reach = np.append(self._is_pure[:fixed], np.minimum(np.abs(old[fixed:]), 1))
+        return bool((np.abs(new - old) < distance * reach)[slice(fixed, None) if which is None else which].all())
 
     def information_at(self, point: MarginalPoint) -> np.ndarray:
         anchor, self.anchor = self.anchor, point
-        known = self._known(point)
-        if anchor is not None:
-            step, change, guess = point.coefs - anchor.coefs, anchor.gradient - point.gradient, known + self._lacking
-            forecast = (guess + anchor.information) @ step / 2
-            scale = 1 / np.sqrt(np.abs(guess.diagonal()) + tol.FLAT)
-            miss = change - forecast
-            if np.linalg.norm(scale * miss) <= tol.POOR_SECANT * np.linalg.norm(scale * change):
-                if (along := step @ change) > 0:  # the least change that would have foreseen this step
-                    half = np.outer(miss - (miss @ step) / (2 * along) * change, change) / along
-                    self._lacking += half + half.T
-                return known + self._lacking
-        return self.measured(point)
+        known = point.known
+        if anchor is None or not len(self._probed):
+            return known
+        step, change, guess = point.coefs - anchor.coefs, anchor.gradient - point.gradient, known + self._lacking
+        miss = change - (guess + anchor.information) @ step / 2
+        scale = 1 / np.sqrt(np.abs(guess.diagonal()) + tol.FLAT)
+        if not np.linalg.norm(scale * miss) <= tol.POOR_SECANT * np.linalg.norm(scale * change):
+            return self.measured(point)
+        if (along := step @ change) > 0:  # the least change that would have foreseen this step
+            half = np.outer(miss - (miss @ step) / (2 * along) * change, change) / along
+            self._lacking += half + half.T
+        return known + self._lacking
 
     def confirmed(self, point: MarginalPoint) -> np.ndarray:
-        """The information at a point, measured afresh unless it was measured at nearly the same variances."""
+        """The information at a point, measured afresh unless it was measured at nearly the same place."""
         if self._measurement and self.rule is None and not self.derivatives.has_cusp:
             coefs, lacking = self._measurement
-            reach = np.append(self._is_pure[: self.problem.fixed], np.minimum(np.abs(coefs[self.problem.fixed :]), 1))
-            if (np.abs(point.coefs - coefs) < tol.SAME_CURVATURE * reach)[self._probed].all():
-                return lacking + self._known(point)
+            if self.is_near(coefs, point.coefs, np.union1d(self._probed, np.flatnonzero(self._is_pure))):
+                return lacking + point.known
         return self.measured(point)
 
     def measured(self, point: MarginalPoint) -> np.ndarray:
-        """The information at a point, with what the joint likelihood lacks measured afresh."""
-        information = np.pad(point.integral.fixed_information(), (0, self.variances.size))
+        """The information at a point, with what the closed form lacks measured afresh."""
+        information, fixed = point.known.copy(), self.problem.fixed
+        if self.rule:
+            information[:fixed, :fixed] = point.integral.fixed_information()
         probed = self._probed
         sizes = np.append(
             np.abs(information.diagonal())[: self.problem.fixed] + tol.FLAT, np.zeros(self.variances.size)
@@ -148,7 +184,7 @@ class MarginalSurface(Likelihood):
                     break
         information[:, probed], information[probed] = columns, columns.T
         information[np.ix_(probed, probed)] = (columns[probed] + columns[probed].T) / 2
-        self._lacking = information - self._known(point)
+        self._lacking = information - point.known
         self._measurement = point.coefs, self._lacking.copy()
         return information
 
@@ -159,27 +195,28 @@ class MarginalSurface(Likelihood):
 
     @cached_property
     def _probed(self) -> np.ndarray:
-        """The coefficients whose information needs differences: the variances, and others where levels are small."""
+        """The coefficients whose information needs differences. With a normal response and one sigma, none does."""
         problem, layout = self.problem, self.layout
-        chosen = np.arange(layout.size) >= problem.fixed
-        if self.rule is None and level_size(problem) < tol.LARGE_LEVEL:
-            bent = ~chosen & ~(np.isin(layout.owner, problem.random) & problem.is_quadratic)
-            first = np.isin(np.arange(layout.size), [where.start for where in layout.columns.values()])
-            chosen |= bent if bent.sum() <= tol.MOST_PROBES else bent & first
-        return np.flatnonzero(chosen)
+        is_variance = np.arange(layout.size) >= problem.fixed
+        bent = ~is_variance & (self.rule is None and problem.level_size < tol.LARGE_LEVEL)
+        first = np.isin(np.arange(layout.size), [where.start for where in layout.columns.values()])
+        if problem.is_quadratic:
+            bent &= ~np.isin(layout.owner, problem.random)
+            others = [k for k in problem.likelihood.free if k not in problem.random]
+            links = list(self.family.links.values())
+            if all(
+                self.roles[k] == "scale" and links[k].name == "log" and self.predictors[k].intercept for k in others
+            ):
+                bent &= ~first  # these multiply all the curvatures by a power of the scale, as the closed form has it
+                return np.flatnonzero(bent if bent.sum() <= tol.MOST_PROBES else is_variance)
+        return np.flatnonzero(is_variance | (bent if bent.sum() <= tol.MOST_PROBES else bent & first))
 
     def guide(self, point: MarginalPoint, k: int) -> Point:
         """Parameter k's model under RS's weights, with its random effects solved for, for choosing its smoothing."""
-        joint, integral, layout = self.problem.likelihood, point.integral, self.layout_of((k,))
-        own = joint.evaluate(np.append(point.coefs[: self.problem.fixed], integral.mode.effects), (k,), "scoring")
-        information, pearson = own.hessian.leading(layout.size), np.append(own.pearson, 0.0)
+        peak = point.integral.peak
+        pearson = np.append(peak.pearson, 0.0)
         if k in self.problem.random:
-            penalty = self.problem.layout_of(k).penalty(integral.thetas)
-            factor = factorise(own.hessian.trailing(layout.size), penalty)
-            if factor is not None:
-                between = own.hessian.columns(layout.size)[layout.size :]
-                information = information - between.T @ factor.solve(between)
-                spent = (1 - factor.inverse().shrinkage(penalty)).sum()
-                pearson[k] /= max(1 - spent / self.observations.total_weight, tol.LEAST_RESIDUAL_SHARE)
-        hessian, gradient = layout.zeros().plus_leading(information), point.gradient[self.layout.columns[k]]
-        return Point(point.coefs, layout, point.deviance, gradient, hessian, point.spread, pearson)
+            spent = (1 - peak.shrinkage(k)).sum()
+            pearson[k] /= max(1 - spent / self.observations.total_weight, tol.LEAST_RESIDUAL_SHARE)
+        hessian, gradient = BlockMatrix.of(peak.guide(k).information), point.gradient[self.layout.columns[k]]
+        return Point(point.coefs, self.layout_of((k,)), point.deviance, gradient, hessian, point.spread, pearson)

@@ -23,22 +23,31 @@ class VarianceParameters:
         """`errors` has the typical sampling error of one level's effects, and `held` the thetas that are given."""
         self.errors, self.held, self.size = errors, held, 0
         self.entries: dict[Key, tuple[slice, tuple[np.ndarray, ...]]] = {}
+        #: For each entry of every term's covariance, estimated or not: its term, and a symmetric unit change in it.
+        self.moves: list[tuple[Key, np.ndarray]] = []
+        self._free: dict[Key, tuple[np.ndarray, ...]] = {}
+        self._units: dict[Key, np.ndarray] = {}  # D times a unit change in each entry of L
         for key, precision in precisions.items():
+            count = precision.effects
+            entries = self._free[key] = (np.tri if precision.correlated else np.eye)(count).nonzero()
+            units = np.eye(count * count)[entries[0] * count + entries[1]].reshape(-1, count, count)
+            self.moves += [(key, np.maximum(unit, unit.T)) for unit in units]
             if precision.is_estimated:
-                entries = (np.tril_indices if precision.correlated else np.diag_indices)(precision.effects)
-                self.entries[key] = slice(self.size, self.size + len(entries[0])), entries
-                self.size += len(entries[0])
+                self.entries[key] = slice(self.size, self.size + len(units)), entries
+                self._units[key] = errors[key][:, None] * units
+                self.size += len(units)
 
-    def _root(self, key: Key, values: np.ndarray) -> np.ndarray:
-        """D times the triangular matrix with these values."""
-        where, entries = self.entries[key]
-        root = np.zeros((len(self.errors[key]),) * 2)
-        root[entries] = values[where]
-        return self.errors[key][:, None] * root
+    def _root(self, key: Key, parameters: np.ndarray) -> np.ndarray:
+        """D L."""
+        return (self._units[key].T @ np.sinh(parameters[self.entries[key][0]])).T
+
+    def _root_slopes(self, key: Key, parameters: np.ndarray) -> np.ndarray:
+        """Its slope in each of the term's own parameters."""
+        return self._units[key] * np.cosh(parameters[self.entries[key][0], None, None])
 
     def thetas(self, parameters: np.ndarray) -> Thetas:
         """The precision of every random term."""
-        roots = {key: self._root(key, np.sinh(parameters)) for key in self.entries}
+        roots = {key: self._root(key, parameters) for key in self.entries}
         floors = {key: np.diag(tol.LEAST_VARIANCE * self.errors[key] ** 2) for key in roots}
         return self.held | {key: np.linalg.inv(root @ root.T + floors[key]) for key, root in roots.items()}
 
@@ -54,13 +63,33 @@ class VarianceParameters:
     def slopes(self, parameters: np.ndarray) -> dict[Key, np.ndarray]:
         """Each estimated covariance's slope in every parameter: (size, effects, effects)."""
         found = {}
-        for key in self.entries:
-            moves = np.array([self._root(key, move) for move in np.diag(np.cosh(parameters))])
-            half = moves @ self._root(key, np.sinh(parameters)).T
-            found[key] = half + half.swapaxes(1, 2)
+        for key, (where, _) in self.entries.items():
+            half = self._root_slopes(key, parameters) @ self._root(key, parameters).T
+            found[key] = np.zeros((self.size, *half.shape[1:]))
+            found[key][where] = half + half.swapaxes(1, 2)
         return found
+
+    def entries_of(self, matrices: Mapping[Key, np.ndarray]) -> np.ndarray:
+        """How much of each of the `moves` makes up these matrices, or each of a stack of them."""
+        return np.concatenate([matrices[key][..., down, across] for key, (down, across) in self._free.items()], axis=-1)
+
+    def jacobian(self, parameters: np.ndarray) -> np.ndarray:
+        """The `slopes` as amounts of the `moves`: one row a parameter."""
+        still = {key: np.zeros((self.size, *theta.shape)) for key, theta in self.held.items()}
+        return self.entries_of(still | self.slopes(parameters))
 
     def gradient(self, parameters: np.ndarray, in_covariances: Mapping[Key, np.ndarray]) -> np.ndarray:
         """Carry a gradient in the covariance matrices over to the parameters."""
-        parts = ((slope * in_covariances[key]).sum(axis=(1, 2)) for key, slope in self.slopes(parameters).items())
-        return sum(parts, np.zeros(self.size))
+        found = np.empty(self.size)
+        for key, (where, _) in self.entries.items():
+            in_root = 2 * in_covariances[key] @ self._root(key, parameters)
+            found[where] = np.einsum("aij,ij->a", self._root_slopes(key, parameters), in_root)
+        return found
+
+    def bend(self, parameters: np.ndarray, in_covariances: Mapping[Key, np.ndarray]) -> np.ndarray:
+        """The second derivatives in the parameters of a function that is linear in the covariances, with this slope."""
+        found = np.diag(np.tanh(parameters) * self.gradient(parameters, in_covariances))
+        for key, (where, _) in self.entries.items():
+            slopes = self._root_slopes(key, parameters)
+            found[where, where] += 2 * np.einsum("aij,bij->ab", slopes, in_covariances[key] @ slopes)
+        return found

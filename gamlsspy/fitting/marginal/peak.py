@@ -1,0 +1,145 @@
+"""What one pass over the rows says at the mode of the effects, and the fixed coefficients' information there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ...autodiff import differentiate
+from ...design import Thetas
+from ...likelihood import Curvature, RowProgram
+from ...likelihood.derivatives import Derivatives
+from ...linalg import Penalty
+from .effects import Curved, EffectsProblem, Mode, Pair, RowValues
+
+#: Two formulas for the same curvature differ by less than this share, which is rounding.
+_SAME_CURVATURE = 1e-10
+
+
+@dataclass
+class Solved:
+    """An information matrix with the effects solved for.
+
+    `between` joins the effects to some fixed coefficients, and `following` is how far the effects fall as those rise.
+    `information` is what is then left on those coefficients. `curved` is None if there are no effects.
+    """
+
+    curved: Curved | None
+    between: np.ndarray
+    following: np.ndarray
+    information: np.ndarray
+
+    @classmethod
+    def of(cls, curved: Curved | None, own: np.ndarray, between: np.ndarray) -> Solved:
+        following = curved.factor.solve(between) if curved else between
+        return cls(curved, between, following, own - between.T @ following)
+
+    def part(self, where: slice) -> Solved:
+        """The same for some of the fixed coefficients, were the others known."""
+        return Solved(self.curved, self.between[:, where], self.following[:, where], self.information[where, where])
+
+
+class Peak:
+    """The joint likelihood at the most likely effects.
+
+    Attributes
+    ----------
+    values : RowValues
+        For all the parameters.
+    slopes : dict
+        For each pair of parameters with effects, the slope of each row's unweighted curvature in each free predictor.
+    pearson : ndarray
+        As for a `Point`.
+    """
+
+    def __init__(self, problem: EffectsProblem, mode: Mode, thetas: Thetas, penalty: Penalty) -> None:
+        self.problem, self.mode, self.thetas, self.penalty = problem, mode, thetas, penalty
+        likelihood = problem.likelihood
+        free, weights = likelihood.free, likelihood.observations.weights
+        kinds = problem.curvature, problem.width
+        program, pairs = _program(
+            likelihood.derivatives, kinds, free, problem.random, likelihood.smoothed, likelihood.scalar
+        )
+        outputs = problem.outputs(program, mode.etas)
+        self.values = problem.weighted(program, free, outputs)
+        rest = iter(outputs[1 + len(free) + len(program.pairs) :])
+        self._scoring = {k: problem.on_rows(next(rest)) for k in program.guides}
+        self.pearson = np.zeros(len(likelihood.predictors))
+        for k in program.pearson:
+            self.pearson[k] = np.average(np.broadcast_to(next(rest), problem.count), weights=weights)
+        self.slopes = {pair: {m: next(rest) for m in free} for pair in pairs}
+        self._guides: dict[int, Solved] = {}
+
+    def with_curvature(self, curvature: Curvature) -> RowValues:
+        """The `values`, with another kind of curvature."""
+        same = curvature == self.problem.curvature
+        return self.values if same else self.problem.row_values(self.mode.etas, self.problem.likelihood.free, curvature)
+
+    @cached_property
+    def solved(self) -> Solved:
+        """For the observed information on all the coefficients."""
+        observed = self.with_curvature("observed")
+        other = None if observed is self.values else self.problem.curved(observed.curvatures, self.penalty)
+        return Solved.of(other or self.mode.curved, *self.problem.with_fixed(observed.curvatures))
+
+    def guide(self, k: int) -> Solved:
+        """For RS's weights on the coefficients and effects of one penalised parameter."""
+        if k not in self._guides:
+            self._guides[k] = self._guide(k, self._scoring[k])
+        return self._guides[k]
+
+    def _guide(self, k: int, weight: np.ndarray) -> Solved:
+        problem, where = self.problem, self.problem.likelihood.layout.columns[k]
+        is_alone = problem.random == (k,) and problem.curvature == "observed" and not self.mode.curved.clipped
+        if is_alone and (np.abs(weight - self.values.curvatures[k, k]) <= _SAME_CURVATURE * weight).all():
+            return self.solved.part(where)  # under a canonical link, RS's weights are the observed ones
+        own, between = problem.with_fixed({(k, k): weight}, only=k)
+        curved = None
+        if k in problem.random:
+            layout = problem.layout_of(k)
+            curved = problem.curved({(k, k): weight}, layout.penalty(self.thetas), layout=layout)
+        return Solved.of(curved, own[where, where], between[(problem.layout.owner == k) & bool(curved), where])
+
+    def shrinkage(self, k: int, covariance: np.ndarray | None = None) -> np.ndarray:
+        """The share of each of parameter k's effects that the prior takes, under RS's weights.
+
+        Its fixed coefficients count as known, unless their `covariance` is given.
+        """
+        guide = self.guide(k)
+        if guide.curved is None:
+            return np.ones(np.count_nonzero(self.problem.layout.owner == k))
+        penalty = self.problem.layout_of(k).penalty(self.thetas)
+        shares = guide.curved.factor.inverse().shrinkage(penalty)
+        if covariance is None:
+            return shares
+        return shares + np.einsum("pe,ep->e", penalty.times(guide.following.T), guide.following @ covariance)
+
+
+@lru_cache(maxsize=256)
+def _slopes(derivatives: Derivatives, kind: Curvature) -> dict[Pair, list[object]]:
+    """The slope of each curvature in each predictor. Built all at once, so rounding never depends on order."""
+    return {
+        pair: [differentiate(curvature, eta) for eta in derivatives.etas]
+        for pair, curvature in derivatives.curvatures[kind].items()
+    }
+
+
+@lru_cache(maxsize=256)
+def _program(
+    derivatives: Derivatives,
+    kinds: tuple[Curvature, Curvature],
+    free: tuple[int, ...],
+    random: tuple[int, ...],
+    smoothed: tuple[int, ...],
+    scalar: tuple[bool, ...],
+) -> tuple[RowProgram, list[Pair]]:
+    """The usual outputs for the first kind of curvature, and then the second's slopes; and which pairs have those."""
+    curvatures, slopes = derivatives.curvatures[kinds[0]], _slopes(derivatives, kinds[1])
+    pairs, sloped = [p for p in curvatures if set(p) <= set(free)], [p for p in slopes if set(p) <= set(random)]
+    pearson = [k for k in smoothed if k in derivatives.pearson]
+    outputs = [derivatives.loglik, *(derivatives.scores[k] for k in free), *(curvatures[pair] for pair in pairs)]
+    outputs += [derivatives.curvatures["scoring"][k, k] for k in smoothed] + [derivatives.pearson[k] for k in pearson]
+    outputs += [slopes[pair][m] for pair in sloped for m in free]
+    return derivatives.staged(outputs, scalar, False, pairs, list(smoothed), pearson), sloped

@@ -1,0 +1,69 @@
+"""Where the climb of the marginal likelihood begins."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...design import Key, LevelPrecision, cross
+from ...likelihood import Likelihood
+from .. import joint, rules
+from .. import tolerances as tol
+from ..control import Control, Path
+from ..smoothing import PenaltyTuner
+from .effects import MANY_EFFECTS, EffectsProblem, keeping
+from .surface import MarginalPoint, MarginalSurface
+from .variances import VarianceParameters
+
+
+def random_terms(likelihood: Likelihood) -> dict[Key, LevelPrecision]:
+    return {key: own for key, (own, _) in likelihood.layout.precisions.items() if isinstance(own, LevelPrecision)}
+
+
+def warm_up(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
+    """The joint fit's warm-up. Large factors take turns in it, from the smallest, with the others' effects held."""
+    likelihood, layout = tuner.likelihood, tuner.likelihood.layout
+    if layout.dense - layout.fixed < MANY_EFFECTS:
+        return joint.warm_up(tuner, control, coefs, path)
+    coefs = coefs.copy()
+    for keys in layout.factors:
+        own = np.append(np.arange(layout.fixed), layout.places(keys).T)
+        held, predictors = coefs.copy(), list(likelihood.predictors)
+        held[own] = 0.0
+        for k, whole in enumerate(likelihood.predictors):
+            if whole.randoms:
+                chosen = [j for j in range(len(whole.blocks)) if j not in whole.randoms or (k, j) in keys]
+                predictors[k] = replace(keeping(whole, chosen), offset=likelihood.eta(k, held))
+        part = PenaltyTuner(Likelihood(likelihood.family, likelihood.observations, predictors), tuner.thetas)
+        if rules.warmed_parameters(part.likelihood):
+            coefs[own] = joint.warm_up(part, control, coefs[own], path)
+            tuner.thetas |= part.thetas
+    return coefs
+
+
+def first_point(tuner: PenaltyTuner, coefs: np.ndarray, is_rough: bool = False) -> MarginalPoint:
+    """The marginal likelihood at about these coefficients, effects and thetas of the joint one."""
+    likelihood, terms = tuner.likelihood, random_terms(tuner.likelihood)
+    if not terms.keys() <= tuner.thetas.keys():
+        tuner.model(likelihood.evaluate(coefs, likelihood.free, "scoring"))  # gives every term a theta
+    problem = EffectsProblem(likelihood)
+    effects = coefs[problem.fixed :]
+    etas = [likelihood.eta(k, coefs) for k in range(len(likelihood.predictors))]
+    weights, information = problem.row_values(etas, problem.random, "scoring").curvatures, np.empty(len(effects))
+    for k, parts in problem.layout.parts.items():
+        for columns, where, _ in parts:
+            information[where] = cross(columns, columns, weights[k, k], slice(None), same_codes=True)
+    errors = {key: (information[own].mean(axis=0) + tol.FLAT**2) ** -0.5 for key, own in problem.places.items()}
+    held = {key: tuner.thetas[key] for key, precision in terms.items() if not precision.is_estimated}
+    variances, thetas = VarianceParameters(terms, errors, held), dict(tuner.thetas)
+    for key in variances.entries if is_rough else ():
+        thetas[key] = _refreshed(thetas[key], effects[problem.places[key]], information[problem.places[key]])
+    surface = MarginalSurface(problem, variances, effects)
+    return surface.evaluate(np.append(coefs[: problem.fixed], variances.start(thetas)))
+
+
+def _refreshed(theta: np.ndarray, effects: np.ndarray, information: np.ndarray) -> np.ndarray:
+    """A precision after one EM step. The warm-up chose it before the scale had settled."""
+    errors = (1 / (information + theta.diagonal())).mean(axis=0)
+    return np.linalg.inv(effects.T @ effects / len(effects) + np.diag(errors))
