@@ -31,7 +31,7 @@ def search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], t
     4. Otherwise take Newton steps in all the coefficients until it holds.
     5. If the family has several maxima, or the fit ran into trouble, do the same from other starts and keep the best.
     """
-    origin, coefs = starting_point(likelihood, start)
+    origin, coefs = starting_point(likelihood, start, likelihood.free[:1])
     best = _attempt(PenaltyTuner(likelihood, thetas), control, origin, coefs, Path(control.report))
     for other in other_starts(likelihood, origin, best, bool(start)) if control.method == "auto" else ():
         best = better(best, _attempt(PenaltyTuner(likelihood), control, origin, other, Path()), control)

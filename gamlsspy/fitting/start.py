@@ -72,11 +72,18 @@ def project(likelihood: Likelihood, coefs: np.ndarray, etas: Mapping[int, Any]) 
     return coefs
 
 
-def starting_point(likelihood: Likelihood, given: Mapping[int, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """The default start, and the start that takes `given` predictors as far as the likelihood stays finite."""
+def starting_point(
+    likelihood: Likelihood, given: Mapping[int, Any], first: tuple[int, ...] = ()
+) -> tuple[np.ndarray, np.ndarray]:
+    """The default start, and the start that takes `given` predictors as far as the likelihood stays finite.
+
+    The pass that checks it also prepares a scoring step in the parameter that will be moved `first`.
+    """
     etas = default_etas(likelihood.family, likelihood.free, likelihood.observations)
     default = project(likelihood, np.zeros(likelihood.layout.size), etas)
-    wanted = project(likelihood, default, given)
+    wanted = project(likelihood, default, given) if given else default
+    if first and math.isfinite(likelihood.evaluate(wanted, first, "scoring").deviance):
+        return default, wanted
     for share in (1.0, 0.5, 0.1, 0.0) if given else (1.0,):
         if math.isfinite(likelihood.deviance(coefs := default + share * (wanted - default))):
             return default, coefs

@@ -129,6 +129,8 @@ class Derivatives:
         outputs = [self.loglik, *(self.scores[k] for k in active), *(self.curvatures[curvature][p] for p in pairs)]
         pearson = [k for k in smoothed if k in active and k in self.pearson]
         guides = [k for k in smoothed if k in active and curvature not in ("scoring", "none")]
+        if guides and len(active) == 1 and outputs[-1] is self.curvatures["scoring"][active[0], active[0]]:
+            guides = []  # under a canonical link the point is its own guide
         outputs += [self.curvatures["scoring"][k, k] for k in guides] + [self.pearson[k] for k in pearson]
         self._programs[key] = self.staged(outputs, scalar, tabulated, pairs, guides, pearson)
         return self._programs[key]

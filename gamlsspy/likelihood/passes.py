@@ -29,7 +29,7 @@ class _Plan:
         The parameters that the program takes before it visits the rows: constants, and those with few `cells`.
     products : list
         For each curvature that the program gives: the layout and pair of parameters that it belongs to, and the
-        matrices that it adds to. Those are named by the parameter whose guide they are, or None for the point's own.
+        matrix that it adds to. That is named by the parameter whose guide it is, or by None for the point's own.
     prepared : tuple
         The early parameters' coefficients at the last pass, and what was worked out from them.
     """
@@ -55,6 +55,15 @@ class _Share(NamedTuple):
     etas: list[Any]
 
 
+class _Pass(NamedTuple):
+    """What a pass found: each parameter's coefficients as bytes, each batch's predictors, and the point."""
+
+    keys: list[Any]
+    etas: list[list[Any]]
+    plan: _Plan | None = None
+    point: Point | None = None
+
+
 class Likelihood(RowLikelihood):
     """A family, its observations and one linear predictor a parameter. Call its methods with NumPy's warnings off.
 
@@ -65,7 +74,7 @@ class Likelihood(RowLikelihood):
     def __init__(self, family: Family, observations: Observations, predictors: Sequence[LinearPredictor]) -> None:
         super().__init__(family, observations, predictors)
         self._plans: dict[tuple[tuple[int, ...], Curvature], _Plan] = {}
-        self._last: tuple[list[Any], list[list[Any]]] = [None] * len(predictors), [[]] * len(self.batches)
+        self._last = _Pass([None] * len(predictors), [[]] * len(self.batches))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Likelihood, (self.family, self.observations, self.predictors)
@@ -77,19 +86,21 @@ class Likelihood(RowLikelihood):
         """The deviance is infinite where the likelihood or any derivative is not finite."""
         plan = self._plans.get((active, curvature)) or self._plan(active, curvature)
         layout, keys = plan.layout, [coefs[where].tobytes() for where in self.layout.owned]
-        kept = [key == last for key, last in zip(keys, self._last[0])]
+        last = self._last
+        if last.plan is plan and last.point and last.point.coefs is coefs and last.keys == keys:
+            return last.point
+        kept = [key == old for key, old in zip(keys, last.keys)]
         work = partial(self._share, plan, self._prepared(plan, coefs, keys), coefs, kept)
 
         hessians = {k: (layout if k is None else self.layout_of((k,))).zeros() for k in (None, *plan.program.guides)}
         deviance, totals, etas = 0.0, None, []
-        for share in in_order(work, list(zip(self.batches, self._last[1])), len(self.observations)):
+        for share in in_order(work, list(zip(self.batches, last.etas)), len(self.observations)):
             deviance += share.deviance
             totals = share.totals if totals is None else totals + share.totals
             etas.append(share.etas)
             for product, blocks in zip(plan.products, share.curvatures):
                 for block in blocks:
                     hessians[product[3]].add(*block)
-        self._last = keys, etas
 
         assert totals is not None
         size, count = layout.size, len(keys)
@@ -101,6 +112,7 @@ class Likelihood(RowLikelihood):
             point.guides[k] = Point(coefs, self.layout_of((k,)), deviance, own, hessian, spread, pearson)
         if not (math.isfinite(deviance + np.add.reduce(gradient)) and point.hessian.is_finite()):
             point.deviance = np.inf
+        self._last = _Pass(keys, etas, plan, point)
         return point
 
     def _plan(self, active: tuple[int, ...], curvature: Curvature) -> _Plan:

@@ -22,6 +22,7 @@ _FLOPS_A_ROW = 20_000
 #: Once an array of this many bytes has been freed, the C library on Linux reuses smaller ones. Otherwise it maps each
 #: pass's arrays afresh, which took two fifths of the time of a fit with 400 columns.
 _SCRATCH = 2**24
+np.empty(_SCRATCH, dtype=np.uint8)
 #: Rows with equal parameters share their work if a group averages this many, and the groups fit in the cache.
 _ROWS_A_CELL, _MOST_CELLS = 3, 8 * ROW_BLOCK
 
@@ -92,7 +93,6 @@ class Predictors:
         self._layouts = {self.free: self.layout}
         self._grams: dict[int, list[Any]] = {}
         count, step = len(observations), max(ROW_BLOCK, 2 * self.layout.levels)
-        np.empty(_SCRATCH, dtype=np.uint8)
         self.row_blocks = slices(0, count, step)
         self.block_size = max(step, THREAD_BLOCK * (count >= MANY_ROWS))
         wishes = (part.columns.batch for parts in self.layout.parts.values() for part in parts)

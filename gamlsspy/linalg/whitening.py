@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,9 +37,9 @@ class Whitening:
     matrix: np.ndarray
     quick: LinearMap | None = field(default=None, repr=False)
 
-    @property
+    @cached_property
     def kept(self) -> np.ndarray:
-        return np.asarray(self.matrix.any(axis=1))
+        return np.logical_or.reduce(self.matrix, axis=1)
 
     @property
     def to_natural(self) -> np.ndarray:
@@ -64,10 +65,10 @@ def whiten(x: np.ndarray, intercept: bool, order: np.ndarray, repeats: np.ndarra
     count, rows = len(x), x.shape[1] if repeats is None else repeats.sum()
     centre = np.zeros(count)
     if intercept and count > 1:
-        centre[1:] = (x[1:].sum(axis=1) if repeats is None else x[1:] @ repeats) / rows
+        centre[1:] = (np.add.reduce(x[1:], axis=1) if repeats is None else x[1:] @ repeats) / rows
     if count == intercept:
         return Whitening(centre, np.eye(count))
-    size = np.maximum(x.max(axis=1), -x.min(axis=1))
+    size = np.maximum(np.maximum.reduce(x, axis=1), -np.minimum.reduce(x, axis=1))
     size[size == 0] = 1.0
 
     def scaled(rows: slice) -> np.ndarray:
@@ -78,11 +79,11 @@ def whiten(x: np.ndarray, intercept: bool, order: np.ndarray, repeats: np.ndarra
     def products(batch: slice) -> Any:
         return sum(block.dot(block.T) for block in map(scaled, slices(batch.start, batch.stop, ROW_BLOCK)))
 
-    gram = sum(over_rows(products, x.shape[1]), np.zeros(()))
-    norms = np.sqrt(gram.diagonal() / rows)
+    gram = sum(over_rows(products, x.shape[1]), np.zeros(())) / rows
+    norms = np.sqrt(gram.diagonal())
     kept = order[norms[order] > _ROUNDING]
-    root, failed = lapack.dpotrf(gram.take(kept, axis=0).take(kept, axis=1) / rows)
-    if failed or (root.diagonal() < np.maximum(_WELL_CONDITIONED * norms[kept], _ROUNDING)).any():
+    root, failed = lapack.dpotrf(gram.take(kept, axis=0).take(kept, axis=1))
+    if failed or np.count_nonzero(root.diagonal() < np.maximum(_WELL_CONDITIONED * norms[kept], _ROUNDING)):
         # Cross-products square the conditioning; near collinearity needs a QR factorisation of the rows.
         root = np.zeros((0, len(kept)))
         for block in map(scaled, slices(0, x.shape[1], ROW_BLOCK)):

@@ -70,7 +70,7 @@ class Predictor:
                 for curve in smooth.curves:
                     priority[curve.columns[: len(curve.names)]] = [n.endswith(".constant") for n in curve.names]
         priority[: int(design.has_intercept)] = -1
-        predictor = cls(design, terms, stored.whiten(np.argsort(priority, kind="stable")), stored.means(weights))
+        predictor = cls(design, terms, stored.whiten(priority.argsort(kind="stable")), stored.means(weights))
         return predictor, predictor._linear(stored.working(predictor.whitening), values)
 
     @cached_property
@@ -115,7 +115,7 @@ class Predictor:
 
     @property
     def aliased(self) -> list[str]:
-        return [name for name, kept in zip(self.design.column_names, self.whitening.kept) if not kept]
+        return [name for name, kept in zip(self.design.column_names, self.whitening.kept.tolist()) if not kept]
 
     @cached_property
     def term_columns(self) -> dict[str, np.ndarray]:

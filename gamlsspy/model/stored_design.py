@@ -168,7 +168,7 @@ class StoredDesign:
         if self.codes is not None:
             weights = self.repeats if weights is None else np.bincount(self.codes, weights)
         if not self.pieces:
-            return self._x.mean(axis=1) if weights is None else self._x @ weights / weights.sum()
+            return np.add.reduce(self._x, axis=1) / self.rows if weights is None else self._x @ weights / weights.sum()
         if self._gram is not None and self.intercept and (weights is None or weights is self.repeats):
             return self._gram[0] / self.rows + self._rest[1]
         weights = self._counts if weights is None else weights

@@ -30,13 +30,17 @@ def with_gamlsspy(case: dict, data: pd.DataFrame) -> dict:
             "converged": fits["converged"].all().item(),
         }
     results = gamlsspy.GAMLSS(**options).fit()
-    assert results.bse.notna().all()
+    errors = results.bse
 
     def aic() -> float:
         """R's estimator of random effects is another one, so only ours under its name can be compared with it."""
         return (results.model.fit(method="rs") if "random(" in case["formulas"][0] else results).aic
 
-    return {"deviance": results.global_deviance, "aic": aic, "converged": results.converged}
+    return {
+        "deviance": results.global_deviance,
+        "aic": aic,
+        "converged": lambda: results.converged and not errors.hasnans,
+    }
 
 
 def with_gamlss(case: dict, data: pd.DataFrame) -> dict:
