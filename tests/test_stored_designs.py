@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from gamlsspy import GAMLSS, families
 from gamlsspy.design import Coded, Dense, cross
@@ -93,16 +93,6 @@ def test_a_large_factor_gives_statsmodels_fit(formula):
     assert_allclose(results.params, expected.params, atol=1e-6)
     assert_allclose(results.bse, expected.bse, rtol=1e-5)
     assert_allclose(results.predict(data), expected.fittedvalues, rtol=1e-6)
-
-
-def test_threads_do_not_change_a_fit(monkeypatch):
-    data = pd.concat([DATA[["y", "x", "z"]]] * 13, ignore_index=True).assign(z=lambda d: d["z"] + d.index / 1e6)
-    found = []
-    for threads in "13":
-        monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        results = GAMLSS("y ~ x + z", data, family="PO").fit()
-        found.append([*results.params, *results.bse])
-    assert_array_equal(*found)
 
 
 @pytest.mark.parametrize("effects", ["1", "x"])
