@@ -11,12 +11,12 @@ from scipy import special
 
 from ..autodiff import is_traced
 from .definition import Definition
-from .numerics import counting, discrete
+from .numerics import counting, discrete, stepping
 from .numerics.continuous import Continuous
-from .numerics.rows import once_per_distinct_row, take
+from .numerics.rows import by_row, once_per_distinct_row, take
 from .probability import NARROW, between, traced_probability
 from .special.tails import from_smaller
-from .types import Array, Columns, Pair
+from .types import Array, Columns, Pair, RowFunction
 
 #: A density is nearly flat across an interval if its log changes by less than this between two points in it.
 _FLAT = 0.02
@@ -46,7 +46,7 @@ class Completed(Definition):
         if self.kind != "discrete":
             return self.with_atoms(*self.integrator().moments(params), params)
         return once_per_distinct_row(
-            lambda rows: discrete.moments(self.log_density, self.support.low, self.top(rows), rows), params
+            lambda rows: discrete.moments(self.densities(rows), self.support.low, self.top(rows), rows), params
         )
 
     def sample(self, rng: np.random.Generator, *args: Any, **params: Any) -> Array:
@@ -57,6 +57,24 @@ class Completed(Definition):
     def sums_tails(self) -> bool:
         """Whether the tails of counts are summed from probabilities that are taken to be smooth, which is slow."""
         return type(self).log_tails is Definition.log_tails
+
+    def densities(self, params: Columns) -> RowFunction:
+        """The log-density of these rows, for many calls. A family may work out a dear constant here, once."""
+        return by_row(self.log_density, params)
+
+    def steps(self, *args: Any, **params: Any) -> stepping.Steps:
+        """The probabilities of successive counts: by `ratio` if the family has one, and otherwise by the density."""
+
+        def log_mass(y: Array, **columns: Array) -> Array:
+            return np.where(y <= self.top(columns), self.log_density(y, **columns), -np.inf)
+
+        def by_ratio(y: float, mass: Array, state: Columns) -> None:
+            mass *= self.ratio(y, **state)
+
+        steps = stepping.density_steps(log_mass, self.support.low, params)
+        if self.ratio(self.support.low + 1.0, **take(params, slice(1))) is None:
+            return steps
+        return stepping.Steps(steps.first, steps.second, by_ratio, params)
 
     def integrator(self) -> Continuous:
         """Numerical calculations for the distribution of Y, given that it is not at an atom."""
@@ -121,13 +139,19 @@ class Completed(Definition):
             if not is_traced(*tails):
                 raise TypeError(f"{self.name} has no closed form to trace.")
             return np.where(inside, tails[0], lower), np.where(inside, tails[1], upper)
+        if self.kind == "discrete":
+            cost = stepping.SUMMED_TAIL if self.sums_tails else stepping.CLOSED_TAIL
+            if (total := stepping.cdf(self.steps, np.where(inside, y, np.inf), low, cost, params)) is not None:
+                left = np.isnan(total)
+                lower, upper = np.where(left, lower, np.log(total)), np.where(left, upper, np.log1p(-total))
+                inside &= left
         rows = slice(None) if inside.all() else inside
         if inside.any():
             lower[rows], upper[rows] = self.log_tails(y[rows], **take(params, rows))
         if (unknown := np.isnan(lower + upper)).any():
             y, params = y[unknown], take(params, unknown)
             if self.kind == "discrete":
-                lower[unknown], upper[unknown] = discrete.log_tails(self.log_density, y, low, self.top(params), params)
+                lower[unknown], upper[unknown] = discrete.log_tails(self.densities(params), y, low, self.top(params))
             else:
                 lower[unknown], upper[unknown] = self._integrated_tails(y, params)
         return lower, upper
@@ -205,7 +229,9 @@ class Completed(Definition):
         )
 
     def rough_quantile(self, p: Array, upper: bool, params: Columns) -> Array:
-        """Where the search for a quantile of counts starts."""
+        """A quantile that need not be exact, such as the start of a search for a count."""
+        if self.kind != "discrete":
+            return self.invert(p, upper, params)
         guess = self.quantile(*((1.0 - p, p) if upper else (p, 1.0 - p)), **params)
         return counting.guess_from_moments(*self.moments(**params), p, upper) if np.isnan(guess).all() else guess
 
@@ -219,7 +245,7 @@ class Completed(Definition):
             p, params = p[rows], take(params, rows)
             guess = self.rough_quantile(p, upper, params)
             search = counting.Search(
-                self.log_density, self.log_tails_anywhere, self.ratio, self.support.low, self.sums_tails
+                self.densities, self.log_tails_anywhere, self.steps, self.support.low, self.sums_tails
             )
             k[rows] = search.invert(p, upper, guess, self.top(params), params)
         return k

@@ -11,11 +11,12 @@ from ..autodiff import is_traced
 from .base import PARAMETER_NAMES, Family, Parameter
 from .completion import pooled_moments, row_count
 from .numerics.rows import take
-from .ranges import PROBABILITY, UNIT
+from .numerics.stepping import BY_DENSITY, Steps
+from .ranges import PROBABILITY, TINY, UNIT
 from .special.smooth import log1m_exp
 from .special.tails import from_smaller, log_difference
 from .starts import share
-from .types import Array, Columns, Pair
+from .types import Array, Columns, Pair, RowFunction
 
 
 class Reparameterised(Family):
@@ -51,8 +52,11 @@ class Reparameterised(Family):
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
         return self.base.quantile(below, above, **self._translated(params))
 
-    def ratio(self, y: float, **params: Array) -> Array | None:
-        return self.base.ratio(y, **self.translate(**params))
+    def densities(self, params: Columns) -> RowFunction:
+        return self.base.densities(self._translated(params))
+
+    def steps(self, **params: Array) -> Steps:
+        return self.base.steps(**self._translated(params))
 
     def moments(self, **params: Array) -> Pair:
         return self.base.moments(**self._translated(params))
@@ -86,9 +90,23 @@ class _ExtraZeros(Family):
         last = self.parameter_names[-1]
         return params[last], {name: value for name, value in params.items() if name != last}
 
-    def ratio(self, y: float, **params: Array) -> Array | None:
-        # A base that starts at 1 need not know its first ratio.
-        return self.base.ratio(y, **self._split(params)[1]) if self.base.support.low == 0 else None
+    @abstractmethod
+    def _log_shares(self, extra: Array, rest: Columns) -> Pair:
+        """log P(0), and the log of the factor by which the other probabilities of ``base`` are multiplied."""
+
+    def densities(self, params: Columns) -> RowFunction:
+        extra, rest = self._split(params)
+        base, (log_zero, log_factor) = self.base.densities(rest), self._log_shares(extra, rest)
+        return lambda y, rows: np.where(y == 0, log_zero[rows, None], base(y, rows) + log_factor[rows, None])
+
+    def steps(self, **params: Array) -> Steps:
+        if self.base.support.low > 0:
+            return super().steps(**params)
+        extra, rest = self._split(params)
+        base, (zero, factor) = self.base.steps(**rest), np.exp(self._log_shares(extra, rest))
+        if base.cost == BY_DENSITY:
+            return super().steps(**params)
+        return base._replace(first=zero, second=np.where(base.second > TINY, base.second * factor, 0.0))
 
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
         """Where the search for a count starts: the zeros are set aside, since they say nothing of the rest."""
@@ -117,6 +135,9 @@ class ZeroInflated(_ExtraZeros):
         extra, rest = self._split(params)
         ordinary = np.log1p(-extra) + self.base.log_density(y, **rest)
         return np.where(y == 0, np.log(extra + np.exp(ordinary)), ordinary)
+
+    def _log_shares(self, extra: Array, rest: Columns) -> Pair:
+        return np.log(extra + (1.0 - extra) * np.exp(self._log_zero(rest))), np.log1p(-extra)
 
     def estimate(self, y: Array, weights: Array, *data: Array) -> Mapping[str, float]:
         values = self._estimate_from_positive(y, weights, *data)
@@ -152,6 +173,9 @@ class ZeroAdjusted(_ExtraZeros):
     def _log_positive(self, rest: Columns) -> Array:
         """log P(Y > 0) under ``base``."""
         return log1m_exp(self._log_zero(rest)) if self.base.support.contains(0.0) else 0.0
+
+    def _log_shares(self, extra: Array, rest: Columns) -> Pair:
+        return np.log(extra), np.log1p(-extra) - self._log_positive(rest)
 
     def log_density(self, y: Array, **params: Array) -> Array:
         zero, rest = self._split(params)

@@ -7,6 +7,11 @@ import numpy as np
 from .types import Array, Pair
 
 
+def as_one(column: Array) -> Array:
+    """The one value of a column that is the same in all rows, and otherwise the column."""
+    return column.flat[0] if np.ndim(column) and column.size and (column == column.flat[0]).all() else column
+
+
 def distinct_rows(columns: Sequence[Array]) -> Pair:
     """One row of each kind, and for every row the position of its kind among those."""
     size = len(columns[0])

@@ -7,7 +7,7 @@ import numpy as np
 from .base import Family
 from .numerics import crps
 from .numerics.axis import Axis
-from .numerics.rows import by_row, take
+from .numerics.rows import take
 from .types import Array, Columns, RowFunction
 from .warped import Warped
 
@@ -20,16 +20,29 @@ def _flattened(function: Callable[[Array, Columns], Array], params: Columns) -> 
     return lambda x, rows: function(x.ravel(), take(params, np.repeat(rows, x.shape[1]))).reshape(x.shape)
 
 
+def _swept(family: Family, invert: Callable[[Array, bool, Columns], Array], y: Array, params: Columns) -> Array:
+    """The score from densities, laid out about the quantiles that ``invert`` gives. NaN where that fails."""
+    support, log_density = family.support, family.densities(params)
+    ends = family.invert(np.zeros(y.size), False, params), family.invert(np.ones(y.size), False, params)
+    quantile = _flattened(lambda p, row: invert(p, False, row), params)
+
+    def density(points: Array, rows: Array) -> Array:
+        return np.exp(log_density(points, rows))
+
+    if family.kind == "discrete":
+        return crps.of_counts(density, quantile, y, ends, support.low)
+    return crps.of_density(density, quantile, y, ends, Axis(support.low, support.high), family.atoms)
+
+
 def _of_block(family: Family, y: Array, params: Columns) -> Array:
     support = family.support
-    density = by_row(lambda points, **row: np.exp(family.log_density(points, **row)), params)
     quantile = _flattened(lambda p, row: family.invert(p, False, row), params)
-    if isinstance(family, Warped) and family.parts(**params)[2].quick_quantile:
-        score = np.full(y.size, np.nan)
-    elif family.kind == "discrete":
-        score = crps.of_counts(density, quantile, y, support.low)
-    else:
-        score = crps.of_density(density, quantile, y, Axis(support.low, support.high), family.atoms)
+    score = np.full(y.size, np.nan)
+    if not (isinstance(family, Warped) and family.parts(**params)[2].quick_quantile):
+        # A sweep needs only to know roughly where the probability is. If that misleads it, exact quantiles may not.
+        score = _swept(family, family.rough_quantile, y, params)
+        if family.kind != "continuous" and (rows := np.flatnonzero(np.isnan(score))).size:
+            score[rows] = _swept(family, family.invert, y[rows], take(params, rows))
     if (rows := np.flatnonzero(np.isnan(score))).size:
         some, kinks = take(params, rows), []
         for point in (y[rows], *((support.low,) if family.kind == "discrete" else family.atoms)):

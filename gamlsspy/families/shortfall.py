@@ -17,9 +17,10 @@ def log_excess(family: Completed, y: Array, upper: bool, params: Columns) -> Arr
     direction = 1.0 if upper else -1.0
     room = np.broadcast_to(family.top(params) - y if upper else y - family.support.low, y.shape)
     if family.kind == "discrete":
+        log_mass = family.densities(params)
 
         def term(k: Array, rows: Array) -> Array:
-            return family.log_density(k, **take(params, rows[:, None])) + np.log(np.abs(k - y[rows, None]))
+            return log_mass(k, rows) + np.log(np.abs(k - y[rows, None]))
 
         # A component of a mixture may have a support that starts further on.
         skipped = np.maximum(family.support.low - y - 1.0 if upper else y - 1.0 - family.top(params), 0.0)

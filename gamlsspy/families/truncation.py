@@ -17,7 +17,7 @@ from .numerics.rows import take
 from .ranges import POSITIVE, UNIT, Interval
 from .registry import get_family
 from .special.tails import from_smaller
-from .types import Array, Columns, Pair
+from .types import Array, Columns, Pair, RowFunction
 
 #: A number, the name of a column, or None for no bound.
 Bound = float | str | None
@@ -108,6 +108,16 @@ class Truncated(Family):
         low, high = self.bounds(params)
         return np.where((y < low) | (y > high), -np.inf, value) if self.data_columns else value
 
+    def densities(self, params: Columns) -> RowFunction:
+        base, log_kept = self.base.densities(self.untruncated(params)), self._log_kept(params)
+        low, high = (np.broadcast_to(bound, log_kept.shape)[:, None] for bound in self.bounds(params))
+
+        def log_density(y: Array, rows: Array) -> Array:
+            value = base(y, rows) - log_kept[rows, None]
+            return np.where((y < low[rows]) | (y > high[rows]), -np.inf, value) if self.data_columns else value
+
+        return log_density
+
     def clipped(self, low: Array, high: Array, data: Mapping[str, Array]) -> Pair:
         """The part of the interval (low, high] that lies within the bounds. Traceable."""
         least, most = self.bounds(data)
@@ -164,10 +174,7 @@ class Truncated(Family):
         low: Array
         low, high = (np.broadcast_to(end, size) for end in self._ends(params))
         if self.kind == "discrete":
-            columns = self.untruncated(params) | {"log_kept": self._log_kept(params)}
-            return discrete.moments(
-                lambda y, log_kept, **rest: self.base.log_density(y, **rest) - log_kept, low, high, columns
-            )
+            return discrete.moments(self.densities(params), low, high, params)
         mean, variance = np.empty((2, size))
         for ends in ((True, True), (True, False), (False, True), (False, False)):
             if (rows := (np.isfinite(low) == ends[0]) & (np.isfinite(high) == ends[1])).any():

@@ -6,15 +6,25 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gamlsspy import families
-from gamlsspy.autodiff import derivatives
+from gamlsspy.autodiff import Graph, Program, derivatives, differentiate
+from gamlsspy.families.numerics.gamma_moment import log_gamma_moment
 from gamlsspy.families.special import smooth
 from gamlsspy.families.special.bessel import log_bessel
-from gamlsspy.families.special.bessel_integral import log_bessel_derivatives
 from gamlsspy.families.special.tails import beta_tails, gamma_tails
 
 
 def magnitudes(low, high):
     return st.floats(low, high).map(lambda exponent: 10.0**exponent)
+
+
+def derivative(function, orders, *values):
+    graph = Graph()
+    inputs = [graph.input(str(k)) for k in range(len(values))]
+    node = function(*inputs)
+    for variable in np.repeat(range(len(orders)), orders):
+        node = differentiate(node, inputs[variable])
+    with np.errstate(all="ignore"):
+        return Program([node], inputs).run([np.float64(value) for value in values])[0]
 
 
 def stirling_error(r):
@@ -54,14 +64,15 @@ def test_derivatives_of_log_bessel(order, x):
     def exact(v, t):
         return mp.log(mp.besselk(v, mp.exp(t)) * mp.sqrt(2 * mp.exp(t) / mp.pi)) + mp.exp(t)
 
-    found = log_bessel_derivatives(np.float64(order), np.log(x))
     with mp.workdps(25):
         for orders in [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (3, 0), (1, 2)]:
             expected, error = (
                 float(mp.diff(exact, (order + 1e-13, np.log(x)), orders)),
                 1e-11 if sum(orders) < 3 else 1e-7,
             )
-            assert found(orders) == pytest.approx(expected, rel=error, abs=error), orders
+            assert derivative(log_bessel, orders, order, np.log(x)) == pytest.approx(expected, rel=error, abs=error), (
+                orders
+            )
 
 
 def test_traced_log_bessel_on_many_unlike_rows():
@@ -69,6 +80,30 @@ def test_traced_log_bessel_on_many_unlike_rows():
     order, log_x = np.exp(rng.uniform(-5, 12, 3000)), rng.uniform(-25, 20, 3000)
     found = derivatives(lambda v, t: log_bessel(v, t), wrt=["t"], v=order, t=log_x)[0]
     np.testing.assert_allclose(found, log_bessel(order, log_x), rtol=1e-13, atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("y", "t", "sigma"),
+    [
+        (7, 0.4, 0.6),
+        (90, 0.01, 1.5),
+        (90, 0.5, 0.3),
+        (700, 0.3, 0.6),
+        (400, 1, 1e-5),
+        (30000, 1e-4, 0.6),
+        (3000, 0.002, 0.6),
+    ],
+)
+def test_derivatives_of_the_gamma_moment(y, t, sigma):
+    def exact(log_t, log_sigma):
+        t, sigma = mp.exp(log_t), mp.exp(log_sigma)
+        return mp.log(mp.hyp2f0(-y, 1 / sigma, -t * sigma, maxterms=10**6))
+
+    with mp.workdps(25):
+        for orders in [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)][: 6 if y < 1000 else 3]:
+            found = derivative(lambda *logs: log_gamma_moment(y, *logs), orders, np.log(t), np.log(sigma))
+            error = 1e-13 if not any(orders) else 1e-9 if y > 60 else 1e-6
+            assert found == pytest.approx(float(mp.diff(exact, np.log([t, sigma]), orders)), rel=error), orders
 
 
 @pytest.mark.parametrize("n", [0.5, 3.0, 2000.0])
@@ -81,7 +116,9 @@ def test_log_rising_on_both_sides_of_its_switch(n):
     with mp.workdps(60):
         for orders, found in {(0, 0): value, (1, 0): first[0], (0, 1): first[1], (0, 2): second[1, 1]}.items():
             expected = [float(mp.diff(exact, (n, point), orders)) for point in t]
-            np.testing.assert_allclose(found, expected, rtol=1e-10, atol=0 if orders[1] else 1e-15 * n)
+            # Terms of the size of n cancel, except that derivatives in the step shrink with it.
+            rounding = 1e-15 * n * (np.minimum(np.exp(t), 1) if orders[1] else 1)
+            assert (np.abs(found - expected) <= 1e-10 * np.abs(expected) + rounding).all(), orders
 
 
 @given(magnitudes(-3, 3), magnitudes(-8, 4))

@@ -3,11 +3,12 @@
 from .binomial import BB, BI, MN3, MN4, MN5
 from .boxcox import BCCG, BCPE, BCT, LNO, BCCGo, BCPEo, BCTo
 from .counts import GEOM, GPO, NBF, NBI, NBII, PO, GEOMo
+from .delaporte import DEL
 from .double import DBI, DPO
 from .extremes import GEV, GPD
 from .heavy_counts import BNB, DBURR12, LG, WARING, YULE, ZIPF
 from .mixed import BEINF, BEINF0, BEINF1, BEOI, BEZI, ZAGA, ZAIG
-from .mixed_poisson import DEL, PIG, PIG2, SI, SICHEL
+from .mixed_poisson import PIG, PIG2, SI, SICHEL
 from .ordinal import OL
 from .pareto import GP, PARETO, PARETO1, PARETO2, PARETO1o, PARETO2o
 from .positive import EXP, GA, GAF, GB2, GG, GIG, IG, IGAMMA, LOGNO, LOGNO2, WEI, WEI2, WEI3

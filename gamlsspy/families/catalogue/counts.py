@@ -8,6 +8,7 @@ from scipy import special
 from ..base import Family, Parameter
 from ..composition import Reparameterised
 from ..numerics.counting import guess_from_moments
+from ..numerics.stepping import Steps
 from ..ranges import COUNTS, UNIT
 from ..special.smooth import LOG_SQRT_2PI, expm1_remainder, log_rising, stirling_error
 from ..special.tails import beta_tails, from_tail, gamma_tails
@@ -39,6 +40,17 @@ def inverse_gaussian_guess(mean: Array, variance: Array, below: Array, above: Ar
     return guess
 
 
+def _linear_steps(zero: Array, rate: Array, limit: Array) -> Steps:
+    """From P(0), for a family in which P(y + 1) / P(y) is (rate + limit y) / (y + 1)."""
+
+    def advance(y: float, mass: Array, state: Columns) -> None:
+        ratio = state["gap"] * (1.0 / (y + 1.0))
+        ratio += state["limit"]
+        mass *= ratio
+
+    return Steps(zero, zero * rate, advance, {"gap": rate - limit, "limit": limit})
+
+
 class Counts(Family):
     """A family of counts whose mu is about the mean, and whose sigma, if any, is the dispersion of NBI."""
 
@@ -67,8 +79,8 @@ class PO(Counts):
     def log_tails(self, y: Array, mu: Array) -> Pair:
         return gamma_tails(y + 1.0, mu)[::-1]
 
-    def ratio(self, y: float, mu: Array) -> Array:
-        return mu / (y + 1.0)
+    def steps(self, mu: Array) -> Steps:
+        return _linear_steps(np.exp(-mu), mu, 0.0 * mu)
 
     def moments(self, mu: Array) -> Pair:
         return mu, mu
@@ -145,8 +157,9 @@ class NBI(Counts):
     def log_tails(self, y: Array, mu: Array, sigma: Array) -> Pair:
         return beta_tails(y + 1.0, 1.0 / sigma, np.log(sigma * mu))[::-1]
 
-    def ratio(self, y: float, mu: Array, sigma: Array) -> Array:
-        return (1.0 + y * sigma) * mu / ((y + 1.0) * (1.0 + sigma * mu))
+    def steps(self, mu: Array, sigma: Array) -> Steps:
+        rate = mu / (1.0 + sigma * mu)
+        return _linear_steps(np.exp(-np.log1p(sigma * mu) / sigma), rate, sigma * rate)
 
     def moments(self, mu: Array, sigma: Array) -> Pair:
         return mu, mu * (1.0 + sigma * mu)

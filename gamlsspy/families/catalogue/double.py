@@ -11,12 +11,12 @@ from ...autodiff import NUMERIC_POSITIVE, Differenced, primitive
 from ..base import Family, Parameter
 from ..numerics import discrete
 from ..numerics.counting import guess_from_moments
-from ..numerics.rows import by_row, once_per_distinct_row
+from ..numerics.rows import by_row
 from ..ranges import COUNTS, UNIT
 from ..special.smooth import LOG_SQRT_2PI, log_choose, stirling_error
 from ..special.tables import tabulated
 from ..starts import count_start, mean_sd
-from ..types import Array, Columns, Pair
+from ..types import Array, Columns, RowFunction
 from .common import positive
 
 #: With mu over these multiples of sigma and of 1 / sigma, a sum of DPO's terms is an integral known to 1e-14.
@@ -70,7 +70,7 @@ def _binomial_total(mu: Array, sigma: Array, bd: Array) -> Array:
 
 
 class _Double(Family):
-    """Probabilities that are terms over their total. Tails and moments find the total once, not for each term."""
+    """Probabilities that are terms over their total."""
 
     support = COUNTS
 
@@ -80,26 +80,12 @@ class _Double(Family):
     @abstractmethod
     def _log_total(self, *args: Any, **params: Any) -> Array: ...
 
-    @property
-    def sums_tails(self) -> bool:
-        return True
-
-    def _log_share(self, y: Array, total: Array, **params: Array) -> Array:
-        return self._log_term(y, **params) - total
-
-    def _with_total(self, params: Columns) -> Columns:
-        return params | {"total": self._log_total(**params)}
-
     def log_density(self, y: Array, **params: Array) -> Array:
-        return self._log_share(y, **self._with_total(params))
+        return self._log_term(y, **params) - self._log_total(**params)
 
-    def log_tails(self, y: Array, **params: Array) -> Pair:
-        return discrete.log_tails(self._log_share, y, 0.0, self.top(params), self._with_total(params))
-
-    def moments(self, **params: Array) -> Pair:
-        return once_per_distinct_row(
-            lambda rows: discrete.moments(self._log_share, 0.0, self.top(rows), self._with_total(rows)), params
-        )
+    def densities(self, params: Columns) -> RowFunction:
+        terms, log_total = by_row(self._log_term, params), self._log_total(**params)
+        return lambda y, rows: terms(y, rows) - log_total[rows, None]
 
 
 class DPO(_Double):

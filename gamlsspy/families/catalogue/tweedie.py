@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import special
 
 from ...autodiff import Differenced, primitive
 from ..base import Family, Parameter
@@ -12,7 +13,7 @@ from ..special.panels import by_panels
 from ..special.smooth import LOG_SQRT_2PI, expm1_ratio, stirling_error
 from ..special.tails import from_tail, gamma_tails
 from ..starts import mean_sd, share
-from ..types import Array, Pair
+from ..types import Array, Columns, Pair
 from .common import MEAN, positive, solved_for_shapes
 
 _ON_A_LOG_SCALE = Differenced(lambda x, _: 1.0)
@@ -120,6 +121,14 @@ class TWEEDIE(Family):
         shapes = {"sigma": (sigma * mu ** (nu - 2.0))[rows], "nu": nu[rows]}
         y[rows] = mu[rows] * solved_for_shapes(self, {"mu": 1.0}, shapes, below[rows], above[rows])
         return y
+
+    def rough_quantile(self, p: Array, upper: bool, params: Columns) -> Array:
+        # The amounts that are not zero are taken to have a gamma distribution.
+        positive_share = -np.expm1(-_compound(**params)[0])
+        mean, variance = self.moments(**params)
+        scale = variance / mean + mean - mean / positive_share
+        above = np.minimum((p if upper else 1.0 - p) / positive_share, 1.0)
+        return scale * special.gammainccinv(mean / (positive_share * scale), above)
 
     def moments(self, mu: Array, sigma: Array, nu: Array) -> Pair:
         return mu, sigma * mu**nu

@@ -1,23 +1,22 @@
-"""Quantiles of counts: by adding probabilities if they are small, and by Newton's method if they are large."""
+"""Quantiles of counts: by Newton's method, and in a doubtful case by bisection."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
+from ..distinct import as_one
 from ..special.smooth import LOG_SQRT_2PI
 from ..types import Array, Columns, Pair, RowFunction
+from . import stepping
 from .discrete import first_true
 from .quadrature import clenshaw_curtis
-from .rows import by_row, take
+from .rows import take
 
-#: With fewer rows, a step's overhead makes a search quicker.
-_MIN_ROWS = 256
-#: A total this near the target could be on either side of it.
-_MARGIN = 1e-7
-#: The same for Newton's method, as a share of the tail: more than the error of a tail that is summed.
+#: A tail this near the target, as a share of it, could be on either side: more than the error of a tail that is summed.
 _ROUNDING = 1e-9
 _NEWTON_STEPS = 10
 
@@ -29,9 +28,10 @@ _CHANGE_IN_SLOPE = 2.0 * np.subtract(*chebyshev.chebval([1.0, -1.0], chebyshev.c
 
 def guess_from_moments(mean: Array, variance: Array, p: Array, upper: bool) -> Array:
     """A rough quantile of counts: that of a gamma distribution, by Wilson and Hilferty's cube."""
-    z = np.clip(special.ndtri(p), -40.0, 9.0) * (-1.0 if upper else 1.0)
+    z = np.clip(special.ndtri(as_one(p)), -40.0, 9.0) * (-1.0 if upper else 1.0)
     c = np.fmin(variance / (9.0 * mean * mean), 0.3)
-    return 0.5 + mean * np.maximum(1.0 - c + z * np.sqrt(c), 0.1) ** 3
+    root = np.maximum(1.0 - c + z * np.sqrt(c), 0.1)
+    return 0.5 + mean * root * root * root
 
 
 def _between(log_mass: RowFunction, rows: Array, start: Array, end: Array) -> Pair:
@@ -50,11 +50,11 @@ def _between(log_mass: RowFunction, rows: Array, start: Array, end: Array) -> Pa
 
 @dataclass(frozen=True)
 class Search:
-    """Inverts the tails of counts from ``low`` up. ``ratio(y, **params)`` is P(y + 1) / P(y) above ``low``, or None."""
+    """Inverts the tails of counts from ``low`` up. ``densities(params)`` gives those rows' log-probabilities."""
 
-    log_mass: Callable[..., Array]
+    densities: Callable[..., Any]
     log_tails: Callable[..., Pair]
-    ratio: Callable[..., Array]
+    steps: Callable[..., Any]
     low: float
     #: Whether a tail costs so much that it is better carried over a step, by summing the probabilities between.
     carry: bool = False
@@ -63,7 +63,8 @@ class Search:
         """The least count whose cdf reaches ``p`` or, if ``upper``, whose survival function falls to it."""
         top = np.broadcast_to(top, p.shape)
         guess = np.clip(np.where(np.isfinite(guess), np.floor(guess), 0.0), self.low, top)
-        k = self._count_up(1.0 - p if upper else p, guess, top, params)
+        cost = stepping.SUMMED_TAIL if self.carry else stepping.CLOSED_TAIL
+        k = stepping.quantile(self.steps, 1.0 - p if upper else p, guess, self.low, cost, params)
         if (rows := np.flatnonzero(np.isnan(k))).size:
             near, sure = self._newton(p[rows], upper, guess[rows], top[rows], take(params, rows))
             k[rows] = near
@@ -83,7 +84,7 @@ class Search:
 
     def _newton(self, p: Array, upper: bool, guess: Array, top: Array, params: Columns) -> Pair:
         """A count at or near the answer, and whether it is surely the answer. The steps are in the log of the count."""
-        log_mass, k, sure = by_row(self.log_mass, params), guess.copy(), np.zeros(p.size, dtype=bool)
+        log_mass, k, sure = self.densities(params), guess.copy(), np.zeros(p.size, dtype=bool)
         # Each row follows its smaller tail: F(k) where the sign is 1, and otherwise 1 - F(k).
         sign, target = np.where((p < 0.5) != upper, 1.0, -1.0), np.minimum(p, 1.0 - p)
         rows = np.flatnonzero(k < 1e15)
@@ -118,35 +119,3 @@ class Search:
                 change, bound = _between(log_mass, rows, here, moved)
                 tail, error = tail + side * change, error + bound + (_ROUNDING + 1e-14 * here) * np.abs(change)
         return k, sure
-
-    def _count_up(self, below: Array, guess: Array, top: Array, params: Columns) -> Array:
-        """The least count whose cdf reaches ``below``; NaN on few rows, if large, or if rounding could decide it."""
-        found = np.full(below.shape, np.nan)
-        low = self.low
-        if below.size < _MIN_ROWS:
-            return found
-        by_ratio = self.ratio(low + 1.0, **take(params, slice(1))) is not None
-        reach = 200 if by_ratio else 40
-        rows: Array = np.flatnonzero((guess < reach) & (below > _MARGIN) & (below < 1.0 - _MARGIN))
-        params, left = take(params, rows), below[rows]
-        mass, steps, passed = np.zeros((3, rows.size))
-        for k in range(2 * reach):
-            if rows.size < _MIN_ROWS // 8:
-                break
-            if by_ratio and k > 1:
-                mass *= self.ratio(low + k - 1.0, **params)
-            else:
-                mass = np.where(low + k <= top[rows], np.exp(self.log_mass(np.full(rows.size, low + k), **params)), 0.0)
-                if by_ratio and k == 1:  # ratios cannot recover from an underflow
-                    mass[mass < 1e-200] = np.nan
-            left -= mass
-            steps += left > _MARGIN
-            going = left > -_MARGIN
-            passed += going
-            if np.count_nonzero(going) < (0.5 if by_ratio else 0.9) * rows.size:
-                clear = (left <= -_MARGIN) & (steps == passed)
-                found[rows[clear]] = low + steps[clear]
-                kept = np.flatnonzero(going)
-                rows, left, mass, steps, passed = (x[kept] for x in (rows, left, mass, steps, passed))
-                params = take(params, kept)
-        return found

@@ -23,6 +23,8 @@ _MISSED = 3e-5
 #: On a panel's last Legendre terms, as a share of the probability or of the score. The error is far smaller.
 _TOLERANCE = 3e-5
 _MAX_ROUNDS = 30
+#: A row with more panels than this is resolving the rounding error of its density, and would double them for ever.
+_MAX_PANELS = 400
 
 _ORDER = 12
 _NODES, _WEIGHTS = legendre.leggauss(_ORDER)
@@ -33,6 +35,7 @@ _CUMULATIVE = legendre.legvander(_NODES, _ORDER) @ legendre.legint(_TO_SERIES, l
 _EDGES = np.array([-2.6, -1.2, 0.0, 1.2, 2.6])
 #: The shares of the probability whose quantiles are one spread from the centre.
 _ANCHORS = np.array([0.16, 0.84])
+_HARDLY = 0.01
 
 #: Counts are summed in runs of this length. Two runs from an end of the support, the probabilities are smooth.
 _RUN = 16
@@ -77,7 +80,8 @@ class _Sweep:
 
     def anchors(self, rows: Array, above: Array) -> Array:
         """Two points that enclose the bulk of the probability still to come, short of the share ``above``."""
-        below = self.below[rows, None]
+        # Rows that ask for the same probability can share work, so one that has hardly started counts as at its start.
+        below = np.where(self.below[rows] < _HARDLY * (1.0 - above), 0.0, self.below[rows])[:, None]
         return self.quantile(np.clip(below + (1.0 - below - above[:, None]) * _ANCHORS, TRIM, 1.0 - TRIM), rows)
 
     def integrate(self, rows: Array, axis: Axis, anchors: Array, ends: Pair, above: Array, counts: bool) -> None:
@@ -123,7 +127,7 @@ class _Sweep:
 
             error = np.abs(g @ _TO_SERIES[-2:].T) + np.abs(loss @ _TO_SERIES[-2:].T) / score[some, None]
             kinked = (left < cut[some]) & (cut[some] < right)
-            split = kinked | (np.maximum(*error.T) > _TOLERANCE)
+            split = kinked | ((np.maximum(*error.T) > _TOLERANCE) & (np.bincount(group)[group] < _MAX_PANELS))
             middle = np.where(kinked, cut[some], 0.5 * (left + right))
             down = first & (g[:, 0] > 0.02 * TRIM) & (left > low[some])
             up = np.roll(first, -1) & (g[:, -1] > 0.02 * TRIM) & (right < high[some])
@@ -144,29 +148,25 @@ class _Sweep:
         self.score[rows] += score
 
 
-def _sweep(density: RowFunction, quantile: RowFunction, y: Array) -> tuple[_Sweep, Array, Array, Array]:
-    """A sweep at its start, all the rows, and the ends of their supports."""
-    rows = np.arange(y.size)
-    low, high = quantile(np.tile([0.0, 1.0], (y.size, 1)), rows).T
-    return _Sweep(density, quantile, y, np.zeros(y.size), np.zeros(y.size)), rows, low, high
-
-
-def of_density(density: RowFunction, quantile: RowFunction, y: Array, axis: Axis, atoms: tuple[float, ...]) -> Array:
-    """The score under a density on ``axis``, with ``atoms`` at its ends. NaN in the rows where that fails."""
-    sweep, rows, low, high = _sweep(density, quantile, y)
+def of_density(
+    density: RowFunction, quantile: RowFunction, y: Array, ends: Pair, axis: Axis, atoms: tuple[float, ...]
+) -> Array:
+    """The score under a density between ``ends``, with ``atoms`` at those of ``axis``. NaN in rows where that fails."""
+    sweep, rows = _Sweep(density, quantile, y, np.zeros(y.size), np.zeros(y.size)), np.arange(y.size)
     bottom, top = (np.full((y.size, 1), end) for end in (axis.low, axis.high))
     if axis.low in atoms:
         sweep.add(rows, bottom, density(bottom, rows))
     above = density(top, rows)[:, 0] if axis.high in atoms else np.zeros(y.size)
-    sweep.integrate(rows, axis, sweep.anchors(rows, above), (low, high), above, False)
+    sweep.integrate(rows, axis, sweep.anchors(rows, above), ends, above, False)
     if axis.high in atoms:
         sweep.add(rows, top, above[:, None])
     return sweep.finished()
 
 
-def of_counts(mass: RowFunction, quantile: RowFunction, y: Array, least: float) -> Array:
+def of_counts(mass: RowFunction, quantile: RowFunction, y: Array, ends: Pair, least: float) -> Array:
     """The score of counts from ``least`` up, whose ``mass`` is smooth between whole numbers. NaN where that fails."""
-    sweep, rows, position, high = _sweep(mass, quantile, y)
+    sweep, rows = _Sweep(mass, quantile, y, np.zeros(y.size), np.zeros(y.size)), np.arange(y.size)
+    position, high = ends[0].copy(), ends[1]
     # The first counts are summed, for as long as that makes good progress or the end is near.
     for run in range(_MAX_RUNS):
         found = sweep.run(rows, position[rows], high[rows])
@@ -181,7 +181,8 @@ def of_counts(mass: RowFunction, quantile: RowFunction, y: Array, least: float) 
 
     anchors = position[rows, None] * np.array([1.0, 3.0])  # good enough for what is left of a tail
     if (bulk := sweep.below[rows] < 0.9).any():
-        anchors[bulk] = sweep.anchors(rows[bulk], np.zeros(bulk.sum())) + np.array([-0.5, 0.5])
+        middle = sweep.anchors(rows[bulk], np.zeros(bulk.sum()))
+        anchors[bulk] = np.maximum(middle, position[rows[bulk], None]) + np.array([-0.5, 0.5])
     spread = 0.5 * (anchors[:, 1] - anchors[:, 0])
     score[rows] = np.nan
 

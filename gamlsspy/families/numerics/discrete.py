@@ -1,64 +1,85 @@
 """Sums and searches over the whole numbers, at a cost that does not grow with the size of the counts."""
 
 import itertools
-from collections.abc import Callable
 
 import numpy as np
 
 from ..special.tails import from_tail
 from ..types import Array, Columns, Pair, RowFunction
-from .quadrature import log_integral
-from .rows import by_row, central_moments, take
+from .quadrature import log_integral, log_smooth_integral
+from .rows import central_moments
 
 _BLOCKS = (0, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256)
-_FAR_END = 64
+_FAR_END = 32
 _NEGLIGIBLE = 42.0
-#: Terms that are steady for this many steps sum to their integral, with the correction below, to about 1e-12.
-_SMOOTH = 30.0
+#: Terms that are steady for this many steps sum to their integral, with the correction below, to about 1e-13.
+_SMOOTH = 16.0
+#: So must their seventh difference be under this, apart from rounding. It is large near an end of their range.
+_RIPPLE = 3e-8
+#: From this size of count, a sum is tried as an integral as soon as its terms are steady.
+_LARGE = 96
 #: A search stays near its guess for this many probes, before it takes the guess to be far too high.
 _TRUSTED = 4
-#: The Euler-Maclaurin correction to the midpoint rule, from the two terms on each side of an end.
-_END_CORRECTION = np.array([17.0, -291.0, 291.0, -17.0]) / 5760.0
+#: The Euler-Maclaurin correction to the midpoint rule, from this many terms on each side of an end. Its weights are
+#: those that make it exact for the powers up to 7.
+_SIDE = 4
+_END_CORRECTION = np.linalg.solve(
+    np.vander(np.arange(-_SIDE, _SIDE) + 0.5, increasing=True).T,
+    [0.0, 1 / 24, 0.0, -7 / 960, 0.0, 31 / 8064, 0.0, -127 / 30720],
+)
 
 
 def _log_row_sums(g: Array) -> Array:
-    top = np.nan_to_num(g.max(axis=1), neginf=0.0)
+    top = np.clip(g.max(axis=1, initial=-np.inf), -1e308, 1e308)
     return top + np.log(np.exp(g - top[:, None]).sum(axis=1))
 
 
 def _log_long_sum(
-    term: RowFunction, rows: Array, done: int, count: Array, size: Array, unit: Array, total: Array
+    term: RowFunction, rows: Array, total: Array, last: Array, start: int, count: Array, size: Array, up: Array
 ) -> Array:
-    """``total`` and the terms after the first ``done``: the last few exactly, and the others as an integral.
+    """``total`` and the terms from number ``start`` on: the last few exactly, and the others as an integral.
 
-    The terms change little over ``unit`` steps, and are at counts of about ``size``.
+    ``last`` has the logs of the terms on both sides of that start. They are at counts of about ``size``, and ``up``
+    says whether the counts rise.
     """
     finite = np.isfinite(count)
-    stop = np.maximum(count - _FAR_END, done)
-    length = np.arcsinh(np.where(finite, stop - done, 1e11 * (_BLOCKS[-1] + size)) / unit)
+    stop = np.maximum(count - _FAR_END, start)
+    # Probabilities are smooth in the log of the distance from an end of their range. So the variable w is the log
+    # odds of a place between the end behind and the end ahead; these are the reciprocals of their distances.
+    behind, ahead = np.where(up, 1.0 / (size + start), 0.0), 1.0 / (count - start + 0.5)
+    behind = np.where(behind + ahead > 0, behind, 1.0 / (size + start))
+    span = np.where(finite, stop - start, 1e11 * (_BLOCKS[-1] + size))
+    length = np.log1p(span * behind) + np.where(finite, np.log1p(span / (count - stop + 0.5)), 0.0)
 
-    def integrand(v: Array, some: Array) -> Array:
-        return term(done - 0.5 + unit[some, None] * np.sinh(v), rows[some]) + np.log(unit[some, None] * np.cosh(v))
+    def integrand(w: Array, some: Array) -> Array:
+        rise = np.expm1(w)
+        scale = (behind + ahead)[some, None] + ahead[some, None] * rise
+        j = np.minimum(rise / scale, span[some, None])
+        return term(j + (start - 0.5), rows[some]) + (w - 2.0 * np.log(scale))
 
-    total = np.logaddexp(total, log_integral(integrand, length, np.minimum(1e-14 * size, 1e-5), ~finite))
+    first = last[:, _SIDE] - 2.0 * np.log(behind + ahead)
+    noise = np.minimum(1e-14 * size, 1e-5)
+    area = log_smooth_integral(integrand, first, _SMOOTH * (behind + ahead), length, noise, ~finite)
+    if (some := np.flatnonzero(np.isnan(area))).size:
+        area[some] = log_integral(lambda w, few: integrand(w, some[few]), length[some], noise[some], ~finite[some])
+    total = np.logaddexp(total, area + np.log(behind + ahead))
+    beyond = np.full(last.shape, -np.inf)
     if finite.any():
         ends = term(np.column_stack([stop, count - 2.0, count - 1.0])[finite], rows[finite])
-        finite[finite] = ends.max(axis=1) > total[finite] - _NEGLIGIBLE
+        finite[finite] = ~(ends.max(axis=1) <= total[finite] - _NEGLIGIBLE)
     if finite.any():
-        j = count[finite, None] - np.arange(1, _FAR_END + 1)
-        total[finite] = np.logaddexp(total[finite], _log_row_sums(np.where(j >= done, term(j, rows[finite]), -np.inf)))
-    around = np.arange(-2.0, 2.0)
-    for end, sign, applies in ((np.full(rows.shape, done), 1.0, stop > done), (stop, -1.0, finite & (stop > done))):
-        if applies.any():
-            shares = np.exp(term(end[applies, None] + around, rows[applies]) - total[applies, None])
-            total[applies] += np.log1p(sign * (shares * _END_CORRECTION).sum(axis=1))
-    return total
+        j = stop[finite, None] + np.arange(-_SIDE, _FAR_END)
+        g = term(np.minimum(j, count[finite, None] - 1.0), rows[finite])
+        rest = _log_row_sums(np.where(j < count[finite, None], g, -np.inf)[:, _SIDE:])
+        total[finite], beyond[finite] = np.logaddexp(total[finite], rest), g[:, : 2 * _SIDE]
+    shares = (np.exp(last - total[:, None]) - np.exp(beyond - total[:, None])) * _END_CORRECTION
+    return total + np.log1p(np.where(stop > start, shares.sum(axis=1), 0.0))
 
 
-def _steady_for(g: Array) -> Array:
-    """The number of steps over which terms change little, judged by the logs of the last four."""
-    slope, bend, twist = (np.abs(np.diff(g[:, -4:], order)[:, -1]) for order in (1, 2, 3))
-    return 1.0 / np.maximum(np.maximum(slope, np.sqrt(bend)), np.cbrt(twist) / 2.0)
+def _is_steady(g: Array, size: Array) -> Array:
+    """Whether terms at counts of this size change slowly and smoothly, judged by the logs of the last eight."""
+    slope, bend, ripple = (np.abs(np.diff(g[:, -order - 1 :], order)[:, 0]) for order in (1, 2, 2 * _SIDE - 1))
+    return (slope < 1.0 / _SMOOTH) & (bend < 1.0 / _SMOOTH**2) & (ripple < _RIPPLE + 1e-12 * size)
 
 
 def log_sum(log_f: RowFunction, first: Array, count: Array, direction: Array) -> Array:
@@ -74,25 +95,28 @@ def log_sum(log_f: RowFunction, first: Array, count: Array, direction: Array) ->
     total = np.full(first.shape, -np.inf)
     cut_short = np.zeros(first.shape, dtype=bool)
     rows = np.flatnonzero(count > 0)
-    large = (np.abs(first) >= _BLOCKS[-1]) & (count > _BLOCKS[-1])
+    large = (np.abs(first) >= _LARGE) & (count > _LARGE)
+    g = np.empty((rows.size, 0))
     for begin, end in itertools.pairwise(_BLOCKS):
         if not rows.size:
             break
         j, last = np.arange(begin, end), count[rows, None] - 1.0
-        g = np.where(j <= last, term(np.minimum(j, last), rows), -np.inf)
-        total[rows] = np.logaddexp(total[rows], _log_row_sums(g))
+        new = np.where(j <= last, term(np.minimum(j, last), rows), -np.inf)
+        g = np.hstack([g, new])[:, -2 * _SIDE :]
+        before = total[rows]
+        total[rows] = np.logaddexp(before, _log_row_sums(new))
         more = (count[rows] > end) & ~np.isnan(total[rows])
         spent = (g[:, -1] <= total[rows] - _NEGLIGIBLE) & (g[:, -1] <= g[:, -2])
         cut_short[rows[more & spent]] = True
-        rows, g = rows[more & ~spent], g[more & ~spent]
-        if end == _BLOCKS[-1] or large[rows].any():
-            steady = _steady_for(g)
-            smooth = (large[rows] & (steady > _SMOOTH)) | (end == _BLOCKS[-1])
+        going = more & ~spent
+        if end == _BLOCKS[-1] or (end > _SIDE and large[rows].any()):
+            smooth = going & ((large[rows] & _is_steady(g, np.abs(first[rows]))) | (end == _BLOCKS[-1]))
             if (some := rows[smooth]).size:
-                size = np.abs(first[some])
-                unit = np.fmax(np.minimum(steady[smooth], size), _FAR_END)
-                total[some] = _log_long_sum(term, some, end, count[some], size, unit, total[some])
-            rows = rows[~smooth]
+                head = np.logaddexp(before[smooth], _log_row_sums(new[smooth, :-_SIDE]))
+                size, up = np.abs(first[some]), direction[some] > 0
+                total[some] = _log_long_sum(term, some, head, g[smooth], end - _SIDE, count[some], size, up)
+            going &= ~smooth
+        rows, g = rows[going], g[going]
     # The end of a range can hold a spike of its own, such as an excess of zeros.
     if (rows := np.flatnonzero(cut_short & np.isfinite(count))).size:
         total[rows] = np.logaddexp(total[rows], term(count[rows, None] - 1.0, rows)[:, 0])
@@ -136,19 +160,19 @@ def log_total(log_f: RowFunction, mode: Array, low: Array, high: Array) -> Array
     return np.logaddexp(log_sum(log_f, mode, mode - low + 1.0, -1.0), log_sum(log_f, mode + 1.0, high - mode, 1.0))
 
 
-def log_tails(log_mass: Callable[..., Array], y: Array, low: float, high: Array, params: Columns) -> Pair:
+def log_tails(log_mass: RowFunction, y: Array, low: float, high: Array) -> Pair:
     """log P(Y <= y) and log P(Y > y) for low <= y < high."""
     high = np.broadcast_to(high, y.shape)
 
     def tail(rows: Array, is_lower: Array) -> Array:
         k = y[rows]
         first, count = np.where(is_lower, k, k + 1.0), np.where(is_lower, k - low + 1.0, high[rows] - k)
-        return log_sum(by_row(log_mass, take(params, rows)), first, count, np.where(is_lower, -1.0, 1.0))
+        return log_sum(lambda k, some: log_mass(k, rows[some]), first, count, np.where(is_lower, -1.0, 1.0))
 
     is_lower = y - low < _BLOCKS[-1]
     if (rows := np.flatnonzero(~is_lower)).size:
         ahead = np.minimum(np.ceil(y[rows] * (1.0 + 1e-6)), high[rows])
-        g = by_row(log_mass, params)(np.column_stack([y[rows], ahead]), rows)
+        g = log_mass(np.column_stack([y[rows], ahead]), rows)
         is_lower[rows] = g[:, 1] > g[:, 0]
     value = tail(np.arange(y.size), is_lower)
     if (rows := np.flatnonzero(value > -0.003)).size:
@@ -157,9 +181,8 @@ def log_tails(log_mass: Callable[..., Array], y: Array, low: float, high: Array,
     return from_tail(value, is_lower)
 
 
-def moments(log_mass: Callable[..., Array], low: Array, high: Array, params: Columns) -> Pair:
+def moments(log_f: RowFunction, low: Array, high: Array, params: Columns) -> Pair:
     """Mean and variance."""
-    log_f = by_row(log_mass, params)
     mode = find_mode(log_f, np.abs(next(iter(params.values()))) * params.get("bd", 1.0), low, high)
 
     def moment(direction: float, count: Array, order: int) -> Array:

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from numpy.polynomial import legendre
 
 from ..types import Array, RowFunction
 
@@ -10,6 +11,12 @@ _ORDER = 32
 _TOLERANCE = 1e-10  # on the embedded rule of half the order; the full rule is far more accurate
 _NEGLIGIBLE = 38.0
 _MAX_PANELS = 500
+#: The sizes of Gauss's rule that are tried on a smooth integrand.
+_GAUSS_SIZES = (36, 80)
+#: A limit on the integrand's last Legendre terms, as a share of its mean. The rule's error is about their square.
+_RESOLVED = 1e-7
+#: A smooth integrand is followed until its log is this far under its first value.
+_FALL = 36.0
 
 
 @cache
@@ -25,6 +32,45 @@ def clenshaw_curtis(order: int) -> tuple[Array, Array, Array]:
 _NODES, _WEIGHTS, _ = clenshaw_curtis(_ORDER)
 _ERROR_WEIGHTS = _WEIGHTS.copy()
 _ERROR_WEIGHTS[::2] -= clenshaw_curtis(_ORDER // 2)[1]
+
+
+@cache
+def _gauss(size: int) -> tuple[Array, Array]:
+    """Nodes on [0, 1], and the weights that give the mean and the last two Legendre terms."""
+    nodes, weights = legendre.leggauss(size)
+    degrees = np.array([0, size - 2, size - 1])
+    return 0.5 * (nodes + 1.0), legendre.legvander(nodes, size - 1)[:, degrees].T * weights * (degrees[:, None] + 0.5)
+
+
+def log_smooth_integral(
+    log_f: RowFunction, first: Array, least: Array, length: Array, noise: Array, open_ended: Array
+) -> Array:
+    """The same as `log_integral` from one rule, for an integrand with no kink; NaN where that does not resolve it.
+
+    ``first`` is about ``log_f`` at 0, and ``least`` a distance within which the integrand does not die away.
+    """
+    rows = np.arange(length.size)
+    # Three rounds of a search, on the log scale, for the place from which the integrand is negligible.
+    low, high = np.log(np.minimum(least, length)), np.log(length)
+    spent = np.zeros(length.shape, dtype=bool)
+    for _ in range(3):
+        quarter = 0.25 * (high - low)
+        fallen = log_f(np.exp(low[:, None] + quarter[:, None] * np.arange(1, 4)), rows) < (first - _FALL)[:, None]
+        kept = np.where(fallen[:, 2], np.where(fallen[:, 1], np.where(fallen[:, 0], 0, 1), 2), 3)
+        low, high, spent = low + kept * quarter, low + (kept + 1) * quarter, spent | fallen[:, 2]
+    width, total = np.where(spent, np.exp(high), length), np.full(length.shape, np.nan)
+    rows = np.flatnonzero(spent | ~open_ended)
+    for size in _GAUSS_SIZES:
+        if not rows.size:
+            break
+        nodes, weights = _gauss(size)
+        g = log_f(width[rows, None] * nodes, rows)
+        top = g.max(axis=1)
+        mean, *last = np.einsum("rk,jk->jr", np.exp(g - top[:, None]), weights)
+        resolved = np.abs(last).max(axis=0) < (_RESOLVED + noise[rows]) * mean
+        total[rows[resolved]] = (top + np.log(mean * width[rows]))[resolved]
+        rows = rows[~resolved]
+    return total
 
 
 def log_integral(log_f: RowFunction, length: Array, noise: Array, open_ended: Array) -> Array:

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy import special
 
-from ...autodiff import Node, opaque
+from ...autodiff import is_traced
 from ..ranges import Interval
 from ..types import Array
-from .bessel_integral import log_bessel_derivatives
+from .bessel_integral import log_bessel_jet, order_scale
+from .jets import traced_jet
 from .smooth import LOG_2, horner
 
 #: The shapes nu for which the derivatives of `log_bessel` in its order keep at least eight digits.
@@ -69,13 +70,12 @@ def log_bessel(order: Array, log_x: Array) -> Array:
 
     It tends to 0 as x grows, and is linear in log x as x shrinks. Traceable.
     """
-    if graph := next((value.graph for value in (order, log_x) if isinstance(value, Node)), None):
-        key = (log_bessel, graph.lift(order).id, graph.lift(log_x).id)
-        if key not in graph.recorded:
-            graph.recorded[key] = opaque(graph, log_bessel_derivatives, lambda _: None, (order, log_x), ())
-        return graph.recorded[key]
+    if is_traced(order, log_x):
+        return traced_jet(log_bessel_jet, order_scale, order, log_x)
     order, x = np.broadcast_arrays(np.abs(order), np.exp(log_x))
-    radius = np.hypot(order, x)
+    radius = np.sqrt(order * order + x * x)
+    if not radius.max(initial=0.0) < np.inf:
+        radius = np.hypot(order, x)  # which is several times slower, but does not overflow
     far = radius > _ASYMPTOTIC_FROM
     if not far.any():
         return _direct(order, x)

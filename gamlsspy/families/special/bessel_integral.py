@@ -6,11 +6,9 @@ trapezium rule gives them all to rounding error, from a few dozen points.
 """
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
-from ...autodiff import Orders
 from ..types import Array
 
 #: The integrand is followed until its log has fallen by this much.
@@ -19,9 +17,6 @@ _FALL = 40.0
 _MOST_POINTS = 6400
 #: Rows times points at a time, so that the work stays in the processor's cache.
 _CELLS = 16384
-#: Third derivatives are differences of second ones. This step balances their curvature against their rounding.
-_STEP = 2.0**-14
-_ORDERS = ((0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2))
 
 
 @functools.lru_cache(maxsize=256)
@@ -60,8 +55,8 @@ def _sums(need: Array, start: Array, length: Array, order: Array, gap: Array) ->
     return found
 
 
-def _low_derivatives(signed: Array, log_x: Array) -> list[Array]:
-    """Those of `_ORDERS`."""
+def log_bessel_jet(signed: Array, log_x: Array) -> list[Array]:
+    """`log_bessel` with its first and second derivatives, in the order of a `Jet`."""
     order, x, sign = np.abs(signed), np.exp(log_x), np.sign(signed)
     radius = np.hypot(order, x)
     # The radius less each of its sides, without cancellation.
@@ -84,21 +79,6 @@ def _low_derivatives(signed: Array, log_x: Array) -> list[Array]:
     ]
 
 
-def log_bessel_derivatives(order: Array, log_x: Array) -> Callable[[Orders], Array]:
-    """Any derivative of `log_bessel` at these arguments, given how often each is differentiated."""
-    known = dict(zip(_ORDERS, _low_derivatives(order, log_x)))
-    sides: dict[bool, list[Callable[[Orders], Array]]] = {}
-
-    def derivative(orders: Orders) -> Array:
-        if orders in known:
-            return known[orders]
-        in_x = orders[1] > 0
-        # The function bends over a distance in the order that is shorter where x is tiny.
-        step = _STEP if in_x else _STEP * (np.abs(order) + 1.0 / (1.0 + np.maximum(-log_x, 0.0)))
-        if in_x not in sides:
-            moves = [(order, log_x + h) if in_x else (order + h, log_x) for h in (step, -step)]
-            sides[in_x] = [log_bessel_derivatives(*moved) for moved in moves]
-        up, down = (side((orders[0] - (not in_x), orders[1] - in_x)) for side in sides[in_x])
-        return (up - down) / (2.0 * step)
-
-    return derivative
+def order_scale(order: Array, log_x: Array) -> Array:
+    """The change in the order over which the function bends. It is shorter where x is tiny."""
+    return np.abs(order) + 1.0 / (1.0 + np.maximum(-log_x, 0.0))

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from ..distinct import as_one
 from ..types import Array
 
 _PANELS, _NODES = 12, 13
@@ -44,14 +45,17 @@ _TO_PIECES, _ERRORS = _pieces()
 
 
 def by_panels(function: Callable[..., Array], core: float | None = None) -> Callable[..., Array]:
-    """Speed up ``function(x, *shapes)`` where the shapes are single numbers. Its absolute error stays near 1e-13.
+    """Speed up ``function(x, *shapes)`` where the shapes are the same in all rows. Its absolute error stays near 1e-13.
 
     A function that flattens beyond ``abs(x) = core`` gets panels that widen there: they are equal in arctan(x / core).
     """
 
     @functools.wraps(function)
     def call(x: Array, *shapes: Array) -> Array:
-        if np.ndim(x) != 1 or len(x) < _LEAST_ROWS or any(np.ndim(shape) for shape in shapes):
+        if np.ndim(x) != 1 or len(x) < _LEAST_ROWS:
+            return function(x, *shapes)
+        shapes = tuple(map(as_one, shapes))
+        if any(np.ndim(shape) for shape in shapes):
             return function(x, *shapes)
         place = np.arctan(x / core) if core else x
         low = place.min()
@@ -72,7 +76,9 @@ def by_panels(function: Callable[..., Array], core: float | None = None) -> Call
             value *= t
             value += coefficients.take(piece)
         if not converged.all() and (rows := ~converged[piece // _PIECES]).any():
-            value[rows] = function(x[rows], *shapes)
+            # If few panels failed, their rows are likely to span a shorter range, over which new panels can succeed.
+            again = 2 * np.count_nonzero(converged) > _PANELS and len(x) > np.count_nonzero(rows)
+            value[rows] = (call if again else function)(x[rows], *shapes)
         return value
 
     return call
