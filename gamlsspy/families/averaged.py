@@ -1,21 +1,23 @@
 """The distribution functions of a family, averaged over normal linear predictors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from . import catalogue
+from .averaged_quantiles import SolvedByScores
 from .base import Family
 from .mixtures import mixture_of
 from .numerics.axis import Axis
-from .numerics.counting import Search
-from .numerics.roots import solve_scores
+from .numerics.gaussian import RULES
 from .numerics.rows import take
-from .predictors import NormalPredictor, log_averages
-from .special.smooth import LOG_SQRT_2PI
+from .predictors import Integrand, NormalPredictor, Uncertain, flat
 from .special.tails import from_smaller, score_of_tails
+from .truncation import Truncated
 from .types import Array, Columns, Pair
 
 #: The families that stay in the family when mu's predictor, under this link, is normal; and the power of sigma
@@ -30,8 +32,6 @@ _CLOSED: dict[type[Family], tuple[str, float]] = {
 }
 #: Below this sharpness, uncertainty moves a z-score of 5 by under 0.1%. A scale or a shape acts more on the tails.
 _NEGLIGIBLE_LOCATION, _NEGLIGIBLE_OTHER = 0.045, 0.013
-#: Newton's last step is taken from this far off in z-score, and ends within about the square of it.
-_NEAR = 1e-3
 
 
 def _spread(name: str) -> str:
@@ -42,7 +42,11 @@ def _sharpness(name: str) -> str:
     return f"sharpness of {name}"
 
 
-class Averaged(Family):
+def _rule(name: str) -> str:
+    return f"rule of {name}"
+
+
+class Averaged(SolvedByScores):
     """A family's functions, averaged over predictors whose spreads come as further columns beside the parameters."""
 
     def __init__(self, family: Family, uncertain: tuple[str, ...]) -> None:
@@ -53,7 +57,10 @@ class Averaged(Family):
 
     def columns(self, params: Columns, variances: Columns) -> Columns:
         """The parameters with their spreads. A spread is zero where it is negligible."""
-        columns, information = dict(params), self.family.information(**params)
+        family, columns = self.family, dict(params)
+        information, hint = family.information(**params), {}
+        if isinstance(family, Truncated):
+            hint = family.base.information(**family.untruncated(params))
         for parameter in (p for p in self.family.parameters if p.name in variances):
             name, sd = parameter.name, np.sqrt(variances[parameter.name])
             predictor, link = NormalPredictor(self.family, name), self.family.links[name]
@@ -65,7 +72,9 @@ class Averaged(Family):
             small = (size < (_NEGLIGIBLE_LOCATION if location else _NEGLIGIBLE_OTHER)) & ~(self._closed and location)
             small &= (sd < _NEGLIGIBLE_LOCATION) | (not link.unitless)
             columns[_spread(name)] = np.where(small | np.isinf(link.link(params[name])), 0.0 * sd, sd)
-            columns[_sharpness(name)] = np.nan_to_num(sharpness)
+            columns[_sharpness(name)] = np.fmax(
+                predictor.sharpness(params[name], sd, hint[name]) if name in hint else sharpness, 0.0
+            )
         return columns
 
     def validate(self, params: Mapping[str, Any]) -> Columns:
@@ -93,51 +102,92 @@ class Averaged(Family):
             result[..., ~rows] = plain(take(columns, ~rows))
         return result
 
-    def _average(self, log_f: Callable[[Columns], Any], count: int, columns: Columns) -> Array:
+    def _uncertain(self, columns: Columns) -> Uncertain:
         names = self._integrated()
         spreads = {name: np.array([columns[_spread(name)], columns[_sharpness(name)]]) for name in names}
-        used = {_spread(name) for name in names} | {_sharpness(name) for name in self.uncertain}
-        columns = {name: values for name, values in columns.items() if name not in used}
+        used = {*map(_spread, names), *map(_rule, names), *map(_sharpness, self.uncertain)}
+        return Uncertain(self.family, {name: values for name, values in columns.items() if name not in used}, spreads)
+
+    def _average(self, integrand: Integrand, columns: Columns) -> Array:
         if (mixture := mixture_of(self.family)) is None or "y" not in columns:
-            return log_averages(self.family, log_f, count, columns, spreads)
+            return self._uncertain(columns).log_averages(integrand)
 
         def with_components(row: Columns) -> list[Array]:
             # A broad component can hide a narrow one between the nodes, so each must be resolved on its own too.
-            return [*log_f(row), *mixture.log_terms(row["y"], row)]
+            return [*integrand.log_f(row), *mixture.log_terms(row["y"], row)]
 
-        return log_averages(self.family, with_components, count + len(mixture.components), columns, spreads)[:count]
+        count = integrand.count + len(mixture.components)
+        return self._uncertain(columns).log_averages(Integrand(with_components, count))[: integrand.count]
 
-    def _log_mean(self, log_f: Callable[[Columns], Array], columns: Columns) -> Array:
-        return self._by_row(log_f, lambda some: self._average(lambda row: [log_f(row)], 1, some)[0], columns, True)
+    def _log_mean(self, log_f: Callable[[Columns], Array], on_grid: Callable[..., Any], columns: Columns) -> Array:
+        """The average of ``log_f``, which ``on_grid`` gives for columns that broadcast."""
+        return self._by_row(log_f, lambda some: self._average(Integrand(on_grid), some)[0], columns, True)
 
     def top(self, params: Mapping[str, Array]) -> Array:
         return self.family.top(params)
 
     def _density(self, row: Columns) -> Array:
-        return self.family.log_density_anywhere(row["y"], **self._given(row))
+        return self.family.log_density(row["y"], **self._given(row))
 
     def _tails(self, row: Columns) -> Pair:
         return self.family.log_tails_anywhere(row["y"], **self._given(row))
 
-    def _tails_and_density(self, tails: Callable[[Columns], Pair], columns: Columns) -> tuple[Array, Array, Array]:
-        # The density shows a step that the tails would hide behind an atom, so it is always taken too.
-        lower, upper, density = self._average(lambda row: (*tails(row), self._density(row)), 3, columns)
+    def _with_density(self, tails: Callable[[Columns], Pair], row: Columns) -> list[Array]:
+        return [*tails(row), self.family.log_density_anywhere(row["y"], **self._given(row))]
+
+    def _averaged_tails(self, tails: Callable[[Columns], Pair], columns: Columns) -> tuple[Array, Array, Array]:
+        # The density shows a kink that the tails would smooth, or a step behind an atom, so it is always taken too.
+        def on_grid(row: Columns) -> Any:
+            if self.kind == "continuous":  # where y is in the support, and its density costs less unflattened
+                return [*flat(tails)(row), self._density(row)]
+            return flat(partial(self._with_density, tails))(row)
+
+        lower, upper, density = self._average(Integrand(on_grid, 3), columns)
         total = np.logaddexp(lower, upper)
         return *from_smaller(lower - total, upper - total), density
 
-    def log_density(self, y: Array, **params: Array) -> Array:
-        def plain(row: Columns) -> Array:
-            return self.family.log_density(row["y"], **self._given(row))
+    def tails_and_density(self, y: Array, columns: Columns) -> tuple[Array, Array, Array]:
+        plain, averaged = partial(self._with_density, self._tails), partial(self._averaged_tails, self._tails)
+        return self._by_row(plain, averaged, columns | {"y": y}, self.support.contains(y))
 
-        arrays = np.broadcast_arrays(y, *params.values())
-        columns = {name: values.ravel() for name, values in zip(("y", *params), arrays)}
-        return self._log_mean(plain, columns).reshape(arrays[0].shape)
+    def log_density(self, y: Array, **params: Array) -> Array:
+        names, shape = self._integrated(), np.broadcast(y, *params.values()).shape
+        if not names:
+            return self._density(params | {"y": y})
+        if _rule(names[0]) not in params:
+            columns = {name: np.full(shape, values).ravel() for name, values in (params | {"y": y}).items()}
+            return self._log_mean(self._density, lambda row: [self._density(row)], columns).reshape(shape)
+        points = np.broadcast_to(y, shape).reshape(shape[0], prod(shape[1:]))
+        columns, result = {name: values.reshape(shape[0]) for name, values in params.items()}, np.empty(points.shape)
+        levels = np.array([columns.pop(_rule(name)) for name in names], dtype=int)
+        ruled = levels.max(axis=0) < len(RULES)
+        result[ruled] = self._uncertain(take(columns, ruled)).log_mixture(
+            self._density, points[ruled], levels[:, ruled]
+        )
+        if not ruled.all():
+            result[~ruled] = self.log_density(points[~ruled], **take(columns, np.flatnonzero(~ruled)[:, None]))
+        return result.reshape(shape)
+
+    def with_rules(self, columns: Columns, probes: Sequence[float]) -> Columns:
+        """The columns, with rules by which `log_density` then averages each row, whatever y is.
+
+        That is far quicker, and suits an integral over y, to which the far tails add little. The rules resolve
+        the tails at about the quantiles of the ``probes``.
+        """
+        if not (names := self._integrated()):
+            return columns
+        size, levels = len(columns[_spread(names[0])]), []
+        for p in probes:
+            y = self.rough_quantile(np.full(size, p), False, columns)
+            probe = self._uncertain(columns | {"y": np.floor(y) if self.kind == "discrete" else y})
+            levels.append(probe.rules(Integrand(flat(self._tails), 2)))
+        return columns | dict(zip(map(_rule, names), np.max(levels, axis=0)))
 
     def log_tails_anywhere(self, y: Array, **params: Array) -> Pair:
         y = np.floor(y) if self.kind == "discrete" else y
         inside = self.support.contains(y) & (y < self.top(params))
         return self._by_row(
-            self._tails, lambda columns: self._tails_and_density(self._tails, columns)[:2], params | {"y": y}, inside
+            self._tails, lambda columns: self._averaged_tails(self._tails, columns)[:2], params | {"y": y}, inside
         )
 
     def zscore_of_rows(self, y: Array, u: Array, **params: Array) -> Array:
@@ -150,9 +200,10 @@ class Averaged(Family):
             return special.log_ndtr(z := score(row)), special.log_ndtr(-z)
 
         def averaged(columns: Columns) -> Array:
-            return score_of_tails(*self._tails_and_density(tails, columns)[:2])
+            return score_of_tails(*self._averaged_tails(tails, columns)[:2])
 
         inside = (y >= self.support.low) & (y <= self.top(params)) & np.isfinite(y)
+        inside = self.support.contains(y) if self.kind == "continuous" else inside
         return self._by_row(score, averaged, params | {"y": y, "share of the atom": u}, inside)
 
     def invert(self, p: Array, upper: bool, params: Columns) -> Array:
@@ -160,55 +211,38 @@ class Averaged(Family):
             return self.family.invert(row["q"], upper, self._given(row))
 
         def averaged(row: Columns) -> Array:
-            solve = self._count if self.kind == "discrete" else self._point
-            return solve(row["q"], upper, plain(row), {k: v for k, v in row.items() if k != "q"})
+            p = row.pop("q")
+            y, inside = np.empty(p.size), (p > 0) & (p < 1)
+            if inside.any():
+                y[inside] = self.solved(p[inside], upper, take(row, inside))
+            if not inside.all():
+                # An end of the values that moves with a normal predictor, as GEV's does, can be anywhere.
+                own, _, *moved = self._moved_quantiles(self.family.invert, p[~inside], upper, take(row, ~inside))
+                furthest = np.where((p[~inside] == 0) != upper, self.support.low, self.support.high)
+                y[~inside] = np.where((own == moved).all(axis=0), own, furthest)
+            return y
 
-        return self._by_row(plain, averaged, params | {"q": p}, (p > 0) & (p < 1))
+        return self._by_row(plain, averaged, params | {"q": p}, True)
 
-    def _score_and_slope(self, y: Array, columns: Columns) -> Pair:
-        lower, upper, density = self._tails_and_density(self._tails, columns | {"y": y})
-        score = score_of_tails(lower, upper)
-        return score, np.exp(density + 0.5 * score * score + LOG_SQRT_2PI)
+    def _moved_quantiles(self, invert: Callable[..., Array], p: Array, upper: bool, params: Columns) -> Array:
+        """The family's own quantile, its median, and the quantile with each predictor in turn one sd higher."""
+        given, names = self._given(params) | {"q": p}, self._integrated()
+        sets = {name: np.full((2 + len(names), p.size), values) for name, values in given.items()}
+        sets["q"][1] = 0.5
+        for k, name in enumerate(names, 2):
+            sd = params[_spread(name)]
+            sets[name][k] = np.where(sd > 0, NormalPredictor(self.family, name).moved(given[name], sd), given[name])
+        return flat(lambda row: invert(row.pop("q"), upper, row))(sets)[0]
 
-    def _solve(self, target: Array, start: Array, columns: Columns) -> Array:
-        """The y, not at an atom, whose z-score is ``target``."""
-        axis = Axis(self.support.low, self.support.high)
-        origin, unit = np.nan_to_num(axis.forward(start), posinf=0.0, neginf=0.0), np.ones(start.size)
-
-        def score_and_slope(v: Array, rows: Array) -> Pair:
-            y = axis.inverse(origin[rows] + unit[rows] * axis.stretch(v))
-            score, slope = self._score_and_slope(y, take(columns, rows))
-            slope *= np.exp(axis.log_slope(y))
-            first = axis.unbounded & (v == 0) & (slope > 0) & (slope < np.inf)
-            unit[rows[first]] = 4.0 / slope[first]  # on the real line, the first slope sets the unit
-            return score, slope * unit[rows] * (np.cosh(v) if axis.unbounded else 1.0)
-
-        v = solve_scores(score_and_slope, target, np.zeros(start.size), _NEAR)
-        return axis.inverse(origin + unit * axis.stretch(v))
-
-    def _point(self, p: Array, upper: bool, start: Array, columns: Columns) -> Array:
-        y, target = np.full(p.size, np.nan), special.ndtri(p) * (-1.0 if upper else 1.0)
-        for atom in self.atoms:
-            at = np.full(p.size, atom)
-            bottom = self.zscore_of_rows(at, 0.0 * p, **columns) if atom > self.support.low else -np.inf
-            y[(bottom < target) & (target <= score_of_tails(*self.log_tails_anywhere(at, **columns)) + 1e-12)] = atom
-        rows = np.isnan(y)
-        y[rows] = self._solve(target[rows], start[rows], take(columns, rows))
-        return y
-
-    def _count(self, p: Array, upper: bool, start: Array, columns: Columns) -> Array:
-        low, top = self.support.low, np.broadcast_to(self.top(columns), p.shape)
-        guess, target = start.copy(), special.ndtri(p) * (-1.0 if upper else 1.0)
-        # A few of Newton's steps in the log of the count bring the search to within a count or two.
-        rows = np.flatnonzero(top > low + 4.0)
-        for _ in range(8):
-            k = np.minimum(guess[rows], top[rows] - 1.0)
-            (score, slope), size = self._score_and_slope(k, take(columns, rows)), k - low + 1.0
-            step = (target[rows] - score) / (size * slope)
-            moved = size * np.exp(np.clip(np.nan_to_num(step), -3.0, 3.0))
-            guess[rows] = np.clip(np.ceil(moved + low - 1.0), low, top[rows])
-            rows = rows[np.abs(guess[rows] - k) > 4.0]
-        return Search(self.log_density, self.log_tails_anywhere, self.ratio, low).bisect(p, upper, guess, top, columns)
+    def rough_quantile(self, p: Array, upper: bool, params: Columns) -> Array:
+        """The family's own quantile, moved away from its median as if each predictor added a normal error to it."""
+        low, high, discrete = self.support.low, self.support.high, self.kind == "discrete"
+        y = self._moved_quantiles(self.family.rough_quantile if discrete else self.family.invert, p, upper, params)
+        axis = Axis(low - 0.5, np.inf) if discrete else Axis(low, high)
+        (own, median, *moved), z = axis.forward(y), special.ndtri(p) * (-1.0 if upper else 1.0)
+        distance = np.sqrt((own - median) ** 2 + sum((z * (t - own)) ** 2 for t in moved))
+        guess = np.minimum(axis.inverse(median + np.sign(z) * distance), self.top(params))
+        return np.where((guess > low) & (guess < high), guess, y[0])
 
     def moments(self, **params: Array) -> Pair:
         def plain(row: Columns) -> Pair:
@@ -228,7 +262,7 @@ class Averaged(Family):
             centre = np.where(np.isfinite(mean), mean, 0.0)
             unit = np.where((variance > 0) & (variance < np.inf), np.sqrt(variance), np.abs(centre) + (centre == 0))
             frame = {"centre of the response": centre, "unit of the response": unit}
-            up, down, square = np.exp(self._average(parts, 3, columns | frame))
+            up, down, square = np.exp(self._average(Integrand(flat(parts), 3), columns | frame))
             shift = 0.5 * (up - down)
             return centre + unit * shift, unit * unit * (square - shift * shift)
 
@@ -238,7 +272,7 @@ class Averaged(Family):
         def plain(row: Columns) -> Array:
             return self.family.log_excess(row["y"], upper, self._given(row))
 
-        return self._log_mean(plain, params | {"y": y})
+        return self._log_mean(plain, flat(plain), params | {"y": y})
 
     def sample_inside(self, rng: np.random.Generator, **params: Array) -> Array:
         drawn = {

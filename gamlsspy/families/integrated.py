@@ -5,10 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from .averaged import Averaged
+from .arguments import as_numbers, evaluate
+from .averaged_mixture import averaged
 from .base import Family
 from .distribution import Distribution
+from .numerics.axis import Axis
 from .ranges import NON_NEGATIVE
+from .scoring import crps_of_rows
+from .types import Array, Pair
+
+#: The probabilities at which an integral over y must resolve the average: in the bulk, and also far out.
+_BULK, _FAR = (0.1, 0.9), (0.1, 0.9999)
+#: The nodes of `as_points`, in arcsinh of the distance from the centre in spreads.
+_STEP = 1 / 7
+_NODES = _STEP * np.arange(-56, 57)
 
 
 class IntegratedDistribution(Distribution):
@@ -40,9 +50,31 @@ class IntegratedDistribution(Distribution):
                 raise ValueError(f"The variance of {name} takes {NON_NEGATIVE}, but got {values[bad][0]:g}.")
         arrays = np.broadcast_arrays(*self.params.values(), *self.variances.values())
         self.params = {name: values.copy() for name, values in zip(self.params, arrays)}
-        self._functions = Averaged(self.family, tuple(self.variances))
+        self._functions = self._averaged = averaged(self.family, tuple(self.variances))
         with np.errstate(all="ignore"):
-            self._columns = self._functions.columns(self.params, self.variances)
+            self._columns = self._averaged.columns(self.params, self.variances)
+
+    def crps(self, y: Any) -> Array:
+        def of_rows(y: Array, **columns: Array) -> Array:
+            return crps_of_rows(self._averaged, y, **self._averaged.with_rules(columns, _BULK))
+
+        return evaluate(of_rows, {"y": as_numbers("y", y), **self._columns})
+
+    @np.errstate(all="ignore")
+    def as_points(self) -> Pair:
+        """A continuous distribution as rising values and their probabilities, (rows, points), for taking means.
+
+        A row's probabilities add up to 1 only if the points are close enough for its density.
+        """
+        family, axis = self._averaged, Axis(self.family.support.low, self.family.support.high)
+        columns = family.with_rules({name: values.ravel() for name, values in self._columns.items()}, _FAR)
+        size = next(iter(columns.values())).size
+        low, high = (axis.forward(family.rough_quantile(np.full(size, p), False, columns))[:, None] for p in _BULK)
+        spread = 0.4 * (high - low)
+        y = axis.inverse(0.5 * (low + high) + spread * np.sinh(_NODES))
+        inside = (y > axis.low) & (y < axis.high)
+        density = family.log_density(y, **{name: values[:, None] for name, values in columns.items()})
+        return y, np.where(inside, np.exp(density + axis.log_slope(y)) * spread * np.cosh(_NODES) * _STEP, 0.0)
 
     def take(self, rows: Any) -> "IntegratedDistribution":
         centre, shape = super().take(rows), np.atleast_1d(next(iter(self.params.values()))).shape

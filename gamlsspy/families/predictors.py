@@ -1,13 +1,15 @@
 """Linear predictors that are normal, and nested averages of any function over them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from .base import Family
-from .numerics.gaussian import log_average
+from .numerics.gaussian import REMOTE, RULES, by_rules, grids, log_average
 from .numerics.rows import take
 from .ranges import HUGE, TINY
 from .types import Array, Columns, Pair
@@ -18,6 +20,8 @@ _BLOCK = 2048
 _POINTS = 16384
 #: Three nodes can step over a sudden change, so they are not tried where a unitless predictor's sd is above this.
 _WIDE = 0.5
+#: A normal variable is beyond this with a probability under a millionth.
+_WEIGHTY = 5.0
 
 
 @dataclass(frozen=True)
@@ -60,43 +64,125 @@ class NormalPredictor:
         return np.where(sd > _WIDE, np.fmax(ratio, _WIDE), ratio) if link.unitless else ratio
 
 
-def log_averages(
-    family: Family,
-    log_f: Callable[[Columns], Array],
-    count: int,
-    columns: Columns,
-    spreads: Mapping[str, Array],
-) -> Array:
-    """log E f for ``count`` functions of each row's ``columns``, as an array of shape ``(count, rows)``.
+@dataclass(frozen=True)
+class Integrand:
+    """The logs of ``count`` positive functions of some columns, which broadcast."""
 
-    ``spreads`` gives, for each uncertain parameter, two rows: its predictor's sd and its sharpness. The first
-    parameter is integrated innermost. It is usually the sharpest, and the others then see a smooth function.
-    """
-    size = len(next(iter(columns.values())))
-    result = np.empty((count, size))
-    if not spreads:
-        for begin in range(0, size, _POINTS):
-            result[:, begin : begin + _POINTS] = log_f(take(columns, slice(begin, begin + _POINTS)))
+    log_f: Callable[[Columns], Sequence[Array]]
+    count: int = 1
+
+    def __call__(self, columns: Columns) -> Array:
+        result = np.empty((self.count, *np.broadcast(*columns.values()).shape))
+        for row, values in zip(result, self.log_f(columns)):
+            row[...] = values
         return result
-    *others, name = spreads
-    predictor, (sd, sharpness) = NormalPredictor(family, name), spreads[name]
 
-    def inner(rows: Array, changed: Columns) -> Array:
-        rest = {other: spreads[other][:, rows] for other in others}
-        return log_averages(family, log_f, count, take(columns, rows) | changed, rest)
 
-    def average(block: Array) -> Array:
-        def at_nodes(u: Array, some: Array) -> Array:
-            rows = block[some]
-            values = predictor.moved(columns[name][rows, None], sd[rows, None] * u)
-            return inner(np.repeat(rows, u.shape[1]), {name: values.ravel()}).reshape(count, *u.shape)
+def flat(function: Callable[[Columns], Any]) -> Callable[[Columns], Array]:
+    """A function of one-dimensional columns that gives several arrays, as one of columns that broadcast."""
 
-        return log_average(at_nodes, count, *predictor.limits(columns[name][block], sd[block]), sharpness[block])
+    def call(columns: Columns) -> Array:
+        shape = np.broadcast(*columns.values()).shape
+        values = function({name: np.full(shape, column).ravel() for name, column in columns.items()})
+        return np.reshape(values, (-1, *shape))
 
-    certain, uncertain = np.flatnonzero(sd == 0), np.flatnonzero(sd > 0)
-    if certain.size:
-        result[:, certain] = inner(certain, {})
-    for begin in range(0, uncertain.size, _BLOCK):
-        block = uncertain[begin : begin + _BLOCK]
-        result[:, block] = average(block)
-    return result
+    return call
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """Some rows' ``columns``, in which some parameters have normal predictors.
+
+    ``spreads`` gives, for each such parameter, two rows: its predictor's sd and its sharpness.
+    """
+
+    family: Family
+    columns: Columns
+    spreads: Mapping[str, Array]
+
+    def log_averages(self, integrand: Integrand) -> Array:
+        """log E f for each function and row."""
+        result = self._by_rules(integrand)[0]
+        if (rows := np.flatnonzero(np.isnan(result[0]))).size:
+            left = self._take(rows, self.spreads)
+            if len(self.spreads) == 1:  # whose rules need not be tried again
+                next(iter(left.spreads.values()))[1] = np.inf
+            result[:, rows] = left.nested(integrand)
+        return result
+
+    def rules(self, integrand: Integrand) -> Array:
+        """For each predictor and row, the position of a rule that resolves the functions; beyond all if none does."""
+        found, levels = self._by_rules(integrand, most=RULES[-1].nodes.size)
+        return np.where(np.isnan(found[0]), len(RULES), levels)
+
+    def log_mixture(self, log_f: Callable[[Columns], Array], y: Array, levels: Array) -> Array:
+        """log E f at a matrix of points ``y``, one row for each of ours, by these `rules` and with no check.
+
+        It is a finite mixture, so it is smooth in y, but it is not accurate relative to a far tail.
+        """
+        result = np.empty(y.shape)
+        for rules, rows in grids(levels, y.shape[1]):
+            near = [np.abs(rule.nodes) < _WEIGHTY for rule in rules]
+            columns = self._on_grid([rule.nodes[kept] for rule, kept in zip(rules, near)], rows)
+            weights = reduce(np.multiply.outer, [rule.weights[kept] for rule, kept in zip(rules, near)]).ravel()
+            points = np.ascontiguousarray(y[rows].T).reshape(-1, *(1,) * len(rules), rows.size)
+            values = np.fmax(np.exp(log_f(columns | {"y": points})), 0.0)
+            values = np.broadcast_to(values, np.broadcast(points, *columns.values()).shape)
+            result[rows] = np.einsum("k,ykr->ry", weights / weights.sum(), values.reshape(y.shape[1], -1, rows.size))
+        return np.log(result)
+
+    def _take(self, rows: Array, names: Iterable[str], **changed: Array) -> "Uncertain":
+        spreads = {name: self.spreads[name][:, rows] for name in names}
+        return Uncertain(self.family, take(self.columns, rows) | changed, spreads)
+
+    def _on_grid(self, nodes: list[Array], rows: Array) -> Columns:
+        """The columns of some rows, which broadcast to (*nodes, rows)."""
+        columns = take(self.columns, rows)
+        for k, (name, (sd, _)) in enumerate(self.spreads.items()):
+            if nodes[k].size > 1:
+                shift = nodes[k].reshape(-1, *(1,) * (len(nodes) - k)) * sd[rows]
+                columns[name] = NormalPredictor(self.family, name).moved(columns[name], shift)
+        return columns
+
+    def _by_rules(self, integrand: Integrand, **limit: int) -> Pair:
+        def log_f(nodes: list[Array], rows: Array) -> Array:
+            return integrand(self._on_grid(nodes, rows)).reshape(-1, *map(len, nodes), rows.size)
+
+        sharpness = []
+        for name, (sd, guess) in self.spreads.items():
+            low, high = NormalPredictor(self.family, name).limits(self.columns[name], sd)
+            sharpness.append(np.where(sd > 0, np.where((low < -REMOTE) & (high > REMOTE), guess, np.inf), -1.0))
+        return by_rules(log_f, integrand.count, np.array(sharpness), **limit)
+
+    def nested(self, integrand: Integrand) -> Array:
+        """`log_averages`, one predictor at a time, for rows that no one grid suits.
+
+        The first parameter is integrated innermost. It is usually the sharpest, and the others then see a smooth
+        function.
+        """
+        size = len(next(iter(self.columns.values())))
+        result = np.empty((integrand.count, size))
+        if not self.spreads:
+            for begin in range(0, size, _POINTS):
+                result[:, begin : begin + _POINTS] = integrand(take(self.columns, slice(begin, begin + _POINTS)))
+            return result
+        *others, name = self.spreads
+        predictor, centre, (sd, sharpness) = NormalPredictor(self.family, name), self.columns[name], self.spreads[name]
+
+        def average(block: Array) -> Array:
+            def at_nodes(u: Array, some: Array) -> Array:
+                rows = block[some]
+                values = predictor.moved(centre[rows, None], sd[rows, None] * u)
+                inner = self._take(np.repeat(rows, u.shape[1]), others, **{name: values.ravel()})
+                return inner.nested(integrand).reshape(-1, *u.shape)
+
+            limits = predictor.limits(centre[block], sd[block])
+            return log_average(at_nodes, integrand.count, *limits, sharpness[block])
+
+        certain, uncertain = np.flatnonzero(sd == 0), np.flatnonzero(sd > 0)
+        if certain.size:
+            result[:, certain] = self._take(certain, others).nested(integrand)
+        for begin in range(0, uncertain.size, _BLOCK):
+            block = uncertain[begin : begin + _BLOCK]
+            result[:, block] = average(block)
+        return result

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from ..families import Distribution
+from ..families import Distribution, IntegratedDistribution
 from ..families.numerics.crps import LEVEL_WEIGHTS, LEVELS, TRIM
 
 #: Rows at a time, each with a quantile at every level.
 _BLOCK = 16384
 #: A tail counts as remote if trimming ten times as much of it moves the mean by less than this share.
 _STABLE = 0.01
+_TRIMS = (TRIM, 10 * TRIM)
+#: Points whose probabilities miss 1 by more than this have not resolved the density.
+_MISSED = 5e-4
 
 
 def expected_value(distribution: Distribution) -> np.ndarray:
@@ -18,9 +21,26 @@ def expected_value(distribution: Distribution) -> np.ndarray:
     """
     mean = np.array(distribution.mean())
     infinite = np.flatnonzero(np.isinf(mean) & (distribution.family.kind == "continuous"))
-    levels, position = np.unique([np.clip(LEVELS, trim, 1 - trim) for trim in (TRIM, 10 * TRIM)], return_inverse=True)
     for begin in range(0, infinite.size, _BLOCK):
         rows = infinite[begin : begin + _BLOCK]
-        wide, narrow = LEVEL_WEIGHTS @ distribution.take(rows).ppf(levels[:, None])[position.reshape(2, -1)]
+        wide, narrow = _trimmed_means(distribution.take(rows), rows.size)
         mean[rows] = np.where(np.abs(wide - narrow) < _STABLE * np.abs(narrow), wide, mean[rows])
     return mean
+
+
+def _trimmed_means(distribution: Distribution, size: int) -> np.ndarray:
+    """The means with each of the `_TRIMS` of both tails moved in to its quantile."""
+    found = np.full((len(_TRIMS), size), np.nan)
+    if isinstance(distribution, IntegratedDistribution):  # whose quantiles cost far more than its densities
+        y, mass = distribution.as_points()
+        rows = np.flatnonzero(np.abs(mass.sum(axis=1) - 1) < _MISSED)
+        y, mass = y[rows], mass[rows]
+        below, above = mass.cumsum(axis=1), mass[:, ::-1].cumsum(axis=1)[:, ::-1]
+        for means, trim in zip(found, _TRIMS):
+            low = np.where(below > trim, y, np.inf).min(axis=1, keepdims=True)
+            high = np.where(above > trim, y, -np.inf).max(axis=1, keepdims=True)
+            means[rows] = (mass * np.clip(y, low, high)).sum(axis=1) / mass.sum(axis=1)
+    if (rows := np.flatnonzero(np.isnan(found[0]))).size:
+        levels, position = np.unique([np.clip(LEVELS, trim, 1 - trim) for trim in _TRIMS], return_inverse=True)
+        found[:, rows] = LEVEL_WEIGHTS @ distribution.take(rows).ppf(levels[:, None])[position.reshape(2, -1)]
+    return found

@@ -11,6 +11,7 @@ from scipy import integrate, special, stats
 from gamlsspy import families
 from gamlsspy.families import POSITIVE, Distribution, Family, Parameter
 from gamlsspy.families.integrated import IntegratedDistribution
+from gamlsspy.prediction.integrals import expected_value
 from tests.families.cases import PARAMS, every_family
 
 Z = np.array([-5.0, -2.0, -0.3, 1.0, 3.0, 5.0])
@@ -136,6 +137,62 @@ def test_a_narrow_component_beside_a_broad_one(sd):
     exact = Distribution(family, params | {"sigma1": np.hypot(0.1, sd)})
     np.testing.assert_allclose(ours.zscore(y), exact.zscore(y), atol=1e-3)
     np.testing.assert_allclose(ours.logpdf(y), exact.logpdf(y), atol=1e-3)
+
+
+@pytest.mark.parametrize("names", [("NO", "GA"), ("PO", "NBI"), ("ZAGA", "GA", "LOGNO")])
+def test_a_mixture_with_every_predictor_uncertain(names):
+    family, rng, size = families.mixture(*names), np.random.default_rng(2), 200_000
+    centres = {"mu1": 2.0, "mu2": 12.0, "mu3": 1.0}
+    params = {name: centres.get(name, 0.3) for name in family.parameter_names}
+    ours = IntegratedDistribution(family, params, dict.fromkeys(params, 0.09))
+    links = family.links
+    draws = family.rvs(
+        rng=rng, **{n: links[n].inverse(rng.normal(links[n].link(v), 0.3, size)) for n, v in params.items()}
+    )
+    q = np.array([0.02, 0.2, 0.33, 0.7, 0.99])
+    y = ours.ppf(q)
+    np.testing.assert_allclose(ours.cdf(y), (draws[:, None] <= y).mean(axis=0), atol=4e-3)
+    assert np.all(ours.cdf(y) > q - 1e-5) and np.all(ours.cdf(y - 1e-9) < q + 1e-5)
+    np.testing.assert_allclose(ours.isf(1 - q), y, rtol=1e-4)
+    np.testing.assert_allclose([ours.mean(), ours.std()], [draws.mean(), draws.std()], rtol=0.01)
+    crps = np.abs(draws - 5).mean() - 0.5 * np.abs(draws - np.roll(draws, 1)).mean()
+    np.testing.assert_allclose(ours.crps(5.0), crps, rtol=0.02)
+    np.testing.assert_allclose((ours.rvs(20_000, rng)[:, None] <= y).mean(axis=0), ours.cdf(y), atol=0.012)
+    np.testing.assert_array_equal(ours.ppf([0, 1]), [family.support.low, np.inf])
+
+
+@pytest.mark.parametrize("sd", [0.0, 0.3, 2.0, 9.0, 200.0])
+def test_the_crps_of_a_normal(sd):
+    ours, total = IntegratedDistribution("PE", {"mu": 3.0, "sigma": 2.0, "nu": 2.0}, {"mu": sd**2}), np.hypot(2.0, sd)
+    exact = total * (Z * (2 * special.ndtr(Z) - 1) + 2 * stats.norm.pdf(Z) - 1 / np.sqrt(np.pi))
+    np.testing.assert_allclose(ours.crps(3.0 + total * Z), exact, rtol=3e-4)
+
+
+@pytest.mark.parametrize(
+    ("family", "params", "points"),
+    [
+        ("NBI", {"mu": 6.0, "sigma": 0.3}, np.arange(70.0)),
+        ("GEV", {"mu": 4.0, "sigma": 1.0, "nu": -0.3}, np.linspace(-0.98, 8.98, 250)),
+        (families.truncated("NO", low=0), {"mu": 2.0, "sigma": 2.0}, np.linspace(0.02, 13.98, 350)),
+    ],
+)
+def test_the_crps_is_the_integral_of_the_squared_error_of_the_cdf(family, params, points):
+    ours = IntegratedDistribution(family, params, {"mu": 0.25, "sigma": 0.06})
+    exact = ((ours.cdf(points) - (points >= 5)) ** 2).sum() * (points[1] - points[0])
+    np.testing.assert_allclose(ours.crps(5.0), exact, rtol=3e-4)
+
+
+def test_an_end_that_moves_with_a_predictor_is_no_end():
+    ours = IntegratedDistribution("GEV", {"mu": 0.0, "sigma": 1.0, "nu": -0.5}, {"mu": [0.0, 1.0]})
+    np.testing.assert_allclose(ours.ppf(1.0), [2.0, np.inf])
+
+
+def test_a_mean_without_its_remote_tail():
+    params, rng = {"mu": 5.0, "sigma": 0.12, "nu": -0.5, "tau": 10.0}, np.random.default_rng(3)
+    ours = IntegratedDistribution("BCTo", params | {"sigma": [0.12, 0.6]}, {"mu": 0.04, "sigma": 0.04})
+    draws = ours.take([0]).rvs(400_000, rng)
+    assert np.isinf(ours.mean()).all()
+    np.testing.assert_allclose(expected_value(ours), [draws.mean(), np.inf], rtol=2e-3)
 
 
 def test_hazard_and_shortfall_of_a_normal():
