@@ -15,11 +15,6 @@ from . import tolerances as tol
 from .quadratic import Quadratic
 from .smoothing import PenaltyTuner
 
-#: A scale is near its level when its mean score is under this. Plain scoring then takes the steps that R takes.
-_NEAR_LEVEL = 0.02
-#: The mean score plus 1 is the variance of the residuals over the fitted one. Under this, it is rounding.
-_LEAST_SHARE = 1e-10
-
 
 def cycles(
     likelihood: Likelihood, tuner: PenaltyTuner, coefs: np.ndarray, visit: tuple[int, ...], rough: bool = False
@@ -30,7 +25,7 @@ def cycles(
     expected to gain little, since a poor step far from the top says nothing about what remains.
     """
     tolerance = tol.ROUGH * likelihood.observations.total_weight if rough else tol.INNER_TOLERANCE
-    exact = [k for k in visit if _is_least_squares(likelihood, k)]
+    exact = [k for k in visit if rules.is_least_squares(likelihood, k)]
     point = likelihood.evaluate(coefs, visit[:1], "scoring")
     while True:
         before = point.deviance
@@ -59,18 +54,12 @@ def cycles(
         yield point, before - point.deviance
 
 
-def _is_least_squares(likelihood: Likelihood, k: int) -> bool:
-    """Whether one scoring step finds the best coefficients of parameter k, as it does for a normal mean."""
-    derivatives = likelihood.derivatives
-    return k not in likelihood.smoothed and k not in likelihood.bounds and derivatives.is_least_squares[k]
-
-
 def _step(model: Quadratic, prepare: int, lengthen: bool) -> Point:
     """Take the scoring step, halved until it helps. Returns the same point if none does."""
     step, found = model.step, model.point
     step = model.solve(model.damped(tol.FLAT))[0] if step is None else step
-    if _is_log_scale(model.likelihood, k := model.layout.active[0]):
-        step = _rescaled(model, step)
+    if rules.is_log_scale(model.likelihood, k := model.layout.active[0]):
+        step = rules.rescaled(step, model.gradient[0] / model.total_weight)
     if model.likelihood.unitless[k]:
         length = math.sqrt(model.likelihood.mass[model.index].dot(step * step))
         step = step * (tol.LONGEST_SCORING_STEP / length) if length > tol.LONGEST_SCORING_STEP else step
@@ -85,34 +74,6 @@ def _step(model: Quadratic, prepare: int, lengthen: bool) -> Point:
 
     rules.halve(attempt, model.gradient.dot(step))
     return found
-
-
-def _is_log_scale(likelihood: Likelihood, k: int) -> bool:
-    """Whether parameter k is a continuous response's spread, with a log link, an intercept and known information."""
-    family = likelihood.family
-    return (
-        likelihood.roles[k] == "scale"
-        and family.kind == "continuous"
-        and likelihood.derivatives.stated[k]
-        and likelihood.predictors[k].intercept
-        and not likelihood.layout.constraints
-        and family.links[family.parameter_names[k]].name == "log"
-    )
-
-
-def _rescaled(model: Quadratic, step: np.ndarray) -> np.ndarray:
-    """A scoring step for a log scale, corrected for how far off its level is.
-
-    A normal row's score is z^2 - 1, so the mean score m is over -1, and scoring lowers log sigma by at most a half
-    however large sigma is. The best level is log(1 + m) / m times as far, and the true curvature is 1 + m times the
-    expected. Other families are near enough to that, and the line search guards the rest.
-    """
-    mean = float(model.gradient[0]) / model.total_weight
-    if not mean > _LEAST_SHARE - 1 or abs(mean) < _NEAR_LEVEL:
-        return step
-    rescaled = step / (1 + mean)
-    rescaled[0] = step[0] * math.log1p(mean) / mean
-    return rescaled
 
 
 def _lengthened(model: Quadratic, step: np.ndarray, point: Point) -> Point:

@@ -14,6 +14,13 @@ from ..likelihood import Likelihood
 from . import tolerances as tol
 from .control import Control
 
+#: A scale is near its level when its mean score is under this. Plain scoring then takes the steps that R takes.
+_NEAR_LEVEL = 0.02
+#: The mean score plus 1 is the variance of the residuals over the fitted one. Under this, it is rounding.
+_LEAST_SHARE = 1e-10
+#: Stands for a mean score of 0, at which the correction is exactly 1.
+_NO_MEAN = 1e-300
+
 
 def suits_rs(likelihood: Likelihood) -> bool:
     """RS needs few cycles given true information for at most two parameters."""
@@ -29,6 +36,38 @@ def runs_rs_to_the_end(likelihood: Likelihood) -> bool:
 def warmed_parameters(likelihood: Likelihood) -> tuple[int, ...]:
     """The parameters that a warm-up visits: location and scale."""
     return tuple(k for k in likelihood.free if not likelihood.is_shape(k)) or likelihood.free[:1]
+
+
+def is_least_squares(likelihood: Likelihood, k: int) -> bool:
+    """Whether one scoring step finds the best coefficients of parameter k, as it does for a normal mean."""
+    derivatives = likelihood.derivatives
+    return k not in likelihood.smoothed and k not in likelihood.bounds and derivatives.is_least_squares[k]
+
+
+def is_log_scale(likelihood: Likelihood, k: int) -> bool:
+    """Whether parameter k is a continuous response's spread, with a log link, an intercept and known information."""
+    family = likelihood.family
+    return (
+        likelihood.roles[k] == "scale"
+        and family.kind == "continuous"
+        and likelihood.derivatives.stated[k]
+        and likelihood.predictors[k].intercept
+        and not likelihood.layout.constraints
+        and family.links[family.parameter_names[k]].name == "log"
+    )
+
+
+def rescaled(step: np.ndarray, mean: Any) -> np.ndarray:
+    """A scoring step for a log scale, corrected for how far off its level is. Many fits have a column each.
+
+    A normal row's score is z^2 - 1, so the mean score m is over -1, and scoring lowers log sigma by at most a half
+    however large sigma is. The best level is log(1 + m) / m times as far, and the true curvature is 1 + m times the
+    expected. Other families are near enough to that, and the line search guards the rest.
+    """
+    mean = mean * ((mean > _LEAST_SHARE - 1) & (abs(mean) >= _NEAR_LEVEL)) + _NO_MEAN
+    found = step / (1 + mean)
+    found[0] = step[0] * (np.log1p(mean) / mean)
+    return found
 
 
 def rs_goes_on(fall: Any, last_fall: Any, control: Control) -> Any:

@@ -18,7 +18,7 @@ from .candidates import is_censored_call
 from .outcomes import CELLS, FIGURES, PLACEHOLDER, Answer, Settings, SharedDesign
 
 #: A worker is sent this many batches of outcomes at a time, or this many outcomes if they are fitted one by one.
-_BATCHES, _ONE_BY_ONE = 4, 16
+_BATCHES, _ONE_BY_ONE = 2, 16
 _WITHHELD = "p-value withheld: too few rows for these terms in the spread. Simplify sigma's formula."
 
 
@@ -142,9 +142,9 @@ def _numbers(outcomes: pd.DataFrame) -> tuple[np.ndarray, dict[int, str]]:
 
 def _table(names: list[Any], answers: list[Answer]) -> pd.DataFrame:
     counts = [len(answer.labels) for answer in answers]
-    table = pd.DataFrame(
-        [label.split(".", 1) for answer in answers for label in answer.labels], columns=["parameter", "term"]
-    )
+    codes, labels = pd.factorize(np.array([label for answer in answers for label in answer.labels], dtype=object))
+    table = pd.DataFrame([label.split(".", 1) for label in labels], columns=["parameter", "term"])
+    table = table.take(codes).reset_index(drop=True)
     table.insert(0, "outcome", pd.Index(names, tupleize_cols=False).repeat(counts))
     table[FIGURES] = np.concatenate([answer.rows for answer in answers])
     fits = pd.DataFrame(

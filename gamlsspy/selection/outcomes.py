@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
-from scipy.linalg import block_diag
 
 from ..fitting import Control
 from ..fitting.batch import Batch, can_batch
@@ -19,7 +19,8 @@ from ..inference.covariances import choose_covariance, fit
 from ..inference.evidence import Basis
 from ..inference.jobs import reason
 from ..inference.term_tests import smooth_table
-from ..likelihood import Observations
+from ..likelihood import Likelihood, Observations
+from ..linalg import block_diagonal
 from ..model import FittedModel, Predictor, RowChoice, Specification, TrainingData, coefficient_names
 from ..model.response import check_response, read_row_data
 from ..model.specification import main_parameter
@@ -29,7 +30,7 @@ from .candidates import status
 #: The column that stands for the response while the design is built.
 PLACEHOLDER = "outcome__"
 #: Outcomes are fitted together in arrays of about this many cells, which stay in the processor's cache.
-CELLS = 32_768
+CELLS = 65_536
 #: A design with more entries than this has rows enough for Wald's p-values, and its leverages would be costly.
 _AMPLE = 10_000_000
 #: A column whose share in a lost one is under this, once both are scaled, has no part in it.
@@ -87,18 +88,21 @@ class SharedDesign:
     def fit(self, names: list[Any], values: np.ndarray) -> list[Answer]:
         """`values` has one row an outcome."""
         answers: dict[int, Answer] = {}
-        for i, (name, y) in enumerate(zip(names, values)):
+        seen, is_infinite = ~np.isnan(values), np.isinf(values).any(axis=1)
+        for i, (name, count) in enumerate(zip(names, seen.sum(axis=1).tolist())):
             try:
-                self._check(name, y)
+                if is_infinite[i] or not count:
+                    raise ValueError(f"The response {name} {'is not finite' if count else 'has no values'}.")
+                self._check(str(name), values[i], None if count == values.shape[1] else seen[i])
             except ValueError as error:
-                answers[i] = self.failure(~np.isnan(y), error)
+                answers[i] = self.failure(seen[i], error)
         waiting = [i for i in range(len(names)) if i not in answers]
         size = max(CELLS // values.shape[1], 1)
         for start in range(0, len(waiting), size):
             chosen = waiting[start : start + size]
             together = self._together(values[chosen])
             answers |= {i: together.get(j) or self._alone(names[i], values[i]) for j, i in enumerate(chosen)}
-            self._correct([answers[i] for i in chosen], ~np.isnan(values[chosen]))
+            self._correct([answers[i] for i in chosen], seen[chosen])
         return [answers[i] for i in range(len(names))]
 
     def fit_censored(self, call: str, data: pd.DataFrame, scope: Mapping[str, Any]) -> Answer:
@@ -117,34 +121,39 @@ class SharedDesign:
         why = error if isinstance(error, str) else reason(error)
         return Answer(f"failed: {why}", self._nobs(seen), self.labels, np.full((len(self.labels), 6), np.nan))
 
-    def _nobs(self, seen: np.ndarray) -> int:
-        return int(seen.sum() if self.observations.frequencies is None else self.weights[seen].sum())
+    def _nobs(self, seen: np.ndarray) -> Any:
+        """That of one outcome, or of each of several."""
+        return seen.sum(axis=-1) if self.observations.frequencies is None else (seen @ self.weights).astype(int)
 
-    def _check(self, name: Any, y: np.ndarray) -> None:
-        seen = ~np.isnan(y)
-        if not seen.any() or np.isinf(y).any():
-            raise ValueError(f"The response {name} {'is not finite' if seen.any() else 'has no values'}.")
+    def _check(self, name: str, y: np.ndarray, seen: np.ndarray | None) -> None:
+        """`seen` is None if the outcome is complete. The design has already been checked for all the rows."""
         observations, index = self.observations.with_response(y), self.frame.index
-        if not seen.all():
+        if seen is not None:
             observations, index = observations.take(seen), index[seen]
-        check_response(observations, self.spec.family, str(name), index)
-        check_size(self.frame, self.spec.estimated, self._nobs(seen), len(index))
+        check_response(observations, self.spec.family, name, index)
+        if seen is not None:
+            check_size(self.frame, self.spec.estimated, self._nobs(seen), len(index))
 
-    def _together(self, values: np.ndarray) -> dict[int, Answer]:
-        """The outcomes that the batch fitter certifies."""
+    @cached_property
+    def _template(self) -> Likelihood | None:
+        """The likelihood that lends the batch fitter its family and columns, if that can fit this model."""
         template = likelihood_of(self.spec, self.observations, self.linear)
         plain = not any(p.aliased or p.unpenalised_df > len(p.reported) for p in self.predictors.values())
         needs_model = self.settings.keep_models or self.settings.cov_type != "nonrobust"
-        if needs_model or self.spec.defaulted or not (plain and can_batch(template)):
+        return template if plain and can_batch(template) and not (needs_model or self.spec.defaulted) else None
+
+    def _together(self, values: np.ndarray) -> dict[int, Answer]:
+        """The outcomes that the batch fitter certifies."""
+        if (template := self._template) is None:
             return {}
         seen = ~np.isnan(values)
         filler = np.zeros(len(values)) if self.bd is not None else values[np.arange(len(values)), seen.argmax(axis=1)]
         with np.errstate(all="ignore"):
             found = Batch(template, np.where(seen, values, filler[:, None]), seen * self.weights).fit(Control())
-            natural = block_diag(*(p.to_reported for p in self.predictors.values()))
+            natural = block_diagonal(p.to_reported for p in self.predictors.values())
             estimates, df_fit = found.coefs @ natural.T, len(natural)
             errors = np.sqrt(((natural @ found.covariance) * natural).sum(axis=2))
-            nobs = np.array([self._nobs(own) for own in seen])
+            nobs = self._nobs(seen)
             p = 2 * special.stdtr(nobs[:, None] - df_fit, -np.abs(estimates / errors))
             rows = np.stack([estimates, errors, estimates / errors, p, np.full(p.shape, np.nan), 0 * p], axis=2)
         return {
@@ -180,26 +189,34 @@ class SharedDesign:
         model = fitted if self.settings.keep_models else None
         return Answer(status(fitted.warnings), fitted.nobs, labels, rows, *figures, model)
 
-    def _correct(self, answers: list[Answer], seen: np.ndarray) -> None:
-        """Correct the p-values of these outcomes, or withhold them, where their rows are few."""
+    def _tails(self, seen: np.ndarray) -> few_rows.Tails | None:
+        """The reference distributions for outcomes seen on these rows; None if the ordinary ones will do."""
         if len(self.labels) * seen.shape[1] > _AMPLE:
-            return
+            return None
         designs = []
         for name, predictor in self.predictors.items():
             if width := predictor.whitening.matrix.shape[1]:
                 designs.append((self.linear[name].fixed_array()[:width], predictor.to_reported[:, :width]))
         if sum(len(matrix) for _, matrix in designs) != len(self.labels) or not designs:
-            return
-        patterns = seen[:1] if seen.all() else seen
-        found = few_rows.tails(designs, patterns * self.weights, self.observations.sampling, self.settings.n_outcomes)
-        if np.isinf(found.df).all():
+            return None
+        found = few_rows.tails(designs, seen * self.weights, self.observations.sampling, self.settings.n_outcomes)
+        return None if np.isinf(found.df).all() else found
+
+    @cached_property
+    def _complete_tails(self) -> few_rows.Tails | None:
+        return self._tails(np.ones((1, len(self.weights)), dtype=bool))
+
+    def _correct(self, answers: list[Answer], seen: np.ndarray) -> None:
+        """Correct the p-values of these outcomes, or withhold them, where their rows are few."""
+        found = self._complete_tails if seen.all() else self._tails(seen)
+        if found is None:
             return
         for i, answer in enumerate(answers):
             places = np.arange(len(self.labels))
             if answer.labels is not self.labels:  # a smooth term has rows of its own, and may lose a column
                 places = pd.Index(self.labels).get_indexer(answer.labels)
             own, rows = places[places >= 0], answer.rows
-            tails = few_rows.Tails(found.scale[i % len(patterns), own], found.df[i % len(patterns), own])
+            tails = few_rows.Tails(found.scale[i % len(found.df), own], found.df[i % len(found.df), own])
             tested = ~np.isnan(rows[:, 3])
             rows[places >= 0, 3] = tails.p_values(rows[places >= 0, 2], rows[places >= 0, 3])
             rows[places >= 0, 5] = ~np.isinf(tails.df)
