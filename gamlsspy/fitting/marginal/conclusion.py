@@ -35,7 +35,7 @@ def conclude(
     final = _joint_model(tuner, top, information)
 
     laplace = "exact integral" if problem.is_quadratic else "Laplace's approximation"
-    rule = f"{surface.rule.count}-point quadrature" if surface.rule else laplace
+    rule = f"{top.integral.rule.count}-point quadrature" if top.integral.rule else laplace
     # A correction that multiplies a variance by c leaves it 1 / c of its df, which takes c^(3/4) on each side.
     corrected = (3 * final.covariance.block(fixed, fixed) + covariance) / 4
     marginal = MarginalOptimum(

@@ -107,7 +107,7 @@ class Integral:
     def _by_quadrature(
         self, rule: Quadrature
     ) -> tuple[dict[int, np.ndarray], np.ndarray, dict[Key, Any], SelectedInverse]:
-        self._posterior = posterior = rule.integrate(self.mode, *self._nodes)
+        self.posterior = posterior = rule.integrate(self.mode, *self._nodes)
         self._height += posterior.log_integral
         moments = posterior.covariances.sum(axis=0) + posterior.means.T @ posterior.means
         squares = {key: moments[own, own] for key, own in self.problem.last_effects.items()}
@@ -190,7 +190,7 @@ class Integral:
         """The mean of the effects given the data; and each level's covariance, if quadrature gives it."""
         if self.rule is None:
             return self.mode.effects + self._drift, None
-        return self._posterior.means.T.ravel(), self._posterior.covariances
+        return self.posterior.means.T.ravel(), self.posterior.covariances
 
     def fixed_information(self) -> np.ndarray:
         """The information on the fixed coefficients under quadrature."""

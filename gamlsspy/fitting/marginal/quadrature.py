@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,11 @@ from .effects import EffectsProblem, Mode, RowValues
 
 #: Nodes times rows in one piece of work: enough to hide Python's overhead, and few enough to stay in cache.
 _CELLS = 32_768
+#: With a continuous response, a level's one effect is often so nearly normal that this many nodes are as good as more.
+_FEW_NODES = 5
+#: They are used while `Posterior.error` is under this. In simulations, the deviance was then always right to that much,
+#: and the estimates to 1e-3 standard errors.
+GOOD_ENOUGH = 1e-3
 
 
 def _node_count(problem: EffectsProblem) -> int:
@@ -30,12 +36,21 @@ def _node_count(problem: EffectsProblem) -> int:
     return nodes if nodes ** (layout.size // layout.levels) * observations.total_weight <= tol.NODE_BUDGET else 1
 
 
+@lru_cache(maxsize=32)
+def _grid(count: int, effects: int) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes, one a row, and the logs of their weights over the normal density."""
+    points, weights = special.roots_hermitenorm(count)
+    grid = np.indices((count,) * effects).reshape(effects, -1).T
+    return points[grid], (np.log(weights / weights.sum())[grid] + points[grid] ** 2 / 2).sum(axis=1)
+
+
 @dataclass
 class Posterior:
     """An integral over the effects, and the averages under it that its gradient needs.
 
     `spread` is the effects' covariance as the gradient uses it: for Laplace's approximation the inverse of the
-    information, and for an exact rule zero, as the nodes' placing then no longer matters.
+    information, and for an exact rule zero, as the nodes' placing then no longer matters. So its size relative to
+    Laplace's, summed over the levels, measures the rule's `error`.
     """
 
     log_integral: float
@@ -44,6 +59,7 @@ class Posterior:
     means: np.ndarray  # (levels, R)
     covariances: np.ndarray  # (levels, R, R)
     spread: np.ndarray  # (levels, R, R)
+    error: float
 
 
 @dataclass
@@ -53,15 +69,17 @@ class _Piece:
     rows: np.ndarray
     levels: slice
     starts: np.ndarray
-    local: np.ndarray  # each row's level, counted within the piece
+    sizes: np.ndarray
     effects: np.ndarray
     log_integral: np.ndarray
     shares: np.ndarray
     values: RowValues
     residuals: np.ndarray
 
-    def row_mean(self, values: np.ndarray) -> np.ndarray:
-        return np.einsum("qm,qm->m", self.shares[:, self.local], values)
+    def row_means(self, values: Iterable[np.ndarray]) -> list[np.ndarray]:
+        """Each array's average over the nodes."""
+        shares = self.shares.repeat(self.sizes, axis=1)
+        return [np.einsum("qm,qm->m", shares, own) for own in values]
 
 
 class Quadrature:
@@ -72,13 +90,12 @@ class Quadrature:
         self.places = layout.places(layout.factors[0])
         columns: list[tuple[int, Any]] = [(k, part.columns) for k, parts in layout.parts.items() for part in parts]
         self.columns: list[tuple[int, Coded]] = columns
-        points, weights = special.roots_hermitenorm(count)
-        grid = np.indices((count,) * len(columns)).reshape(len(columns), -1).T
-        self.nodes = points[grid]
-        self.log_weights = (np.log(weights / weights.sum())[grid] + self.nodes**2 / 2).sum(axis=1)
-        self.codes = self.columns[0][1].codes
-        self.present, self.sizes = np.unique(self.codes, return_counts=True)
-        self.order, self.ends = np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)
+        self.nodes, self.log_weights = _grid(count, len(columns))
+        codes = self.columns[0][1].codes
+        self.present = np.flatnonzero(sizes := np.bincount(codes))
+        self.sizes = sizes[self.present]
+        self.order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")  # short codes sort sooner
+        self.ends = np.cumsum(self.sizes)
         cuts = np.flatnonzero(np.diff(self.ends * len(self.nodes) // _CELLS)) + 1
         self.pieces = [slice(a, b) for a, b in zip([0, *cuts], [*cuts, len(self.sizes)])]
 
@@ -92,12 +109,12 @@ class Quadrature:
         prepared, weights = likelihood.prepare(program, mode.etas), likelihood.observations.weights
         for levels in self.pieces:
             sizes, chosen = self.sizes[levels], self.present[levels]
-            starts, local = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
+            starts = np.cumsum(sizes) - sizes
             rows = self.order[self.ends[levels.start] - sizes[0] : self.ends[levels.stop - 1]]
             offsets = np.einsum("qa,lab->qlb", self.nodes, roots[chosen])
             etas = [eta[rows] if eta.ndim else eta for eta in mode.etas]
             for i, (k, columns) in enumerate(self.columns):
-                etas[k] = etas[k] + columns.scaled(offsets[:, local, i], rows)  # type: ignore[arg-type]
+                etas[k] = etas[k] + columns.scaled(offsets[:, :, i].repeat(sizes, axis=1), rows)  # type: ignore[arg-type]
             shape = len(self.nodes), len(rows)
             outputs = likelihood.outputs(program, prepared, etas, rows)
             loglik, *outputs = (np.broadcast_to(v if weights is None else v * weights[rows], shape) for v in outputs)
@@ -112,18 +129,18 @@ class Quadrature:
             totals = [np.add.reduceat(c.scaled(scores[k], rows), starts, 1) for k, c in self.columns]  # type: ignore[arg-type]
             values = RowValues(np.nan, scores, dict(zip(program.pairs, outputs[len(scores) :])))
             mass, residuals = shares.sum(axis=0), np.stack(totals, axis=2) - pulls
-            yield _Piece(rows, levels, starts, local, effects, top + np.log(mass), shares / mass, values, residuals)
+            yield _Piece(rows, levels, starts, sizes, effects, top + np.log(mass), shares / mass, values, residuals)
 
     def integrate(self, mode: Mode, roots: np.ndarray, precision: np.ndarray) -> Posterior:
         """The log of the integral of the likelihood times exp(-u'Su / 2), but for the nodes' scale."""
         free, (levels, size) = self.problem.likelihood.free, self.places.shape
         scores, residual = np.empty((len(free), self.problem.count)), np.zeros(levels * size)
         spread, means, total = roots.swapaxes(1, 2) @ roots, mode.effects[self.places], 0.0
-        covariances = spread.copy()
+        covariances, error = spread.copy(), 0.0
         for piece in self._visit(mode, roots, precision, "none"):
             chosen = self.present[piece.levels]
             total += piece.log_integral.sum()
-            scores[:, piece.rows] = [piece.row_mean(values) for values in piece.values.scores.values()]
+            scores[:, piece.rows] = piece.row_means(piece.values.scores.values())
             weighted = piece.shares[:, :, None] * piece.residuals
             residual[self.places[chosen]] = weighted.sum(axis=0)
             means[chosen] = mean = np.einsum("ql,qla->la", piece.shares, piece.effects)
@@ -131,8 +148,9 @@ class Quadrature:
             # How the integral would change if the nodes were stretched: not at all, if the rule is exact.
             own = roots[chosen]
             stretch = np.tril(np.eye(size) + np.einsum("qa,qlb->lab", self.nodes, weighted) @ own.swapaxes(1, 2))
+            error += np.abs(stretch).sum()
             spread[chosen] = own.swapaxes(1, 2) @ (stretch + np.tril(stretch, -1).swapaxes(1, 2)) @ own
-        return Posterior(total, dict(zip(free, scores)), residual, means, covariances, spread)
+        return Posterior(total, dict(zip(free, scores)), residual, means, covariances, spread, error)
 
     def information(
         self, mode: Mode, roots: np.ndarray, precision: np.ndarray, penalty: Penalty, following: np.ndarray
@@ -145,14 +163,14 @@ class Quadrature:
         problem, total = self.problem, following.T @ penalty.times(following.T).T
         for piece in self._visit(mode, roots, precision, "observed"):
             net = {k: problem.net_columns(k, following, piece.rows) for k in piece.values.scores}
-            for (k, m), weight in piece.values.curvatures.items():
-                block = (net[k].T * piece.row_mean(weight)) @ net[m]
+            for (k, m), weight in zip(piece.values.curvatures, piece.row_means(piece.values.curvatures.values())):
+                block = (net[k].T * weight) @ net[m]
                 total += block if k == m else block + block.T
             scores = np.einsum(
                 "qlr,lrp->qlp", piece.effects @ precision, following[self.places[self.present[piece.levels]]]
             )
+            cells = np.arange(piece.shares.size).reshape(piece.shares.shape).T.repeat(piece.sizes, axis=0)
             for k, score in piece.values.scores.items():
-                cells = piece.local[:, None] + len(piece.starts) * np.arange(len(self.nodes))
                 scores += (compressed(score.T, cells, piece.shares.size) @ net[k]).reshape(scores.shape)
             scores -= np.einsum("ql,qlp->lp", piece.shares, scores)
             scores = (scores * np.sqrt(piece.shares)[:, :, None]).reshape(piece.shares.size, problem.fixed)
@@ -160,6 +178,9 @@ class Quadrature:
         return total
 
 
-def quadrature_for(problem: EffectsProblem) -> Quadrature | None:
-    """The rule that suits a problem; None for Laplace's approximation."""
-    return Quadrature(problem, count) if (count := _node_count(problem)) > 1 else None
+def quadrature_for(problem: EffectsProblem, is_thrifty: bool = False) -> Quadrature | None:
+    """The rule that suits a problem; None for Laplace's approximation. A thrifty rule's error must be watched."""
+    count, layout = _node_count(problem), problem.layout
+    if is_thrifty and problem.likelihood.family.kind == "continuous" and layout.size == layout.levels:
+        count = min(count, _FEW_NODES)
+    return Quadrature(problem, count) if count > 1 else None

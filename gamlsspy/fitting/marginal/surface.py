@@ -11,13 +11,13 @@ import numpy as np
 
 from ...design import Block, Dense, LinearPredictor
 from ...likelihood import Curvature, Likelihood, Point
-from ...linalg import BlockMatrix
+from ...linalg import BlockMatrix, Penalty
 from .. import tolerances as tol
 from .curvature import closed_form, expected_information, level_information
 from .effects import MANY_EFFECTS, EffectsProblem
 from .integral import Integral, Restriction
 from .peak import Peak
-from .quadrature import quadrature_for
+from .quadrature import GOOD_ENOUGH, Quadrature, quadrature_for
 from .variances import VarianceParameters
 
 #: Over this distance on a log scale, the share of information that factors take from each other changes by under 2%.
@@ -51,6 +51,15 @@ class MarginalPoint(Point):
     def information(self) -> np.ndarray:
         return self.surface.information_at(self)
 
+    def effects_at(self, coefs: np.ndarray, penalty: Penalty) -> np.ndarray:
+        """A forecast of the most likely effects at other coefficients, which give them this penalty."""
+        peak = self.integral.peak
+        following, mode = peak.solved.following, peak.mode
+        effects = mode.effects - following @ (coefs - self.coefs)[: following.shape[1]]
+        # A precision that changes much would need the factor at the new one.
+        shift = mode.curved.factor.solve(peak.penalty.times(effects) - penalty.times(effects))
+        return effects + shift if np.abs(penalty.diagonal / peak.penalty.diagonal - 1).max() < 0.5 else effects
+
     def with_information(self, information: np.ndarray) -> MarginalPoint:
         """The same point with this as its curvature, from which the next step will be taken."""
         other = copy.copy(self)
@@ -82,7 +91,8 @@ class MarginalSurface(Likelihood):
         self.roles, self.unitless = [*joint.roles, "shape"], [*joint.unitless, True]
         self.problem, self.variances, self.effects = problem, variances, effects
         self.mass = np.append(joint.mass[: problem.fixed], np.ones(variances.size))
-        self.rule = quadrature_for(problem)
+        self.rule = quadrature_for(problem, is_thrifty=True)
+        self._is_thrifty = self.rule is not None
         self.restriction: Restriction | None = None
         self.anchor: MarginalPoint | None = None  # the last point from which a step was taken
         self.latest: MarginalPoint | None = None
@@ -92,20 +102,23 @@ class MarginalSurface(Likelihood):
 
     def evaluate(self, coefs: np.ndarray, active: tuple[int, ...] = (), curvature: Curvature = "none") -> MarginalPoint:
         """The marginal deviance and its gradient in all the coefficients."""
-        self.latest = self._point(coefs, self.anchor)
+        self.latest = point = self._point(coefs, self.anchor, self.rule)
+        if self._is_thrifty and np.isfinite(point.deviance) and point.integral.posterior.error > GOOD_ENOUGH:
+            self._is_thrifty, rule = False, quadrature_for(self.problem)
+            if rule and self.rule and rule.count > self.rule.count:
+                self.rule = rule
+                self.latest = MarginalPoint(self, coefs, Integral(point.integral.peak, rule, self.restriction))
         return self.latest
 
-    def _point(self, coefs: np.ndarray, near: MarginalPoint | None) -> MarginalPoint:
+    def _point(self, coefs: np.ndarray, near: MarginalPoint | None, rule: Quadrature | None) -> MarginalPoint:
         problem, effects = self.problem, self.effects
-        if near is not None:
-            effects = (
-                near.integral.mode.effects - near.integral.peak.solved.following @ (coefs - near.coefs)[: problem.fixed]
-            )
         try:
             thetas = self.variances.thetas(coefs[problem.fixed :])
             penalty = problem.layout.penalty(thetas)
+            if near is not None:
+                effects = near.effects_at(coefs, penalty)
             mode = problem.mode(problem.fixed_etas(coefs), penalty, effects)
-            integral = Integral(Peak(problem, mode, thetas, penalty), self.rule, self.restriction) if mode else None
+            integral = Integral(Peak(problem, mode, thetas, penalty), rule, self.restriction) if mode else None
             return MarginalPoint(self, coefs, integral)
         except np.linalg.LinAlgError:  # variances so extreme that their matrix is singular
             return MarginalPoint(self, coefs, None)
@@ -178,7 +191,7 @@ class MarginalSurface(Likelihood):
         columns = information[:, probed]
         for i, j in enumerate(probed):
             for step in (steps[j], -steps[j]):
-                moved = self._point(point.coefs + step * (np.arange(len(steps)) == j), point)
+                moved = self._point(point.coefs + step * (np.arange(len(steps)) == j), point, point.integral.rule)
                 if np.isfinite(moved.deviance):
                     columns[:, i] = (point.gradient - moved.gradient) / step
                     break
