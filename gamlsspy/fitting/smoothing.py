@@ -104,8 +104,9 @@ class PenaltyTuner:
                 moved = max(moved, change)
                 continue
             proposal = propose(guide, best, key, theta, dispersion)
-            self.thetas[key] = theta * np.exp(self._damp(key, np.log(proposal.theta / theta)))
-            before, after = proposal.df(theta), proposal.df(self.thetas[key])
+            before = proposal.df(theta)
+            self.thetas[key] = theta * np.exp(self._damp(key, np.log(proposal.theta / theta), before))
+            after = proposal.df(self.thetas[key])
             moved = max(moved, abs(after - before) / math.sqrt(1 + after))
         return moved
 
@@ -130,7 +131,7 @@ class PenaltyTuner:
         """The dispersion as R takes it for one random term, which is that term's variance times its lambda."""
         return self.dispersion(guide.point, {key: level_df(guide, key, self.thetas[key])}, key[0], random=True)
 
-    def _damp(self, key: Key, move: np.ndarray) -> np.ndarray:
+    def _damp(self, key: Key, move: np.ndarray, df: float) -> np.ndarray:
         """Slow a log lambda that swings to and fro, and limit how far one model is trusted."""
         moves = move.ravel().tolist()
         history = zip(moves, self._last_move.get(key, moves), self._pace.get(key, [1.0] * len(moves)))
@@ -141,5 +142,7 @@ class PenaltyTuner:
         self._pace[key], self._last_move[key] = paces, moves
         self._updates[key] = self._updates.get(key, 0) + 1
         fall = 0.0 if self._updates[key] > tol.PATIENCE else tol.GREATEST_FALL[self.likelihood.roles[key[0]]]
+        if fall and 0 < df < tol.NO_CURVE and not self.likelihood.is_shape(key[0]):
+            fall += math.log(tol.NO_CURVE / df)  # so small a df is inversely proportional to lambda
         rise = self._reach if self.likelihood.layout.precisions[key][0].rule.df is None else np.inf
         return np.array([pace * min(max(now, -fall), rise) for now, pace in zip(moves, paces)]).reshape(move.shape)

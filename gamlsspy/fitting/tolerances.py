@@ -81,6 +81,8 @@ SETTLED_AS_IN_R = 0.5
 STIFFNESS = {"location": 0.3, "scale": 1.0, "shape": 10.0, "probability": 10.0}
 #: By role, the most that log lambda may fall in one update, for the same reason.
 GREATEST_FALL = {"location": 6.0, "scale": 4.0, "shape": 1.5, "probability": 1.5}
+#: A curve with fewer df than this does nothing yet. In a location or scale the fall of lambda to there is not counted.
+NO_CURVE = 0.2
 #: A climb has strayed if its deviance is this far above that of its best point, beyond the price of the df given up.
 STRAYED = 20.0
 #: That price. Marginal likelihood gives up a df for about 4 in deviance, and seldom for more than this.

@@ -161,14 +161,15 @@ def _least_deviance(model: Quadratic) -> float:
 
 
 def _match_df(likelihood: Likelihood, smoother: PenaltyTuner, top: MarginalPoint) -> float:
-    """Move the precision of each term whose df are given so that it has them. Returns how far the df moved."""
+    """Move the precision of each term whose df are given so that it has them. Returns how far off they were."""
     tuner = PenaltyTuner(likelihood, smoother.thetas | top.integral.peak.thetas)
     coefs = np.append(top.coefs[: likelihood.layout.fixed], top.integral.mode.effects)
     model = tuner.model(likelihood.evaluate(coefs, likelihood.free, "observed"))
     held = top.surface.variances.held
     tuner.tuned &= held.keys()
     moved = tuner.retuned(model)[1]
-    held |= {key: tuner.thetas[key] for key in held}
+    if moved >= tol.SETTLED:
+        held |= {key: tuner.thetas[key] for key in held}
     return moved
 
 
