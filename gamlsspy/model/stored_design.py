@@ -38,7 +38,7 @@ def _dense_cost(rows: int, width: int) -> float:
 def _sparse_cost(rows: int, entries: Sequence[int]) -> float:
     """The same for pieces with these numbers of entries in a row."""
     pairs = len(entries) * (len(entries) + 1) / 2
-    return rows * (0.25 * sum(entries) ** 2 + 2 * pairs) + 30_000 * pairs + _NEGLIGIBLE
+    return rows * (0.25 * sum(entries) ** 2 + 2 * pairs) + 15_000 * pairs + 30_000
 
 
 def dense_columns(terms: Sequence[Any], values: DesignValues, width: int) -> np.ndarray:
@@ -77,7 +77,7 @@ class StoredDesign:
     def _choose_pieces(self) -> list[Piece]:
         """The sparse pieces; none if one dense array is quicker."""
         rows, cost = len(self.values), _dense_cost(len(self.values), self.width)
-        if cost < _sparse_cost(rows, [1, 1]):
+        if cost < max(_NEGLIGIBLE, _sparse_cost(rows, [1, 1])):
             return []
         pieces = [term_piece(term) for term in self.values.ordinary.terms if is_sparse(term)]
         for term, inputs in zip(self.terms, self.values.specials):
