@@ -3,7 +3,7 @@
 import datetime
 import numbers
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
@@ -102,6 +102,13 @@ def aligned(series: pd.Series, index: pd.Index, what: str) -> pd.Series:
     if not series.index.is_unique or not index.isin(series.index).any():
         raise ValueError(f"the index of {what} does not match that of the data; pass an array to match by position")
     return series.reindex(index)
+
+
+def is_finite(raw: Any) -> bool:
+    """Whether a column is a NumPy array of numbers, none of them missing or infinite."""
+    if not isinstance(raw, np.ndarray) or raw.dtype.kind not in "fiu":
+        return False
+    return raw.dtype.kind != "f" or np.count_nonzero(np.isfinite(raw)) == len(raw)
 
 
 def missing_in(raw: Any) -> np.ndarray | None:
@@ -228,10 +235,10 @@ def _convert(value: Any, kind: str, name: str) -> Any:
 
 
 class Table:
-    """Columns on one set of rows, each converted on first use."""
+    """Columns on one set of rows, each converted on first use. Those named in `finite` need no further check."""
 
-    def __init__(self, arrays: dict[str, Any], index: pd.Index) -> None:
-        self.arrays = arrays
+    def __init__(self, arrays: dict[str, Any], index: pd.Index, finite: Container[str] = ()) -> None:
+        self.arrays, self.finite = arrays, finite
         self.index = index
         self.n = len(index)
         self._read: dict[str, tuple[Any, str]] = {}

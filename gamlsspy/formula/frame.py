@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import compress
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..threads import in_order
 from .algebra import expand, label, without_dot
-from .columns import Table, as_frame, missing_in, read
+from .columns import Table, as_frame, is_finite, missing_in, read
 from .errors import brief, warn
 from .interpreter import Interpreter
 from .model_frame import ModelFrame
@@ -188,12 +191,14 @@ def build_frame(
     arrays = {name: source.fetch(name) for name in [*source.keys.in_order(wanted), *source.vectors] if name in wanted}
     positions = None if subset is None else subset_positions(subset, frame, scope)
     strict = extra.union(*(usage.strict for usage in usages))
-    positions, n_dropped = _select(source, arrays, strict, positions, all_weights, missing)
+    finite = set(compress(arrays, list(in_order(is_finite, list(arrays.values()), len(frame)))))
+    positions, n_dropped = _select(source, arrays, strict - finite, positions, all_weights, missing)
 
     # An expression can itself be missing, as cut() is beyond its breaks. Then all is learned again on fewer rows.
     for attempt in range(1, _MAX_PASSES + 1):
-        snapshot = {name: raw.copy() if positions is None else raw[positions] for name, raw in arrays.items()}
-        table = Table(snapshot, frame.index.view() if positions is None else frame.index[positions])
+        copy = methodcaller("copy") if positions is None else itemgetter(positions)
+        snapshot = dict(zip(arrays, in_order(copy, list(arrays.values()), len(frame)), strict=True))
+        table = Table(snapshot, frame.index.view() if positions is None else frame.index[positions], finite)
         first = Interpreter(outcome.recipe.unlearned(), table, learning=True)
         value = None if left is None else first.rows(left)
         interpreters = [first, *(side.evaluate(table) for side in sides if first.missing is None)]

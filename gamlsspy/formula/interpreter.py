@@ -34,6 +34,8 @@ class Interpreter(Context):
         """The value of a whole variable, whose missing rows are noted and whose undefined rows are an error."""
         self.invalid = False
         value = self.evaluate(node)
+        if node.kind == "name" and node.value in self.table.finite:
+            return value
         if isinstance(value, Factor):
             marked = np.where(value.codes < 0, np.nan, 0) if np.count_nonzero(value.codes < 0) else None
         elif isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.count_nonzero(~np.isfinite(value)):

@@ -133,7 +133,7 @@ class Matrices:
             if coding is None:
                 continue
             count, own = len(value.levels), np.maximum(value.codes, 0).astype(np.intp, copy=False)
-            rows = sparse.csr_array(_indicators(coding[part], count) if coding.ndim == 1 else coding[:, part])
+            rows = _indicators(coding[part], count) if coding.ndim == 1 else sparse.csr_array(coding[:, part])
             if codes is None or table is None:
                 codes, table = own, rows
             else:
@@ -142,9 +142,11 @@ class Matrices:
         return TermColumns(block.columns, codes, table, _product([values[i] for i in numbers]), source)
 
 
-def _indicators(marked: np.ndarray, count: int) -> sparse.csc_array:
+def _indicators(marked: np.ndarray, count: int) -> sparse.csr_array:
     """A row for each of ``count`` levels, and a column that marks each of the given levels."""
-    return sparse.csc_array((np.ones(len(marked)), marked, np.arange(len(marked) + 1)), shape=(count, len(marked)))
+    columns = marked.argsort(kind="stable")
+    starts = marked[columns].searchsorted(np.arange(count + 1))
+    return sparse.csr_array((np.ones(len(marked)), columns, starts), shape=(count, len(marked)))
 
 
 def _width(value: Any, coding: np.ndarray | None) -> int:

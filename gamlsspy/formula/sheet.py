@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import ColumnKeys, Table, as_frame, fetch, missing_in, raw_array
+from .columns import ColumnKeys, Table, as_frame, fetch, is_finite, missing_in, raw_array
 
 
 class Sheet:
@@ -29,7 +29,8 @@ class Sheet:
         else:
             self.frame = as_frame(given)
             self.index = self.frame.index
-        self._table = Table({}, self.index)
+        self._finite: set[str] = set()
+        self._table = Table({}, self.index, self._finite)
         self._missing: dict[str, np.ndarray | None] = {}
 
     @classmethod
@@ -58,12 +59,14 @@ class Sheet:
         arrays = {name: self.column(name) for name in names}
         for name in strict:
             if name not in self._missing:
-                self._missing[name] = missing_in(arrays[name])
+                if is_finite(arrays[name]):
+                    self._finite.add(name)
+                self._missing[name] = None if name in self._finite else missing_in(arrays[name])
         masks = [mask for name in strict if (mask := self._missing[name]) is not None]
         if not masks:
             return self._table, None
         kept = np.flatnonzero(~np.logical_or.reduce(masks))
-        return Table({name: raw[kept] for name, raw in arrays.items()}, self.index[kept]), kept
+        return Table({name: raw[kept] for name, raw in arrays.items()}, self.index[kept], self._finite), kept
 
 
 def _as_column(value: Any) -> Any:

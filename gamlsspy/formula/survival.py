@@ -157,11 +157,12 @@ def _surv(call: Call, time: Any, time2: Any = None, event: Any = None, type: Any
             entry = _entries(given[0], given[1], low)
         if len(given) > 1:
             seen = given[-1].events()
-            open_end = np.where(seen == 1, low, np.where(seen == 0, -np.inf if kind == "left" else np.inf, np.nan))
-            low, high = (open_end, high) if kind == "left" else (low, open_end)
-    result = np.column_stack([low, high, entry]) - number(origin, "origin")
-    result[np.isnan(result).any(axis=1)] = np.nan
-    return result
+            beyond = 1 / seen - 1  # nothing for an observed value, and infinite for a censored one
+            low, high = (low - beyond, high) if kind == "left" else (low, high + beyond)
+    result = np.array([low, high, entry])
+    result -= number(origin, "origin")
+    result[:, np.isnan(result).any(axis=0)] = np.nan
+    return result.T
 
 
 def _uninformative(node: Node) -> ValueError:

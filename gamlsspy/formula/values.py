@@ -21,6 +21,8 @@ _PUNCTUATION = {ord(c): rank for rank, c in enumerate("\t\n\r _-,;:!?.'\"()[]{}@
 _PRIMARY = _PUNCTUATION | dict.fromkeys(range(0x300, 0x370)) | str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l"})
 #: Up to this many labels are coded sooner by a dict than by pandas, whose start is slow.
 _FEW_ROWS = 300
+#: Every level has usually been seen after this many rows a level, which spares looking at the rest.
+_EARLY = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,24 +40,25 @@ class Factor:
         """The factor in which level ``i`` has become ``levels[positions[i]]``, or missing for -1."""
         table = np.empty(len(self.levels) + 1, dtype=np.intp)
         table[:-1], table[-1] = positions, -1
-        return Factor(table[self.codes], levels, self.kind, self.name, self.contrast)
+        return Factor(table.take(self.codes), levels, self.kind, self.name, self.contrast)
 
     def relabel(self, labels: Sequence[Any], sort: bool = False) -> "Factor":
         """The factor with new labels. Levels with equal labels merge, and those labelled None become missing."""
         levels = [level for level in dict.fromkeys(labels) if level is not None]
-        if sort:
+        if sort and len(levels) > 1:
             levels.sort(key=_collation)
         position = {level: i for i, level in enumerate(levels)}
         return self.recode([position.get(level, -1) for level in labels], levels)
 
     def used(self) -> "Factor":
         """The factor without its unused levels."""
-        seen = np.zeros(len(self.levels) + 1, dtype=bool)
-        seen[self.codes] = True
-        seen = seen[:-1]
-        if np.count_nonzero(seen) == len(seen):
-            return self
-        return self.recode(np.cumsum(seen) - 1, [self.levels[i] for i in np.flatnonzero(seen)])
+        count = len(self.levels)
+        seen = np.zeros(count + 1, dtype=bool)
+        for codes in (self.codes[: _EARLY * count], self.codes[_EARLY * count :]):
+            seen[codes] = True
+            if np.count_nonzero(seen[:-1]) == count:
+                return self
+        return self.recode(np.cumsum(seen[:-1]) - 1, [self.levels[i] for i in np.flatnonzero(seen[:-1])])
 
     def onto(self, levels: list[Any]) -> "Factor":
         """The factor coded by the given levels; any other level is an error."""

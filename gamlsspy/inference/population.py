@@ -16,7 +16,7 @@ from scipy import sparse
 
 from ..formula import quote, warn
 from ..model import FittedModel
-from ..model.span import NotEstimableWarning, quantities
+from ..model.span import NotEstimableWarning
 from ..prediction import grid
 from ..prediction.data import PredictionData
 from ..prediction.levels import levels_of
@@ -203,7 +203,7 @@ def check_covariates(fitted: FittedModel, names: Sequence[str], random: bool | s
 def measured(fitted: FittedModel, quantity: Quantity) -> list[str]:
     """The covariates on which a quantity depends, but for offsets and random levels."""
     needed = [fitted.predictors[name] for name in quantity.needs(fitted.family) if name in fitted.predictors]
-    used = {name for predictor in needed for name in quantities(predictor)}
+    used = {name for predictor in needed for name in predictor.design.quantities}
     factors = {name for own in needed for call in own.design.specials for name in call.grouping}
     return [name for name in grid.covariates(fitted) if name in used | factors]
 

@@ -96,10 +96,6 @@ class Span:
         return found
 
 
-def quantities(predictor: Predictor) -> tuple[str, ...]:
-    return predictor.design.quantities
-
-
 def _numbers(raw: Any) -> np.ndarray:
     """The finite values of a column of numbers; none for any other column."""
     if raw.dtype.kind not in "iuf":

@@ -236,20 +236,23 @@ class PredictionData:
             return 0.5
         if rng is not None:
             return np.random.default_rng(rng).random(len(self.index))
-        columns = [pd.Series(self.observations.y), *(self.data[name] for name in sorted(covariates(self.fitted)))]
-        plain = [
-            c.to_numpy(float, na_value=np.nan) + 0.0 if c.dtype.kind in "biuf" else _as_saved(c).astype(str).array
-            for c in columns
-        ]
-        frame = pd.DataFrame(dict(enumerate(plain)), _as_saved(self.index))
-        keys = pd.Series(pd.util.hash_pandas_object(frame).to_numpy())
-        repeats = 0 if self.index.is_unique else keys.groupby(keys).cumcount().to_numpy(dtype=np.uint64)
-        bits = pd.util.hash_array(keys.to_numpy() + repeats + np.uint64(1))
+        columns = [self.observations.y, *map(self.sheet.column, sorted(covariates(self.fitted)))]
+        frame = pd.DataFrame(dict(enumerate(map(_to_hash, columns))), _as_saved(self.index), copy=False)
+        keys = pd.util.hash_pandas_object(frame).to_numpy()
+        repeats = 0 if self.index.is_unique else pd.Series(keys).groupby(keys).cumcount().to_numpy(dtype=np.uint64)
+        bits = pd.util.hash_array(keys + repeats + np.uint64(1))
         return ((bits >> np.uint64(12)) + 0.5) / 2.0**52
 
 
 def _flat(values: Any, shape: tuple[int, ...]) -> np.ndarray:
     return (values if getattr(values, "shape", None) == shape else np.full(shape, values)).ravel()
+
+
+def _to_hash(raw: Any) -> Any:
+    """A column as floats or as text, so that its hash does not depend on its type."""
+    if raw.dtype.kind not in "biuf":
+        return _as_saved(pd.Series(raw, dtype=raw.dtype, copy=False)).astype(str).array
+    return (raw.astype(float) if isinstance(raw, np.ndarray) else raw.to_numpy(float, na_value=np.nan)) + 0.0
 
 
 def _as_saved(values: Any) -> Any:

@@ -18,7 +18,7 @@ _BEYOND_PRIOR = 1.5
 
 def _under(rows: GroupRows, covariance: np.ndarray) -> np.ndarray:
     """Each row's variance if its effects have this covariance. Effects that were not penalised count as fixed."""
-    return ((rows.effects @ np.nan_to_num(covariance, posinf=0.0)) * rows.effects).sum(axis=1)
+    return ((rows.effects @ np.where(np.isfinite(covariance), covariance, 0.0)) * rows.effects).sum(axis=1)
 
 
 def effect_variance(fitted: FittedModel, name: str, values: DesignValues) -> np.ndarray:
@@ -30,11 +30,13 @@ def effect_variance(fitted: FittedModel, name: str, values: DesignValues) -> np.
     """
     parts, total = group_rows(fitted, name, values), np.zeros(len(values))
     all_known = np.logical_and.reduce([rows.codes >= 0 for rows in parts])
+    is_complete = all_known.all()
     for rows in parts:
-        total += _under(rows, rows.group.prior) * (rows.codes < 0)
+        if not is_complete:
+            total += _under(rows, rows.group.prior) * (rows.codes < 0)
         if not fitted.plugs_in_effects:
             errors = rows.on_known(rows.group.conditional)
-            if not all_known.all():
+            if not is_complete:
                 errors = np.where(all_known[:, None], errors, rows.on_known(rows.group.variances))
             total += (errors * rows.effects).sum(axis=1)
     return values.spread(np.maximum(total, 0.0))

@@ -22,6 +22,8 @@ class GroupRows(NamedTuple):
     def on_known(self, array: np.ndarray) -> np.ndarray:
         """Each row's effects times its level's (R, ...) entry of `array`; zero for a new level."""
         known = self.codes >= 0
+        if known.all():
+            return np.einsum("nr,nr...->n...", self.effects, array.take(self.codes, axis=0))
         found = np.zeros((len(known), *array.shape[2:]))
         found[known] = np.einsum("nr,nr...->n...", self.effects[known], array[self.codes[known]])
         return found
