@@ -73,4 +73,4 @@ class SolvedByScores(Family):
             moved = size * np.exp(np.clip(np.nan_to_num(step), -3.0, 3.0))
             guess[rows] = np.clip(np.ceil(moved + low - 1.0), low, top[rows])
             rows = rows[np.abs(guess[rows] - k) > 4.0]
-        return Search(self.log_density, self.log_tails_anywhere, self.ratio, low).bisect(p, upper, guess, top, columns)
+        return Search(self.densities, self.log_tails_anywhere, self.steps, low).bisect(p, upper, guess, top, columns)
