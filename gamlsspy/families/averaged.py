@@ -211,10 +211,10 @@ class Averaged(SolvedByScores):
             return self.family.invert(row["q"], upper, self._given(row))
 
         def averaged(row: Columns) -> Array:
-            p = row.pop("q")
-            y, inside = np.empty(p.size), (p > 0) & (p < 1)
+            y, p = np.array(plain(row)), row.pop("q")
+            inside = (p > 0) & (p < 1)
             if inside.any():
-                y[inside] = self.solved(p[inside], upper, take(row, inside))
+                y[inside] = self.solved(p[inside], upper, y[inside], take(row, inside))
             if not inside.all():
                 # An end of the values that moves with a normal predictor, as GEV's does, can be anywhere.
                 own, _, *moved = self._moved_quantiles(self.family.invert, p[~inside], upper, take(row, ~inside))

@@ -95,7 +95,8 @@ class AveragedMixture(SolvedByScores, Mixture):
     def invert(self, p: Array, upper: bool, params: Columns) -> Array:
         y, inside = np.empty(p.size), (p > 0) & (p < 1)
         if inside.any():
-            y[inside] = self.solved(p[inside], upper, take(params, inside))
+            some = take(params, inside)
+            y[inside] = self.solved(p[inside], upper, self.rough_quantile(p[inside], upper, some), some)
         if not inside.all():
             ends = [component.invert(p[~inside], upper, own) for component, own in self.parts(take(params, ~inside))]
             y[~inside] = np.where((p[~inside] == 0) != upper, np.min(ends, axis=0), np.max(ends, axis=0))

@@ -19,16 +19,16 @@ _NEAR = 1e-3
 
 
 class SolvedByScores(Family):
-    """Quantiles by Newton's method on the z-score, from `rough_quantile`."""
+    """Quantiles by Newton's method on the z-score."""
 
     @abstractmethod
     def tails_and_density(self, y: Array, columns: Columns) -> tuple[Array, Array, Array]:
         """The logs of the two tails and of the density."""
 
-    def solved(self, p: Array, upper: bool, columns: Columns) -> Array:
-        """`invert`, for probabilities strictly between 0 and 1."""
+    def solved(self, p: Array, upper: bool, start: Array, columns: Columns) -> Array:
+        """`invert`, for probabilities strictly between 0 and 1, from a guess."""
         solve = self._count if self.kind == "discrete" else self._point
-        return solve(p, upper, self.rough_quantile(p, upper, columns), columns)
+        return solve(p, upper, start, columns)
 
     def _score_and_slope(self, y: Array, columns: Columns) -> Pair:
         lower, upper, density = self.tails_and_density(y, columns)
