@@ -124,11 +124,18 @@ def test_the_gradient_is_that_of_the_marginal_deviance(name, mu, sigma):
 
 @pytest.mark.parametrize("restricted", [False, True])
 @pytest.mark.parametrize(
-    "terms", ["x + (x | g)", "pb(x) + (x | a) + (1 | g)", "(x || g) + (1 | h)", "(x | g) + (1 | k)"]
+    "terms",
+    [
+        "x + (x | g)",
+        "pb(x) + (x | a) + (1 | g)",
+        "(x || g) + (1 | h)",
+        "(x | g) + (1 | k)",
+        "(1 | g) + (x | pair) + (1 | a)",
+    ],
 )
 def test_the_closed_form_is_the_slope_of_the_gradient_for_a_normal_response(terms, restricted):
     data, rng = grouped(150, 4)
-    data = data.assign(a=data.g // 10, h=rng.integers(6, size=600), k=rng.integers(120, size=600))
+    data = data.assign(a=data.g // 12, pair=data.g // 3, h=rng.integers(6, size=600), k=rng.integers(120, size=600))
     data["y"] += data.v * data.x + np.sin(2 * data.x) + np.cos(data.a) + np.cos(data.h) + np.cos(data.k)
     likelihood, coefs, thetas = working_problem(gamlss(f"y ~ {terms}", data=data).fitted_model)
     surface = (top := first_point(PenaltyTuner(likelihood, thetas), coefs)).surface
@@ -140,9 +147,10 @@ def test_the_closed_form_is_the_slope_of_the_gradient_for_a_normal_response(term
     assert_allclose(known @ direction, (behind - ahead) / 2e-4, rtol=1e-4, atol=1e-3)
 
 
-def test_large_crossed_factors_predict_as_the_mixed_model_equations_do():
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_large_factors_predict_as_the_mixed_model_equations_do(is_nested):
     data, rng = grouped(200, 4)
-    data["h"] = rng.permutation(800) % 130
+    data["h"] = (data.g if is_nested else rng.permutation(800)) % 130
     fit = gamlss("I(y + cos(h)) ~ x + (1 | g) + (1 | h)", data=data)
     columns, sigma = np.c_[np.ones(800), data.x, np.eye(200)[data.g], np.eye(130)[data.h]], fit.fitted("sigma").iloc[0]
     prior = np.repeat([0, *fit.variance_components().sd ** -2.0], [2, 200, 130])

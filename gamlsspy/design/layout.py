@@ -135,7 +135,7 @@ class Layout:
         return np.arange(self.blocks[keys[0]][1].start, self.blocks[keys[-1]][1].stop).reshape(-1, levels.size).T
 
     @cached_property
-    def _pattern(self) -> Pattern | None:
+    def pattern(self) -> Pattern | None:
         """The coefficients that each level of the last factor meets, if so few that a sparse border is quicker."""
         if not self.levels or self.dense == self.fixed:
             return None
@@ -146,9 +146,7 @@ class Layout:
 
     def zeros(self) -> BlockMatrix:
         """A matrix with a row and a column for each coefficient."""
-        return BlockMatrix.zeros(
-            self.dense, (self.size - self.dense) // max(self.levels, 1), self.levels, self._pattern
-        )
+        return BlockMatrix.zeros(self.dense, (self.size - self.dense) // max(self.levels, 1), self.levels, self.pattern)
 
     def penalty(self, thetas: Mapping[Key, np.ndarray]) -> Penalty:
         """The whole precision matrix."""

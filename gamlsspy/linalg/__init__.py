@@ -9,6 +9,7 @@ from .cholesky import Bordered, Cholesky, Elimination, eliminate, factorise
 from .inverse import SelectedInverse, symmetric_root
 from .linear_map import LinearMap
 from .matrix import BlockMatrix, Entries, Penalty, block_diagonal
+from .nested import Groups, NestedMatrix
 from .whitening import Whitening, whiten, whiten_from_gram
 
 __all__ = [
@@ -17,7 +18,9 @@ __all__ = [
     "Cholesky",
     "Elimination",
     "Entries",
+    "Groups",
     "LinearMap",
+    "NestedMatrix",
     "Pattern",
     "Penalty",
     "SelectedInverse",

@@ -46,6 +46,8 @@ class Pattern:
         self.level, self.column = np.divmod(keys, width)
         self.lengths = np.bincount(self.level, minlength=levels)
         self.starts = np.append(0, np.cumsum(self.lengths))
+        #: The length of a row of the head, and each column's place there. They differ only for `nested.Groups`.
+        self.span, self.local = width, np.arange(width)
         self._found: dict[bytes, np.ndarray | None] = {}
         self._blanks: dict[int, Any] = {}
 
@@ -96,16 +98,16 @@ class Pattern:
         order = np.argsort(self.column.astype(np.min_scalar_type(self.width)), kind="stable")
         firsts = np.append(0, np.cumsum(np.bincount(self.column, minlength=self.width)))
         work = np.cumsum(np.bincount(self.column, self.lengths[self.level], self.width))
-        cuts, column = np.flatnonzero(np.diff(work // _PAIRS)) + 1, self.column.astype(np.int32)
+        cuts, local = np.flatnonzero(np.diff(work // _PAIRS)) + 1, self.local.astype(np.int32)[self.column]
         for start, stop in pairwise([0, *cuts.tolist(), self.width]):
             entries = order[firsts[start] : firsts[stop]]
             counts = self.lengths[self.level[entries]]
             ends = np.append(0, np.cumsum(counts))
             partners = np.repeat(self.starts[self.level[entries]] - ends[:-1], counts)
             partners += np.arange(len(partners))
-            matrix = sparse.csc_array(((stop - start) * self.width, len(entries)))
-            matrix.indices = np.repeat((column[entries] - start) * np.int32(self.width), counts)
-            matrix.indices += column.take(partners)
+            matrix = sparse.csc_array(((stop - start) * self.span, len(entries)))
+            matrix.indices = np.repeat(((self.column[entries] - start) * self.span).astype(np.int32), counts)
+            matrix.indices += local.take(partners)
             matrix.indptr = ends.astype(np.int32)
             yield _Pairs(slice(start, stop), entries, partners, matrix)
 
@@ -146,6 +148,8 @@ def by_level(blocks: np.ndarray, values: Any) -> Any:
     if isinstance(values, SparseBorder):
         own = blocks.transpose(1, 2, 0).take(values.pattern.level, axis=2)
         return SparseBorder(values.pattern, np.einsum("abe,be->ae", own, values.values))
+    if effects == 1:
+        return values * (blocks[:, 0] if values.ndim > 1 else blocks[:, 0, 0])
     stacked = values.reshape(effects, levels, values.size // (effects * levels))
     return np.einsum("qab,bqp->aqp", blocks, stacked).reshape(values.shape)
 
@@ -176,4 +180,4 @@ def subtract_product(square: np.ndarray, left: Any, right: Any) -> None:
         return
     for own, other in zip(left.values, right.values):
         for columns, entries, matrix in left.pattern.pairs(other):
-            square[columns] -= (matrix @ own[entries]).reshape(-1, len(square))
+            square[columns] -= (matrix @ own[entries]).reshape(-1, square.shape[1])

@@ -22,6 +22,10 @@ class Elimination:
     coupling: Any  # tail^-1 border, sparse if the border is
     tail_inverse: np.ndarray
 
+    def tail_logdet(self) -> float:
+        inverse = self.tail_inverse
+        return -float(np.log(inverse).sum() if inverse.shape[1] <= 1 else np.linalg.slogdet(inverse)[1].sum())
+
     def reduce(self, vector: np.ndarray) -> np.ndarray:
         """The right side that goes with `schur`."""
         dense = len(self.schur)
@@ -45,22 +49,20 @@ class Cholesky:
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
         """The inverse times a vector, or times the columns of a matrix."""
-        head = self.reduced.reduce(vector)
-        if len(head):
-            head = lapack.dpotrs(self.root, head, lower=True)[0]
-        return self.reduced.extend(head, vector)
+        reduced = self.reduced
+        if not len(self.root):  # a single factor, and nothing else
+            return by_level(reduced.tail_inverse, vector) if len(vector) else vector
+        return reduced.extend(lapack.dpotrs(self.root, reduced.reduce(vector), 1)[0], vector)
 
     def logdet(self) -> float:
         """The log of the determinant."""
-        inverse = self.reduced.tail_inverse
-        tail = np.log(inverse).sum() if inverse.shape[1] <= 1 else np.linalg.slogdet(inverse)[1].sum()
-        return float(2 * np.log(self.root.diagonal()).sum() - tail)
+        return float(2 * np.log(self.root.diagonal()).sum()) + self.reduced.tail_logdet()
 
     def inverse(self) -> SelectedInverse:
         """It is worked out once, and must not be changed."""
         if self._inverse is not None:
             return self._inverse
-        lower = lapack.dpotri(self.root, lower=True)[0] if len(self.root) else self.root
+        lower = lapack.dpotri(self.root, 1)[0] if len(self.root) else self.root
         head = np.add(lower, lower.T, order="C")
         head.ravel()[:: len(head) + 1] = lower.diagonal()
         self._inverse = SelectedInverse(head, self.reduced.coupling, self.reduced.tail_inverse)
@@ -104,6 +106,8 @@ def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
             inverse = np.linalg.inv(total.tail)
         except np.linalg.LinAlgError:
             return None
+    if not len(total.head):
+        return Elimination(total.head, total.border, inverse)
     coupling = by_level(inverse, total.border)
     subtract_product(total.head, total.border, coupling)
     return Elimination(total.head, coupling, inverse)
@@ -115,5 +119,5 @@ def factorise(matrix: BlockMatrix, penalty: Penalty) -> Cholesky | None:
     if reduced is None:
         return None
     # The transpose is the same matrix in LAPACK's order. The factor takes its place, so `schur` is then gone.
-    root, failed = lapack.dpotrf(reduced.schur.T, lower=True, overwrite_a=True)
+    root, failed = lapack.dpotrf(reduced.schur.T, 1, 1, 1)  # lower, clean, overwrite
     return None if failed or not math.isfinite(np.add.reduce(root.diagonal())) else Cholesky(reduced, root)

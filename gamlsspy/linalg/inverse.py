@@ -42,6 +42,8 @@ class SelectedInverse:
     def _levels(self) -> np.ndarray:
         """The covariance of each level's own effects."""
         levels, effects, _ = self.within.shape
+        if not len(self.head):
+            return self.within
         if isinstance(self.coupling, SparseBorder):
             level = self.coupling.pattern.level
             sums = [[np.bincount(level, a * b, levels) for b in self.coupling.values] for a in self._met]
@@ -53,7 +55,23 @@ class SelectedInverse:
     def diagonal(self) -> np.ndarray:
         if not self.within.size:
             return self.head.diagonal()
-        return np.concatenate([self.head.diagonal(), self._levels.diagonal(axis1=1, axis2=2).T.ravel()])
+        return np.concatenate([self._head_diagonal(), self._levels.diagonal(axis1=1, axis2=2).T.ravel()])
+
+    def _of_head(self, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+        return self.head[down, across]
+
+    def _head_diagonal(self) -> np.ndarray:
+        return self.head.diagonal()
+
+    def product(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """That of two matrices that are stored as `head` is. The next two methods are of such matrices too."""
+        return left @ right
+
+    def transposed(self, matrix: np.ndarray) -> np.ndarray:
+        return matrix.T
+
+    def identity(self) -> np.ndarray:
+        return np.eye(len(self.head))
 
     def block(self, a: slice, b: slice) -> np.ndarray:
         """The entries between two ranges, of which the second is dense."""
@@ -63,8 +81,12 @@ class SelectedInverse:
     def at(self, a: slice, b: slice, down: np.ndarray, across: np.ndarray) -> np.ndarray:
         """Some entries of `block`, without forming it if they are all where a level met a coefficient."""
         dense, coupling = len(self.head), self.coupling
-        is_sparse = a.start >= dense and isinstance(coupling, SparseBorder)
-        if is_sparse and (numbers := coupling.pattern.find(down, across + b.start)) is not None:
+        if a.start < dense:
+            return self._of_head(down + a.start, across + b.start)
+        if (
+            isinstance(coupling, SparseBorder)
+            and (numbers := coupling.pattern.find(down, across + b.start)) is not None
+        ):
             return self._met[(a.start - dense) // len(self.within)].take(numbers)
         return self.block(a, b)[down, across]
 
@@ -72,7 +94,7 @@ class SelectedInverse:
         """The diagonal of the block between two effects of one factor: one entry a level."""
         dense, levels = len(self.head), len(self.within)
         if a.start < dense:
-            return self.head[a, b].diagonal()
+            return self._of_head(np.arange(a.start, a.stop), np.arange(b.start, b.stop))
         return self._levels[:, (a.start - dense) // levels, (b.start - dense) // levels]
 
     def among(self, places: np.ndarray) -> np.ndarray:
@@ -96,10 +118,13 @@ class SelectedInverse:
 
     def behind(self, corner: np.ndarray, following: np.ndarray, border: Any) -> SelectedInverse:
         """With further dense coefficients before these, of covariance `corner`; the arguments are as in `Bordered`."""
+        return self._behind(self.head, corner, following, border)
+
+    def _behind(self, square: np.ndarray, corner: np.ndarray, following: np.ndarray, border: Any) -> SelectedInverse:
         count, dense, (levels, effects, _) = len(corner), len(self.head), self.within.shape
         moves = np.concatenate([np.eye(count), -following[:dense]])
         head = moves @ corner @ moves.T
-        head[count:, count:] += self.head
+        head[count:, count:] += square
         found = SelectedInverse(head, by_level(self.within, border), self.within)
         own = following[dense:].reshape(effects, levels, count)
         found._levels = self._levels + np.einsum("aqp,bqp->qab", own @ corner, own)

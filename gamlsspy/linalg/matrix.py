@@ -54,6 +54,19 @@ def block_diagonal(blocks: Iterable[np.ndarray]) -> np.ndarray:
     return whole
 
 
+def _add(matrix: np.ndarray, a: slice, b: slice, block: np.ndarray | Entries) -> np.ndarray:
+    """Add a block to a part of a matrix, and return that part."""
+    target = matrix[a, b]
+    if isinstance(block, Entries):  # NumPy adds many times faster at flat positions
+        places = (block.rows + a.start) * np.int64(matrix.shape[1]) + (block.columns + b.start)
+        np.add.at(matrix.reshape(-1), places, block.values)
+    elif block.ndim == 1:
+        np.einsum("ii->i", target)[:] += block
+    else:
+        target += block
+    return target
+
+
 class BlockMatrix:
     """[[head, border'], [border, tail]] for p dense coefficients and r effects on each of q levels.
 
@@ -70,11 +83,10 @@ class BlockMatrix:
     @classmethod
     def zeros(cls, dense: int, effects: int = 0, levels: int = 0, pattern: Pattern | None = None) -> BlockMatrix:
         """With a `pattern`, the border has entries only there."""
+        tail = np.zeros((levels, effects, effects))
         if pattern is None:
-            border: Any = np.zeros((effects * levels, dense))
-        else:
-            border = SparseBorder(pattern, np.zeros((effects, len(pattern.keys))))
-        return cls(np.zeros((dense, dense)), border, np.zeros((levels, effects, effects)))
+            return cls(np.zeros((dense, dense)), np.zeros((effects * levels, dense)), tail)
+        return cls(np.zeros((dense, pattern.span)), SparseBorder(pattern, np.zeros((effects, len(pattern.keys)))), tail)
 
     @classmethod
     def of(cls, head: np.ndarray) -> BlockMatrix:
@@ -90,41 +102,37 @@ class BlockMatrix:
         if a.start < b.start:
             a, b = b, a
             block = Entries(block.columns, block.rows, block.values) if isinstance(block, Entries) else block.T
-        if b.start >= dense:
+        if a.start < dense:
+            self._add_to_head(a, b, block)
+        elif b.start >= dense:
             i, j = (a.start - dense) // levels, (b.start - dense) // levels
             self.tail[:, i, j] += block
             self.tail[:, j, i] = self.tail[:, i, j]
-            return
-        whole, first = (self.head, a.start) if a.start < dense else (self.border, a.start - dense)
-        if isinstance(whole, SparseBorder):
+        elif isinstance(self.border, SparseBorder):
             if not isinstance(block, Entries):
                 block = Entries(np.arange(levels)[:, None], np.arange(b.stop - b.start), block)
-            numbers = whole.pattern.find(block.rows, block.columns + b.start)
+            numbers = self.border.pattern.find(block.rows, block.columns + b.start)
             assert numbers is not None
-            np.add.at(whole.values[first // levels], numbers, block.values.ravel())
-            return
-        target = whole[first : first + a.stop - a.start, b]
-        if isinstance(block, Entries):  # NumPy adds many times faster at flat positions
-            np.add.at(
-                whole.reshape(-1),
-                block.rows * np.int64(dense) + block.columns + (first * dense + b.start),
-                block.values,
-            )
-        elif block.ndim == 1:
-            np.einsum("ii->i", target)[:] += block
+            np.add.at(self.border.values[(a.start - dense) // levels], numbers, block.values.ravel())
         else:
-            target += block
-        if a.start < dense and a != b:
+            _add(self.border, slice(a.start - dense, a.stop - dense), b, block)
+
+    def _add_to_head(self, a: slice, b: slice, block: np.ndarray | Entries) -> None:
+        target = _add(self.head, a, b, block)
+        if a != b:
             self.head[b, a] = target.T
+
+    def add_to_diagonal(self, values: np.ndarray) -> None:
+        diagonal = self.head.ravel()[:: len(values) + 1]
+        diagonal += values
 
     def plus(self, penalty: Penalty) -> BlockMatrix:
         """The sum, which shares this matrix's border."""
         dense, (levels, effects, _) = len(self.head), self.tail.shape
-        total = BlockMatrix(self.head.copy(), self.border, self.tail.copy())
-        diagonal = total.head.ravel()[:: dense + 1]
-        diagonal += penalty.diagonal[:dense]
+        total = type(self)(self.head.copy(), self.border, self.tail.copy() if levels else self.tail)
+        total.add_to_diagonal(penalty.diagonal[:dense])
         if levels:
-            np.einsum("qaa->aq", total.tail)[:] += penalty.diagonal[dense:].reshape(effects, levels)
+            total.tail.reshape(levels, -1)[:, :: effects + 1] += penalty.diagonal[dense:].reshape(effects, levels).T
         for a, b, value in penalty.bands:
             total.add(a, b, np.full(a.stop - a.start, value))
         return total
@@ -165,7 +173,7 @@ class BlockMatrix:
     def quadratic(self, vector: np.ndarray) -> float:
         """v'Mv."""
         a, b = vector[: len(self.head)], vector[len(self.head) :]
-        total = a @ self.head @ a
+        total = a.dot(self.head.dot(a))
         if len(b):
             total += 2 * b @ (self.border @ a) + b @ by_level(self.tail, b)
         return float(total)

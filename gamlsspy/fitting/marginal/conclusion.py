@@ -58,7 +58,7 @@ def conclude(
         coefs=coefs,
         deviance=conditional_deviance,
         covariance=final.covariance,
-        conditional=final.conditional() if variances is None else [variances],
+        conditional=_conditional(top) if variances is None else [variances],
         thetas=tuner.thetas,
         edf=_edf(smoother, top),
         dispersions={},
@@ -87,6 +87,14 @@ def _joint_model(tuner: PenaltyTuner, top: MarginalPoint, information: np.ndarra
     ):
         model.factor = Bordered(corner, solved.curved.factor, solved.following, hessian.border)  # type: ignore[assignment]
     return model
+
+
+def _conditional(top: MarginalPoint) -> list[np.ndarray]:
+    """For each factor, the covariance of each level's effects were all other coefficients and effects known."""
+    peak, layout = top.integral.peak, top.surface.problem.layout
+    assert peak.solved.curved is not None
+    total = peak.solved.curved.matrix.plus(peak.penalty)
+    return [np.linalg.inv(total.among(layout.places(keys))) for keys in layout.factors]
 
 
 def _edf(smoother: PenaltyTuner, top: MarginalPoint) -> dict[Key, float]:

@@ -79,12 +79,16 @@ def expected_information(integral: Integral, moves: list[Move]) -> np.ndarray:
     traces[np.ix_([*tail], [*tail])] = np.einsum("ijkl,ajk,bli->ab", pairs, changes, changes)
     if dense:
         pulled = _times(integral, peak.thetas, inverse.head)
-        q = _times(integral, peak.thetas, np.eye(dense) - pulled.T)
-        through = {a: inverse.head @ inverse.passed_on(precision @ c @ precision) for a, c in zip(tail, changes)}
+        q = _times(integral, peak.thetas, inverse.identity() - inverse.transposed(pulled))
+        through = {
+            a: inverse.product(inverse.head, inverse.passed_on(precision @ c @ precision))
+            for a, c in zip(tail, changes)
+        }
         for group in (through, {a: _times(integral, dict([move]), q) for a, move in head.items()}):
             for a, left in group.items():
+                left = inverse.transposed(left)
                 for b in (b for b in group if b <= a):
-                    traces[b, a] = traces[a, b] = traces[a, b] + np.einsum("ij,ji", left, group[b])
+                    traces[b, a] = traces[a, b] = traces[a, b] + np.einsum("ij,ij", left, group[b])
         for b, (key, change) in head.items():
             where = layout.precisions[key][1]
             right = _times(integral, {key: peak.thetas[key] @ change}, pulled)[where]

@@ -13,7 +13,7 @@ import numpy as np
 from ...design import Block, Coded, Dense, Layout, LinearPredictor, cross
 from ...likelihood import Curvature, Likelihood, RowProgram
 from ...likelihood.third import is_quadratic
-from ...linalg import BlockMatrix, Cholesky, Penalty, factorise
+from ...linalg import BlockMatrix, Cholesky, Groups, NestedMatrix, Penalty, factorise
 from .. import rules
 from .. import tolerances as tol
 
@@ -67,6 +67,7 @@ class EffectsProblem:
         self._predictors = [keeping(predictor, predictor.randoms) for predictor in likelihood.predictors]
         self.layout = Layout(self._predictors, self.random)
         self._layouts = {self.random: self.layout}
+        self._groups: dict[Layout, Groups | None] = {}
         #: Each random term's effects, with one row a level.
         self.places = {key: self.layout.places([key]) for key in self.layout.precisions}
         ends = np.cumsum([0, *(self.places[key].shape[1] for key in self.layout.factors[-1])]).tolist()
@@ -159,10 +160,13 @@ class EffectsProblem:
         rows = {(k, m): weight for (k, m), weight in curvatures.items() if k in self.random and m in self.random}
         if clip:
             rows = {(k, m): np.maximum(weight, 0.0) for (k, m), weight in rows.items() if k == m}
-        matrix = layout.zeros()
+        if layout not in self._groups:
+            self._groups[layout] = Groups.within(layout.pattern)
+        groups, effects = self._groups[layout], (layout.size - layout.dense) // max(layout.levels, 1)
+        matrix = NestedMatrix.zeros(layout.dense, effects, layout.levels, groups) if groups else layout.zeros()
         for (k, m), weight in rows.items():
             self.likelihood.add_curvature(matrix, layout, k, m, slice(0, self.count), weight)
-        if factor := factorise(matrix, penalty):
+        if factor := matrix.factor(penalty) if isinstance(matrix, NestedMatrix) else factorise(matrix, penalty):
             return Curved(rows, matrix, factor, clip)
         return None if clip else self.curved(curvatures, penalty, True, layout)
 
