@@ -16,6 +16,9 @@ from .effects import MANY_EFFECTS, EffectsProblem, keeping
 from .surface import MarginalPoint, MarginalSurface
 from .variances import VarianceParameters
 
+#: The start allows for effects that take up to half of the residuals. Beyond that the warm-up's variances are too rough.
+_LEAST_LEFT = 0.5
+
 
 def random_terms(likelihood: Likelihood) -> dict[Key, LevelPrecision]:
     return {key: own for key, (own, _) in likelihood.layout.precisions.items() if isinstance(own, LevelPrecision)}
@@ -57,10 +60,21 @@ def first_point(tuner: PenaltyTuner, coefs: np.ndarray, is_rough: bool = False) 
     errors = {key: (information[own].mean(axis=0) + tol.FLAT**2) ** -0.5 for key, own in problem.places.items()}
     held = {key: tuner.thetas[key] for key, precision in terms.items() if not precision.is_estimated}
     variances, thetas = VarianceParameters(terms, errors, held), dict(tuner.thetas)
-    for key in variances.entries if is_rough else ():
-        thetas[key] = _refreshed(thetas[key], effects[problem.places[key]], information[problem.places[key]])
+    fixed = coefs[: problem.fixed].copy()
+    if is_rough:
+        if (scale := _scale_of_residuals(problem)) is not None:  # it is too small, by the df that the effects took
+            kept = information / (information + problem.layout.penalty(thetas).diagonal)
+            share = max(1 - kept[problem.layout.owner == 0].sum() / likelihood.observations.total_weight, _LEAST_LEFT)
+            fixed[likelihood.layout.columns[scale].start] -= np.log(share) / 2
+        for key in variances.entries:
+            thetas[key] = _refreshed(thetas[key], effects[problem.places[key]], information[problem.places[key]])
     surface = MarginalSurface(problem, variances, effects)
-    return surface.evaluate(np.append(coefs[: problem.fixed], variances.start(thetas)))
+    return surface.evaluate(np.append(fixed, variances.start(thetas)))
+
+
+def _scale_of_residuals(problem: EffectsProblem) -> int | None:
+    """The parameter whose level is the log of the spread of the response about its location, if there is one."""
+    return next((k for k in problem.likelihood.free if rules.is_log_scale(problem.likelihood, k)), None)
 
 
 def _refreshed(theta: np.ndarray, effects: np.ndarray, information: np.ndarray) -> np.ndarray:
