@@ -9,7 +9,8 @@ from .numerics.rows import take
 from .ranges import Interval
 from .types import Array
 
-_BLOCK = 16384
+#: Rows at a time: enough to share the overhead of a search, and few enough for the processor's cache.
+_BLOCK = 32768
 
 
 def as_numbers(name: str, values: Any, domain: Interval | None = None) -> Array:

@@ -1,6 +1,7 @@
 """What a family declares, and what it may add in closed form."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from .types import Array, Pair
 
 #: The distribution functions use these names for their own arguments.
 _RESERVED = {"y", "q", "u", "size", "rng", "random_state", "below", "above", "weights", "level", "tail", "self"}
+_NAME = attrgetter("name")
 
 
 class Cusp(NamedTuple):
@@ -25,6 +27,10 @@ class Cusp(NamedTuple):
     distance: Array
     #: The change in the parameter that moves the peak by one spread.
     spread: Array
+
+
+def _same(one: Any, other: Any) -> bool:
+    return one == other if isinstance(one, dict) else np.array_equal(one, other)
 
 
 class Definition:
@@ -71,7 +77,7 @@ class Definition:
     @property
     def parameter_names(self) -> tuple[str, ...]:
         """The names of the parameters, in order."""
-        return tuple(parameter.name for parameter in self.parameters)
+        return tuple(map(_NAME, self.parameters))
 
     @property
     def row_data(self) -> tuple[str, ...]:
@@ -111,12 +117,14 @@ class Definition:
         return max(domain.low, reached.low), min(domain.high, reached.high)
 
     def __eq__(self, other: object) -> bool:
+        if other is self:
+            return True
         if type(other) is not type(self) or vars(self).keys() != vars(other).keys():
             return False
-        return all(np.array_equal(value, vars(other)[key]) for key, value in vars(self).items())
+        return all(_same(value, vars(other)[key]) for key, value in vars(self).items())
 
     def __hash__(self) -> int:
-        return hash((type(self), self.name, tuple(link.name for link in self.links.values())))
+        return hash((type(self), self.name, tuple(map(_NAME, self.links.values()))))
 
     def __repr__(self) -> str:
         changed = [p.name for p in self.parameters if self.links[p.name] != get_link(p.link)]
@@ -144,8 +152,9 @@ class Definition:
         values = {p.name: p.start if p.fixed is None else p.fixed for p in self.parameters}
         given = (y, weights, *args, *(data[name] for name in self.row_data if name in data))
         arrays = [np.asarray(array, dtype=float) for array in given if array is not None]
+        uneven = len({array.shape for array in arrays}) > 1
         with np.errstate(all="ignore"):
-            values.update(self.estimate(*np.broadcast_arrays(*arrays)))
+            values.update(self.estimate(*(np.broadcast_arrays(*arrays) if uneven else arrays)))
         known = {name: float(value) for name, value in values.items() if value is not None}
         if missing := [name for name in values if name not in known]:
             raise ValueError(f"{self.name} has no start value for {missing[0]}: give its Parameter a start.")
@@ -206,6 +215,10 @@ class Definition:
 
     def normal_score(self, y: Array, *args: Any, **params: Any) -> Array | None:
         """``ndtri(cdf(y))``, if a continuous family has it directly."""
+        return None
+
+    def closed_crps(self, y: Array, *args: Any, **params: Any) -> Array | None:
+        """The continuous ranked probability score of any finite y, if the family has it directly."""
         return None
 
     def check(self, *args: Any, **params: Any) -> None:

@@ -36,6 +36,8 @@ def _swept(family: Family, invert: Callable[[Array, bool, Columns], Array], y: A
 
 def _of_block(family: Family, y: Array, params: Columns) -> Array:
     support = family.support
+    if (score := family.closed_crps(y, **params)) is not None:
+        return np.where(np.isinf(y), np.inf, score)
     quantile = _flattened(lambda p, row: family.invert(p, False, row), params)
     score = np.full(y.size, np.nan)
     if not (isinstance(family, Warped) and family.parts(**params)[2].quick_quantile):

@@ -1,5 +1,7 @@
 """Weighted summaries of a response, from which families take their start values."""
 
+import math
+
 import numpy as np
 from scipy import special
 
@@ -8,19 +10,19 @@ from .types import Array
 
 def weighted_mean(y: Array, weights: Array) -> float:
     """The weighted mean."""
-    return float(np.dot(weights, y) / np.sum(weights))
+    return float(weights.dot(y) / weights.sum())
 
 
 def _sample_size(weights: Array) -> float:
     """Whole-number weights are frequencies. Otherwise only their ratios matter."""
-    return float(np.sum(weights) if np.all(weights == np.floor(weights)) else np.count_nonzero(weights))
+    return float(np.count_nonzero(weights) if np.count_nonzero(weights != np.floor(weights)) else weights.sum())
 
 
 def mean_sd(y: Array, weights: Array) -> tuple[float, float]:
     """The weighted mean and sample standard deviation; the latter is positive even if ``y`` is constant."""
-    mean, size = weighted_mean(y, weights), _sample_size(weights)
-    variance = weighted_mean(np.square(y - mean), weights) * size / max(size - 1.0, 1.0)
-    sd = float(np.sqrt(variance))
+    total, size = weights.sum(), _sample_size(weights)
+    mean = float(weights.dot(y) / total)
+    sd = math.sqrt(weights.dot(np.square(y - mean)) / total * size / max(size - 1.0, 1.0))
     return mean, sd if sd > 1e-15 * abs(mean) else 0.1 * abs(mean) or 1.0
 
 
@@ -43,7 +45,7 @@ def count_start(y: Array, weights: Array) -> tuple[float, float]:
     """A positive mean m, and the s in ``variance = m + s m^2`` kept away from the Poisson limit."""
     mean, sd = mean_sd(y, weights)
     mean = mean or 0.5 / _sample_size(weights)
-    return mean, float(np.clip((sd**2 - mean) / mean**2, 0.1 / (1.0 + mean), 10.0))
+    return mean, min(max((sd * sd - mean) / (mean * mean), 0.1 / (1.0 + mean)), 10.0)
 
 
 def gamma_start(y: Array, weights: Array) -> tuple[float, float]:

@@ -1,12 +1,15 @@
+import itertools
+
 import mpmath as mp
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import integrate, special, stats
 
 from gamlsspy import families
 from gamlsspy.autodiff import Graph, Program, derivatives, differentiate
+from gamlsspy.families.kernels import Student
 from gamlsspy.families.numerics.gamma_moment import log_gamma_moment
 from gamlsspy.families.special import smooth
 from gamlsspy.families.special.bessel import log_bessel
@@ -162,3 +165,39 @@ def test_quantiles_of_many_counts_are_scipys(p):
     np.testing.assert_array_equal(families.BI().ppf(p, mu=chance, bd=150), stats.binom.ppf(p, 150, chance))
     inflated = stats.poisson.ppf((p - 0.2) / 0.8, mu) if p > 0.2 else 0
     np.testing.assert_array_equal(families.ZIP().ppf(p, mu=mu, sigma=0.2), inflated)
+
+
+@pytest.mark.parametrize(("name", "tau"), [("SEP1", 0.7), ("SEP2", 3.0), ("ST1", 0.8), ("ST2", 6.0)])
+def test_skewed_tails_of_many_rows_are_those_of_each(name, tau):
+    family, params = families.get_family(name), {"mu": 0, "sigma": 1, "nu": -2.5, "tau": tau}
+    y = np.append(np.random.default_rng(0).standard_t(2, 300), [0, 1e-9, 1, 1, 25])
+    alone = [-1, -2, -3, -4, -5, *range(0, 300, 30)]
+    for function in (family.logcdf, family.logsf):
+        each = [function(y[k], **params) for k in alone]
+        np.testing.assert_allclose(function(y, **params)[alone], each, rtol=1e-10)
+
+
+@pytest.mark.parametrize("df", [0.5, 6.0, 3e4, 1e10])
+def test_t_scores_and_truncation_on_many_rows(df):
+    y = np.append(np.random.default_rng(0).standard_t(3, 2000), [0, 1e-7, -30])
+    with mp.workdps(30):
+        tails = [mp.betainc(df / 2, 0.5, 0, df / (df + mp.mpf(x) ** 2), regularized=True) / 2 for x in y[-12:]]
+    scores = -np.sign(y[-12:]) * special.ndtri_exp([float(mp.log(tail)) for tail in tails])
+    np.testing.assert_allclose(families.TF().zscore(y, mu=0, sigma=1, nu=df)[-12:], scores, rtol=1e-12, atol=1e-12)
+    with np.errstate(all="ignore"):
+        found = Student(df).log_cdf(y)[-12:]
+    np.testing.assert_allclose(found, special.log_ndtr(scores), rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("sigma", [0.01, 0.5, 4.0])
+@pytest.mark.parametrize("y", [-1.0, 0.0, 1.9, 30.0])
+def test_gamma_crps_is_the_integral_that_defines_it(sigma, y):
+    gamma, start = stats.gamma(sigma**-2, scale=2 * sigma**2), max(y, 0)
+    edges = np.unique([0, start, *gamma.ppf([1e-9, 0.01, 0.5, 0.99, 1 - 1e-9])])
+
+    def square(t):
+        return (special.gammainc(sigma**-2, t / (2 * sigma**2)) - (t >= start)) ** 2
+
+    area = sum(integrate.quad(square, *ends)[0] for ends in itertools.pairwise(edges))
+    found = families.Distribution("GA", {"mu": 2, "sigma": sigma}).crps(y)
+    assert found == pytest.approx(area + start - y, rel=1e-7)

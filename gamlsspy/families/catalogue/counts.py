@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
+from ...autodiff import NUMERIC_POSITIVE, is_traced
 from ..base import Family, Parameter
 from ..composition import Reparameterised
 from ..numerics.counting import guess_from_moments
@@ -12,6 +13,7 @@ from ..numerics.stepping import Steps
 from ..ranges import COUNTS, UNIT
 from ..special.smooth import LOG_SQRT_2PI, expm1_remainder, log_rising, stirling_error
 from ..special.tails import beta_tails, from_tail, gamma_tails
+from ..special.traceable import traced_tails
 from ..starts import count_start
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive
@@ -60,7 +62,22 @@ class Counts(Family):
         return dict(zip(self.parameter_names, count_start(y, weights)))
 
 
-class PO(Counts):
+class _ScaledPoisson(Counts):
+    """Poisson with mean mu G, where the distribution of G depends only on the other parameters, which are positive."""
+
+    def _traced_tails(self, y: Array, mu: Array, *shapes: Array) -> Pair:
+        """The tails as a step of a graph. The slope of P(Y > y) in log mu is (y + 1) P(y + 1), whatever G is."""
+
+        def tails(log_mu: Array, y: Array, *shapes: Array) -> Pair:
+            return self.log_tails_anywhere(y, **dict(zip(self.parameter_names, (np.exp(log_mu), *shapes))))[::-1]
+
+        def log_slope(log_mu: Array, y: Array, *shapes: Array) -> Array:
+            return np.log1p(y) + self.log_density(y + 1.0, np.exp(log_mu), *shapes)
+
+        return traced_tails(tails, log_slope, None, *[NUMERIC_POSITIVE] * len(shapes))(np.log(mu), y, *shapes)[::-1]
+
+
+class PO(_ScaledPoisson):
     """P(y) = exp(-mu) mu^y / y!.
 
     Mean: ``mu``
@@ -77,7 +94,7 @@ class PO(Counts):
         return {"mu": 1.0 / mu}
 
     def log_tails(self, y: Array, mu: Array) -> Pair:
-        return gamma_tails(y + 1.0, mu)[::-1]
+        return self._traced_tails(y, mu) if is_traced(y, mu) else gamma_tails(y + 1.0, mu)[::-1]
 
     def steps(self, mu: Array) -> Steps:
         return _linear_steps(np.exp(-mu), mu, 0.0 * mu)
@@ -136,7 +153,7 @@ class GEOMo(Reparameterised):
         return {"mu": 1.0 / (mu**2 * (1.0 - mu))}
 
 
-class NBI(Counts):
+class NBI(_ScaledPoisson):
     """Poisson with mean mu G, where G is gamma with mean 1 and variance sigma.
 
     Mean: ``mu``
@@ -155,6 +172,8 @@ class NBI(Counts):
         return {"mu": 1.0 / (mu * (1.0 + sigma * mu))}
 
     def log_tails(self, y: Array, mu: Array, sigma: Array) -> Pair:
+        if is_traced(y, mu, sigma):
+            return self._traced_tails(y, mu, sigma)
         return beta_tails(y + 1.0, 1.0 / sigma, np.log(sigma * mu))[::-1]
 
     def steps(self, mu: Array, sigma: Array) -> Steps:

@@ -11,13 +11,16 @@ from ..composition import Reparameterised
 from ..kernels import Gumbel, LogBessel, LogGamma, LogitBeta, Normal
 from ..ranges import POSITIVE
 from ..special.bessel import ORDERS, log_bessel_ratio
-from ..special.smooth import LOG_SQRT_2PI, stirling_error
-from ..special.tails import from_smaller, gamma_log_quantile, gamma_tails, log_difference, log_mills
+from ..special.smooth import LOG_SQRT_2PI, log_rising, stirling_error
+from ..special.tails import from_tail, gamma_log_quantile, gamma_tails, log_gamma_front
 from ..starts import extreme_value_start, gamma_start, mean_sd, weighted_mean
 from ..types import Array, Columns, Pair
 from ..warped import LogLocationScale, Parts
 from .common import MEAN, positive, real, solved_for_shapes
 from .skewed import GUMBEL_SCALE_INFORMATION
+
+#: A difference under this share of its terms has lost five digits, and is integrated from the density instead.
+_CANCELLED = 1e-5
 
 
 class EXP(LogLocationScale):
@@ -72,6 +75,13 @@ class GA(Family):
 
     def moments(self, mu: Array, sigma: Array) -> Pair:
         return mu, (sigma * mu) ** 2
+
+    def closed_crps(self, y: Array, mu: Array, sigma: Array) -> Array:
+        # E |Y - y| less half of E |Y - Y'|, for two independent draws.
+        r = sigma * sigma
+        lower, upper = np.exp(self.log_tails_anywhere(y, mu=mu, sigma=sigma))
+        front = np.where(y > 0, np.exp(log_gamma_front(1.0 / r, np.log(y / mu))), 0.0)
+        return (y - mu) * (lower - upper) + mu * (2.0 * r * front - sigma * np.exp(log_rising(0.5, r)) / np.sqrt(np.pi))
 
     def sample(self, rng: np.random.Generator, mu: Array, sigma: Array) -> Array:
         return rng.gamma(1.0 / sigma**2, mu * sigma**2)
@@ -159,8 +169,12 @@ class IG(Family):
     def log_tails(self, y: Array, mu: Array, sigma: Array) -> Pair:
         root = sigma * np.sqrt(y)
         z = (y / mu - 1.0) / root
-        shift = Normal().log_density(z) + log_mills((y / mu + 1.0) / root)
-        return from_smaller(np.logaddexp(special.log_ndtr(z), shift), log_difference(special.log_ndtr(-z), shift))
+        # The tail away from the mean is the normal density at z times a sum, or a difference, of two Mills ratios.
+        is_lower = z < 0
+        near, far = (special.erfcx(x * np.sqrt(0.5)) for x in (np.where(is_lower, -z, z), (y / mu + 1.0) / root))
+        share = np.where(is_lower, near + far, near - far)
+        tail = np.log(0.5 * share) - 0.5 * z * z
+        return from_tail(np.where((share > _CANCELLED * near) & (tail < -_CANCELLED), tail, np.nan), is_lower)
 
     def quantile(self, below: Array, above: Array, mu: Array, sigma: Array) -> Array:
         return mu * solved_for_shapes(self, {"mu": 1.0}, {"sigma": sigma * np.sqrt(mu)}, below, above)

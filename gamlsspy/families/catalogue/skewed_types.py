@@ -41,6 +41,9 @@ class SN1(SolvedByShape):
     def parts(self, mu: Array, sigma: Array, nu: Array) -> Parts:
         return mu, sigma, SkewNormal(nu)
 
+    def log_tails(self, y: Array, **params: Array) -> Pair:
+        return (self.traced_tails if is_traced(y, *params.values()) else super().log_tails)(y, **params)
+
 
 class SN2(LocationScale):
     """f(y) is proportional to phi(nu z) below mu and to phi(z / nu) above it.
@@ -62,7 +65,7 @@ class _AzzaliniType(SolvedByShape):
 
     def log_tails(self, y: Array, **params: Array) -> Pair:
         if is_traced(y, *params.values()):
-            return np.nan, np.nan
+            return self.traced_tails(y, **params)
         # The tails beyond z and -z sum to those of the symmetric density. So only the lighter is integrated, and
         # never across the kink at zero.
         mu, sigma, kernel = self.parts(**params)

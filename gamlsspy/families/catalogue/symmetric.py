@@ -1,15 +1,17 @@
 """Symmetric families on the real line. Throughout, z = (y - mu) / sigma."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import special
 
+from ...autodiff import NUMERIC, NUMERIC_POSITIVE
 from ..base import Parameter
 from ..kernels import GeneralisedT, Logistic, Normal, NormalExponentialT, Student, Subbotin
 from ..ranges import POSITIVE, Interval
+from ..special.traceable import traced_tails
 from ..starts import mean_sd, resistant_start
-from ..types import Array
+from ..types import Array, Columns, Pair
 from ..warped import LocationScale, Parts
 from .common import CENTRE, LOCATION, MEAN, SCALE, SD, positive, real, solved_for_shapes
 
@@ -27,6 +29,19 @@ class SolvedByShape(LocationScale):
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
         mu, sigma = params.pop("mu"), params.pop("sigma")
         return mu + sigma * solved_for_shapes(self, {"mu": 0.0, "sigma": 1.0}, params, below, above)
+
+    def traced_tails(self, y: Array, mu: Array, sigma: Array, **shapes: Array) -> Pair:
+        """For tails that cannot be traced as they stand: only their shapes need be differenced."""
+
+        def standard(values: Sequence[Array], zero: Array) -> Columns:
+            return {"mu": zero, "sigma": zero + 1.0} | dict(zip(shapes, values))
+
+        tails = traced_tails(
+            lambda z, *values: self.log_tails_anywhere(z, **standard(values, np.zeros(z.shape))),
+            lambda z, *values: self.log_density(z, **standard(values, 0.0)),
+            *(NUMERIC if self.domains[name].low < 0 else NUMERIC_POSITIVE for name in shapes),
+        )
+        return tails((y - mu) / sigma, *shapes.values())
 
 
 class NO(LocationScale):

@@ -7,12 +7,23 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import NUMERIC_POSITIVE, primitive
+from ..distinct import as_one
 from ..special.interpolation import interpolated
 from ..special.panels import by_panels
 from ..special.smooth import LOG_2, LOG_SQRT_2PI, abs_power, log_pochhammer, log_rising
-from ..special.tails import beta_log_odds_quantile, beta_tails, gamma_log_quantile, gamma_tails
+from ..special.tails import (
+    beta_log_odds_quantile,
+    beta_tails,
+    beta_upper,
+    gamma_log_quantile,
+    gamma_tails,
+    score_of_tails,
+)
 from ..types import Array
 from .base import Symmetric
+
+#: Beyond this, the tails of a t distribution change ever more slowly.
+_CORE = 5.0
 
 
 class Normal(Symmetric):
@@ -33,7 +44,7 @@ class Normal(Symmetric):
         return special.log_ndtr(-x)
 
     def beyond(self, p: Array) -> Array:
-        return -special.ndtri(p)
+        return np.full(np.shape(p), -special.ndtri(as_one(p)))
 
     def absolute_moment(self, order: int) -> Array:
         return np.sqrt(2.0 / np.pi) if order == 1 else 1.0
@@ -96,6 +107,9 @@ class Student(Symmetric):
     def quantile(self, below: Array, above: Array) -> Array:
         return interpolated(lambda df, *sides: Symmetric.quantile(Student(df), *sides), self.df, below, above)
 
+    def normal_score(self, x: Array) -> Array:
+        return _student_score(x, self.df)
+
     def absolute_moment(self, order: int) -> Array:
         value = 2.0 * np.exp(self.log_peak()) if order == 1 else 1.0
         return np.where(self.df > order, value * self.df / (self.df - order), np.inf)
@@ -104,16 +118,26 @@ class Student(Symmetric):
         return rng.standard_t(self.df, size)
 
 
+@functools.partial(by_panels, core=_CORE)
+def _student_score(x: Array, df: Array) -> Array:
+    return score_of_tails(*Student(df).log_tails(x))
+
+
 @primitive(lambda x, df: np.exp(Student(df).log_density(x) - _student_log_cdf(x, df)), NUMERIC_POSITIVE)
-@functools.partial(by_panels, core=5.0)
+@functools.partial(by_panels, core=_CORE)
 def _student_log_cdf(x: Array, df: Array) -> Array:
-    tail = 0.5 * special.betainc(0.5 * df, 0.5, df / (df + x * x))
+    x, df = np.broadcast_arrays(x, df)
+    square, tail = x * x, np.empty(x.shape)
+    # Where x is small, the usual argument of the beta function is too near 1.
+    small = square < 0.01 * df
+    tail[~small] = special.betainc(0.5 * df[~small], 0.5, (df / (df + square))[~small])
+    if small.any():
+        share = (square / (df + square))[small]
+        tail[small] = beta_upper(np.full(share.size, 0.5), 0.5 * df[small], share)
+    tail *= 0.5
     value = np.asarray(np.where(x > 0, np.log1p(-tail), np.log(tail)))
-    # That is quick, but its argument is too near 1 where x is small, and far to the left it underflows.
-    hard = (x * x < 0.01 * df) | (value < -600.0)
-    if np.any(hard):
-        x, df = np.broadcast_arrays(x, df)
-        value[hard] = Student(df[hard]).log_tails(x[hard])[0]
+    if (underflow := value < -600.0).any():
+        value[underflow] = Student(df[underflow]).log_tails(x[underflow])[0]
     return value
 
 

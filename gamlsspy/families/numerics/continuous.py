@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
+from ..distinct import distinct_rows
 from ..ranges import Interval
 from ..special.smooth import LOG_SQRT_2PI
 from ..special.tails import from_tail, score_of_tails
 from ..types import Array, Columns, Pair, RowFunction
 from .axis import Axis
-from .quadrature import clenshaw_curtis, log_integral
+from .quadrature import clenshaw_curtis, log_gauss, log_integral
 from .roots import solve_scores
 from .rows import by_row, central_moments, once_per_distinct_row, take
 
@@ -22,6 +23,9 @@ _NEAR = 1e-7
 _SHORT_STEPS = {4: (0.0, 2e-3), 8: (2e-3, 0.1), 16: (0.1, 1.0)}
 #: On that rule's last terms, as a share of the tail. The error is as large only at a kink.
 _STEP_TOLERANCE = 1e-11
+#: Gauss's rules for the gap between two points, each good to about 1e-14: its size, the widest gap as a share of the
+#: distance from a kink, and the limit on the last Legendre terms.
+_GAP_RULES = ((6, 0.3, 1e-5), (16, 1.0, 1e-7), (40, 6.0, 1e-7))
 
 
 def _moved(log_f: RowFunction, rows: Array, tails: Pair, start: Array, end: Array, order: int) -> Pair:
@@ -90,10 +94,29 @@ class Continuous:
         return log_integral(integrand, length, noise, np.ones(start.shape, dtype=bool)) + np.log(scale)
 
     def log_above(self, start: Array, scale: Array, params: Columns) -> Array:
-        """log P(Y > start) on the real line, for a density that falls from there and bends over about ``scale``."""
-        return self._outward(
-            by_row(self._on_axis, params), start, np.maximum(scale, 1e-2 * start), np.ones(start.shape)
-        )
+        """log P(Y > start) for a start of 0 or more, and a density that falls and bends over about ``scale``.
+
+        It may have a kink at 0. Among rows with the same parameters, a tail is the next one plus the gap between.
+        """
+        kinds = distinct_rows(list(params.values()))[1]
+        order = np.lexsort((-start, kinds))
+        start, scale, log_f = start[order], scale[order], by_row(self._on_axis, take(params, order))
+        gap = np.where(np.diff(kinds[order], prepend=-1) == 0, -np.diff(start, prepend=0.0), np.inf)
+        total = np.full(start.shape, np.nan)
+        for size, share, limit in _GAP_RULES:
+            if (rows := np.flatnonzero(np.isnan(total) & (gap < share * start))).size:
+                total[rows] = log_gauss(log_f, rows, start[rows], gap[rows], size, limit)
+        whole = np.isnan(total)
+        heads = np.flatnonzero(whole)
+        reach = np.maximum(scale, 1e-2 * start)[heads]
+        total[heads] = self._outward(lambda t, rows: log_f(t, heads[rows]), start[heads], reach, np.ones(heads.size))
+        # Each round doubles the number of gaps that a row has added up, until it reaches a whole tail.
+        step = 1
+        while (rows := np.flatnonzero(~whole)).size:
+            total[rows], whole[rows] = np.logaddexp(total[rows], total[rows - step]), whole[rows - step]
+            step *= 2
+        total[order] = total.copy()
+        return total
 
     def log_tails(self, y: Array, params: Columns) -> Pair:
         """log P(Y <= y) and log P(Y > y), integrating away from the mode."""

@@ -42,6 +42,15 @@ def _gauss(size: int) -> tuple[Array, Array]:
     return 0.5 * (nodes + 1.0), legendre.legvander(nodes, size - 1)[:, degrees].T * weights * (degrees[:, None] + 0.5)
 
 
+def log_gauss(log_f: RowFunction, rows: Array, start: Array, width: Array, size: int, limit: Array) -> Array:
+    """log of an integral by Gauss's rule; NaN where the last Legendre terms exceed the share ``limit`` of the mean."""
+    nodes, weights = _gauss(size)
+    g = log_f(start[:, None] + width[:, None] * nodes, rows)
+    top = g.max(axis=1)
+    mean, *last = np.einsum("rk,jk->jr", np.exp(g - top[:, None]), weights)
+    return np.where(np.abs(last).max(axis=0) < limit * mean, top + np.log(mean * width), np.nan)
+
+
 def log_smooth_integral(
     log_f: RowFunction, first: Array, least: Array, length: Array, noise: Array, open_ended: Array
 ) -> Array:
@@ -58,18 +67,14 @@ def log_smooth_integral(
         fallen = log_f(np.exp(low[:, None] + quarter[:, None] * np.arange(1, 4)), rows) < (first - _FALL)[:, None]
         kept = np.where(fallen[:, 2], np.where(fallen[:, 1], np.where(fallen[:, 0], 0, 1), 2), 3)
         low, high, spent = low + kept * quarter, low + (kept + 1) * quarter, spent | fallen[:, 2]
-    width, total = np.where(spent, np.exp(high), length), np.full(length.shape, np.nan)
+    width: Array = np.where(spent, np.exp(high), length)
+    total = np.full(length.shape, np.nan)
     rows = np.flatnonzero(spent | ~open_ended)
     for size in _GAUSS_SIZES:
         if not rows.size:
             break
-        nodes, weights = _gauss(size)
-        g = log_f(width[rows, None] * nodes, rows)
-        top = g.max(axis=1)
-        mean, *last = np.einsum("rk,jk->jr", np.exp(g - top[:, None]), weights)
-        resolved = np.abs(last).max(axis=0) < (_RESOLVED + noise[rows]) * mean
-        total[rows[resolved]] = (top + np.log(mean * width[rows]))[resolved]
-        rows = rows[~resolved]
+        total[rows] = log_gauss(log_f, rows, np.zeros(rows.size), width[rows], size, _RESOLVED + noise[rows])
+        rows = rows[np.isnan(total[rows])]
     return total
 
 

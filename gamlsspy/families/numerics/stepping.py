@@ -16,8 +16,8 @@ from .rows import take
 _START, _OVERHEAD = 60_000.0, 5_000.0
 #: For one row: a step by a recurrence, a step by the density, and a tail in closed form or summed from densities.
 _BY_RATIO, BY_DENSITY, CLOSED_TAIL, SUMMED_TAIL = 2.0, 60.0, 200.0, 3_000.0
-#: A search for a quantile costs about this many tails.
-_SEARCH = 3.0
+#: A search for a quantile costs about this many tails, and has the overhead of this many rows.
+_SEARCH, _SEARCH_OVERHEAD = 3.0, 500.0
 _MOST_STEPS = 1000
 #: A recurrence cannot recover from a probability that has nearly underflowed.
 _LEAST = 1e-200
@@ -54,29 +54,32 @@ def density_steps(log_mass: Callable[..., Array], low: float, params: Columns) -
     return Steps(mass_at(low, params), mass_at(low + 1.0, params), advance, params, BY_DENSITY)
 
 
-def _best_reach(needed: Array, step: float, otherwise: float) -> int:
-    """How many steps to take, for rows that need these many and cost ``otherwise`` if left over; -1 for none at all."""
+def _best_reach(needed: Array, step: float, otherwise: float, all_done: float) -> int:
+    """How many steps to take, for rows that need these many and cost ``otherwise`` if left over; -1 for none at all.
+
+    If no row is left over, the time ``all_done`` is saved too.
+    """
     done = np.cumsum(np.bincount(needed, minlength=_MOST_STEPS + 1)[: _MOST_STEPS + 1])
     work = np.cumsum(np.diff(done, prepend=0) * np.arange(done.size))
-    gain = done * otherwise - work * step - _OVERHEAD * np.arange(done.size)
+    gain = done * otherwise - work * step - _OVERHEAD * np.arange(done.size) + all_done * (done == needed.size)
     return int(gain.argmax()) if gain.max() > _START else -1
 
 
 def _plan(
-    steps_of: Callable[..., Steps], counts: Array, otherwise: float, params: Columns
+    steps_of: Callable[..., Steps], counts: Array, otherwise: float, all_done: float, params: Columns
 ) -> tuple[Array, Array, int] | None:
     """The rows worth stepping through, the steps that each needs, and the most of those."""
     if counts.size * otherwise < 2.0 * _START:
         return None
     needed = np.fmin(counts, _MOST_STEPS + 1).astype(np.int16)
-    reach = _best_reach(needed, steps_of(**take(params, slice(1))).cost, otherwise)
+    reach = _best_reach(needed, steps_of(**take(params, slice(1))).cost, otherwise, all_done)
     rows = np.flatnonzero(needed <= reach)
     return (rows, needed[rows], reach) if rows.size else None
 
 
 def cdf(steps_of: Callable[..., Steps], y: Array, low: float, tail_cost: float, params: Columns) -> Array | None:
     """P(Y <= y) for whole y from ``low`` up, with NaN in the rows that are left to other methods; None if all are."""
-    if (plan := _plan(steps_of, y - low, tail_cost, params)) is None:
+    if (plan := _plan(steps_of, y - low, tail_cost, 0.0, params)) is None:
         return None
     rows, needed, reach = plan
     # With the longest rows first, those that are still going are always the first so many.
@@ -100,7 +103,8 @@ def quantile(
     """The least count whose cdf reaches ``below``; NaN where that is slow to find so, or rounding could decide it."""
     found = np.full(below.shape, np.nan)
     usable = (below > _MARGIN) & (below < 1.0 - _MARGIN)
-    if (plan := _plan(steps_of, np.where(usable, guess - low, np.inf), _SEARCH * tail_cost, params)) is None:
+    counts, search = np.where(usable, guess - low, np.inf), _SEARCH * tail_cost
+    if (plan := _plan(steps_of, counts, search, _SEARCH_OVERHEAD * search, params)) is None:
         return found
     rows, _, reach = plan
     first, second, advance, state, cost = steps_of(**take(params, rows))

@@ -15,10 +15,21 @@ from ..types import Array
 
 #: The sizes of series that are tried, and the limit on their last terms: about the error of the exact quantiles.
 _NODES, _TOLERANCE = (12, 24), 2e-13
+_NOISE = 1e-15
 #: Interpolation is tried on at least this many rows for each exact quantile that it needs.
 _GAIN = 6
 #: The rows are split by their probability, if it takes no more values than this.
 _MAX_CENTILES = 16
+
+
+def _chebyshev_sum(x: Array, series: Array) -> Array:
+    """Clenshaw's recurrence, without the last terms that are only rounding error."""
+    size = np.flatnonzero(np.abs(series) > _NOISE * np.abs(series).max()).max(initial=0) + 1
+    twice, last, current = 2.0 * x, np.zeros(x.shape), np.zeros(x.shape)
+    for term in series[size - 1 : 0 : -1]:
+        last -= term
+        last, current = current, np.subtract(twice * current, last, out=last)
+    return x * current - last + series[0]
 
 
 def interpolated(quantile: Callable[..., Array], *arguments: Array) -> Array:
@@ -40,7 +51,8 @@ def interpolated(quantile: Callable[..., Array], *arguments: Array) -> Array:
     varied = [k for k, (_, reach) in enumerate(boxes) if reach]
     if not varied:
         return np.full(below.shape, quantile(*(x[:1] for x in arguments)))
-    for count in _NODES if np.isfinite(boxes).all() and len(varied) <= 2 else ():
+    # Along one axis the larger series needs hardly more time than the smaller, which often fails.
+    for count in _NODES[len(varied) == 1 :] if np.isfinite(boxes).all() and len(varied) <= 2 else ():
         if below.size < _GAIN * count ** len(varied):
             break
         grid = np.meshgrid(*(chebyshev.chebpts1(count)[::-1] for _ in varied), indexing="ij")
@@ -56,8 +68,9 @@ def interpolated(quantile: Callable[..., Array], *arguments: Array) -> Array:
         series[:, 0] /= 2
         last = np.abs(np.concatenate([series[count - 2 :].ravel(), series[:, count - 2 :].ravel()])).max()
         if last < _TOLERANCE * max(1.0, abs(series[0, 0])):
-            one, *other = (
-                chebyshev.chebvander((coordinates[k] - boxes[k][0]) / boxes[k][1], count - 1).T for k in varied
-            )
-            return np.einsum("in,in->n", series.T @ one, other[0]) if other else series[:, 0] @ one
+            places = [(coordinates[k] - boxes[k][0]) / boxes[k][1] for k in varied]
+            if len(places) == 1:
+                return _chebyshev_sum(places[0], series[:, 0])
+            one, other = (chebyshev.chebvander(place, count - 1).T for place in places)
+            return np.einsum("in,in->n", series.T @ one, other)
     return quantile(*arguments)

@@ -52,11 +52,13 @@ def by_panels(function: Callable[..., Array], core: float | None = None) -> Call
 
     @functools.wraps(function)
     def call(x: Array, *shapes: Array) -> Array:
-        if np.ndim(x) != 1 or len(x) < _LEAST_ROWS:
+        if np.size(x) < _LEAST_ROWS:
+            return function(x, *shapes)
+        if any(np.ndim(as_one(shape)) for shape in shapes) or np.broadcast(x, *shapes).shape != x.shape:
             return function(x, *shapes)
         shapes = tuple(map(as_one, shapes))
-        if any(np.ndim(shape) for shape in shapes):
-            return function(x, *shapes)
+        if np.ndim(x) > 1:
+            return call(x.ravel(), *shapes).reshape(x.shape)
         place = np.arctan(x / core) if core else x
         low = place.min()
         width = (place.max() - low) / _PANELS

@@ -16,6 +16,8 @@ _LOG_TINY = -600.0
 #: SciPy's incomplete gamma function stops its series too soon at shapes over about 1e5, from 4.5 standard
 #: deviations out. A continued fraction takes over well before that.
 _LARGE_SHAPE, _OUTER = 1e4, 4.0
+#: An error of the first many ulps is left. Up to the second, a correction to first order leaves none.
+_FEW_ULPS, _MANY_ULPS = 1e3, 1e8
 
 
 def from_tail(log_tail: Array, is_lower: Array) -> Pair:
@@ -158,6 +160,21 @@ def _gamma_log_quantile(a: Array, below: Array, above: Array) -> Array:
     return np.where(x < 1e-100, (log_probabilities(below, above)[0] + special.gammaln(a + 1.0)) / a, np.log(x))
 
 
+def beta_upper(a: Array, b: Array, x: Array) -> Array:
+    """1 - I_x(a, b) for x up to a half. SciPy's own complement is ten times slower, so it is the last resort."""
+    rest = 1.0 - x
+    tail = special.betainc(b, a, rest)
+    # Rounding 1 - x moves the tail by about this many ulps. The density there says by how much.
+    ulps = b + 1.0 / x
+    if (rows := np.flatnonzero(ulps > _FEW_ULPS)).size:
+        a, b, x, rest = a[rows], b[rows], x[rows], rest[rows]
+        density = np.exp((a - 1.0) * np.log(x) + (b - 1.0) * np.log1p(-x) - special.betaln(a, b))
+        tail[rows] += density * ((1.0 - rest) - x)
+        if (exact := ulps[rows] > _MANY_ULPS).any():
+            tail[rows[exact]] = special.betaincc(a[exact], b[exact], x[exact])
+    return tail
+
+
 @traceable_beta
 def beta_tails(a: Array, b: Array, log_odds: Array) -> Pair:
     """Both log tails of a beta distribution at the point with these log odds."""
@@ -168,17 +185,10 @@ def beta_tails(a: Array, b: Array, log_odds: Array) -> Pair:
     log_odds = np.asarray(-np.abs(log_odds))
     x = np.asarray(special.expit(log_odds))
 
-    def upper(rows: Array) -> Array:
-        # Rounding 1 - x moves the tail by about b ulps. The exact complement is far slower.
-        exact = rows & ((b > 1e3) | (x < 1e-3))
-        tail = np.empty(x.shape)
-        tail[exact] = special.betaincc(a[exact], b[exact], x[exact])
-        rest = rows & ~exact
-        tail[rest] = special.betainc(b[rest], a[rest], 1.0 - x[rest])
-        return tail[rows]
-
     tail, is_lower = _two_sided(
-        lambda rows: special.betainc(a[rows], b[rows], x[rows]), upper, np.asarray(x * (a + b) < a)
+        lambda rows: special.betainc(a[rows], b[rows], x[rows]),
+        lambda rows: beta_upper(a[rows], b[rows], x[rows]),
+        np.asarray(x * (a + b) < a),
     )
     far = (tail < _UNDERFLOW) | (log_odds < _LOG_TINY)
     tail = np.log(tail, out=tail)

@@ -17,8 +17,11 @@ from .smooth import LOG_SQRT_2PI, stirling_error
 Tails = Callable[..., Pair]
 
 
-def traced_tails(tails: Tails, log_density: Callable[..., Array], *shapes: Differenced) -> Tails:
-    """``tails(x, *shapes)`` for use in a graph, given the traceable ``log_density(x, *shapes)``."""
+def traced_tails(tails: Tails, log_density: Callable[..., Array], *shapes: Differenced | None) -> Tails:
+    """``tails(x, *shapes)`` for use in a graph, given the traceable ``log_density(x, *shapes)``.
+
+    Each of ``shapes`` says how that argument is differenced, or is None for data.
+    """
 
     def slope(*args: Array) -> Array:
         lower, upper = both(*args)
