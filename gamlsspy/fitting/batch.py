@@ -122,7 +122,7 @@ class Batch:
             going = (
                 rules.rs_goes_on(fall, last[ids], control)
                 if whole_rs
-                else rules.warm_up_goes_on(fall, self.total_weight[ids])
+                else fall > tol.ROUGH_CYCLE * self.total_weight[ids]
             )
             last[ids] = fall
             if not len(ids := ids[going]):

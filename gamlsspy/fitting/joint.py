@@ -88,7 +88,7 @@ def _away_from_a_limit(likelihood: Likelihood, origin: np.ndarray) -> list[np.nd
 
 def _attempt(tuner: PenaltyTuner, control: Control, origin: np.ndarray, coefs: np.ndarray, path: Path) -> Optimum:
     whole_rs = control.method == "rs" or rules.runs_rs_to_the_end(tuner.likelihood)
-    reached = (_run_rs if whole_rs else warm_up)(tuner, control, coefs, path)
+    reached = _run_rs(tuner, control, coefs, path) if whole_rs else warm_up(tuner, control, coefs, path, True)
     return _finish(tuner, control, origin, [reached, coefs], path, newton_first=not whole_rs)
 
 
@@ -144,7 +144,7 @@ def _finish(
 
 def _run_rs(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
     last, likelihood = np.inf, tuner.likelihood
-    for point, fall in islice(rs.cycles(likelihood, tuner, coefs, likelihood.free), control.n_cyc):
+    for point, fall in islice(rs.cycles(tuner, coefs, likelihood.free, final_fall=control.c_crit), control.n_cyc):
         path.add("RS", point.deviance)
         if not rules.rs_goes_on(fall, last, control):
             break
@@ -152,20 +152,20 @@ def _run_rs(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path
     return point.coefs
 
 
-def warm_up(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
-    """Rough RS cycles on location and scale, until they are near enough for Newton steps.
+def warm_up(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path, joint: bool = False) -> np.ndarray:
+    """Rough RS cycles on location and scale, until they are near enough for Newton steps, `joint` ones or others.
 
     On many rows a cycle costs a fraction of a Newton step, so where RS converges fast it goes nearly to the top.
     """
     likelihood, total = tuner.likelihood, tuner.likelihood.observations.total_weight
     to_the_top = likelihood.is_tall and rules.suits_rs(likelihood) and not likelihood.layout.factors
-    cycles = rs.cycles(likelihood, tuner, coefs, rules.warmed_parameters(likelihood), rough=True)
+    enough = (tol.FINE_CYCLE if to_the_top else tol.ROUGH_CYCLE) * total
+    cycles = rs.cycles(tuner, coefs, rules.warmed_parameters(likelihood), rough=True, final_fall=enough * joint)
     for point, fall in islice(cycles, min(control.n_cyc, tol.WARM_UP_CYCLES)):
         path.add("RS", point.deviance)
-        gains_fast = to_the_top and tol.EXTRAPOLATED_GAIN * total < tuner.model(point).gain < tol.CRAWL**2 * abs(fall)
-        if not (gains_fast or rules.warm_up_goes_on(fall, total)):
+        if not fall > enough:
             break
-        if gains_fast:
+        if to_the_top:
             tuner.forget()
     return point.coefs
 

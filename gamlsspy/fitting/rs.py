@@ -9,31 +9,39 @@ from typing import Any
 
 import numpy as np
 
-from ..likelihood import Likelihood, Point
+from ..likelihood import Curvature, Point
 from . import rules
 from . import tolerances as tol
 from .quadratic import Quadratic
 from .smoothing import PenaltyTuner
 
+#: What a pass computes: derivatives in these parameters, with this curvature.
+Request = tuple[tuple[int, ...], Curvature]
+
 
 def cycles(
-    likelihood: Likelihood, tuner: PenaltyTuner, coefs: np.ndarray, visit: tuple[int, ...], rough: bool = False
+    tuner: PenaltyTuner, coefs: np.ndarray, visit: tuple[int, ...], rough: bool = False, final_fall: float = 0.0
 ) -> Iterator[tuple[Point, float]]:
     """Cycle over the parameters in `visit` without end, giving each cycle's last point and its fall in deviance.
 
     A parameter is left when a step barely moves the deviance. In a `rough` warm-up the step must also have been
     expected to gain little, since a poor step far from the top says nothing about what remains.
+
+    The pass that checks a step also prepares whatever is likely to come next: another step, the next parameter's
+    first, or the joint information if the whole cycle will have gained under `final_fall`.
     """
+    likelihood = tuner.likelihood
     tolerance = tol.ROUGH * likelihood.observations.total_weight if rough else tol.INNER_TOLERANCE
     exact = [k for k in visit if rules.is_least_squares(likelihood, k)]
-    point = likelihood.evaluate(coefs, visit[:1], "scoring")
+    held: Request = visit[:1], "scoring"
+    point = likelihood.evaluate(coefs, *held)
     while True:
         before = point.deviance
-        for position, k in enumerate(visit):
-            following = visit[(position + 1) % len(visit)]
+        for k, following in zip(visit, (*visit[1:], visit[0])):
+            own: Request = (k,), "scoring"
             for _ in range(tol.WARM_UP_STEPS if rough else tol.INNER_STEPS):
-                if point.layout.active != (k,):
-                    point = likelihood.evaluate(point.coefs, (k,), "scoring")
+                if held != own:
+                    point = likelihood.evaluate(point.coefs, *(held := own))
                 model = tuner.model(point)
                 if math.isinf(point.deviance):
                     point = replace(point, deviance=likelihood.deviance(point.coefs))
@@ -41,10 +49,12 @@ def cycles(
                 model, _ = tuner.retuned(model)
                 if model.gain < tol.NOTHING:
                     break
-                short = rough and not likelihood.derivatives.stated[k]
-                # The pass that checks a parameter's last step also prepares the next parameter's first.
-                is_last = model.gain < tolerance or k in exact
-                previous, point = point, _step(model, following if is_last else k, short)
+                wanted = own
+                if model.gain < tolerance or k in exact:
+                    is_final = k == visit[-1] and abs(before - point.deviance) + model.gain < final_fall
+                    wanted = (likelihood.free, "observed") if is_final else ((following,), "scoring")
+                previous, point = point, _step(model, wanted, rough and not likelihood.derivatives.stated[k])
+                held = own if point is previous else wanted
                 if k in exact:
                     break
                 if abs(previous.deviance - point.deviance) < tolerance and (
@@ -54,7 +64,7 @@ def cycles(
         yield point, before - point.deviance
 
 
-def _step(model: Quadratic, prepare: int, lengthen: bool) -> Point:
+def _step(model: Quadratic, wanted: Request, lengthen: bool) -> Point:
     """Take the scoring step, halved until it helps. Returns the same point if none does."""
     step, found = model.step, model.point
     step = model.solve(model.damped(tol.FLAT))[0] if step is None else step
@@ -66,17 +76,17 @@ def _step(model: Quadratic, prepare: int, lengthen: bool) -> Point:
 
     def attempt(share: float, _: Any) -> bool:
         nonlocal found
-        trial = model.likelihood.evaluate(model.moved(share * step), (prepare,), "scoring")
+        trial = model.likelihood.evaluate(model.moved(share * step), *wanted)
         if not model.objective_at(trial) <= model.objective + model.noise:
             return True
-        found = _lengthened(model, share * step, trial) if lengthen and not model.layout.constraints else trial
+        found = _lengthened(model, share * step, trial, wanted) if lengthen and not model.layout.constraints else trial
         return False
 
     rules.halve(attempt, model.gradient.dot(step))
     return found
 
 
-def _lengthened(model: Quadratic, step: np.ndarray, point: Point) -> Point:
+def _lengthened(model: Quadratic, step: np.ndarray, point: Point, wanted: Request) -> Point:
     """Far from the maximum, squared scores overstate the curvature many times. Go on while the gain is near linear."""
     likelihood = model.likelihood
     room = 1 / np.sqrt(likelihood.mass[model.index] @ step**2) if likelihood.unitless[model.layout.active[0]] else 1e12
@@ -84,7 +94,7 @@ def _lengthened(model: Quadratic, step: np.ndarray, point: Point) -> Point:
         room, step = room / tol.LENGTHEN, step * tol.LENGTHEN
         if room <= 0.5:
             break
-        trial = likelihood.evaluate(model.moved(step), point.layout.active, "scoring")
+        trial = likelihood.evaluate(model.moved(step), *wanted)
         if not model.objective_at(trial) < model.objective_at(point):
             break
         point = trial

@@ -76,11 +76,6 @@ def rs_goes_on(fall: Any, last_fall: Any, control: Control) -> Any:
     return (abs(fall) >= control.c_crit) & (crawling ^ True)
 
 
-def warm_up_goes_on(fall: Any, total_weight: Any) -> Any:
-    """The same for a cycle of the warm-up."""
-    return fall > tol.ROUGH_CYCLE * tol.ROUGH * total_weight
-
-
 def rounding(deviance: Any, total_weight: Any) -> Any:
     """The rounding error of a deviance. Smaller changes say nothing."""
     return tol.ROUNDING * (abs(deviance) + 10 * total_weight)

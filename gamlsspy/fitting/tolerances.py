@@ -14,8 +14,10 @@ NOTHING = 1e-12
 CRAWL = 0.3
 #: A warm-up only has to reach the region where Newton steps work: it leaves a parameter at this gain an observation.
 ROUGH = 0.05
-#: It ends when a whole cycle gains under this many times that, or after this many cycles of this many steps each.
-ROUGH_CYCLE, WARM_UP_CYCLES, WARM_UP_STEPS = 10, 8, 16
+#: It ends when a whole cycle gains under this an observation, or after this many cycles of this many steps each.
+ROUGH_CYCLE, WARM_UP_CYCLES, WARM_UP_STEPS = 0.5, 8, 16
+#: Where RS is cheap and converges fast it goes on to this gain, after which a Newton step has next to nothing to add.
+FINE_CYCLE = 1e-3
 #: The longest scoring step on a log or logit scale. A factor of e^5 at once rarely overflows.
 LONGEST_SCORING_STEP = 5.0
 #: A step is lengthened while it gains over this share of what a straight line would, by this factor each time.

@@ -16,7 +16,8 @@ from .effects import MANY_EFFECTS, EffectsProblem, keeping
 from .surface import MarginalPoint, MarginalSurface
 from .variances import VarianceParameters
 
-#: The start allows for effects that take up to half of the residuals. Beyond that the warm-up's variances are too rough.
+#: The start allows for effects that take up to half of the residuals. Beyond that the warm-up's variances are too
+#: rough.
 _LEAST_LEFT = 0.5
 
 
