@@ -54,6 +54,8 @@ class Averaged(SolvedByScores):
         self.support, self.atoms = family.support, family.atoms
         link, self._power = _CLOSED.get(type(family), ("", 0.0))
         self._closed = "mu" in uncertain and family.links["mu"].name == link
+        #: The parameters that are averaged over numerically.
+        self.integrated = uncertain[1:] if self._closed else uncertain
 
     def columns(self, params: Columns, variances: Columns) -> Columns:
         """The parameters with their spreads. A spread is zero where it is negligible."""
@@ -87,12 +89,9 @@ class Averaged(SolvedByScores):
             params["sigma"] = (params["sigma"] ** self._power + columns[_spread("mu")] ** 2) ** (1.0 / self._power)
         return params
 
-    def _integrated(self) -> tuple[str, ...]:
-        return self.uncertain[1:] if self._closed else self.uncertain
-
     def _by_row(self, plain: Callable[..., Any], averaged: Callable[..., Any], columns: Columns, where: Any) -> Any:
         """``averaged(columns)`` in the rows that are uncertain and in ``where``, and ``plain(columns)`` elsewhere."""
-        spreads = [columns[_spread(name)] > 0 for name in self._integrated()]
+        spreads = [columns[_spread(name)] > 0 for name in self.integrated]
         if not spreads or not (rows := np.logical_or.reduce(spreads) & where).any():
             return plain(columns)
         values = np.asarray(averaged(take(columns, rows)))
@@ -103,7 +102,7 @@ class Averaged(SolvedByScores):
         return result
 
     def _uncertain(self, columns: Columns) -> Uncertain:
-        names = self._integrated()
+        names = self.integrated
         spreads = {name: np.array([columns[_spread(name)], columns[_sharpness(name)]]) for name in names}
         used = {*map(_spread, names), *map(_rule, names), *map(_sharpness, self.uncertain)}
         return Uncertain(self.family, {name: values for name, values in columns.items() if name not in used}, spreads)
@@ -151,7 +150,7 @@ class Averaged(SolvedByScores):
         return self._by_row(plain, averaged, columns | {"y": y}, self.support.contains(y))
 
     def log_density(self, y: Array, **params: Array) -> Array:
-        names, shape = self._integrated(), np.broadcast(y, *params.values()).shape
+        names, shape = self.integrated, np.broadcast(y, *params.values()).shape
         if not names:
             return self._density(params | {"y": y})
         if _rule(names[0]) not in params:
@@ -174,7 +173,7 @@ class Averaged(SolvedByScores):
         That is far quicker, and suits an integral over y, to which the far tails add little. The rules resolve
         the tails at about the quantiles of the ``probes``.
         """
-        if not (names := self._integrated()):
+        if not (names := self.integrated):
             return columns
         size, levels = len(columns[_spread(names[0])]), []
         for p in probes:
@@ -226,7 +225,7 @@ class Averaged(SolvedByScores):
 
     def _moved_quantiles(self, invert: Callable[..., Array], p: Array, upper: bool, params: Columns) -> Array:
         """The family's own quantile, its median, and the quantile with each predictor in turn one sd higher."""
-        given, names = self._given(params) | {"q": p}, self._integrated()
+        given, names = self._given(params) | {"q": p}, self.integrated
         sets = {name: np.full((2 + len(names), p.size), values) for name, values in given.items()}
         sets["q"][1] = 0.5
         for k, name in enumerate(names, 2):
@@ -277,6 +276,6 @@ class Averaged(SolvedByScores):
     def sample_inside(self, rng: np.random.Generator, **params: Array) -> Array:
         drawn = {
             name: NormalPredictor(self.family, name).draw(rng, params[name], params[_spread(name)])
-            for name in self._integrated()
+            for name in self.integrated
         }
         return self.family.sample_inside(rng, **self._given(params | drawn))

@@ -26,6 +26,7 @@ class AveragedMixture(SolvedByScores, Mixture):
 
     def __init__(self, family: Mixture, uncertain: tuple[str, ...]) -> None:
         vars(self).update(vars(family))
+        self.integrated = uncertain
         self._averaged = [
             averaged(component, tuple(name for name, ours in family.names_of(k).items() if ours in uncertain))
             for k, component in enumerate(family.components)

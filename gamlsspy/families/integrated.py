@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.stats import qmc
 
 from .arguments import as_numbers, evaluate
 from .averaged_mixture import averaged
 from .base import Family
 from .distribution import Distribution
 from .numerics.axis import Axis
+from .predictors import NormalPredictor
 from .ranges import NON_NEGATIVE
 from .scoring import crps_of_rows
 from .types import Array, Pair
@@ -75,6 +77,24 @@ class IntegratedDistribution(Distribution):
         inside = (y > axis.low) & (y < axis.high)
         density = family.log_density(y, **{name: values[:, None] for name, values in columns.items()})
         return y, np.where(inside, np.exp(density + axis.log_slope(y)) * spread * np.cosh(_NODES) * _STEP, 0.0)
+
+    @np.errstate(all="ignore")
+    def spread_out(self, copies: int) -> Distribution:
+        """Each row so many times, with its predictors at evenly spread values in place of being averaged over.
+
+        A mean over many such rows is close to that over the averaged ones. ``copies`` is best a power of 2.
+        """
+        rows = self.take(np.arange(next(iter(self.params.values())).size).repeat(copies))
+        size, params = len(next(iter(rows.params.values()))), dict(rows.params)
+        points = qmc.Sobol(len(self.variances), scramble=False).random_base2(bits := (size - 1).bit_length())[:size]
+        for (name, variance), p in zip(rows.variances.items(), points.T + 0.5 ** (bits + 1)):
+            params[name] = NormalPredictor(self.family, name).quantile(params[name], np.sqrt(variance), p)
+        return Distribution(self.family, params)
+
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether the average is again a member of the family, and so costs no more."""
+        return not self._averaged.integrated
 
     def take(self, rows: Any) -> "IntegratedDistribution":
         centre, shape = super().take(rows), np.atleast_1d(next(iter(self.params.values()))).shape

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from .base import Family
 from .numerics.gaussian import REMOTE, RULES, by_rules, grids, log_average
@@ -56,6 +56,11 @@ class NormalPredictor:
         if (again := (u < low) | (u > high)).any():
             u[again] = stats.truncnorm.rvs(low[again], high[again], random_state=rng)
         return np.where(sd > 0, self.moved(centre, sd * u), centre)
+
+    def quantile(self, centre: Array, sd: Array, p: Array) -> Array:
+        """The parameter where its predictor has the probability ``p`` below it."""
+        low, high = special.ndtr(self.limits(centre, sd))
+        return np.where(sd > 0, self.moved(centre, sd * special.ndtri(low + p * (high - low))), centre)
 
     def sharpness(self, centre: Array, sd: Array, information: Array) -> Array:
         """The predictor's sd over the response's own spread on that scale; NaN where ``information`` is."""

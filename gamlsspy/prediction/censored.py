@@ -53,14 +53,15 @@ def shares_under(distribution: Distribution, observations: Observations, probabi
     the quantiles are those of the rows that entered.
     """
     y, censoring, p = observations.y, observations.censoring, np.reshape(probabilities, (-1, 1))
-    if censoring is None or censoring.entry is None:
-        limits = distribution.ppf(p)
-    else:
-        limits = distribution.isf((1 - p) * distribution.sf(censoring.entry))
-    shares = np.where(np.isnan(y) | np.isnan(limits), np.nan, y <= limits)
+    entry = censoring.entry if censoring else None
+    beyond = (1 - p) * (np.ones(len(y)) if entry is None else distribution.sf(entry))
+    # One tail at the response serves every probability, and costs less than their quantiles.
+    onward = distribution.sf(below := distribution.family.just_below(y))
+    shares = np.where(np.isnan(onward), np.nan, np.where(below < y, onward > beyond, onward >= beyond))
     if censoring and (rows := censoring.is_censored).any():
         own, low, high = distribution.take(rows), censoring.low[rows], censoring.high[rows]
-        shares[:, rows] = np.exp(own.log_between(low, np.minimum(limits[:, rows], high)) - own.log_between(low, high))
+        limits = own.ppf(p) if entry is None else own.isf(beyond[:, rows])
+        shares[:, rows] = np.exp(own.log_between(low, np.minimum(limits, high)) - own.log_between(low, high))
     return shares
 
 

@@ -22,6 +22,8 @@ _ROUNDED = 1e-6
 _DENSITY_ROWS = 1000
 #: Expected numbers are summed over this many rows, or a tenth of more. Their error is then far under that of a count.
 _EXPECTED_ROWS = 50_000
+#: Random effects are represented by at least this many values in all, which keeps those errors as small.
+_UNMIXED_ROWS = 8000
 
 
 def frequencies(seen: Seen, bins: Any = None) -> pd.DataFrame:
@@ -39,7 +41,7 @@ def frequencies(seen: Seen, bins: Any = None) -> pd.DataFrame:
     elif not (y[off_atoms] < edges[1]).any():  # the first bin holds a response on its lower edge
         limits[1] = np.nextafter(edges[1], -np.inf) if (y[off_atoms] == edges[1]).any() else edges[1]
 
-    sample = seen.thinned(max(_EXPECTED_ROWS, len(y) // 10))
+    sample = seen.thinned(max(_EXPECTED_ROWS, len(y) // 10)).unmixed(_UNMIXED_ROWS)
     inexact, exact = seen.take(censored), ~censored & off_atoms
     table = pd.DataFrame({"lower": edges[:-1], "upper": edges[1:]})
     table["observed"] = np.bincount(np.searchsorted(limits, y[exact]) - 1, counts[exact], len(table))
@@ -110,7 +112,7 @@ def _rounding_step(y: np.ndarray) -> float:
 
 def average_density(seen: Seen, points: np.ndarray) -> np.ndarray:
     """The fitted density of the response at some points, averaged over the rows."""
-    seen = seen.thinned(_DENSITY_ROWS)
+    seen = seen.thinned(_DENSITY_ROWS).unmixed(_UNMIXED_ROWS)
     density = seen.distribution.pdf(points[:, None])
     if seen.entry is not None:
         density = density * (points[:, None] > seen.entry) / seen.distribution.sf(seen.entry)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..families import Distribution
+from ..families import Distribution, IntegratedDistribution
 from ..likelihood import Observations
 from .data import PredictionData
 
@@ -49,6 +49,22 @@ class Seen:
         share = totals[-1] / count
         sample = self.take(order[np.searchsorted(totals, share * (np.arange(count) + 0.5))])
         return replace(sample, observations=sample.observations.weighted(np.full(count, share)))
+
+    def unmixed(self, count: int) -> Seen:
+        """Rows that stand for these in a sum, at least `count` of them, with no random effects left to average over.
+
+        An average is dear in the far tails, where a sum over rows needs no accuracy.
+        """
+        if not isinstance(self.distribution, IntegratedDistribution) or self.distribution.has_closed_form:
+            return self
+        copies = 1 << ((count - 1) // len(self.rows)).bit_length()
+        rows, distribution = np.arange(len(self.rows)).repeat(copies), self.distribution.spread_out(copies)
+        # A delayed entry favours the effects under which a row was likely to be seen.
+        seen = np.zeros(len(rows)) if self.entry is None else distribution.logsf(self.entry[rows])
+        whole = 0.0 if self.entry is None else self.distribution.logsf(self.entry)[rows]
+        counts = self.counts[rows] * np.exp(seen - whole)
+        observations = self.observations.take(rows).weighted(counts * (self.counts.sum() / counts.sum()))
+        return Seen(self.rows[rows], observations, distribution)
 
     @property
     def counts(self) -> np.ndarray:

@@ -195,6 +195,12 @@ def test_a_mean_without_its_remote_tail():
     np.testing.assert_allclose(expected_value(ours), [draws.mean(), np.inf], rtol=2e-3)
 
 
+def test_rows_spread_out_stand_for_the_averaged_ones():
+    family, y = families.GA(mu_link="identity"), np.array([[0.5], [2.0], [6.0]])
+    ours = IntegratedDistribution(family, {"mu": np.linspace(1, 4, 50), "sigma": 0.2}, {"mu": 1.0, "sigma": 0.1})
+    np.testing.assert_allclose(ours.spread_out(128).cdf(y).mean(axis=1), ours.cdf(y).mean(axis=1), atol=3e-4)
+
+
 def test_hazard_and_shortfall_of_a_normal():
     ours = IntegratedDistribution("PE", {"mu": 1.0, "sigma": 3.0, "nu": 2.0}, {"mu": 16.0})
     np.testing.assert_allclose(ours.hazard(6.0), stats.norm.pdf(1) / stats.norm.sf(1) / 5, rtol=1e-4)
