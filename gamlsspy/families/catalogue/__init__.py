@@ -11,12 +11,13 @@ from .mixed import BEINF, BEINF0, BEINF1, BEOI, BEZI, ZAGA, ZAIG
 from .mixed_poisson import PIG, PIG2, SI, SICHEL
 from .ordinal import OL
 from .pareto import GP, PARETO, PARETO1, PARETO2, PARETO1o, PARETO2o
-from .positive import EXP, GA, GAF, GB2, GG, GIG, IG, IGAMMA, LOGNO, LOGNO2, WEI, WEI2, WEI3
+from .positive import EXP, GA, GAF, GB2, GG, GIG, IG, IGAMMA, LOGNO, LOGNO2
 from .skewed import EGB2, GU, JSU, RG, RGE, SHASH, JSUo, SHASHo, SHASHo2, exGAUS
 from .skewed_types import SEP, SEP1, SEP2, SEP3, SEP4, SN1, SN2, SST, ST1, ST2, ST3, ST3C, ST4, ST5
 from .symmetric import GT, LO, LQNO, NET, NO, NO2, NOF, PE, PE2, TF, TF2
 from .tweedie import TWEEDIE
 from .unit import BE, GB1, LOGITNO, SIMPLEX, BEo
+from .weibull import WEI, WEI2, WEI3
 from .zero_counts import (
     ZABB,
     ZABI,

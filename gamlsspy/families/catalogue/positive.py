@@ -1,23 +1,21 @@
-"""Families on the positive half-line: the gamma, inverse Gaussian, log-normal and Weibull groups."""
+"""Families on the positive half-line: the gamma, inverse Gaussian and log-normal groups."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from scipy import special
 
-from ...autodiff import polygamma
 from ..base import Family, Parameter
 from ..composition import Reparameterised
 from ..kernels import Gumbel, LogBessel, LogGamma, LogitBeta, Normal
 from ..ranges import POSITIVE
 from ..special.bessel import ORDERS, log_bessel_ratio
-from ..special.smooth import LOG_SQRT_2PI, log_rising, stirling_error
+from ..special.smooth import LOG_SQRT_2PI, log_rising, stirling_error, trigamma
 from ..special.tails import from_tail, gamma_log_quantile, gamma_tails, log_gamma_front
-from ..starts import extreme_value_start, gamma_start, mean_sd, weighted_mean
+from ..starts import gamma_start, mean_sd, weighted_mean
 from ..types import Array, Columns, Pair
 from ..warped import LogLocationScale, Parts
 from .common import MEAN, positive, real, solved_for_shapes
-from .skewed import GUMBEL_SCALE_INFORMATION
 
 #: A difference under this share of its terms has lost five digits, and is integrated from the density instead.
 _CANCELLED = 1e-5
@@ -43,7 +41,7 @@ class EXP(LogLocationScale):
 def _gamma_information(sigma: Array) -> Array:
     """The information about sigma in a gamma distribution with shape 1 / sigma^2."""
     r = sigma * sigma
-    return np.where(r < 1e-4, 2.0 + r * (2.0 / 3.0), 4.0 * (polygamma(1, 1.0 / r) - r) / (r * r)) / r
+    return np.where(r < 1e-4, 2.0 + r * (2.0 / 3.0), 4.0 * (trigamma(1.0 / r) - r) / (r * r)) / r
 
 
 class GA(Family):
@@ -255,75 +253,6 @@ class LOGNO2(LogLocationScale):
 
     def information(self, mu: Array, sigma: Array) -> dict[str, Array]:
         return {"mu": 1.0 / (sigma * mu) ** 2, "sigma": 2.0 / sigma**2}
-
-
-class WEI(LogLocationScale):
-    """P(Y > y) = exp(-(y / mu)^sigma).
-
-    Mean: ``mu * G(1 + 1/sigma)``
-    SciPy: ``weibull_min(sigma, scale=mu)``
-    """
-
-    description = "Weibull"
-    parameters = (positive("mu", "scale"), positive("sigma", "shape"))
-
-    def parts(self, mu: Array, sigma: Array) -> Parts:
-        return np.log(mu), 1.0 / sigma, Gumbel()
-
-    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
-        location, scale = extreme_value_start(np.log(y), weights)
-        return {"mu": np.exp(location), "sigma": 1.0 / scale}
-
-    def information(self, mu: Array, sigma: Array) -> dict[str, Array]:
-        return {"mu": (sigma / mu) ** 2, "sigma": GUMBEL_SCALE_INFORMATION / sigma**2}
-
-
-def _weibull_shape_information(offset: Array, sigma: Array) -> Array:
-    """The information about the shape when its score has ``offset`` taken from the log of the hazard."""
-    return ((1.0 - np.euler_gamma - offset) ** 2 + np.pi**2 / 6.0) / sigma**2
-
-
-class WEI2(LogLocationScale):
-    """P(Y > y) = exp(-mu y^sigma).
-
-    Mean: ``mu**(-1/sigma) * G(1 + 1/sigma)``
-    SciPy: ``weibull_min(sigma, scale=mu**(-1/sigma))``
-    """
-
-    description = "Weibull, proportional hazards"
-    parameters = (positive("mu", "multiplier of the hazard"), positive("sigma", "shape"))
-
-    def parts(self, mu: Array, sigma: Array) -> Parts:
-        return -np.log(mu) / sigma, 1.0 / sigma, Gumbel()
-
-    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
-        location, scale = extreme_value_start(np.log(y), weights)
-        scale = max(scale, abs(location) / 200.0)
-        return {"mu": np.exp(-location / scale), "sigma": 1.0 / scale}
-
-    def information(self, mu: Array, sigma: Array) -> dict[str, Array]:
-        return {"mu": 1.0 / mu**2, "sigma": _weibull_shape_information(np.log(mu), sigma)}
-
-
-class WEI3(LogLocationScale):
-    """P(Y > y) = exp(-(y Gamma(1 + 1/sigma) / mu)^sigma).
-
-    Mean: ``mu``
-    SciPy: ``weibull_min(sigma, scale=mu / G(1 + 1/sigma))``
-    """
-
-    description = "Weibull, by its mean"
-    parameters = (MEAN, positive("sigma", "shape"))
-
-    def parts(self, mu: Array, sigma: Array) -> Parts:
-        return np.log(mu) - special.gammaln(1.0 + 1.0 / sigma), 1.0 / sigma, Gumbel()
-
-    def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
-        location, scale = extreme_value_start(np.log(y), weights)
-        return {"mu": np.exp(location + special.gammaln(1.0 + scale)), "sigma": 1.0 / scale}
-
-    def information(self, mu: Array, sigma: Array) -> dict[str, Array]:
-        return {"mu": (sigma / mu) ** 2, "sigma": _weibull_shape_information(special.digamma(1.0 + 1.0 / sigma), sigma)}
 
 
 class GB2(LogLocationScale):

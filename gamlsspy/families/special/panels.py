@@ -28,7 +28,7 @@ _PIECES, _TERMS = 128, 5
 
 
 def _pieces() -> tuple[Array, Array]:
-    """Entry [j, piece, k] is the coefficient of t^j in T_k, as t crosses a piece from 0 to 1; and the error for T_k."""
+    """Entry [j, k, piece] is the coefficient of t^j in T_k, as t crosses a piece from 0 to 1; and the error for T_k."""
 
     def values(t: Array) -> Array:
         return chebyshev.chebvander(2.0 * (np.arange(_PIECES) + t[:, None]) / _PIECES - 1.0, _NODES - 1)
@@ -38,7 +38,7 @@ def _pieces() -> tuple[Array, Array]:
     powers[0] += ends[0]
     errors = np.abs(powers.sum(axis=0) - ends[1]).max(axis=0)
     errors[-2:] = 1.0
-    return powers, errors
+    return powers.transpose(0, 2, 1).copy(), errors
 
 
 _TO_PIECES, _ERRORS = _pieces()
@@ -62,6 +62,8 @@ def by_panels(function: Callable[..., Array], core: float | None = None) -> Call
         place = np.arctan(x / core) if core else x
         low = place.min()
         width = (place.max() - low) / _PANELS
+        if not width and not np.ndim(as_one(x)):
+            return np.full(x.shape, function(x[:1], *shapes))
         if not _NARROWEST * abs(low) < width < np.inf:
             return function(x, *shapes)
         nodes = low + width * (np.arange(_PANELS) + 0.5 * (_POINTS[:, None] + 1.0))
@@ -72,7 +74,7 @@ def by_panels(function: Callable[..., Array], core: float | None = None) -> Call
         t *= _PIECES / width
         start = np.minimum(np.floor(t), _PANELS * _PIECES - 1.0)
         t -= start
-        piece, powers = start.astype(np.intp), series.T @ _TO_PIECES.transpose(0, 2, 1)
+        piece, powers = start.astype(np.intp), series.T @ _TO_PIECES
         value = powers[-1].take(piece)
         for coefficients in powers[-2::-1]:
             value *= t

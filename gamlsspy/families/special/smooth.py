@@ -11,6 +11,7 @@ from scipy import special
 from ...autodiff import NUMERIC, polygamma, primitive
 from ..types import Array
 from .cases import by_cases
+from .octaves import by_octaves
 
 LOG_2 = float(np.log(2.0))
 LOG_SQRT_2PI = float(0.5 * np.log(2.0 * np.pi))
@@ -47,28 +48,35 @@ def _power_series(series: Sequence[float]) -> Callable[[Array, float], Array]:
     return total
 
 
-def _near_zero(series: Sequence[float], radius: float, *formulas: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def _near_zero(
+    series: Sequence[float], radius: float, *formulas: Callable[[Array], Array], tabulate: bool = False
+) -> Callable[[Array], Array]:
     """A primitive that is a power series within ``radius`` of zero and a formula elsewhere.
 
-    ``formulas`` are those of the function and of its successive derivatives.
+    ``formulas`` are those of the function and of its successive derivatives. If they are dear, ``tabulate`` them.
     """
     formula, *rest = formulas
     total = _power_series(series)
+
+    def near_and_far(x: Array) -> Array:
+        value, near = formula(x), (np.abs(x) < radius).ravel().nonzero()[0]
+        if len(near):
+            value.put(near, total(x.take(near), radius))
+        return value
+
+    anywhere = by_octaves(near_and_far) if tabulate else near_and_far
 
     def evaluate(x: Array) -> Array:
         x = np.asarray(x, dtype=float)
         if not x.ndim:  # arithmetic on one number is many times quicker without an array around it
             return np.float64(total(float(x), radius)) if abs(float(x)) < radius else formula(x[()])
-        size = np.abs(x).ravel()
-        near = (size < radius).nonzero()[0]
-        if len(near) == x.size:
-            return total(x, np.maximum.reduce(size, initial=0.0))
-        value = formula(x)
-        if len(near):
-            value.put(near, total(x.take(near), radius))
-        return value
+        # The first number often shows that not all are near.
+        if x.size and abs(x.flat[0]) < radius and (bound := np.abs(x).max()) < radius:
+            return total(x, bound)
+        return anywhere(x)
 
-    return primitive(_near_zero(list(polynomial.polyder(series)), radius, *rest) if rest else NUMERIC)(evaluate)
+    slope = _near_zero(list(polynomial.polyder(series)), radius, *rest, tabulate=tabulate) if rest else NUMERIC
+    return primitive(slope)(evaluate)
 
 
 #: (exp(x) - 1) / x
@@ -121,7 +129,12 @@ stirling_error = _near_zero(
     _stirling_value,
     _stirling_slope,
     _stirling_curvature,
+    tabulate=True,
 )
+
+#: The first polygamma function and log Gamma, for positive numbers.
+trigamma = primitive(lambda x: polygamma(2, x))(by_octaves(lambda x: polygamma(1, x)))
+log_gamma = primitive(primitive(trigamma)(special.digamma))(by_octaves(special.gammaln))
 
 
 def _rising_by_stirling(n: Array, step: Array) -> Array:
@@ -133,7 +146,7 @@ def _rising_by_stirling(n: Array, step: Array) -> Array:
 
 def _rising_by_gammas(n: Array, step: Array) -> Array:
     start = 1.0 / step
-    return special.gammaln(start + n) - special.gammaln(start) + n * np.log(step)
+    return log_gamma(start + n) - log_gamma(start) + n * np.log(step)
 
 
 #: ``log_rising(n, step)`` is the log of 1 (1 + step) (1 + 2 step) ... with n factors, for any real n. It tends to 0
@@ -149,7 +162,7 @@ def log_pochhammer(x: Array, n: Array) -> Array:
 def log_beta(a: Array, b: Array) -> Array:
     """log B(a, b), without cancellation when one argument is much the larger."""
     small, large = np.where(a < b, a, b), np.where(a < b, b, a)
-    return special.gammaln(small) - log_pochhammer(large, small)
+    return log_gamma(small) - log_pochhammer(large, small)
 
 
 def log_beta_ratio(x: Array, a: Array, b: Array) -> Array:
@@ -160,7 +173,7 @@ def log_beta_ratio(x: Array, a: Array, b: Array) -> Array:
 
 def log_choose(n: Array, k: Array) -> Array:
     """log of the binomial coefficient."""
-    return special.gammaln(n + 1.0) - special.gammaln(k + 1.0) - special.gammaln(n - k + 1.0)
+    return log_gamma(n + 1.0) - log_gamma(k + 1.0) - log_gamma(n - k + 1.0)
 
 
 def softplus(x: Array) -> Array:
