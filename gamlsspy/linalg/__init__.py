@@ -8,7 +8,7 @@ from .border import Pattern, compact
 from .cholesky import Bordered, Cholesky, Elimination, eliminate, factorise
 from .inverse import SelectedInverse, symmetric_root
 from .linear_map import LinearMap
-from .matrix import BlockMatrix, Entries, Penalty, block_diagonal
+from .matrix import BlockMatrix, Entries, Penalty, block_diagonal, inverses
 from .nested import Groups, NestedMatrix
 from .whitening import Whitening, whiten, whiten_from_gram
 
@@ -29,6 +29,7 @@ __all__ = [
     "compact",
     "eliminate",
     "factorise",
+    "inverses",
     "symmetric_root",
     "whiten",
     "whiten_from_gram",

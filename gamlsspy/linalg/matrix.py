@@ -54,6 +54,11 @@ def block_diagonal(blocks: Iterable[np.ndarray]) -> np.ndarray:
     return whole
 
 
+def inverses(blocks: np.ndarray) -> np.ndarray:
+    """The inverse of a matrix, or of each of a stack. LAPACK is slow on single numbers."""
+    return 1 / blocks if blocks.shape[1] == 1 else np.linalg.inv(blocks)
+
+
 def _add(matrix: np.ndarray, a: slice, b: slice, block: np.ndarray | Entries) -> np.ndarray:
     """Add a block to a part of a matrix, and return that part."""
     target = matrix[a, b]

@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from .border import Pattern
 from .cholesky import Cholesky, Elimination, eliminate
 from .inverse import SelectedInverse
-from .matrix import BlockMatrix, Entries, Penalty
+from .matrix import BlockMatrix, Entries, Penalty, inverses
 
 #: Groups are used if, each filled up to the size of the largest, they have under this share of the head's entries.
 _GREATEST_SHARE = 0.25
@@ -94,20 +94,20 @@ class NestedMatrix(BlockMatrix):
             roots = np.linalg.cholesky(stack).diagonal(axis1=1, axis2=2)
         except np.linalg.LinAlgError:
             return None
-        return NestedCholesky(reduced, roots, np.linalg.inv(stack)) if np.isfinite(roots).all() else None
+        return NestedCholesky(reduced, roots, inverses(stack)) if np.isfinite(roots).all() else None
 
 
 class NestedCholesky(Cholesky):
-    """`root` holds only the diagonals of the groups' factors, and `inverses` is the stack of their inverses."""
+    """`root` holds only the diagonals of the groups' factors, and `stack` is their inverses."""
 
-    def __init__(self, reduced: Elimination, root: np.ndarray, inverses: np.ndarray) -> None:
-        packed = reduced.coupling.pattern.packed(inverses)
+    def __init__(self, reduced: Elimination, root: np.ndarray, stack: np.ndarray) -> None:
+        packed = reduced.coupling.pattern.packed(stack)
         super().__init__(reduced, root, NestedInverse(packed, reduced.coupling, reduced.tail_inverse))
-        self.inverses = inverses
+        self.stack = stack
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
         head, groups = self.reduced.reduce(vector), self.reduced.coupling.pattern
-        solved = groups.packed(self.inverses @ groups.stacked(head.reshape(len(head), -1)))
+        solved = groups.packed(self.stack @ groups.stacked(head.reshape(len(head), -1)))
         return self.reduced.extend(solved.reshape(head.shape), vector)
 
     def logdet(self) -> float:

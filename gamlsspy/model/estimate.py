@@ -41,13 +41,13 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
     """Put names on what the fitter found."""
     likelihood, optimum, names = trial.likelihood, trial.optimum, training.spec.family.parameter_names
     layout, fixed = likelihood.layout, slice(0, likelihood.layout.fixed)
-    factors = np.array([optimum.dispersions.get(k, 1.0) for k in range(len(names))])
+    factors = [float(optimum.dispersions.get(k, 1.0)) for k in range(len(names))]
     covariance = (
         optimum.covariance.rescaled(np.sqrt(factors)[layout.owner]) if optimum.dispersions else optimum.covariance
     )
     converged, warnings = judge(training, trial, control.method)
     facts = FitFacts(
-        control=replace(control, report=None),
+        control=replace(control, report=None) if control.report else control,
         global_deviance=optimum.deviance,
         df_fit=sum(p.unpenalised_df for p in trial.predictors.values()) + sum(optimum.edf.values()),
         converged=converged,
@@ -62,7 +62,7 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
             }
             for name, predictor in trial.predictors.items()
         },
-        dispersions={name: float(factors[names.index(name)]) for name in trial.predictors},
+        dispersions={name: factors[names.index(name)] for name in trial.predictors},
     )
     return FittedModel(
         spec=training.spec,
@@ -90,22 +90,24 @@ def _marginal_facts(trial: Trial, facts: FitFacts) -> MarginalFacts | None:
 
 def data_facts(training: TrainingData) -> DataFacts:
     observations, rows = training.observations, training.choice
-    weights = rows.weights if isinstance(rows.weights, str | None) else True
+    if rows.subset is not None or not isinstance(rows.weights, str | None):  # their values are data
+        weights = rows.weights if isinstance(rows.weights, str | None) else True
+        rows = replace(rows, weights=weights, subset=None if rows.subset is None else True)
     return DataFacts(
         nobs=observations.nobs,
         n_dropped=int(training.frame.n_dropped),
         n_atoms=count_atoms(observations, training.spec.family),
         has_denominators=training.spec.family.binomial and np.asarray(training.frame.y).ndim == 2,
-        rows=replace(rows, weights=weights, subset=None if rows.subset is None else True),
+        rows=rows,
         sampling=observations.sampling,
     )
 
 
-def _groups(trial: Trial, covariance: SelectedInverse, dispersions: np.ndarray) -> tuple[GroupEffects, ...]:
+def _groups(trial: Trial, covariance: SelectedInverse, dispersions: list[float]) -> tuple[GroupEffects, ...]:
     """The random effects of each factor, with their errors given those of the fixed coefficients."""
-    layout, optimum, names = trial.likelihood.layout, trial.optimum, trial.likelihood.family.parameter_names
-    if not layout.factors:
+    if not (layout := trial.likelihood.layout).factors:
         return ()
+    optimum, names = trial.optimum, trial.likelihood.family.parameter_names
     errors = LevelErrors(covariance.head, compact(covariance.coupling), layout.fixed)
     moves = optimum.marginal.prior_slopes if optimum.marginal else {}
     groups, directions = [], max(map(len, moves.values()), default=0)
@@ -117,7 +119,7 @@ def _groups(trial: Trial, covariance: SelectedInverse, dispersions: np.ndarray) 
         if len(layout.factors) > 1:
             fixed = covariance.head[: layout.fixed, : layout.fixed]
             variances = covariance.among(places) - np.einsum("qap,qbp->qab", np.dot(loadings, fixed), loadings)
-        scale = np.sqrt(dispersions[layout.owner[places[0]]])
+        scale = np.sqrt(dispersions)[layout.owner[places[0]]]
         prior = block_diagonal(
             prior_covariance(optimum.thetas[key], optimum.prior_scales.get(key, 1.0)) for key in keys
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 
-import pandas as pd
+import numpy as np
 
 from ..exceptions import LimitWarning
 from .random_terms import RandomTerm
@@ -14,9 +14,9 @@ from .training import TrainingData
 
 def check_identifiable(training: TrainingData) -> None:
     """Refuse a random term whose variance could not be told from the response's own spread, or from another term's."""
-    family, observations = training.spec.family, training.observations
     if not any(predictor.randoms for predictor in training.predictors.values()):
         return
+    family, observations = training.spec.family, training.observations
     trials, estimated = observations.row_data.get("bd"), [p for p in family.parameters if p.name in training.predictors]
     has_spread = family.kind != "discrete" and any(parameter.role == "scale" for parameter in estimated)
     is_binary = bool(family.categories) or (trials is not None and trials.max() <= 1)
@@ -48,16 +48,20 @@ def check_identifiable(training: TrainingData) -> None:
 
 def _is_constant_within(training: TrainingData, name: str, term: RandomTerm) -> bool:
     levels = training.linear[name].randoms[training.predictors[name].block_of(term)]
-    return "Intercept" in term.names and levels.lies_within(pd.factorize(training.observations.y)[0])
+    y, examples = training.observations.y, np.empty(levels.size)
+    examples[levels.codes] = y
+    return "Intercept" in term.names and bool((examples[levels.codes] == y).all())
 
 
 def undetermined(trial: Trial) -> list[LimitWarning]:
     """A warning for each random term that the fixed terms can stand in for."""
-    names, found = trial.likelihood.family.parameter_names, trial.optimum.marginal
+    if (found := trial.optimum.marginal) is None:
+        return []
+    names = trial.likelihood.family.parameter_names
     return [
         LimitWarning(
             f"In {names[key[0]]}, the data do not determine the variance of {trial.random_term(key).label}: the "
             "ordinary terms can already give each level its own effect. Drop either it or them."
         )
-        for key in (found.undetermined if found else ())
+        for key in found.undetermined
     ]

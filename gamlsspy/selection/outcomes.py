@@ -180,7 +180,7 @@ class SharedDesign:
             smooths = smooth_table(fitted)
             labels += tuple(f"{label} (smooth)" for label in smooths.index)
             rows = np.concatenate([rows, np.full((len(smooths), 6), [np.nan] * 5 + [0.0])])
-            rows[len(p) :, 2:5] = np.column_stack([smooths[name] for name in FIGURES[2:5]])
+            rows[len(p) :, 2:5] = smooths.to_numpy()[:, [smooths.columns.get_loc(name) for name in FIGURES[2:5]]]
         facts, criteria = fitted.facts, {}
         if (basis := Basis.of([fitted])) != Basis():
             (deviance, df), kind = basis.figures(fitted), "design" if basis.design else basis.random
@@ -258,9 +258,10 @@ class SharedDesign:
             for key, shared in self.predictors.items():
                 values = shared.evaluate(frame.data, caution=False)
                 predictors[key], linear[key] = Predictor.assemble(shared.design, shared.terms, values, frame.weights)
+        data = self.frame.data if seen.all() and not self.settings.keep_models else frame.data
         choice = self._choice_for(frame.weights)
         choice = choice if self.choice.subset is None else replace(choice, subset=np.ones(len(frame.index), dtype=bool))
-        training = TrainingData(spec, frame, frame.data, choice, predictors)
+        training = TrainingData(spec, frame, data, choice, predictors)
         training.linear, training.positions = linear, np.arange(len(frame.index))
         return training
 

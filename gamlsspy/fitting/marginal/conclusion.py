@@ -6,7 +6,7 @@ import numpy as np
 
 from ...design import Key
 from ...likelihood import Point
-from ...linalg import BlockMatrix, Bordered, Penalty, factorise
+from ...linalg import BlockMatrix, Bordered, Penalty, factorise, inverses
 from .. import tolerances as tol
 from ..control import MarginalOptimum, Optimum, Path
 from ..quadratic import Quadratic
@@ -94,7 +94,7 @@ def _conditional(top: MarginalPoint) -> list[np.ndarray]:
     peak, layout = top.integral.peak, top.surface.problem.layout
     assert peak.solved.curved is not None
     total = peak.solved.curved.matrix.plus(peak.penalty)
-    return [np.linalg.inv(total.among(layout.places(keys))) for keys in layout.factors]
+    return [inverses(total.among(layout.places(keys))) for keys in layout.factors]
 
 
 def _edf(smoother: PenaltyTuner, top: MarginalPoint) -> dict[Key, float]:

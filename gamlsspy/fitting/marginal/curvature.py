@@ -13,6 +13,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...design import Key
+from ...linalg import inverses
 from .integral import Integral
 from .variances import VarianceParameters
 
@@ -29,7 +30,7 @@ def closed_form(
     """
     peak, fixed = integral.peak, integral.problem.fixed
     thetas, solved, moves = peak.thetas, peak.solved, variances.moves
-    covariances = {key: np.linalg.inv(theta) for key, theta in thetas.items()}
+    covariances = {key: inverses(theta) for key, theta in thetas.items()}
     jacobian, whole = variances.jacobian(values), variances.entries_of(covariances)
     assert solved.curved is not None
 

@@ -58,12 +58,17 @@ def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
     """The random terms that the fixed terms can stand in for, so that the data say nothing of their variance."""
     problem, found = point.surface.problem, []
     for key in point.surface.variances.entries:
+        levels, where = problem.likelihood.predictors[key[0]].randoms[key[1]], problem.likelihood.layout.columns[key[0]]
+        present = min(
+            np.count_nonzero(np.bincount(own.codes, own.scaled(np.ones(problem.count)) ** 2)) for own in levels.split()
+        )
+        if present > np.count_nonzero(penalty[where] == 0):  # they are too few to give each level its own
+            continue
         # Each term is taken alone, with unit weights, as the question is one of columns.
         own, between = problem.with_fixed({(key[0], key[0]): np.ones(problem.count)}, only=key[0])
         free = (own.diagonal() > 0) & (penalty == 0)
         between = between[problem.places[key]][:, :, free]
         explained = np.einsum("lap,lap->a", between @ np.linalg.pinv(own[np.ix_(free, free)]), between)
-        levels = problem.likelihood.predictors[key[0]].randoms[key[1]]
         total = problem.count if levels.effects is None else (levels.effects**2).sum(axis=1)
         if (explained > (1 - tol.CONFOUNDED) * total).any():
             found.append(key)

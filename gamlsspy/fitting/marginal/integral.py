@@ -9,9 +9,10 @@ from itertools import combinations_with_replacement, product
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ...design import Coded, Key, Part
-from ...linalg import SelectedInverse, block_diagonal, symmetric_root
+from ...linalg import SelectedInverse, block_diagonal
 from .effects import Curved
 from .peak import Peak, Solved
 from .quadrature import Quadrature
@@ -130,10 +131,14 @@ class Integral:
         else:
             solved = Solved.of(self.curved, *problem.with_fixed(self.curved.rows, only=k)).part(where)
         information = solved.information + np.diag(restriction.penalty[where])
-        sign, logdet = np.linalg.slogdet(information)
-        self._height -= logdet / 2 if sign > 0 else np.inf
-        covariance = np.linalg.inv(information) if sign > 0 else information
-        root = symmetric_root(covariance).T  # a row's leverage is the squared length of its net columns times this
+        lower, failed = lapack.dpotrf(information, lower=True)
+        if failed:
+            self._height = -np.inf
+            return
+        self._height -= np.log(lower.diagonal()).sum()
+        root = lapack.dtrtri(lower, lower=True)[
+            0
+        ]  # a row's leverage is the squared length of this times its net columns
         falls = root @ solved.following.T
         leverages = self._leverages = {pair: leverage.copy() for pair, leverage in self._leverages.items()}
         step = max(_CACHED_ENTRIES // len(root), 1)

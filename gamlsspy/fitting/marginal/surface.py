@@ -11,7 +11,7 @@ import numpy as np
 
 from ...design import Block, Dense, LinearPredictor
 from ...likelihood import Curvature, Likelihood, Point
-from ...linalg import BlockMatrix, Penalty
+from ...linalg import BlockMatrix, Penalty, inverses
 from .. import tolerances as tol
 from .curvature import closed_form, expected_information, level_information
 from .effects import MANY_EFFECTS, EffectsProblem
@@ -22,10 +22,15 @@ from .variances import VarianceParameters
 
 #: Over this distance on a log scale, the share of information that factors take from each other changes by under 2%.
 _SAME_SHARES = 0.03
+#: A step of this length changes the information by a few percent, so a Newton step misses a thousandth of its gain.
+_SHORT_STEP = 0.03
 
 
 class MarginalPoint(Point):
     """A point whose second derivatives are worked out only if a step is taken from it."""
+
+    #: An earlier point so near that its closed form served for the step from this one.
+    lender: MarginalPoint | None = None
 
     def __init__(self, surface: MarginalSurface, coefs: np.ndarray, integral: Integral | None) -> None:
         self.surface, self.coefs, self.layout = surface, coefs, surface.layout
@@ -40,7 +45,7 @@ class MarginalPoint(Point):
         for k, score in integral.peak.values.scores.items():
             self.spread[k] = score @ (score if surface.observations.weights is None else score / weights)
         for (k, _), theta in integral.peak.thetas.items():  # effects widen the response, and with it the unit of a step
-            self.spread[k] = 1 / (1 / self.spread[k] + np.linalg.inv(theta).trace() / surface.observations.total_weight)
+            self.spread[k] = 1 / (1 / self.spread[k] + inverses(theta).trace() / surface.observations.total_weight)
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -53,8 +58,8 @@ class MarginalPoint(Point):
 
     def effects_at(self, coefs: np.ndarray, penalty: Penalty) -> np.ndarray:
         """A forecast of the most likely effects at other coefficients, which give them this penalty."""
-        peak = self.integral.peak
-        following, mode = peak.solved.following, peak.mode
+        peak, mode = self.integral.peak, self.integral.mode
+        following = (self.lender or self).integral.peak.solved.following
         effects = mode.effects - following @ (coefs - self.coefs)[: following.shape[1]]
         # A precision that changes much would need the factor at the new one.
         shift = mode.curved.factor.solve(peak.penalty.times(effects) - penalty.times(effects))
@@ -156,7 +161,9 @@ class MarginalSurface(Likelihood):
 
     def information_at(self, point: MarginalPoint) -> np.ndarray:
         anchor, self.anchor = self.anchor, point
-        known = point.known
+        if anchor is not None and self.smoothed and self._lends(anchor.lender or anchor, point):
+            point.lender = anchor.lender or anchor
+        known = (point.lender or point).known
         if anchor is None or not len(self._probed):
             return known
         step, change, guess = point.coefs - anchor.coefs, anchor.gradient - point.gradient, known + self._lacking
@@ -168,6 +175,12 @@ class MarginalSurface(Likelihood):
             half = np.outer(miss - (miss @ step) / (2 * along) * change, change) / along
             self._lacking += half + half.T
         return known + self._lacking
+
+    def _lends(self, earlier: MarginalPoint, point: MarginalPoint) -> bool:
+        """Whether the information barely differs between them, as after the short steps that smoothing asks for."""
+        step = point.coefs - earlier.coefs
+        is_short = abs(step @ earlier.information @ step) < _SHORT_STEP**2 * self.observations.total_weight
+        return bool(is_short) and self.is_near(earlier.coefs, point.coefs, distance=_SHORT_STEP)
 
     def confirmed(self, point: MarginalPoint) -> np.ndarray:
         """The information at a point, measured afresh unless it was measured at nearly the same place."""
@@ -212,9 +225,9 @@ class MarginalSurface(Likelihood):
         problem, layout = self.problem, self.layout
         is_variance = np.arange(layout.size) >= problem.fixed
         bent = ~is_variance & (self.rule is None and problem.level_size < tol.LARGE_LEVEL)
-        first = np.isin(np.arange(layout.size), [where.start for where in layout.columns.values()])
+        first = np.diff(layout.owner, prepend=-1) > 0
         if problem.is_quadratic:
-            bent &= ~np.isin(layout.owner, problem.random)
+            bent &= np.array([k not in problem.random for k in range(len(self.roles))])[layout.owner]
             others = [k for k in problem.likelihood.free if k not in problem.random]
             links = list(self.family.links.values())
             if all(

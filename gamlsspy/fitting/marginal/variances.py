@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...design import Key, LevelPrecision, Thetas
+from ...linalg import inverses
 from .. import tolerances as tol
 
 
@@ -49,7 +50,7 @@ class VarianceParameters:
         """The precision of every random term."""
         roots = {key: self._root(key, parameters) for key in self.entries}
         floors = {key: np.diag(tol.LEAST_VARIANCE * self.errors[key] ** 2) for key in roots}
-        return self.held | {key: np.linalg.inv(root @ root.T + floors[key]) for key, root in roots.items()}
+        return self.held | {key: inverses(root @ root.T + floors[key]) for key, root in roots.items()}
 
     def start(self, thetas: Thetas) -> np.ndarray:
         """The parameters for about these precisions, moved away from zero, where the gradient always vanishes."""
