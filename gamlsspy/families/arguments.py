@@ -35,7 +35,9 @@ def _column(array: Array, shape: Any) -> Array:
     return column
 
 
-def evaluate(function: Callable[..., Array], arrays: Mapping[str, Array], shape: Any = None) -> Array:
+def evaluate(
+    function: Callable[..., Array], arrays: Mapping[str, Array], shape: Any = None, block: int = _BLOCK
+) -> Array:
     """``function(**arrays)`` on the rows without NaN, in blocks of one-dimensional arrays."""
     try:
         shape = np.broadcast(*arrays.values()).shape if shape is None else shape
@@ -49,7 +51,7 @@ def evaluate(function: Callable[..., Array], arrays: Mapping[str, Array], shape:
     gaps = [np.isnan(columns[name]) for name, array in arrays.items() if np.count_nonzero(np.isnan(array))]
     complete = np.flatnonzero(~np.logical_or.reduce(gaps)) if gaps else None
     with np.errstate(all="ignore"):
-        for begin in range(0, flat.size if complete is None else complete.size, _BLOCK):
-            rows = slice(begin, begin + _BLOCK) if complete is None else complete[begin : begin + _BLOCK]
+        for begin in range(0, flat.size if complete is None else complete.size, block):
+            rows = slice(begin, begin + block) if complete is None else complete[begin : begin + block]
             flat[rows] = function(**take(columns, rows))
     return result[()]

@@ -15,6 +15,9 @@ from .types import Array, Columns
 
 __all__ = ["PARAMETER_NAMES", "Family", "Parameter"]
 
+#: Draws at a time. Many families take two kinds of random number in turn, so what a seed gives depends on this.
+_DRAWS = 16384
+
 
 class Family(Completed, ABC):
     """A distribution with named parameters, each with a link.
@@ -123,7 +126,7 @@ class Family(Completed, ABC):
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31 - 1, size=4)
         generator = np.random.default_rng(seed)
-        return evaluate(lambda **row: self.sample_inside(generator, **row), self.validate(params), size)
+        return evaluate(lambda **row: self.sample_inside(generator, **row), self.validate(params), size, _DRAWS)
 
     def mean(self, **params: Any) -> Array:
         """The mean: infinite if one tail is too heavy, and NaN if both are."""
