@@ -161,6 +161,18 @@ def test_large_factors_predict_as_the_mixed_model_equations_do(is_nested):
     assert fit.df_fit == pytest.approx(hat.trace() + 1, rel=1e-6)
 
 
+@pytest.mark.parametrize(("sd", "nodes"), [(0.1, 5), (1.0, 15)])
+def test_few_nodes_are_used_only_where_they_give_the_integral(sd, nodes):
+    data, rng = grouped(200, 3)
+    fit = gamlss("y ~ (1 | g)", family="GA", data=(data := data.assign(y=rng.gamma(8, np.exp(sd * data.u)))))
+    z = np.linspace(-7, 7, 281)[:, None]
+    mu, sigma = np.exp(fit.params.iloc[0] + fit.variance_components().sd.item() * z), np.exp(fit.params.iloc[1])
+    by_level = stats.gamma.logpdf(data.y, sigma**-2, scale=mu * sigma**2).reshape(len(z), -1, 3).sum(axis=2)
+    exact = -2 * special.logsumexp(by_level + stats.norm.logpdf(z) + np.log(0.05), axis=0).sum()
+    assert f"{nodes}-point" in fit.fitted_model.marginal.method.split(", ")[1].split()
+    assert fit.marginal_deviance == pytest.approx(exact, abs=1e-3)
+
+
 def test_a_balanced_between_level_test_is_the_t_test_of_the_means():
     data, _ = grouped(6, 20)
     exact = smf.ols("y ~ b", data.groupby("g").mean()).fit()

@@ -31,8 +31,11 @@ def conclude(
     coarse = likelihood.family.kind == "discrete" and problem.level_size <= tol.FEW_COUNTS
     if surface.restriction is None and not coarse:
         information += errors.few_levels_correction(covariance, slopes)
-    tuner = PenaltyTuner(likelihood, smoother.thetas | top.integral.peak.thetas)
-    final = _joint_model(tuner, top, information)
+    thetas = surface.variances.thetas(top.coefs[fixed.stop :])
+    tuner, effects = PenaltyTuner(likelihood, smoother.thetas | thetas), top.integral.mode.effects
+    if top.source:
+        effects = top.effects_at(top.coefs, problem.layout.penalty(thetas))
+    final = _joint_model(tuner, top, effects, information)
 
     laplace = "exact integral" if problem.is_quadratic else "Laplace's approximation"
     rule = f"{top.integral.rule.count}-point quadrature" if top.integral.rule else laplace
@@ -49,8 +52,11 @@ def conclude(
     # The most likely effect on a spread or a shape is biased, as a variance without its correction for df is.
     means, variances = top.integral.moments()
     is_location = np.array(likelihood.roles)[likelihood.layout.owner] == "location"
-    coefs = np.where(is_location, final.coefs, np.append(final.coefs[fixed], means))
-    if (coefs == final.coefs).all() or np.isinf(conditional_deviance := likelihood.deviance(coefs)):
+    coefs = np.where(
+        is_location, final.coefs, np.append(final.coefs[fixed], means + (effects - top.integral.mode.effects))
+    )
+    is_known = top.source is None and (coefs == final.coefs).all()
+    if is_known or np.isinf(conditional_deviance := likelihood.deviance(coefs)):
         coefs, conditional_deviance = final.coefs, final.point.deviance
     if not path.deviances or abs(path.deviances[-1] - conditional_deviance) > tol.SAME_DEVIANCE:
         path.add("Newton", conditional_deviance)
@@ -69,15 +75,15 @@ def conclude(
     )
 
 
-def _joint_model(tuner: PenaltyTuner, top: MarginalPoint, information: np.ndarray) -> Quadratic:
+def _joint_model(tuner: PenaltyTuner, top: MarginalPoint, effects: np.ndarray, information: np.ndarray) -> Quadratic:
     """A model in all the coefficients and effects, with the marginal gradient and this information on the first."""
     peak, fixed = top.integral.peak, len(information)
-    solved, effects = peak.solved, peak.mode.effects
+    solved = peak.solved
     assert solved.curved is not None
     hessian = solved.curved.matrix.behind(information + solved.between.T @ solved.following, solved.between)
     coefs, gradient = (
         np.append(top.coefs[:fixed], effects),
-        np.append(top.gradient[:fixed], peak.penalty.times(effects)),
+        np.append(top.gradient[:fixed], top.surface.problem.layout.penalty(tuner.thetas).times(effects)),
     )
     layout, deviance = tuner.likelihood.layout, -2 * peak.mode.loglik
     model = tuner.model(Point(coefs, layout, deviance, gradient, hessian, top.spread[:-1], peak.pearson))

@@ -143,7 +143,8 @@ def _climb(
         assert point.surface.latest is not None
         path.add("Newton", -2 * point.surface.latest.integral.mode.loglik)
 
-    model, settled = newton.climb(smoother, point, report, tolerance=tolerance)
+    is_smooth = not point.surface.derivatives.has_cusp
+    model, settled = newton.climb(smoother, point, report, tolerance=tolerance, is_smooth=is_smooth)
     assert isinstance(model.point, MarginalPoint)
     return model.point, settled
 

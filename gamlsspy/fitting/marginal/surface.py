@@ -31,6 +31,8 @@ class MarginalPoint(Point):
 
     #: An earlier point so near that its closed form served for the step from this one.
     lender: MarginalPoint | None = None
+    #: If this point is extrapolated, the one at which its `integral` was taken.
+    source: MarginalPoint | None = None
 
     def __init__(self, surface: MarginalSurface, coefs: np.ndarray, integral: Integral | None) -> None:
         self.surface, self.coefs, self.layout = surface, coefs, surface.layout
@@ -60,10 +62,20 @@ class MarginalPoint(Point):
         """A forecast of the most likely effects at other coefficients, which give them this penalty."""
         peak, mode = self.integral.peak, self.integral.mode
         following = (self.lender or self).integral.peak.solved.following
-        effects = mode.effects - following @ (coefs - self.coefs)[: following.shape[1]]
+        effects = mode.effects - following @ (coefs - (self.source or self).coefs)[: following.shape[1]]
         # A precision that changes much would need the factor at the new one.
         shift = mode.curved.factor.solve(peak.penalty.times(effects) - penalty.times(effects))
         return effects + shift if np.abs(penalty.diagonal / peak.penalty.diagonal - 1).max() < 0.5 else effects
+
+    def extrapolated(self, step: np.ndarray, drift: float) -> MarginalPoint | None:  # type: ignore[override]
+        """None unless the variances barely move, and the step is short enough for an inexact information."""
+        source = self.source or self
+        is_near = self.surface.is_near(source.coefs, self.coefs + step, distance=tol.GREATEST_DRIFT)
+        if not (is_near and step @ self.information @ step < tol.ROUGH_SURFACE):
+            return None
+        other = copy.copy(self)
+        vars(other).update(vars(super().extrapolated(step, drift)), source=source)
+        return other
 
     def with_information(self, information: np.ndarray) -> MarginalPoint:
         """The same point with this as its curvature, from which the next step will be taken."""
@@ -130,7 +142,7 @@ class MarginalSurface(Likelihood):
 
     def restricted(self, point: MarginalPoint, restriction: Restriction) -> MarginalPoint:
         """Turn to the restricted likelihood, whose curvature is about the same, and evaluate it at the same place."""
-        self.restriction = restriction
+        self.restriction, point = restriction, point.source or point
         return MarginalPoint(self, point.coefs, point.integral.under(restriction)).with_information(point.information)
 
     def known_at(self, point: MarginalPoint) -> np.ndarray:
@@ -184,6 +196,7 @@ class MarginalSurface(Likelihood):
 
     def confirmed(self, point: MarginalPoint) -> np.ndarray:
         """The information at a point, measured afresh unless it was measured at nearly the same place."""
+        point = point.source or point
         if self._measurement and self.rule is None and not self.derivatives.has_cusp:
             coefs, lacking = self._measurement
             if self.is_near(coefs, point.coefs, np.union1d(self._probed, np.flatnonzero(self._is_pure))):
