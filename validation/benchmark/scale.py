@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gamlsspy import GAMLSS
+from gamlsspy import GAMLSS, bootstrap, cross_validate, fit_many
 
 from . import cases
 from .runner import THREAD_VARIABLES
@@ -76,6 +76,36 @@ def counts() -> list[Row]:
     return [scoring(f"NBI with 10 covariates (fit {took:.2f} s)", fit(), data, took, None)]
 
 
+def one_row() -> list[Row]:
+    data = cases.sites(2000, 20)
+    row, rows = data[:1], []
+    for title, results in (("GG with pb", fit_chart(data)), ("GA with pb and a known site", fit_sites(data))):
+        took = seconds(lambda results=results: results.zscores(row), 301)
+        rows.append((f"{title}: milliseconds for the z-score of one new row", 1000 * took, None))
+    return rows
+
+
+def refits() -> list[Row]:
+    """What one of many fits costs, beside a fit from the formula."""
+    data, rng = cases.sites(5000, 20), np.random.default_rng(8)
+    results, first = fit_chart(data), seconds(lambda: fit_chart(data), 11)
+    replicate = seconds(lambda: bootstrap(results, 50, progress=False), 3) / 50
+    fold = seconds(lambda: cross_validate(results, 10, progress=False), 3) / 10
+
+    outcomes = {f"y{i}": data["y"] * rng.lognormal(0, 0.05, len(data)) for i in range(30)}
+    wide = data.assign(**outcomes)
+    model = {"sigma_formula": "~ pb(age) + sex", "family": "GG", "data": wide}
+    right = "~ pb(age) + sex + random(site)"
+    alone = seconds(lambda: [GAMLSS(f"{name} {right}", **model).fit() for name in outcomes], 3)
+    together = seconds(lambda: fit_many(right, responses=list(outcomes), progress=False, **model), 3)
+    each = 1000 * together / len(outcomes)
+    return [
+        (f"GG with pb, 5,000 rows ({1000 * first:.0f} ms): a bootstrap replicate over that fit", replicate / first, 1),
+        ("The same: a fold of cross-validation, with its scores, over that fit", fold / first, None),
+        (f"With 20 random sites: fit_many ({each:.0f} ms an outcome) over a loop of fits", together / alone, 1),
+    ]
+
+
 def million() -> list[Row]:
     assert fit_sites(cases.sites(1_000_000, 1000, 1)).converged
     return [("GA with pb in mu and sigma and 1,000 sites, a million rows: peak GiB", peak_gib(), 1.5)]
@@ -123,7 +153,8 @@ def importing() -> list[Row]:
 
 
 MEASUREMENTS = {
-    function.__name__: function for function in (growth, counts, million, levels, ten_million, cores, importing)
+    function.__name__: function
+    for function in (growth, counts, one_row, refits, million, levels, ten_million, cores, importing)
 }
 
 if __name__ == "__main__":
