@@ -136,3 +136,29 @@ def test_the_truncation_of_bct(tau):
     sigma = np.geomspace(0.01, 3, 50)
     exact = stats.t.logpdf(0, tau) - np.log(sigma) - stats.t.logcdf(1 / sigma, tau)
     assert_allclose(families.BCT().logpdf(1.0, mu=1.0, sigma=sigma, nu=1.0, tau=tau), exact, rtol=0, atol=1e-11)
+
+
+def test_moments_of_tails_from_light_to_barely_finite():
+    df, low = np.array([1.02, 1.05, 1.3, 2.05, 2.4, 5.0, 300.0]), 0.5
+    t = stats.t(df)
+    mean = (df + low**2) / (df - 1) * t.pdf(low) / t.sf(low)
+    square = np.where(df > 2, (df + low * (df - 1) * mean) / (df - 2), np.inf)
+    truncated = Distribution(families.truncated("TF", low=low), {"mu": 0, "sigma": 1, "nu": df})
+    assert_allclose(truncated.mean(), mean, rtol=1e-11)
+    assert_allclose(truncated.var(), square - mean**2, rtol=1e-11)
+
+
+@pytest.mark.parametrize("nu", [(0.5, 0.5), (0.3, 1.2), (-2.5, 0.5)])
+def test_box_cox_moments_of_many_rows(nu):
+    sigma, nu = np.random.default_rng(0).uniform([0.08, nu[0]], [0.15, nu[1]], (4000 if nu[0] > 0 else 300, 2)).T
+    many = Distribution("BCCG", {"mu": 20, "sigma": sigma, "nu": nu})
+    mean, variance = many.mean(), many.var()
+    for k in np.flatnonzero(nu > 0)[:2]:
+        s, v = sigma[k], nu[k]
+        raw = [
+            mp.quad(lambda z, p=p, s=s, v=v: abs(1 + s * v * z) ** (p / v) * mp.npdf(z), [-1 / (s * v), -4, 0, 4, 15])
+            for p in (0, 1, 2)
+        ]
+        assert mean[k] == pytest.approx(float(20 * raw[1] / raw[0]), rel=1e-12)
+        assert variance[k] == pytest.approx(float(400 * (raw[2] / raw[0] - (raw[1] / raw[0]) ** 2)), rel=1e-11)
+    assert_array_equal(np.isinf(mean), (nu >= -1) & (nu < 0))

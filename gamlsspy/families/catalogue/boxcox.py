@@ -16,6 +16,7 @@ from ..kernels import Normal, Student, Subbotin, Symmetric
 from ..numerics.continuous import Continuous
 from ..numerics.rows import take
 from ..ranges import POSITIVE, REAL
+from ..special.interpolation import by_series
 from ..special.smooth import expm1_ratio, log1p_ratio
 from ..special.tails import from_smaller, log_difference, swap_where
 from ..starts import mean_sd, resistant_start
@@ -85,13 +86,23 @@ class _BoxCox(Family):
         y = mu * _inverse_box_cox(sigma * np.where(nu < 0, -z, z), nu)
         return np.where(below > 1e-5 * cut, y, np.nan)
 
+    def _unit_moments(self, *shapes: Array) -> Pair:
+        """The mean and variance where mu is 1."""
+        return super().moments(**dict(zip(self.parameter_names, (np.ones(shapes[0].shape), *shapes))))
+
     def moments(self, **params: Array) -> Pair:
         mu, nu = params["mu"], params["nu"]
         limit = np.where(nu < 0, -nu, self._moment_limit(**params))
-        mean, variance = np.full(mu.shape, np.inf), np.full(mu.shape, np.inf)
-        if (rows := limit > 1.0).any():
-            mean[rows], variance[rows] = super().moments(**take(params | {"mu": np.ones(mu.shape)}, rows))
-        return mu * mean, np.where(limit > 2.0, mu * mu * variance, np.inf)
+        found = np.full((2, mu.size), np.inf)
+        for k in (0, 1):
+            if (rows := limit > k + 1.0).any():
+                shapes = [params[name][rows] for name in self.parameter_names[1:]]
+                logs = by_series(lambda *at, k=k: np.log(self._unit_moments(*at)[k]), *shapes)
+                if logs is None:
+                    found[k:, rows] = self._unit_moments(*shapes)[k:]
+                    break
+                found[k, rows] = np.exp(logs)
+        return mu * found[0], np.where(limit > 2.0, mu * mu * found[1], np.inf)
 
 
 class BCCG(_BoxCox):

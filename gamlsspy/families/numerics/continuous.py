@@ -13,7 +13,8 @@ from ..types import Array, Columns, Pair, RowFunction
 from .axis import Axis
 from .quadrature import clenshaw_curtis, log_gauss, log_integral
 from .roots import solve_scores
-from .rows import by_row, central_moments, once_per_distinct_row, take
+from .rows import by_row, central_moments, in_blocks, once_per_distinct_row, take
+from .trapezia import moments_about
 
 _HORIZON = 230.0  # log(1e100): beyond this many scales a tail is taken to follow a power law
 _SEARCH_GRID = np.outer(2.0 ** np.arange(-20, 60), [1.0, -1.0]).ravel()
@@ -23,6 +24,8 @@ _NEAR = 1e-7
 _SHORT_STEPS = {4: (0.0, 2e-3), 8: (2e-3, 0.1), 16: (0.1, 1.0)}
 #: On that rule's last terms, as a share of the tail. The error is as large only at a kink.
 _STEP_TOLERANCE = 1e-11
+#: The sweep for moments is even out to this many scales from the mode, and takes about so many points at a time.
+_UNIT, _SWEEP_WIDTH = 1.5, 16
 #: Gauss's rules for the gap between two points, each good to about 1e-14: its size, the widest gap as a share of the
 #: distance from a kink, and the limit on the last Legendre terms.
 _GAP_RULES = ((6, 0.3, 1e-5), (16, 1.0, 1e-7), (40, 6.0, 1e-7))
@@ -171,11 +174,22 @@ class Continuous:
         centre = transform(self._axis.inverse(start))
         log_f = by_row(self._on_axis, params)
 
-        def moment(direction: float, order: int) -> Array:
-            def weighted(t: Array, rows: Array) -> Array:
-                distance = np.abs(transform(self._axis.inverse(t)) - centre[rows, None])
-                return log_f(t, rows) + order * np.log(distance)
+        def distance(t: Array, rows: Array) -> Array:
+            return transform(self._axis.inverse(t)) - centre[rows, None]
 
-            return np.exp(self._outward(weighted, start, scale, np.full(start.shape, direction)))
+        def swept(rows: Array) -> Array:
+            own = [lambda t, some, f=f: f(t, rows[some]) for f in (log_f, distance)]
+            return moments_about(own[0], own[1], start[rows], _UNIT * scale[rows]).T
 
-        return central_moments(centre, (moment(-1.0, 1), moment(-1.0, 2)), (moment(1.0, 1), moment(1.0, 2)))
+        def part(direction: float, order: int, rows: Array) -> Array:
+            def weighted(t: Array, some: Array) -> Array:
+                return log_f(t, rows[some]) + order * np.log(np.abs(distance(t, rows[some])))
+
+            return np.exp(self._outward(weighted, start[rows], scale[rows], np.full(rows.size, direction)))
+
+        right = in_blocks(swept, _SWEEP_WIDTH, np.arange(start.size)).T
+        left = np.zeros(right.shape)
+        for k, unknown in enumerate(np.isnan(right)):
+            rows = np.flatnonzero(unknown)
+            left[k, rows], right[k, rows] = part(-1.0, k + 1, rows), part(1.0, k + 1, rows)
+        return central_moments(centre, (left[0], left[1]), (right[0], right[1]))

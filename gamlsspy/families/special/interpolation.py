@@ -1,4 +1,4 @@
-"""Quantiles of many similar rows from a few exact ones.
+"""Quantiles, or moments, of many similar rows from a few exact ones.
 
 The rows of one centile share a probability, or nearly, and have shapes in a narrow range. Over so small a box the
 quantile is a low polynomial to rounding error, and that costs a twentieth of SciPy's inverses.
@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy import fft, special
+from scipy import fft
 
 from ..distinct import distinct_rows
 from ..types import Array
@@ -40,30 +40,40 @@ def interpolated(quantile: Callable[..., Array], *arguments: Array) -> Array:
     *shapes, below, above = arguments
     first, kinds = distinct_rows([below, above])
     if 1 < first.size <= _MAX_CENTILES:
-        value = np.empty(below.shape)
+        found = np.empty(below.shape)
         for kind in range(first.size):
-            value[kinds == kind] = interpolated(quantile, *(x[kinds == kind] for x in arguments))
-        return value
-    # A positive shape is taken on the log scale, and the probability as its log odds.
-    logged = [shape.min() > 0 for shape in shapes]
-    coordinates = [np.log(shape) if log else shape for shape, log in zip(shapes, logged)] + [np.log(below / above)]
+            found[kinds == kind] = interpolated(quantile, *(x[kinds == kind] for x in arguments))
+        return found
+    if not (below.min() > 0 and above.min() > 0):
+        value = None
+    elif first.size == 1:
+        value = by_series(lambda *at: quantile(*np.broadcast_arrays(*at, below[:1], above[:1])), *shapes)
+    else:  # the probability is one more shape, as its odds
+        value = by_series(
+            lambda *at: quantile(*at[:-1], at[-1] / (1.0 + at[-1]), 1.0 / (1.0 + at[-1])), *shapes, below / above
+        )
+    return quantile(*arguments) if value is None else value
+
+
+def by_series(function: Callable[..., Array], *shapes: Array) -> Array | None:
+    """A smooth function of order 1, from its values at a few points; None unless that is exact and saves work."""
+    # A positive shape is taken on the log scale.
+    logged, size = [shape.min() > 0 for shape in shapes], shapes[0].size
+    coordinates = [np.log(shape) if log else shape for shape, log in zip(shapes, logged)]
     boxes = [((x.max() + x.min()) / 2, np.ptp(x) / 2) for x in coordinates]
     varied = [k for k, (_, reach) in enumerate(boxes) if reach]
     if not varied:
-        return np.full(below.shape, quantile(*(x[:1] for x in arguments)))
+        return np.full(size, function(*(x[:1] for x in shapes)))
     # Along one axis the larger series needs hardly more time than the smaller, which often fails.
     for count in _NODES[len(varied) == 1 :] if np.isfinite(boxes).all() and len(varied) <= 2 else ():
-        if below.size < _GAIN * count ** len(varied):
+        if size < _GAIN * count ** len(varied):
             break
         grid = np.meshgrid(*(chebyshev.chebpts1(count)[::-1] for _ in varied), indexing="ij")
-        nodes = [np.full(grid[0].size, x[0]) for x in arguments]
+        nodes = [np.full(grid[0].size, x[0]) for x in shapes]
         for k, steps in zip(varied, grid):
             x = boxes[k][0] + boxes[k][1] * steps.ravel()
-            if k < len(shapes):
-                nodes[k] = np.exp(x) if logged[k] else x
-            else:
-                nodes[k:] = special.expit(x), special.expit(-x)
-        series = fft.dctn(quantile(*nodes).reshape(count, -1)) / grid[0].size
+            nodes[k] = np.exp(x) if logged[k] else x
+        series = fft.dctn(function(*nodes).reshape(count, -1)) / grid[0].size
         series[0] /= 2
         series[:, 0] /= 2
         last = np.abs(np.concatenate([series[count - 2 :].ravel(), series[:, count - 2 :].ravel()])).max()
@@ -73,4 +83,4 @@ def interpolated(quantile: Callable[..., Array], *arguments: Array) -> Array:
                 return _chebyshev_sum(places[0], series[:, 0])
             one, other = (chebyshev.chebvander(place, count - 1).T for place in places)
             return np.einsum("in,in->n", series.T @ one, other)
-    return quantile(*arguments)
+    return None
