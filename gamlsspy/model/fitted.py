@@ -226,8 +226,8 @@ class FittedModel:
         """
         if self.marginal is None or not len(self.marginal.covariance_slopes) or self.covariance_choice.df_inference:
             return self.df_inference
-        variance = ((combinations @ self.covariance) * combinations).sum(axis=-1)
-        slopes = (((combinations @ slope) * combinations).sum(axis=-1) for slope in self.marginal.covariance_slopes)
+        variance = np.vecdot(combinations @ self.covariance, combinations)
+        slopes = (np.vecdot(combinations @ slope, combinations) for slope in self.marginal.covariance_slopes)
         with np.errstate(all="ignore"):
             df = 2 * variance**2 / sum(slope**2 for slope in slopes)
         return np.fmax(np.fmin(df, self.df_resid), 1.0)

@@ -98,7 +98,8 @@ def score(
                 "pinball": float(np.mean([mean(gap * (p - (gap < 0))) for p, gap in gaps])),
             }
         # The two tails at y serve every level, and cost less than quantiles.
-        up_to, onward = distribution.cdf(y), distribution.sf(distribution.family.just_below(y))
+        up_to, family = distribution.cdf(y), distribution.family
+        onward = 1 - up_to if family.kind == "continuous" else distribution.sf(family.just_below(y))
     for level in levels:
         tail = (1 - level) / 2
         if observations.censoring_inputs:
