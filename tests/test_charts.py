@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from gamlsspy import ExtrapolationWarning, bootstrap, families, gamlss, lms
+from gamlsspy.prediction import linear
+from gamlsspy.prediction.data import PredictionData
 from gamlsspy.prediction.integrals import expected_value
 
 
@@ -166,3 +168,15 @@ def test_series_are_matched_by_label(sites):
 def test_generalised_r2_credits_nothing_to_an_offset(sites):
     results = gamlss("y ~ offset(log(age))", family="GA", data=sites)
     assert results.generalised_r2() == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + factor(k)", "y ~ pb(x) + (1 | g)"])
+def test_the_covariance_of_predictors_is_that_of_their_written_out_columns(formula):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.random(3000), "k": rng.integers(80, size=3000), "g": rng.integers(12, size=3000)})
+    data["y"] = rng.gamma(5, np.exp(data.x + rng.normal(0, 0.3, 12)[data.g]))
+    fitted = gamlss(formula, "~ x", family="GA", data=data).fitted_model
+    values = PredictionData(fitted, data).values(["mu", "sigma"])
+    loadings = linear.fixed_loadings(fitted, values)
+    expected = loadings @ fitted.covariance @ loadings.swapaxes(1, 2) + linear.known_level_covariance(fitted, values)
+    assert_allclose(linear.eta_covariance(fitted, values), expected, rtol=1e-9, atol=1e-14)

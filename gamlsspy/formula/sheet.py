@@ -21,7 +21,7 @@ class Sheet:
         self.given = given
         self._case: dict[Any, Any] | None = None
         if isinstance(given, pd.Series):
-            self._case, self.index = given.to_dict(), pd.Index([given.name or 0])
+            self._case, self.index = dict(zip(given.index, given.array)), pd.Index([given.name or 0])
         elif isinstance(given, dict) and all(
             isinstance(v, str | float | int) or not np.ndim(v) for v in given.values()
         ):
@@ -73,4 +73,4 @@ def _as_column(value: Any) -> Any:
     """One value as a column. pandas chooses the type of anything but a number or text."""
     if isinstance(value, str):
         return np.array([value], dtype=object)
-    return np.array([value]) if isinstance(value, float | int) else raw_array(pd.Series([value]))
+    return np.array([value]) if isinstance(value, float | int | np.number) else raw_array(pd.Series([value]))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..formula import Matrices
 
@@ -49,12 +50,19 @@ class DesignValues:
 
     def take(self, which: Any) -> DesignValues:
         """Some of the complete rows."""
-        specials = [inputs and {key: value[which] for key, value in inputs.items()} for inputs in self.specials]
+        specials = [inputs and {key: _take(value, which) for key, value in inputs.items()} for inputs in self.specials]
         return DesignValues(self.ordinary.take(which), None if self.offset is None else self.offset[which], specials)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Values of the complete rows put back among all rows, with NaN for the rest."""
         return spread(values, self.complete)
+
+
+def _take(values: Any, which: Any) -> Any:
+    """Some rows of an input. Labels are matched one by one, so a few rows shed those of many others."""
+    values = values[which]
+    is_many = isinstance(values, pd.Categorical) and len(values.categories) > len(values)
+    return values.remove_unused_categories() if is_many else values
 
 
 def spread(values: np.ndarray, complete: np.ndarray | None) -> np.ndarray:

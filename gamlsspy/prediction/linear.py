@@ -68,12 +68,23 @@ def linear_predictor(fitted: FittedModel, name: str, values: DesignValues) -> np
 
 def eta_covariance(fitted: FittedModel, values: Mapping[str, DesignValues]) -> np.ndarray:
     """The covariance of the errors in the parameters' linear predictors: (rows, parameters, parameters)."""
-    found = []
     complete, blocks = in_blocks(values)
+    # Products with the stored columns skip the zeros of factors and splines, which `fixed_loadings` would write out.
+    maps = {name: fitted.predictors[name].to_natural.T for name in values}
+    onward = {name: fitted.covariance[:, fitted.columns[name]] @ maps[name] for name in values}
+    found = []
     for block in blocks:
-        loadings = fixed_loadings(fitted, block)
-        shared = np.einsum("nkp,nmp->nkm", loadings @ fitted.covariance, loadings)
-        found.append(shared + known_level_covariance(fitted, block))
+        covariance, earlier = known_level_covariance(fitted, block), []
+        for k, (name, own) in enumerate(block.items()):
+            columns = fitted.predictors[name].stored_columns(own)
+            following = [rows.on_known(rows.group.loadings).T for rows in group_rows(fitted, name, own)]
+            earlier.append((fitted.columns[name], columns.times(maps[name]), following))
+            moved = sum((fitted.covariance @ part for part in following), columns.times(onward[name]))
+            for m, (where, working, parts) in enumerate(earlier):
+                pairs = [(moved[where], working), *((moved, part) for part in parts)]
+                covariance[:, k, m] += sum(np.einsum("pn,pn->n", *pair) for pair in pairs)
+                covariance[:, m, k] = covariance[:, k, m]
+        found.append(covariance)
     return spread(np.concatenate(found), complete)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from ..design import Coded
 from ..model import FittedModel
 from ..model.rows import effective_size
 from .censored import quantile_residuals
@@ -68,7 +69,8 @@ def residual_summary(fitted: FittedModel, newdata: Any = None, *, rng: Any = Non
 def _central_moments(z: np.ndarray, weights: np.ndarray) -> tuple[float, ...]:
     """The mean, and the mean second, third and fourth powers about it."""
     mean = np.average(z, weights=weights)
-    return float(mean), *(float(np.average((z - mean) ** power, weights=weights)) for power in (2, 3, 4))
+    square = (gap := z - mean) ** 2
+    return float(mean), *(float(np.average(power, weights=weights)) for power in (square, square * gap, square**2))
 
 
 def moments(z: np.ndarray, weights: np.ndarray | None = None) -> pd.Series:
@@ -216,7 +218,7 @@ def _spent(fitted: FittedModel, name: str, parts: list[np.ndarray], xvar: Any) -
         for block in likelihood.row_blocks:
             x = columns.fixed_array(block)
             gram += (x * counts[block]) @ x.T
-            np.add.at(totals, codes[block], (x * counts[block]).T)
+            totals += Coded(codes[block], len(parts), 1.0 * counts[block]).transposed_times(x.T)
         shares = (totals @ np.linalg.pinv(gram, hermitian=True) * totals).sum(axis=1) / list(map(len, parts))
         reach = round(shares.sum())
     own = [term.label for term in predictor.randoms if isinstance(xvar, str) and term.group == xvar]

@@ -20,6 +20,42 @@ DATA = sample()
 FORMULA = "y ~ scale(x) + k * g + flag + factor(k)"
 
 
+@pytest.mark.parametrize(
+    ("column", "formula"),
+    [
+        ([1.5, 2.5, np.nan], "v"),
+        ([1, 2, None], "v"),
+        ([np.float32(0.1), np.float32(0.3)], "factor(v)"),
+        ([2**63 + 1, 2**63 + 2], "factor(v)"),
+        ([True, False, pd.NA], "v"),
+        (["b", "a", None], "v"),
+        ([Decimal("1.5"), Decimal("2")], "v"),
+        ([datetime.date(2020, 1, 1), datetime.date(2021, 1, 1), pd.NaT], "v"),
+        ([pd.Timestamp("2020-01-01", tz="CET"), pd.Timestamp("2021-01-01", tz="CET")], "v"),
+        ([pd.Timedelta(hours=3), pd.Timedelta(days=2)], "v"),
+    ],
+)
+def test_a_single_case_is_read_as_its_row_is(column, formula):
+    data = pd.DataFrame({"y": np.arange(len(column)), "v": column})
+    learned = design(f"y ~ {formula}", data)
+    for value, row in zip(column, learned.evaluate(data).x):
+        for case in ({"v": value}, pd.Series({"v": value, "name": "someone"})):
+            assert_array_equal(learned.evaluate(case).x, [row])
+
+
+@pytest.mark.parametrize("rows", [40, 4000])
+def test_levels_are_found_in_few_rows_and_late_in_many(rows):
+    data = pd.DataFrame({"y": np.arange(rows), "k": [7, 3] * (rows // 2 - 1) + [3, -1]})
+    data = data.assign(t=data.k.map({-1: "a", 3: "b", 7: "c"}), c=pd.Categorical(data.k, [-1, 0, 3, 7]))
+    for term in ("factor(k)", "t", "c"):
+        assert_array_equal(matrix(f"y ~ 0 + {term}", data), data.k.to_numpy()[:, None] == [-1, 3, 7])
+
+
+def test_labels_that_are_not_text_keep_the_order_of_the_frame():
+    data = pd.DataFrame({"b": [1.0, 2, 4], 2020: [3.0, 1, 2], "unused": 0, "a": [0.0, 1, 5]})
+    assert list(build("a ~ `2020` + b", data).data) == ["b", "2020", "a"]
+
+
 def arrow():
     return pytest.importorskip("pyarrow", exc_type=ImportError)
 
