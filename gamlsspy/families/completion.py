@@ -120,6 +120,10 @@ class Completed(Definition):
     def top(self, params: Mapping[str, Array]) -> Array:
         return params["bd"] if self.binomial else self.support.high
 
+    def practical_bottom(self, params: Columns) -> Array:
+        """For each row, the lower end of the support, or a higher point with under 1e-10 of the probability below."""
+        return self.invert(np.zeros(row_count(params)), False, params)
+
     def log_density_anywhere(self, y: Array, **params: Array) -> Array:
         inside = self.support.contains(y) & (y <= self.top(params))
         value = np.full(y.shape, -np.inf)

@@ -23,7 +23,7 @@ def _flattened(function: Callable[[Array, Columns], Array], params: Columns) -> 
 def _swept(family: Family, invert: Callable[[Array, bool, Columns], Array], y: Array, params: Columns) -> Array:
     """The score from densities, laid out about the quantiles that ``invert`` gives. NaN where that fails."""
     support, log_density = family.support, family.densities(params)
-    ends = family.invert(np.zeros(y.size), False, params), family.invert(np.ones(y.size), False, params)
+    ends = family.practical_bottom(params), family.invert(np.ones(y.size), False, params)
     quantile = _flattened(lambda p, row: invert(p, False, row), params)
 
     def density(points: Array, rows: Array) -> Array:

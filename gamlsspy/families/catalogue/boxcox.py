@@ -14,13 +14,13 @@ import numpy as np
 from ..base import Family, Parameter
 from ..kernels import Normal, Student, Subbotin, Symmetric
 from ..numerics.continuous import Continuous
-from ..numerics.rows import take
+from ..numerics.rows import by_row, take
 from ..ranges import POSITIVE, REAL
 from ..special.interpolation import by_series
 from ..special.smooth import expm1_ratio, log1p_ratio
 from ..special.tails import from_smaller, log_difference, swap_where
 from ..starts import mean_sd, resistant_start
-from ..types import Array, Pair
+from ..types import Array, Columns, Pair, RowFunction
 from ..warped import Parts, Warped
 from .common import positive, real
 from .symmetric import student_information, subbotin_information
@@ -28,6 +28,8 @@ from .symmetric import student_information, subbotin_information
 _MEDIAN = Parameter("mu", "identity", POSITIVE, "median, nearly")
 _LOG_MEDIAN = replace(_MEDIAN, link="log")
 _SHAPE = (positive("sigma", "coefficient of variation, nearly"), real("nu", "Box-Cox power: 1 is symmetric", 0.5))
+#: About the error of a moment that is integrated across a cusp, which its interpolation cannot improve on.
+_MOMENT_ERROR = 3e-12
 
 
 def _box_cox(log_y: Array, power: Array) -> Array:
@@ -54,11 +56,21 @@ class _BoxCox(Family):
         """The information about the location and log scale of the kernel."""
         return 1.0, 2.0
 
-    def log_density(self, y: Array, mu: Array, sigma: Array, nu: Array, **shape: Array) -> Array:
-        kernel, log_ratio = self._kernel(**shape), np.log(y) - np.log(mu)
+    def _with_constant(self, mu: Array, sigma: Array, nu: Array, **shape: Array) -> Columns:
+        """The parameters, and the term of the log-density that does not depend on y."""
+        kernel = self._kernel(**shape)
         log_kept = np.where(nu == 0, 0.0, kernel.log_cdf(1.0 / (sigma * np.abs(nu))))
-        constant = kernel.log_peak() - np.log(sigma) - log_kept
+        return {"mu": mu, "sigma": sigma, "nu": nu, **shape, "constant": kernel.log_peak() - np.log(sigma) - log_kept}
+
+    def _log_density(self, y: Array, mu: Array, sigma: Array, nu: Array, constant: Array, **shape: Array) -> Array:
+        kernel, log_ratio = self._kernel(**shape), np.log(y) - np.log(mu)
         return kernel.log_shape(_box_cox(log_ratio, nu) / sigma) + nu * log_ratio + constant - np.log(y)
+
+    def log_density(self, y: Array, mu: Array, sigma: Array, nu: Array, **shape: Array) -> Array:
+        return self._log_density(y, **self._with_constant(mu, sigma, nu, **shape))
+
+    def densities(self, params: Columns) -> RowFunction:
+        return by_row(self._log_density, self._with_constant(**params))
 
     def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
         centre, spread = resistant_start(np.log(y), weights)
@@ -88,7 +100,8 @@ class _BoxCox(Family):
 
     def _unit_moments(self, *shapes: Array) -> Pair:
         """The mean and variance where mu is 1."""
-        return super().moments(**dict(zip(self.parameter_names, (np.ones(shapes[0].shape), *shapes))))
+        params = dict(zip(self.parameter_names, (np.ones(shapes[0].shape), *shapes)))
+        return Continuous(self._log_density, POSITIVE).moments(self._with_constant(**params))
 
     def moments(self, **params: Array) -> Pair:
         mu, nu = params["mu"], params["nu"]
@@ -97,7 +110,7 @@ class _BoxCox(Family):
         for k in (0, 1):
             if (rows := limit > k + 1.0).any():
                 shapes = [params[name][rows] for name in self.parameter_names[1:]]
-                logs = by_series(lambda *at, k=k: np.log(self._unit_moments(*at)[k]), *shapes)
+                logs = by_series(lambda *at, k=k: np.log(self._unit_moments(*at)[k]), *shapes, tolerance=_MOMENT_ERROR)
                 if logs is None:
                     found[k:, rows] = self._unit_moments(*shapes)[k:]
                     break

@@ -117,6 +117,11 @@ class DEL(Counts):
     def sums_tails(self) -> bool:
         return True
 
+    def practical_bottom(self, params: Columns) -> Array:
+        # The count is at least its Poisson part, whose lower tail is lighter than a normal one.
+        rate = params["mu"] * params["nu"]
+        return np.floor(np.maximum(rate - 6.5 * np.sqrt(rate), 0.0))
+
     def steps(self, mu: Array, sigma: Array, nu: Array) -> Steps:
         def advance(y: float, mass: Array, state: Columns) -> None:
             # The ratio of successive probabilities is (rate + rest) / (y + 1). All the terms are positive.

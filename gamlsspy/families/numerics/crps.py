@@ -172,7 +172,7 @@ def of_counts(mass: RowFunction, quantile: RowFunction, y: Array, ends: Pair, le
         found = sweep.run(rows, position[rows], high[rows])
         position[rows] += _RUN
         left = 1.0 - sweep.below[rows]
-        worthwhile = (run == 0) | (found > left) | (high[rows] - position[rows] < 4 * _RUN)
+        worthwhile = ((run == 0) & (found > 0.1 * TRIM)) | (found > left) | (high[rows] - position[rows] < 4 * _RUN)
         if not (rows := rows[(left > 0.1 * TRIM) & (position[rows] <= high[rows]) & worthwhile]).size:
             break
     score = sweep.score.copy()

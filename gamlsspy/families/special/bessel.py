@@ -9,6 +9,7 @@ from ..ranges import Interval
 from ..types import Array
 from .bessel_integral import log_bessel_jet, order_scale
 from .jets import traced_jet
+from .panels import by_panels
 from .smooth import LOG_2, horner
 
 #: The shapes nu for which the derivatives of `log_bessel` in its order keep at least eight digits.
@@ -16,8 +17,8 @@ ORDERS = Interval(-1e6, 1e6)
 
 _TERMS = 11
 _ASYMPTOTIC_FROM = 30.0
-#: The polynomials of half-integer orders are quicker than SciPy on this many points, and stay finite above this x.
-_MANY, _NO_OVERFLOW = 512, 1e-8
+#: On this many points the integral is quicker than SciPy.
+_MANY = 256
 
 
 def _debye_table() -> Array:
@@ -44,25 +45,22 @@ def _asymptotic(order: Array, x: Array, radius: Array) -> Array:
     return order * np.arcsinh(order / x) - excess - 0.5 * np.log1p(excess / x) + np.log1p(series)
 
 
-def _elementary(degree: Array, x: Array) -> Array:
-    """For the order ``degree`` + 1/2, where the function is the log of a polynomial in 1 / x."""
-    step, value = 1.0 / x, np.ones(x.shape)
-    before, current = value.copy(), value.copy()
-    for n in range(1, int(degree.max()) + 1):
-        before += (2 * n - 1) * step * current
-        before, current = current, before
-        np.copyto(value, current, where=degree == n)
-    return np.log(value)
-
-
-def _direct(order: Array, x: Array) -> Array:
-    if x.size >= _MANY and x.min() > _NO_OVERFLOW and np.all(order - 0.5 == np.floor(order)):
-        return _elementary(order - 0.5, x)
+def _by_scipy(order: Array, x: Array) -> Array:
     value = np.log(special.kve(order, x))
     overflow = value == np.inf
     if overflow.any():
         value = np.where(overflow, special.gammaln(order) - LOG_2 + order * np.log(2.0 / x) + x, value)
     return value + 0.5 * np.log(x * (2.0 / np.pi))
+
+
+@by_panels
+def _direct(log_x: Array, order: Array) -> Array:
+    if np.size(log_x) < _MANY:
+        return _by_scipy(order, np.exp(log_x))
+    value = log_bessel_jet(order, log_x)[0]
+    if (rows := np.isnan(value)).any():
+        value[rows] = _by_scipy(np.broadcast_to(order, rows.shape)[rows], np.exp(log_x[rows]))
+    return value
 
 
 def log_bessel(order: Array, log_x: Array) -> Array:
@@ -72,18 +70,18 @@ def log_bessel(order: Array, log_x: Array) -> Array:
     """
     if is_traced(order, log_x):
         return traced_jet(log_bessel_jet, order_scale, order, log_x)
-    order, x = np.broadcast_arrays(np.abs(order), np.exp(log_x))
+    order, x, log_x = np.broadcast_arrays(np.abs(order), np.exp(log_x), log_x)
     radius = np.sqrt(order * order + x * x)
     if not radius.max(initial=0.0) < np.inf:
         radius = np.hypot(order, x)  # which is several times slower, but does not overflow
     far = radius > _ASYMPTOTIC_FROM
     if not far.any():
-        return _direct(order, x)
+        return _direct(log_x, order)
     if far.all():
         return _asymptotic(order, x, radius)
     value = np.empty(x.shape)
     value[far] = _asymptotic(order[far], x[far], radius[far])
-    value[~far] = _direct(order[~far], x[~far])
+    value[~far] = _direct(log_x[~far], order[~far])
     return value
 
 

@@ -55,7 +55,7 @@ def interpolated(quantile: Callable[..., Array], *arguments: Array) -> Array:
     return quantile(*arguments) if value is None else value
 
 
-def by_series(function: Callable[..., Array], *shapes: Array) -> Array | None:
+def by_series(function: Callable[..., Array], *shapes: Array, tolerance: float = _TOLERANCE) -> Array | None:
     """A smooth function of order 1, from its values at a few points; None unless that is exact and saves work."""
     # A positive shape is taken on the log scale.
     logged, size = [shape.min() > 0 for shape in shapes], shapes[0].size
@@ -77,7 +77,7 @@ def by_series(function: Callable[..., Array], *shapes: Array) -> Array | None:
         series[0] /= 2
         series[:, 0] /= 2
         last = np.abs(np.concatenate([series[count - 2 :].ravel(), series[:, count - 2 :].ravel()])).max()
-        if last < _TOLERANCE * max(1.0, abs(series[0, 0])):
+        if last < tolerance * max(1.0, abs(series[0, 0])):
             places = [(coordinates[k] - boxes[k][0]) / boxes[k][1] for k in varied]
             if len(places) == 1:
                 return _chebyshev_sum(places[0], series[:, 0])
