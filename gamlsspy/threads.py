@@ -21,7 +21,9 @@ ROW_BLOCK = 8192
 #: From this many rows work is shared among threads. Its blocks are then large, so that they seldom wait for each other.
 MANY_ROWS, THREAD_BLOCK = 250_000, 8 * ROW_BLOCK
 #: NumPy lets other threads run during a product only if it has over 500 results.
-_PARTS = 512
+_RESULTS = 512
+#: Under this many vectors, their products with another are quickest one by one.
+_FEW_VECTORS = 6
 #: Python runs one thread at a time between NumPy's operations, so more threads than this only wait for each other.
 _MOST_THREADS = 4
 _cores = cache(cpu_count)
@@ -86,6 +88,10 @@ def dots(array: np.ndarray, vector: np.ndarray) -> Any:
     """``array @ vector``. A long product is taken in parts, so that it neither holds up threads nor starts BLAS's."""
     if len(vector) <= ROW_BLOCK:
         return array @ vector
-    whole = len(vector) - len(vector) % _PARTS
-    parts = array[..., :whole].reshape(*array.shape[:-1], _PARTS, whole // _PARTS)
-    return np.vecdot(parts, vector[:whole].reshape(_PARTS, -1)).sum(axis=-1) + array[..., whole:] @ vector[whole:]
+    matrix = np.atleast_2d(array)
+    count = -(-_RESULTS // max(len(matrix), 1))
+    whole = len(vector) - len(vector) % count
+    parts = matrix[:, :whole].reshape(len(matrix), count, whole // count).swapaxes(0, 1)
+    others = vector[:whole].reshape(count, 1, -1)
+    sums = np.vecdot(parts, others) if len(matrix) < _FEW_VECTORS else (parts @ others.swapaxes(1, 2))[..., 0]
+    return sums.sum(axis=0).reshape(array.shape[:-1]) + array[..., whole:] @ vector[whole:]

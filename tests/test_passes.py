@@ -109,3 +109,13 @@ def test_threads_do_not_change_a_fit(formula, monkeypatch):
         results = gamlss(formula, family="GA", data=data)
         found.append([*results.params, *results.bse])
     assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("rare", [0, 2])
+def test_a_fit_that_starts_from_a_sample_of_the_rows_ends_at_the_same_maximum(rare):
+    data = sample(60_000).assign(y=lambda d: np.random.default_rng(1).negative_binomial(2, 1 / (1 + d["y"])))
+    data.loc[data.index[data["y"] > 0][:rare], "g"] = "rare"  # a level that the sample lacks
+    results, whole = (gamlss("y ~ x + g", "~ z", family="NBI", data=data, start_from=s) for s in (None, {"sigma": 1}))
+    assert results.converged
+    assert_allclose(results.params, whole.params, atol=1e-6)
+    assert_allclose(results.bse, whole.bse, rtol=1e-5)

@@ -42,6 +42,7 @@ def columns_of(right, **options):
         "pb(year, by=z) + g",
         "pb(year) + a",
         "pbc(x) + g",
+        "a + b + factor(w) + g + x + a:z",
     ],
 )
 def test_stored_columns_multiply_as_the_array_does(right):

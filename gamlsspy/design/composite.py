@@ -44,8 +44,7 @@ class Mapped(Columns):
         stored = self.map.times(coefs.T).T
         total = self.pieces[0].times(stored[..., self.spans[0]], rows)
         for piece, span in zip(self.pieces[1:], self.spans[1:]):
-            if (own := stored[..., span]).any():  # a fit starts from the intercept alone
-                total += piece.times(own, rows)
+            total += piece.times(stored[..., span], rows)
         return total
 
     def transposed_times(self, values: np.ndarray, rows: slice = EVERY_ROW) -> np.ndarray:

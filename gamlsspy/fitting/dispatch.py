@@ -11,7 +11,7 @@ from ..design import Thetas
 from ..families import Truncated
 from ..families.mixtures import mixture_of
 from ..likelihood import Likelihood
-from . import joint, mixtures
+from . import joint, mixtures, rules
 from .control import Control, Optimum
 from .smoothing import PenaltyTuner
 
@@ -20,29 +20,40 @@ from .smoothing import PenaltyTuner
 _PILOT_SHARE, _PILOT_ROWS, _PILOT_ROWS_EACH = 25, 1000, 40
 #: It is worth making only if it leaves out most of the rows.
 _LEAST_SAVING = 8
+#: Without tail probabilities, the fixed cost of one more fit is repaid from this many rows.
+_MANY_ROWS = 50_000
 
 
 def search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], thetas: Thetas) -> Optimum:
     """The maximum of the penalised likelihood. The arguments are those of `joint.search`."""
     if mixture_of(likelihood.family):
         return mixtures.search(likelihood, control, start, thetas)
-    has_tails = likelihood.observations.censoring_inputs or isinstance(likelihood.family, Truncated)
-    if has_tails and not start and (found := _from_pilot(likelihood, control)):
+    if not start and _suits_pilot(likelihood, control) and (found := _from_pilot(likelihood, control)):
         return found
     return joint.search(likelihood, control, start, thetas)
 
 
-def _from_pilot(likelihood: Likelihood, control: Control) -> Optimum | None:
-    """A maximum reached from a fit to a sample of the rows; None if there are few rows, or anything is in doubt.
+def _pilot_size(likelihood: Likelihood) -> int:
+    return max(len(likelihood.observations) // _PILOT_SHARE, _PILOT_ROWS, _PILOT_ROWS_EACH * likelihood.layout.size)
 
-    Tail probabilities are dear, and the start values know nothing of censoring, so the first steps are best taken
-    on few rows.
+
+def _suits_pilot(likelihood: Likelihood, control: Control) -> bool:
+    """Whether the first steps are best taken on a sample of the rows.
+
+    That is so sooner with tail probabilities, which are dear, and of which the start values know nothing. Where RS runs
+    to the end it is quick, and is left to stop where R does.
     """
-    count = len(likelihood.observations)
-    size = max(count // _PILOT_SHARE, _PILOT_ROWS, _PILOT_ROWS_EACH * likelihood.layout.size)
-    plain = control.method == "auto" and not (control.report or likelihood.smoothed or likelihood.family.restarts)
-    if not plain or count < _LEAST_SAVING * size:
-        return None
+    count, family = len(likelihood.observations), likelihood.family
+    has_tails = likelihood.observations.censoring_inputs or isinstance(family, Truncated)
+    if count < (0 if has_tails else _MANY_ROWS) or count < _LEAST_SAVING * _pilot_size(likelihood):
+        return False
+    follows_r = rules.runs_rs_to_the_end(likelihood) and not has_tails
+    return control.method == "auto" and not (control.report or likelihood.smoothed or family.restarts or follows_r)
+
+
+def _from_pilot(likelihood: Likelihood, control: Control) -> Optimum | None:
+    """A maximum reached from a fit to a sample of the rows; None if anything is in doubt."""
+    count, size = len(likelihood.observations), _pilot_size(likelihood)
     sample = mixtures.on_rows(likelihood, np.sort(np.random.default_rng(0).integers(count, size=size)))
     pilot = joint.search(sample, control, {}, {})
     if pilot.troubles:

@@ -33,15 +33,13 @@ def cycles(
     likelihood = tuner.likelihood
     tolerance = tol.ROUGH * likelihood.observations.total_weight if rough else tol.INNER_TOLERANCE
     exact = [k for k in visit if rules.is_least_squares(likelihood, k)]
-    held: Request = visit[:1], "scoring"
-    point = likelihood.evaluate(coefs, *held)
+    point = likelihood.evaluate(coefs, visit[:1], "scoring")
     while True:
         before = point.deviance
         for k, following in zip(visit, (*visit[1:], visit[0])):
-            own: Request = (k,), "scoring"
             for _ in range(tol.WARM_UP_STEPS if rough else tol.INNER_STEPS):
-                if held != own:
-                    point = likelihood.evaluate(point.coefs, *(held := own))
+                if point.layout.active != (k,):
+                    point = likelihood.evaluate(point.coefs, (k,), "scoring")
                 model = tuner.model(point)
                 if math.isinf(point.deviance):
                     point = replace(point, deviance=likelihood.deviance(point.coefs))
@@ -49,12 +47,13 @@ def cycles(
                 model, _ = tuner.retuned(model)
                 if model.gain < tol.NOTHING:
                     break
-                wanted = own
+                wanted: Request = (k,), "scoring"
                 if model.gain < tolerance or k in exact:
-                    is_final = k == visit[-1] and abs(before - point.deviance) + model.gain < final_fall
+                    # With one parameter in all, the next cycle only confirms this one.
+                    fall = abs(before - point.deviance) * (len(likelihood.free) > 1) + model.gain
+                    is_final = k == visit[-1] and fall < final_fall
                     wanted = (likelihood.free, "observed") if is_final else ((following,), "scoring")
                 previous, point = point, _step(model, wanted, rough and not likelihood.derivatives.stated[k])
-                held = own if point is previous else wanted
                 if k in exact:
                     break
                 if abs(previous.deviance - point.deviance) < tolerance and (

@@ -141,7 +141,7 @@ class Likelihood(RowLikelihood):
     ) -> _Share:
         """The sums over a batch: its rows, and their predictors at the last pass. Threads can call this."""
         (rows, last), layout, program = batch, plan.layout, plan.program
-        etas = [last[k] if same else self.eta(k, coefs, rows) for k, same in enumerate(kept)]
+        etas = [last[k] if same else self._eta(k, coefs, rows) for k, same in enumerate(kept)]
         outputs = iter(self._batch_outputs(program, prepared, etas, rows))
         weights = None if self.observations.weights is None else self.observations.weights[rows]
         count, totals = rows.stop - rows.start, np.zeros(layout.size + 2 * len(kept))
@@ -162,6 +162,13 @@ class Likelihood(RowLikelihood):
             total = np.add.reduce(_weigh(values, weights, count))
             totals[layout.size + len(kept) + k] = total / self.observations.total_weight
         return _Share(deviance, totals, curvatures, etas)
+
+    def _eta(self, k: int, coefs: np.ndarray, rows: slice) -> Any:
+        """A predictor that has only its intercept yet is a scalar, and so then are most of RS's weights."""
+        predictor, own = self.predictors[k], coefs[self.layout.owned[k]]
+        if predictor.intercept and not (np.count_nonzero(own[1:]) or isinstance(predictor.offset, np.ndarray)):
+            return own[0] + predictor.offset
+        return self.eta(k, coefs, rows)
 
     def _batch_outputs(self, program: RowProgram, prepared: Prepared, etas: list[Any], rows: slice) -> list[Any]:
         """`outputs` on any number of rows, computed in blocks that stay in the processor's cache."""

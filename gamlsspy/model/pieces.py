@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from .smooth_terms import Inputs, SmoothTerm, naming
 _LEAST_SPARSITY = 4
 #: A smooth term is kept as a table of its distinct rows if it has at most this many, or twice as many as columns.
 _FEW_VALUES = 100
+#: Factors share a piece of up to the root of the rows over this many codes, so that its products stay small.
+_ROOT_ROWS_A_CODE = 2
 #: B-splines sum to 1 within this, which is a few units of rounding.
 _ROUNDING = 1e-14
 
@@ -30,6 +33,11 @@ class Piece(NamedTuple):
     def of_dense(cls, x: np.ndarray, natural: np.ndarray) -> Piece:
         return cls(Dense.of(x), sparse.eye_array(len(x), format="coo"), natural)
 
+    @property
+    def is_factor(self) -> bool:
+        """Whether each stored row is a single 1."""
+        return isinstance(self.columns, Coded) and self.columns.multiplier is None
+
     def with_intercept(self) -> Piece | None:
         """The piece that also gives the predictor's first column, of ones; None unless each stored row sums to 1."""
         columns, (size, count) = self.columns, self.table.shape
@@ -37,7 +45,7 @@ class Piece(NamedTuple):
             sums = columns.values @ np.ones(self.entries)
             if not 1 - _ROUNDING < sums.min() <= sums.max() < 1 + _ROUNDING:
                 return None
-        elif not isinstance(columns, Coded) or columns.multiplier is not None:
+        elif not self.is_factor:
             return None
         places = np.append(self.table.row, np.arange(size)), np.append(self.table.col, np.full(size, count))
         table = sparse.coo_array((np.append(self.table.data, np.ones(size)), places), (size, count + 1))
@@ -49,9 +57,29 @@ class Piece(NamedTuple):
         return self.columns.values.shape[1] if isinstance(self.columns, Banded) else 1
 
 
-def is_sparse(term: TermColumns) -> bool:
-    entries = 1 if term.values is None else term.values.shape[1]
-    return term.codes is not None and len(term.source) >= _LEAST_SPARSITY * entries
+def ordinary_pieces(terms: Sequence[TermColumns], rows: int) -> list[Piece]:
+    """The ordinary terms that are worth keeping sparse.
+
+    Products cost a pass over the rows for each pair of pieces. So factors with few levels share one piece, whose
+    codes are the combinations of their levels.
+    """
+    pieces: list[Piece] = []
+    most = rows**0.5 / _ROOT_ROWS_A_CODE
+    for piece in sorted((term_piece(t) for t in terms if t.codes is not None), key=lambda p: p.columns.width):
+        last = pieces[-1] if pieces else None
+        if last and last.is_factor and piece.is_factor and last.columns.width * piece.columns.width <= most:
+            pieces[-1] = _crossed(last, piece)
+        else:
+            pieces.append(piece)
+    return [piece for piece in pieces if len(piece.natural) >= _LEAST_SPARSITY * piece.entries]
+
+
+def _crossed(a: Piece, b: Piece) -> Piece:
+    assert isinstance(a.columns, Coded) and isinstance(b.columns, Coded)
+    slow, fast = np.divmod(np.arange(a.columns.size * b.columns.size), b.columns.size)
+    table = sparse.coo_array(np.hstack([a.table.toarray()[slow], b.table.toarray()[fast]]))
+    codes = a.columns.codes * b.columns.size + b.columns.codes
+    return Piece(Coded(codes, len(slow)), table, np.append(a.natural, b.natural))
 
 
 def term_piece(term: TermColumns) -> Piece:

@@ -17,7 +17,7 @@ from scipy import sparse
 from ..design import Columns, Dense, Mapped, Repeated, find_repeats, gram
 from ..linalg import LinearMap, Whitening, whiten, whiten_from_gram
 from .design_values import DesignValues
-from .pieces import Piece, is_sparse, smooth_piece, term_piece
+from .pieces import Piece, ordinary_pieces, smooth_piece
 from .smooth_terms import SmoothTerm
 
 #: Equal rows are kept once if that leaves at most one row in this many.
@@ -79,7 +79,7 @@ class StoredDesign:
         rows, cost = len(self.values), _dense_cost(len(self.values), self.width)
         if cost < max(_NEGLIGIBLE, _sparse_cost(rows, [1, 1])):
             return []
-        pieces = [term_piece(term) for term in self.values.ordinary.terms if is_sparse(term)]
+        pieces = ordinary_pieces(self.values.ordinary.terms, rows)
         for term, inputs in zip(self.terms, self.values.specials):
             if isinstance(term, SmoothTerm) and term.curves and (piece := smooth_piece(term, inputs)):
                 pieces.append(piece)
@@ -97,9 +97,9 @@ class StoredDesign:
     @cached_property
     def _rest(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The columns that are in no sparse piece: their positions, their centres, and their values about those."""
-        ordinary = [(i, term.columns) for i, term in enumerate(self.values.ordinary.terms) if not is_sparse(term)]
+        taken = {j for piece in self.pieces for j in piece.natural.tolist()}
+        ordinary = [(i, t.columns) for i, t in enumerate(self.values.ordinary.terms) if t.columns.start not in taken]
         natural = [j for _, columns in ordinary for j in range(columns.start, columns.stop)]
-        taken = {int(piece.natural[0]) for piece in self.pieces}
         smooths = [
             (term, inputs)
             for term, inputs in zip(self.terms, self.values.specials)
