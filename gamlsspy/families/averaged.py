@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from . import catalogue
+from .arguments import evaluate
 from .averaged_quantiles import SolvedByScores
 from .base import Family
 from .mixtures import mixture_of
@@ -243,7 +244,15 @@ class Averaged(SolvedByScores):
         guess = np.minimum(axis.inverse(median + np.sign(z) * distance), self.top(params))
         return np.where((guess > low) & (guess < high), guess, y[0])
 
+    def mean(self, **params: Any) -> Array:
+        return evaluate(lambda **row: self._moments(row, with_variance=False)[0], params)
+
     def moments(self, **params: Array) -> Pair:
+        return self._moments(params, with_variance=True)
+
+    def _moments(self, params: Columns, with_variance: bool) -> Pair:
+        """The mean, and the variance if it is wanted, since that may need finer rules."""
+
         def plain(row: Columns) -> Pair:
             mean, variance, _ = np.broadcast_arrays(*self.family.moments(**self._given(row)), next(iter(row.values())))
             return mean, variance
@@ -252,18 +261,19 @@ class Averaged(SolvedByScores):
             # The distance d from the centre is half the difference of two smooth positive functions.
             mean, variance = plain(row)
             d = (mean - row["centre of the response"]) / row["unit of the response"]
-            square = np.maximum(variance, 0.0) / row["unit of the response"] ** 2 + d * d
-            logs = np.array([np.arcsinh(d), -np.arcsinh(d), np.log(square)])
-            return np.where(np.isnan(logs), np.inf, np.maximum(logs, -700.0))
+            logs = [size := np.arcsinh(d), -size]
+            if with_variance:
+                logs.append(np.log(np.maximum(variance, 0.0) / row["unit of the response"] ** 2 + d * d))
+            return np.fmin(np.maximum(logs, -700.0), np.inf)  # NaN counts as infinite
 
         def averaged(columns: Columns) -> Pair:
             mean, variance = plain(columns)
             centre = np.where(np.isfinite(mean), mean, 0.0)
             unit = np.where((variance > 0) & (variance < np.inf), np.sqrt(variance), np.abs(centre) + (centre == 0))
             frame = {"centre of the response": centre, "unit of the response": unit}
-            up, down, square = np.exp(self._average(Integrand(flat(parts), 3), columns | frame))
+            up, down, *square = np.exp(self._average(Integrand(flat(parts), 2 + with_variance), columns | frame))
             shift = 0.5 * (up - down)
-            return centre + unit * shift, unit * unit * (square - shift * shift)
+            return centre + unit * shift, unit * unit * ((square[0] if square else np.nan) - shift * shift)
 
         return self._by_row(plain, averaged, params, True)
 

@@ -85,7 +85,7 @@ def _contrasted(terms: list[Term], shapes: dict[str, Shape], intercept: bool) ->
     Contrasts suffice where an earlier term covers the rest of the term; otherwise every level gets a column. With
     no intercept, the first factor takes its place.
     """
-    earlier = {frozenset[str]()}
+    earlier: set[frozenset[str]] = {frozenset()}
     for term in terms:
         whole, choices = factors(term), []
         for node in term:

@@ -77,6 +77,7 @@ class Factor:
         return np.append(np.asarray(table, dtype=float), np.nan)[self.codes]
 
     def categorical(self) -> pd.Categorical:
+        # Python's own strings are matched and read back sooner than those that pandas would infer.
         labels = pd.Index(self.levels, object if self.levels and isinstance(self.levels[0], str) else None)
         return pd.Categorical.from_codes(self.codes, labels, ordered=self.kind == "ordered", validate=False)
 
