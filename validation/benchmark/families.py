@@ -2,7 +2,7 @@
 
 python -m validation.benchmark.families [NAME ...]
 
-Exits with 1 if a family takes over ten times as long as BCT, or if its time grows with the size of the counts.
+Exits with 1 if a family takes over ten times as long as BCT at any size of counts, or if its time grows with them.
 """
 
 import sys
@@ -78,12 +78,11 @@ def main(names: list[str]) -> int:
         return times.sum() / unit
 
     for name in names or PARAMS:
-        if report(name, 1.0) > LIMIT:
+        ratios = [report(name, factor) for factor in (1.0, *(LARGER if has_large_counts(name) else ()))]
+        if max(ratios) > LIMIT:
             misses.append(f"{name} takes over {LIMIT:g} times as long as BCT.")
-        if has_large_counts(name):
-            large, huge = (report(name, factor) for factor in LARGER)
-            if huge > GROWTH * large:
-                misses.append(f"The time of {name} grows with the size of the counts.")
+        if len(ratios) > 1 and ratios[2] > GROWTH * ratios[1]:
+            misses.append(f"The time of {name} grows with the size of the counts.")
     print("", *misses or ["Every family is within its limits."], sep="\n")
     return int(bool(misses))
 

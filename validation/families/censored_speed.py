@@ -8,6 +8,7 @@ in processor time on one thread, and include reading the formula.
 
 import time
 import timeit
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -25,12 +26,21 @@ PARAMS = {
     "TF": {"sigma": 1, "nu": 6},
     "NBI": {"sigma": 0.4},
 }
+#: These have cdfs that are integrated or summed, and are timed on few rows only.
+NUMERICAL = {
+    "SN1": {"sigma": 1, "nu": 2},
+    "SICHEL": {"sigma": 0.5, "nu": 1},
+    "GIG": {"sigma": 0.5, "nu": 1},
+    "SEP1": {"sigma": 1, "nu": 1, "tau": 1.6},
+    "ST1": {"sigma": 1, "nu": 1, "tau": 6},
+}
 
 
-def ratio(name, rows):
+def times(name, rows):
+    """Seconds for the censored fit, and for the uncensored one."""
     family, rng = families.get_family(name), np.random.default_rng(1)
     data = pd.DataFrame(rng.normal(size=(rows, 3)), columns=list("abc"))
-    y = family.rvs(rng=rng, mu=family.links["mu"].inverse(1 + 0.3 * data["a"]), **PARAMS[name])
+    y = family.rvs(rng=rng, mu=family.links["mu"].inverse(1 + 0.3 * data["a"]), **(PARAMS | NUMERICAL)[name])
     limit = np.quantile(y, rng.uniform(0.4, 1, rows), method="lower")
     data = data.assign(y=y, t=np.minimum(y, limit), seen=y <= limit)
 
@@ -38,8 +48,11 @@ def ratio(name, rows):
         timer = timeit.Timer(lambda: GAMLSS(f"{left} ~ a + b + c", data, family=family).fit(), timer=time.process_time)
         return min(timer.repeat(5, 1))
 
-    return seconds("Surv(t, seen)") / seconds("y")
+    return seconds("Surv(t, seen)"), seconds("y")
 
 
 if __name__ == "__main__":
-    print(pd.DataFrame({name: {n: ratio(name, n) for n in (500, 5000, 50000)} for name in PARAMS}).round(1))
+    warnings.simplefilter("ignore")
+    ratios = {name: {n: np.divide(*times(name, n)) for n in (500, 5000, 50000)} for name in PARAMS}
+    print(pd.DataFrame(ratios).round(1))
+    print(pd.DataFrame({name: times(name, 500) for name in NUMERICAL}, ["censored", "uncensored"]).round(3))
