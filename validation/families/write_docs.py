@@ -51,7 +51,10 @@ counts.rvs(size=(1000, 2), rng=1)
 row. A parameter outside its domain, or a probability outside [0, 1], is a `ValueError`.
 
 The cdfs of GIG, SEP, SEP1, SEP2, ST1 and ST2 are integrated numerically, and those of several count families are
-summed. They cost 10 to 100 times as much as a closed form, and a quantile as much as one to four cdfs.
+summed. They cost 10 to 100 times as much as a closed form, and a quantile as much as one to four cdfs. On many
+rows, small counts are summed by a recurrence, which is quicker than a closed form. A row's result can therefore depend
+on the other rows in its last few digits, about the twelfth. The log-probability of a count y has a rounding error of
+up to about 1e-14 y, so a quantile in the tens of millions can be off by one, and larger ones by more.
 
 ## Likelihoods with several maxima
 
