@@ -112,7 +112,7 @@ def _rounding_step(y: np.ndarray) -> float:
 
 def average_density(seen: Seen, points: np.ndarray) -> np.ndarray:
     """The fitted density of the response at some points, averaged over the rows."""
-    seen = seen.thinned(_DENSITY_ROWS).unmixed(_UNMIXED_ROWS)
+    seen = seen.thinned(_DENSITY_ROWS).unmixed(4 * _UNMIXED_ROWS)  # a density shows ripples sooner than a bin
     density = seen.distribution.pdf(points[:, None])
     if seen.entry is not None:
         density = density * (points[:, None] > seen.entry) / seen.distribution.sf(seen.entry)
