@@ -108,7 +108,7 @@ class pcat(BuiltIn):
         information = design.T @ design
         size = len(information)
         # The common level belongs to the intercept, if there is one, and does not affect differences.
-        level = 0.0 if np.abs(design.sum(axis=1)).max() > 1e-6 * np.abs(design).max() else 1 / size
+        level = 0.0 if np.linalg.norm(design.sum(axis=1)) > 1e-6 * np.linalg.norm(design) else 1 / size
         covariance = np.linalg.inv(information + (information.trace() / size or 1.0) * (ANCHOR * np.eye(size) + level))
         effects, groups, loss = covariance @ (design.T @ target), np.arange(size), 0.0
         stages = [(loss, self._with_groups(groups.tolist()))]

@@ -97,3 +97,11 @@ def test_pcat_finds_the_best_grouping():
     assert len(gamlss("y ~ x + pcat(f, lambda=1000)", data=data).get_smooth().groups) == 1
     with pytest.raises(ValueError, match="'z' was not in the fit"):
         results.predict({"f": ["z"], "x": [0]})
+
+
+def test_pcat_merges_levels_that_other_terms_already_separate():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.random(300), "f": rng.choice(list("abcd"), 300)})
+    data["y"] = rng.normal(np.sin(4 * data.x) + (data.f == "a"))
+    with_it, without = (gamlss(f"y ~ 0 + pb(x, by=f){more}", data=data) for more in (" + pcat(f)", ""))
+    assert with_it.aic == pytest.approx(without.aic, abs=0.01)
