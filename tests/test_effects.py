@@ -55,6 +55,17 @@ def test_means_average_over_the_weighted_rows(counts):
         assert_allclose([row.estimate, row.std_error], np.ravel([expected.predicted, expected.se]), rtol=1e-5)
 
 
+def test_means_over_many_levels_are_statsmodels():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(50, 1, 6000), "a": rng.integers(60, size=6000).astype(str)})
+    data["count"] = rng.poisson(np.exp(0.3 * data.x - 14))
+    results = gamlss("count ~ a + x", family="PO", data=data, c_crit=1e-10)
+    theirs = smf.poisson("count ~ a + x", data).fit(disp=0)
+    for row in results.marginal_means("a")[::20].itertuples():
+        expected = theirs.get_prediction(data.assign(a=row.a), average=True)
+        assert_allclose([row.estimate, row.std_error], np.ravel([expected.predicted, expected.se]), rtol=1e-5)
+
+
 def by_differences(results, function):
     """A function of `params`, and its standard error."""
     params, steps = results.params.to_numpy(), np.diag(1e-4 * results.bse)

@@ -8,7 +8,7 @@ from .columns import Banded, Coded, Columns, Dense, Levels
 from .composite import Mapped, Repeated, part_of
 from .layout import Key, Layout, Part, Thetas
 from .precision import LambdaRule, LevelPrecision, Precision, Ridge
-from .products import cross, gram
+from .products import cross, gram, product
 from .repeats import find_repeats
 
 __all__ = [
@@ -33,4 +33,5 @@ __all__ = [
     "find_repeats",
     "gram",
     "part_of",
+    "product",
 ]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from ..design import Coded
 from ..model import FittedModel
 from ..prediction import centiles
 from ..prediction.data import PredictionData
@@ -40,7 +40,8 @@ def centile_bands(
     if simultaneous:
         rows = PredictionData(fitted, newdata, random, bd, caution=False)
         check_points(len(rows.index))
-        each = (summed(rows, Quantity.centile(fitted.family, c), sparse.eye_array(len(rows.index))) for c in labels)
+        alone = Coded(np.arange(len(rows.index)), len(rows.index))
+        each = (summed(rows, Quantity.centile(fitted.family, c), alone) for c in labels)
         alpha = min(estimates.simultaneous_alpha(alpha) for estimates in each)
     if method != "profile" or not profile.applies(fitted):
         return centiles.centile_bands(fitted, newdata, cent, alpha, random=random, bd=bd, method=method, **draws)

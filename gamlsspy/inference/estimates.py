@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from ..design import Coded
 from ..linalg import symmetric_root
 from ..model import DesignValues, FittedModel
 from ..model.asymmetry import is_pure
 from ..prediction.data import PredictionData
 from ..prediction.effect_spread import variance_slopes
 from ..prediction.integrals import expected_value
-from ..prediction.linear import fixed_loadings, group_rows
+from ..prediction.linear import group_rows, summed_loadings
 from ..prediction.uncertainty import interval_within
-from ..threads import ROW_BLOCK
 from .quantities import Quantity
 
 #: Slopes are central differences over this much of a predictor that is a pure number, and otherwise over this share of
@@ -101,30 +101,30 @@ class Estimates:
 
 
 @np.errstate(all="ignore")
-def summed(rows: PredictionData, quantity: Quantity, weights: Any) -> Estimates:
-    """`weights`, a sparse (m, rows) matrix, times the quantity on those rows."""
-    fitted, names, weights = rows.fitted, quantity.needs(rows.family), sparse.csc_array(weights)
+def summed(rows: PredictionData, quantity: Quantity, sums: Coded) -> Estimates:
+    """Weighted sums of the quantity. `sums` gives the one that each row is in, and its weight there."""
+    fitted, names = rows.fitted, quantity.needs(rows.family)
     etas = {name: rows.column(eta) for name, eta in rows.etas(names).items()}
     value = quantity.at(rows, etas)
-    on_coefs = np.zeros((weights.shape[0], len(fitted.coefs)))
-    others = sparse.csr_array((weights.shape[0], _places(fitted)[-1]))
+    on_coefs = np.zeros((sums.size, len(fitted.coefs)))
+    others = sparse.csr_array((sums.size, _places(fitted)[-1]))
     for name, own in rows.values(names).items():
         step = slope_step(fitted, name)
         up, down = (quantity.at(rows, etas | {name: etas[name] + shift}) for shift in (step, -step))
-        moving = weights @ sparse.diags_array((up - down) / (2 * step))
-        moving = sparse.csc_array(moving if own.complete is None else moving[:, own.complete])
-        for block in (slice(start, start + ROW_BLOCK) for start in range(0, len(own), ROW_BLOCK)):
-            on_coefs += moving[:, block] @ fixed_loadings(fitted, {name: own.take(block)})[:, 0]
+        moving = replace(sums, multiplier=sums.scaled((up - down) / (2 * step)))
+        moving = moving if own.complete is None else moving.take(own.complete)
+        on_coefs += summed_loadings(fitted, name, own, moving)
         others += _level_errors(fitted, name, own, moving)
         if quantity.function and name in rows.uncertain:
             slopes, variances = np.nan_to_num(variance_slopes(fitted, name, own)), rows.variances
             if slopes.any():
                 change = _STEP * (variances[name] + np.abs(slopes).max(axis=0))
                 moved = quantity.at(rows, etas, variances | {name: variances[name] + change})
-                part = sparse.csr_array(weights @ (np.where(change > 0, (moved - value) / change, 0.0) * slopes).T)
+                rates = np.where(change > 0, (moved - value) / change, 0.0) * slopes
+                part = sparse.csr_array(sums.transposed_times(rates.T))
                 part.resize(others.shape)
                 others += part
-    return Estimates(fitted, weights @ value, on_coefs, others)
+    return Estimates(fitted, sums.transposed_times(value), on_coefs, others)
 
 
 def slope_step(fitted: FittedModel, name: str) -> float:
@@ -144,10 +144,10 @@ def _places(fitted: FittedModel) -> list[int]:
     return np.cumsum([variances, shared, *(group.values.size for group in fitted.groups)]).tolist()
 
 
-def _level_errors(fitted: FittedModel, name: str, values: DesignValues, moving: sparse.csc_array) -> sparse.csr_array:
+def _level_errors(fitted: FittedModel, name: str, values: DesignValues, moving: Coded) -> sparse.csr_array:
     """How sums that move so with each row's predictor move with the errors of its known levels."""
     ends = _places(fitted)
-    found = sparse.csr_array((moving.shape[0], ends[-1]))
+    found = sparse.csr_array((moving.size, ends[-1]))
     for rows in group_rows(fitted, name, values):
         known, count = np.flatnonzero(rows.codes >= 0), len(rows.group.prior)
         if not len(known):
@@ -155,10 +155,9 @@ def _level_errors(fitted: FittedModel, name: str, values: DesignValues, moving: 
         start = ends[1 + [id(group) for group in fitted.groups].index(id(rows.group))]
         own = rows.on_known(symmetric_root(rows.group.noise))[known]
         columns = start + count * rows.codes[known, None] + np.arange(count)
-        found += moving @ sparse.csr_array(
-            (own.ravel(), (np.repeat(known, count), columns.ravel())), shape=(len(values), ends[-1])
-        )
+        places = np.repeat(moving.codes[known], count), columns.ravel()
+        found += sparse.csr_array((moving.take(known).scaled(own.T).T.ravel(), places), shape=found.shape)
         if rows.group.common.size:
-            shared = sparse.coo_array(moving @ rows.on_known(rows.group.common))
+            shared = sparse.coo_array(moving.transposed_times(rows.on_known(rows.group.common)))
             found += sparse.csr_array((shared.data, (shared.row, ends[0] + shared.col)), shape=found.shape)
     return found

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from ..design import Coded
 from ..formula import quote, warn
 from ..model import FittedModel
 from ..model.span import NotEstimableWarning
@@ -132,8 +132,8 @@ class Population:
 
     def crossed(self, settings: pd.DataFrame) -> Population:
         """A copy of the rows for each of these settings, each making groups of its own."""
-        base, count = self.without(settings.columns.tolist()) if len(settings.columns) else self, len(settings)
-        size = len(base.data)
+        base = self.without(settings.columns.tolist()) if settings.columns.isin(self.data.columns).any() else self
+        count, size = len(settings), len(base.data)
         data = base.data.take(np.tile(np.arange(size), count)).reset_index(drop=True)
         data = data.assign(**{name: column.array.repeat(size) for name, column in settings.items()})
         codes = (base.codes + len(self.groups) * np.arange(count)[:, None]).ravel()
@@ -143,11 +143,10 @@ class Population:
     def average(self, quantity: Quantity, factors: Any = 1.0, caution: bool = False) -> Estimates:
         """Each group's weighted mean of the quantity, times one of `factors` on each row."""
         count = len(self.data)
-        weights = sparse.csc_array(
-            (self.weights * factors, self.codes, np.arange(count + 1)), (len(self.groups), count)
-        )
-        blocks = (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK))
-        return reduce(add, (summed(self.rows(self.data[own], caution), quantity, weights[:, own]) for own in blocks))
+        sums = Coded(self.codes, len(self.groups), self.weights * factors)
+        blocks = np.split(np.arange(count), range(_BLOCK, count, _BLOCK))
+        parts = (summed(self.rows(self.data.take(own), caution), quantity, sums.take(own)) for own in blocks)
+        return reduce(add, parts)
 
     def averages(self, quantity: Quantity, settings: pd.DataFrame, caution: bool = True) -> Estimates:
         """The `average` with the rows at each of these settings: all groups for the first, and so on."""

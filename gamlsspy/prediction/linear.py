@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from ..design import Coded, product
 from ..model import DesignValues, FittedModel, GroupEffects
 from ..model.design_values import spread
 from ..threads import ROW_BLOCK
@@ -106,6 +108,19 @@ def fixed_loadings(fitted: FittedModel, values: Mapping[str, DesignValues]) -> n
         for rows in group_rows(fitted, name, own):
             loadings[:, k] += rows.on_known(rows.group.loadings)
     return loadings
+
+
+def summed_loadings(fitted: FittedModel, name: str, values: DesignValues, sums: Coded) -> np.ndarray:
+    """Weighted `sums` of one parameter's `fixed_loadings`, without writing out each row's: (sums, coefs)."""
+    predictor, found = fitted.predictors[name], np.zeros((sums.size, len(fitted.coefs)))
+    natural = product(sums, predictor.stored_columns(values), np.ones(len(values)))
+    found[:, fitted.columns[name]] = natural @ predictor.to_natural
+    for rows in group_rows(fitted, name, values):
+        known = rows.codes >= 0
+        for effect, loadings in zip(rows.effects.T, rows.group.loadings.swapaxes(0, 1)):
+            places = sums.codes[known], rows.codes[known]
+            found += sparse.coo_array((sums.scaled(effect)[known], places), (sums.size, len(loadings))) @ loadings
+    return found
 
 
 def common_loadings(fitted: FittedModel, parts: list[GroupRows], count: int) -> np.ndarray:
