@@ -57,7 +57,7 @@ def test_means_average_over_the_weighted_rows(counts):
 
 def test_means_over_many_levels_are_statsmodels():
     rng = np.random.default_rng(0)
-    data = pd.DataFrame({"x": rng.normal(50, 1, 6000), "a": rng.integers(60, size=6000).astype(str)})
+    data = pd.DataFrame({"x": rng.normal(50, 1, 6000), "a": pd.Categorical(rng.integers(60, size=6000))})
     data["count"] = rng.poisson(np.exp(0.3 * data.x - 14))
     results = gamlss("count ~ a + x", family="PO", data=data, c_crit=1e-10)
     theirs = smf.poisson("count ~ a + x", data).fit(disp=0)
