@@ -45,7 +45,7 @@ def cycles(
                     point = replace(point, deviance=likelihood.deviance(point.coefs))
                     break
                 model, _ = tuner.retuned(model)
-                if model.gain < tol.NOTHING:
+                if model.gain < (model.noise if likelihood.is_tall else tol.NOTHING):
                     break
                 wanted: Request = (k,), "scoring"
                 if model.gain < tolerance or k in exact:

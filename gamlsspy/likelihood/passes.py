@@ -115,6 +115,19 @@ class Likelihood(RowLikelihood):
         self._last = _Pass(keys, etas, plan, point)
         return point
 
+    def whole_eta(self, k: int, coefs: np.ndarray) -> Any:
+        """`eta` on all the rows, from the last pass if that had it, and otherwise with the help of threads."""
+        if self.scalar[k] or len(self.batches) == 1:
+            return self.eta(k, coefs)
+        last, found = self._last, np.empty(len(self.observations))
+        is_kept = coefs[self.layout.owned[k]].tobytes() == last.keys[k]
+
+        def fill(batch: tuple[slice, list[Any]]) -> None:
+            found[batch[0]] = batch[1][k] if is_kept else self.eta(k, coefs, batch[0])
+
+        list(in_order(fill, list(zip(self.batches, last.etas)), len(found)))
+        return found
+
     def _plan(self, active: tuple[int, ...], curvature: Curvature) -> _Plan:
         layout, cells = self.layout_of(active), self.cells if self.counts is None else None
         flags = self.scalar if cells is None else tuple(flag or k in cells.parts for k, flag in enumerate(self.scalar))

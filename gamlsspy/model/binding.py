@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..formula import Special, explain_text
+from ..formula import ModelFrame, Special, explain_text
 from ..terms import random
 from ..terms.calls import construct
 from ..terms.options import TextInput
@@ -15,7 +15,16 @@ from .random_terms import BAR, RandomTerm
 from .smooth_terms import SmoothTerm, naming, term_class
 
 
-def learn_term(
+def learn_terms(
+    specials: Sequence[Special], inputs: Sequence[Any], frame: ModelFrame, known: dict[str, SmoothTerm]
+) -> list[SmoothTerm | RandomTerm]:
+    """One formula's terms. `known` has the smooths of the frame's other formulas by label, and gains these."""
+    terms = [known.get(s.label) or _learn_term(s, own, frame.weights, frame.scope) for s, own in zip(specials, inputs)]
+    known |= {term.label: term for term in terms if isinstance(term, SmoothTerm)}
+    return terms
+
+
+def _learn_term(
     special: Special, inputs: Any, weights: np.ndarray | None, scope: Mapping[str, Any]
 ) -> SmoothTerm | RandomTerm:
     with naming(special.label):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,8 +26,8 @@ from .span import Span
 from .specification import Specification, check_parameter
 from .training import TrainingData, require_rows
 
-#: The type that pandas gives to labels. Stating it saves the time of inferring it.
-_TEXT = pd.Index([""]).dtype
+#: pandas takes a twentieth of a small fit's time to make an index of text, and refits have the same labels.
+_index_of = lru_cache(maxsize=32)(pd.Index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +200,7 @@ class FittedModel:
 
     @cached_property
     def names(self) -> pd.Index:
-        return pd.Index(coefficient_names(self.predictors), _TEXT)
+        return _index_of(tuple(coefficient_names(self.predictors))).view()
 
     @property
     def params(self) -> pd.Series:

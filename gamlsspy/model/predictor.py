@@ -13,7 +13,6 @@ import pandas as pd
 from ..design import Block, Columns, LinearPredictor, part_of
 from ..formula import Design, Sheet
 from ..linalg import Whitening, block_diagonal
-from .binding import learn_term
 from .design_values import DesignValues
 from .random_terms import RandomTerm
 from .smooth_terms import Curve, SmoothTerm
@@ -37,18 +36,10 @@ class Predictor:
     means: np.ndarray  # of the natural columns, over the training rows
 
     @classmethod
-    def learn(
-        cls, design: Design, values: DesignValues, weights: np.ndarray | None, scope: Mapping[str, Any]
-    ) -> tuple[Predictor, LinearPredictor]:
-        """The predictor and its training columns."""
-        terms = [learn_term(call, inputs, weights, scope) for call, inputs in zip(design.specials, values.specials)]
-        return cls.assemble(design, terms, values, weights)
-
-    @classmethod
     def assemble(
         cls, design: Design, terms: list[SmoothTerm | RandomTerm], values: DesignValues, weights: np.ndarray | None
     ) -> tuple[Predictor, LinearPredictor]:
-        """The same, for terms that are already learned."""
+        """The predictor and its training columns, given a learned term for each of the design's specials."""
         terms = [replace(t, curves=[replace(c) for c in t.curves]) if isinstance(t, SmoothTerm) else t for t in terms]
         smooths = [term for term in terms if isinstance(term, SmoothTerm)]
         curves = [curve for smooth in smooths for curve in smooth.curves]

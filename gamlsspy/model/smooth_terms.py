@@ -20,11 +20,11 @@ from ..terms.calls import UnknownOption
 from ..terms.groups import levels_of
 from ..terms.labels import known_positions
 from ..terms.penalties import diagonalise
-from ..threads import in_order, slices
+from ..threads import THREAD_BLOCK, in_order, slices
 
 MAX_CURVES = 100
 #: A basis is evaluated on at most this many rows at a time, and this many entries.
-_BLOCK, _BLOCK_CELLS = 32768, 2**22
+_BLOCK, _BLOCK_CELLS = THREAD_BLOCK, 2**22
 #: From this many rows a sparse basis repays the cost of setting it up.
 _MANY_ROWS = 5000
 #: A value this far outside a training range, as a share of it, is rounding and not extrapolation.

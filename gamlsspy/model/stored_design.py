@@ -16,6 +16,7 @@ from scipy import sparse
 
 from ..design import Columns, Dense, Mapped, Repeated, find_repeats, gram
 from ..linalg import LinearMap, Whitening, whiten, whiten_from_gram
+from ..threads import MANY_ROWS, over_rows
 from .design_values import DesignValues
 from .pieces import Piece, ordinary_pieces, smooth_piece
 from .smooth_terms import SmoothTerm
@@ -38,7 +39,7 @@ def _dense_cost(rows: int, width: int) -> float:
 def _sparse_cost(rows: int, entries: Sequence[int]) -> float:
     """The same for pieces with these numbers of entries in a row."""
     pairs = len(entries) * (len(entries) + 1) / 2
-    return rows * (0.25 * sum(entries) ** 2 + 2 * pairs) + 15_000 * pairs + 30_000
+    return rows * (0.25 * sum(entries) ** 2 + 2 * pairs) + 25_000 * pairs + 100_000
 
 
 def dense_columns(terms: Sequence[Any], values: DesignValues, width: int) -> np.ndarray:
@@ -46,7 +47,10 @@ def dense_columns(terms: Sequence[Any], values: DesignValues, width: int) -> np.
     if width * len(values) > MAX_CELLS:
         raise ValueError(f"{width:,} columns on {len(values):,} rows are over the limit of {MAX_CELLS:,} entries.")
     x = np.empty((width, len(values)))
-    values.ordinary.write(x.T)
+    if len(values) < MANY_ROWS:
+        values.ordinary.write(x.T)
+    else:
+        list(over_rows(lambda rows: values.ordinary.take(rows).write(x.T[rows]), len(values)))
     for term, inputs in zip(terms, values.specials):
         if isinstance(term, SmoothTerm) and term.curves:
             term.fill(inputs, x)
@@ -168,7 +172,9 @@ class StoredDesign:
         if self.codes is not None:
             weights = self.repeats if weights is None else np.bincount(self.codes, weights)
         if not self.pieces:
-            return np.add.reduce(self._x, axis=1) / self.rows if weights is None else self._x @ weights / weights.sum()
+            if weights is None:
+                return sum(over_rows(lambda rows: np.add.reduce(self._x[:, rows], axis=1), self.rows)) / self.rows
+            return self._x @ weights / weights.sum()
         if self._gram is not None and self.intercept and (weights is None or weights is self.repeats):
             return self._gram[0] / self.rows + self._rest[1]
         weights = self._counts if weights is None else weights

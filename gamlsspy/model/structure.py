@@ -33,7 +33,7 @@ class Trial:
     optimum: Optimum
 
     def etas(self) -> dict[int, Any]:
-        return {k: self.likelihood.eta(k, self.optimum.coefs) for k in self.likelihood.free}
+        return {k: self.likelihood.whole_eta(k, self.optimum.coefs) for k in self.likelihood.free}
 
     def thetas_for(self, name: str, other: Predictor) -> Thetas:
         """The penalties, renumbered for another form of one parameter, which may have more blocks or fewer."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import BSpline
 
-from ..threads import ROW_BLOCK, over_rows, slices
+from ..threads import over_rows
 from .base import CONSTANT, BuiltIn
 from .options import choice, distinct_values, flag, interval, listed, number
 
@@ -67,15 +67,15 @@ class Spline(BuiltIn):
         width, density = self.degree + 1, (len(self.knots) - 1) / (self.knots[-1] - self.knots[0])
         first, values = np.empty(len(x), dtype=np.intp), np.empty((len(x), width))
 
-        def fill(batch: slice) -> None:
-            for rows in slices(batch.start, batch.stop, 2 * ROW_BLOCK):
-                position = (x[rows] - self.knots[self.degree]) * density
-                first[rows] = whole = np.minimum(np.trunc(position), self.size - width)
-                powers = np.empty((width, len(position)))
-                powers[0], powers[1] = 1.0, position - whole
-                for power in range(2, width):
-                    np.multiply(powers[power - 1], powers[1], out=powers[power])
-                powers.T.dot(_even_pieces(self.degree), out=values[rows])
+        def fill(rows: slice) -> None:
+            powers = np.empty((width, rows.stop - rows.start))
+            position = np.subtract(x[rows], self.knots[self.degree], out=powers[1])
+            position *= density
+            position -= np.minimum(position, self.size - width, out=first[rows], casting="unsafe")
+            powers[0] = 1.0
+            for power in range(2, width):
+                np.multiply(powers[power - 1], position, out=powers[power])
+            np.matmul(powers.T, _even_pieces(self.degree), out=values[rows])
 
         list(over_rows(fill, len(x)))
         return first, values

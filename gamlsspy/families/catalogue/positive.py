@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
+from ...autodiff import primitive
 from ..base import Family, Parameter
 from ..composition import Reparameterised
 from ..kernels import Gumbel, LogBessel, LogGamma, LogitBeta, Normal
@@ -19,6 +20,14 @@ from .common import MEAN, positive, real, solved_for_shapes
 
 #: A difference under this share of its terms has lost five digits, and is integrated from the density instead.
 _CANCELLED = 1e-5
+#: From this sigma^2, the rounding of y / mu moves a gamma log-density by under 1e-12.
+_WIDE = 0.01
+
+
+@primitive(None, lambda ratio, *_: ratio, None)
+def _less_one(ratio: Array, log_ratio: Array, r: Array) -> Array:
+    """ratio - 1, to the accuracy that division by r needs. The exact way takes most of a fit's time."""
+    return ratio - 1.0 if np.minimum.reduce(r, None, initial=_WIDE) >= _WIDE else np.expm1(log_ratio)
 
 
 class EXP(LogLocationScale):
@@ -57,7 +66,8 @@ class GA(Family):
 
     def log_density(self, y: Array, mu: Array, sigma: Array) -> Array:
         log_ratio, r = np.log(y) - np.log(mu), sigma * sigma
-        return (log_ratio - np.expm1(log_ratio)) / r - (np.log(sigma) + stirling_error(r)) - (np.log(y) + LOG_SQRT_2PI)
+        kernel = log_ratio - _less_one(y / mu, log_ratio, r)
+        return kernel / r - (np.log(sigma) + stirling_error(r)) - (np.log(y) + LOG_SQRT_2PI)
 
     def estimate(self, y: Array, weights: Array) -> Mapping[str, float]:
         return dict(zip(("mu", "sigma"), gamma_start(y, weights)))
