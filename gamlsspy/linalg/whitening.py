@@ -22,20 +22,25 @@ _ROUNDING = 1e-13
 _WELL_CONDITIONED = 1e-3
 #: Columns that are never formed have only their cross-products. Down to this share those keep eight digits.
 _LEAST_SHARE = 1e-4
-#: A factor is whitened by a correction of low rank if it has this many columns, and this many times the others.
+#: Factors are whitened by a correction of low rank if each has this many columns, and this many times the others.
 _LARGE_FACTOR, _DOMINANT = 100, 5
+#: Several such are not cleared of each other if every unit combination of the columns keeps this mean square. Their
+#: lengths are then right within a factor of about 3, which no tolerance of the fitter notices.
+_NEARLY_WHITE = 0.1
 
 
 @dataclass
 class Whitening:
     """Working columns are `matrix' (x - centre)`. Aliased columns have a zero row in `matrix`.
 
-    `quick` is `matrix` again in a form that is quicker to multiply by, if one is known.
+    `quick` is `matrix` again in a form that is quicker to multiply by, if one is known. Unless it `is_exact`,
+    large crossed factors are only nearly orthogonal to each other, since a dense matrix would take most of the fit.
     """
 
     centre: np.ndarray
     matrix: np.ndarray
     quick: LinearMap | None = field(default=None, repr=False)
+    is_exact: bool = True
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -114,12 +119,12 @@ def _independent(root: np.ndarray, floors: np.ndarray) -> list[int]:
 
 
 def whiten_from_gram(
-    gram: np.ndarray, centre: np.ndarray, order: np.ndarray, size_of: Callable[[np.ndarray], float], factor: slice
+    gram: np.ndarray, centre: np.ndarray, order: np.ndarray, size_of: Callable[[np.ndarray], float], terms: list[slice]
 ) -> Whitening | None:
     """The same for columns that are known by their mean cross-products about `centre`; None if those cannot serve.
 
     `size_of` gives the root mean square of a combination of the columns, from the rows themselves. It confirms that
-    the columns which seem aliased are so. `factor` are columns that may be orthogonal, as those of one factor are.
+    the columns which seem aliased are so. The columns of each of `terms` may be orthogonal, as a factor's are.
     """
     norms = np.sqrt(gram.diagonal())
     if not np.isfinite(gram.sum()):
@@ -138,11 +143,14 @@ def whiten_from_gram(
         mix[kept] = -lapack.dpotrs(root, (unit @ mix)[kept], lower=True)[0]
         if not size_of(mix * scale) < TOLERANCE:
             return None
-    own = (factor.start <= kept) & (kept < factor.stop)
-    is_large = own.sum() >= max(_LARGE_FACTOR, _DOMINANT * (~own).sum())
-    if is_large and np.count_nonzero(unit[factor, factor]) == np.count_nonzero(norms[factor]):
-        quick = _around_factor(unit, scale, kept[~own], kept[own])
-        return Whitening(centre, quick.dense(), quick)
+    places = (kept[(t.start <= kept) & (kept < t.stop)] for t in terms if t.stop - t.start >= _LARGE_FACTOR)
+    large = [own for own in places if _LARGE_FACTOR <= len(own) == np.count_nonzero(unit[own][:, own])]
+    for factors in [large] * (len(large) > 1) + [[max(large, key=len)]] if large else ():
+        others = kept[~np.isin(kept, np.concatenate(factors))]
+        if min(map(len, factors)) >= _DOMINANT * len(others):
+            quick = _around_factors(unit, scale, others, factors)
+            if len(factors) == 1 or _is_nearly_white(quick.transposed_times(quick.transposed_times(gram).T)):
+                return Whitening(centre, quick.dense(), quick, is_exact=len(factors) == 1)
     matrix = np.zeros((len(gram), len(kept)))
     matrix[kept] = lapack.dtrtri(root, lower=True)[0].T * scale[kept, None]
     return Whitening(centre, matrix)
@@ -165,18 +173,24 @@ def _ordered_cholesky(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([first, second]), root
 
 
-def _around_factor(unit: np.ndarray, scale: np.ndarray, others: np.ndarray, levels: np.ndarray) -> LinearMap:
-    """Whiten a few `others` and then the orthogonal columns `levels`, by a matrix that is nearly diagonal.
+def _is_nearly_white(gram: np.ndarray) -> bool:
+    return not lapack.dpotrf(gram - _NEARLY_WHITE * np.eye(len(gram)))[1]
 
-    Once the levels are cleared of the whitened others, their cross-products are I - C'C for a C with few rows. With
+
+def _around_factors(unit: np.ndarray, scale: np.ndarray, others: np.ndarray, factors: list[np.ndarray]) -> LinearMap:
+    """Whiten a few `others`, and beside them each factor's orthogonal columns, by a matrix that is nearly diagonal.
+
+    Once a factor is cleared of the whitened others, its cross-products are I - C'C for a C with few rows. With
     C = U diag(s) V', the inverse square root of that is I + V diag(1 / sqrt(1 - s^2) - 1) V'.
     """
-    few = len(others)
+    few, levels, start = len(others), np.concatenate(factors), len(others)
     first = np.linalg.inv(np.linalg.cholesky(unit[np.ix_(others, others)])).T
-    u, s, vt = np.linalg.svd(first.T @ unit[others][:, levels], full_matrices=False)
-    stretch = 1 / np.sqrt(1 - s**2)
-    left, right = np.zeros((len(unit), few)), np.zeros((few + len(levels), few))
-    left[others], left[levels], right[few:] = -first @ u * (s * stretch), vt.T * (stretch - 1), vt.T
+    left, right = (np.zeros((count, few * len(factors))) for count in (len(unit), few + len(levels)))
+    for i, own in enumerate(factors):
+        u, s, vt = np.linalg.svd(first.T @ unit[others][:, own], full_matrices=False)
+        stretch, ranks = 1 / np.sqrt(1 - s**2), slice(i * few, (i + 1) * few)
+        left[others, ranks], left[own, ranks] = -first @ u * (s * stretch), vt.T * (stretch - 1)
+        right[start : start + len(own), ranks], start = vt.T, start + len(own)
     down, across = np.triu_indices(few)
     places = np.concatenate([others[down], levels]), np.concatenate([across, few + np.arange(len(levels))])
     entries = np.concatenate([first[down, across], np.ones(len(levels))]) * scale[places[0]]

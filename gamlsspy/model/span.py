@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..design import Columns, gram
 from ..formula import ExtrapolationWarning, Sheet, warn
 from ..threads import ROW_BLOCK
 from .design_values import DesignValues
@@ -133,9 +134,12 @@ def _relations(predictor: Predictor, training: TrainingData) -> np.ndarray:
     columns, chosen = predictor.stored_columns(values), np.eye(len(predictor.means))[aliased]
     kept = predictor.to_natural[:, : predictor.whitening.matrix.shape[1]]
     relations = chosen.T
-    for _ in range(2):  # the kept columns are orthonormal, and a second round clears what rounding left
+    working = predictor.linear(values).blocks[0].columns
+    assert isinstance(working, Columns)
+    inner = gram(working, np.ones(len(values)))
+    for _ in range(2):  # a second round clears what rounding left
         products = sum(columns.transposed_times(columns.times(relations.T, rows).T, rows) for rows in _blocks(values))
-        relations = relations - kept @ (kept.T @ products) / len(values)
+        relations = relations - kept @ np.linalg.solve(inner, kept.T @ products)
     extremes = [
         (np.abs(columns.times(relations.T, rows)).max(axis=1), x.max(axis=1), -x.min(axis=1))
         for rows in _blocks(values)

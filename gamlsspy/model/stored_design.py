@@ -32,14 +32,14 @@ MAX_CELLS = 2_000_000_000
 
 
 def _dense_cost(rows: int, width: int) -> float:
-    """About how many nanoseconds X'WX takes for dense columns. Only its ratio to `_sparse_cost` matters."""
-    return rows * (0.025 * width**2 + width)
+    """About how many nanoseconds a pass spends on dense columns. Only its ratio to `_sparse_cost` matters."""
+    return rows * (0.025 * width**2 + 2 * width)
 
 
 def _sparse_cost(rows: int, entries: Sequence[int]) -> float:
     """The same for pieces with these numbers of entries in a row."""
     pairs = len(entries) * (len(entries) + 1) / 2
-    return rows * (0.25 * sum(entries) ** 2 + 2 * pairs) + 25_000 * pairs + 100_000
+    return rows * (0.5 * sum(entries) ** 2 + pairs) + 25_000 * pairs + 200_000
 
 
 def dense_columns(terms: Sequence[Any], values: DesignValues, width: int) -> np.ndarray:
@@ -89,7 +89,7 @@ class StoredDesign:
                 pieces.append(piece)
         rest = self.width - sum(len(piece.natural) for piece in pieces)
         entries = [min(rest, 2), *(piece.entries for piece in pieces)]
-        mixed = rows * rest * sum(entries)
+        mixed = rows * rest * sum(entries[1:])
         return pieces if pieces and _sparse_cost(rows, entries) + _dense_cost(rows, rest) + mixed < cost else []
 
     @cached_property
@@ -156,10 +156,8 @@ class StoredDesign:
                 combined = columns.times(np.pad(mix, (0, self.width - len(mix))))
                 return float(np.sqrt(combined**2 @ self._counts / self.rows))
 
-            largest = max(
-                (term.columns for term in self.values.ordinary.terms), key=lambda c: c.stop - c.start, default=free
-            )
-            found = whiten_from_gram(self._gram[free, free] / self.rows, self._rest[1][free], order, size_of, largest)
+            terms = [term.columns for term in self.values.ordinary.terms]
+            found = whiten_from_gram(self._gram[free, free] / self.rows, self._rest[1][free], order, size_of, terms)
             if found:
                 return found
             self.pieces, self._gram = [], None  # nearly collinear columns need the accuracy of the dense form
@@ -173,7 +171,8 @@ class StoredDesign:
             weights = self.repeats if weights is None else np.bincount(self.codes, weights)
         if not self.pieces:
             if weights is None:
-                return sum(over_rows(lambda rows: np.add.reduce(self._x[:, rows], axis=1), self.rows)) / self.rows
+                sums = over_rows(lambda rows: np.add.reduce(self._x[:, rows], axis=1), self.rows)
+                return sum(sums, np.zeros(())) / self.rows
             return self._x @ weights / weights.sum()
         if self._gram is not None and self.intercept and (weights is None or weights is self.repeats):
             return self._gram[0] / self.rows + self._rest[1]
@@ -194,7 +193,7 @@ class StoredDesign:
             columns = Dense(self._x, slice(whitening.apply(self._x[: self.unpenalised]), self.width))
         if self.codes is not None:
             columns = Repeated(columns, len(self.values), self.codes)
-        if self._is_whitened and columns.width == whitening.matrix.shape[1]:
+        if self._is_whitened and whitening.is_exact and columns.width == whitening.matrix.shape[1]:
             columns.unit_gram = self.rows * np.eye(columns.width)
         elif self._gram is not None:
             columns.unit_gram = change.transposed_times(change.transposed_times(self._gram).T)
