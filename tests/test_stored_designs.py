@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-from gamlsspy import GAMLSS, families
+from gamlsspy import GAMLSS, AliasedWarning, NotEstimableWarning, families
 from gamlsspy.design import Coded, Dense, cross
 from gamlsspy.linalg import Penalty, factorise
 
@@ -134,3 +134,39 @@ def test_parameters_with_few_values_give_the_same_derivatives(family):
     assert point.deviance == pytest.approx(expected.deviance, rel=1e-12)
     assert_allclose(point.gradient, expected.gradient, rtol=1e-7)
     assert_allclose(point.hessian.head, expected.hessian.head, atol=1e-3)
+
+
+@pytest.mark.parametrize("shared", [0.0, 0.93])
+def test_two_large_factors_are_fitted_as_statsmodels_fits_them(shared):
+    """They are left nearly orthogonal if they cross freely, and made exactly so if one nearly follows the other."""
+    rng = np.random.default_rng(1)
+    first, second = rng.integers(110, size=(2, 9000))
+    data = pd.DataFrame({"f": first, "h": np.where(rng.random(9000) < shared, first, second)})
+    data = data.assign(x=rng.normal(size=9000), y=rng.poisson(20 + first / 50)).eval("twice = 2 * x")
+    with pytest.warns(AliasedWarning):
+        results = GAMLSS("y ~ x + twice + factor(f) + factor(h)", data, family="PO").fit()
+    assert results.fitted_model.predictors["mu"].whitening.is_exact == bool(shared)
+    theirs = sm.GLM.from_formula("y ~ C(f) + C(h) + x", data, family=sm.families.Poisson()).fit(tol=1e-12)
+    assert_allclose(results.predict(data[:50]), theirs.predict(data[:50]), rtol=1e-6)
+    assert_allclose(np.sort(results.bse.dropna()), np.sort(theirs.bse), rtol=1e-3)
+    with pytest.warns(NotEstimableWarning):
+        assert results.predict(data[:3].assign(twice=9.0)).isna().all()
+
+
+@pytest.mark.parametrize(
+    ("family", "theirs"),
+    [
+        ("PO", sm.families.Poisson()),
+        ("BI", sm.families.Binomial()),
+        (families.BI(mu_link="probit"), sm.families.Binomial(sm.families.links.Probit())),
+        ("GA", sm.families.Gamma(sm.families.links.Log())),
+        ("IG", sm.families.InverseGaussian(sm.families.links.Log())),
+    ],
+)
+def test_a_tall_glm_ends_at_its_maximum(family, theirs):
+    y = 1.0 * (DATA["y"] > 3) if isinstance(theirs, sm.families.Binomial) else DATA["y"] + 1
+    results = GAMLSS("y ~ b + x", DATA.assign(y=y), family=family).fit()
+    expected = sm.GLM.from_formula("y ~ b + x", DATA.assign(y=y), family=theirs).fit(method="newton", tol=1e-12)
+    assert_allclose(results.params[:13], expected.params, atol=1e-7)
+    ratios = results.bse[:13].to_numpy() / expected.bse.to_numpy()  # the estimates of a dispersion differ
+    assert_allclose(ratios, 1.0 if len(results.params) == 13 else ratios[0], rtol=1e-4)

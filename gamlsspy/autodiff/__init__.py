@@ -10,7 +10,7 @@ from .graph import Graph, Node
 from .opaque import opaque
 from .primitives import NUMERIC, NUMERIC_POSITIVE, Differenced, constant, is_traced, primitive
 from .program import Memo, Program, frontier
-from .rules import corners, guessed, polygamma
+from .rules import corners, guessed, has_finite_log, polygamma
 
 __all__ = [
     "NUMERIC",
@@ -28,6 +28,7 @@ __all__ = [
     "differentiate",
     "frontier",
     "guessed",
+    "has_finite_log",
     "is_traced",
     "opaque",
     "polygamma",

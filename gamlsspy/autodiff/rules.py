@@ -97,8 +97,6 @@ _RULES: dict[Any, tuple[Any, ...]] = {
         lambda a, b: special.digamma(a) - special.digamma(a + b),
         lambda a, b: special.digamma(b) - special.digamma(a + b),
     ),
-    special.expit: (lambda x: special.expit(x) * special.expit(-x),),
-    special.log_expit: (lambda x: special.expit(-x),),
     special.logit: (lambda p: 1 / (p * (1 - p)),),
     special.ndtr: (lambda x: np.exp(_normal_log_density(x)),),
     special.log_ndtr: (lambda x: np.exp(_normal_log_density(x) - special.log_ndtr(x)),),
@@ -109,14 +107,20 @@ _RULES: dict[Any, tuple[Any, ...]] = {
     special.xlogy: (lambda x, y: np.log(y), _over),
     special.xlog1py: (lambda x, y: np.log1p(y), lambda x, y: _over(x, 1 + y)),
 }
-#: On many rows these take a third of the time of SciPy's own, which work one number at a time.
-_BY_ARRAYS = {
-    special.expit: lambda x: 1 / (1 + np.exp(-x)) if np.size(x) > _MANY else special.expit(x),
-    special.log_expit: lambda x: (
-        np.minimum(x, 0) - np.log1p(np.exp(-abs(x))) if np.size(x) > _MANY else special.log_expit(x)
-    ),
-}
-_OPS.update({ufunc: Op(_BY_ARRAYS.get(ufunc, ufunc), rules) for ufunc, rules in _RULES.items()})
+_OPS.update({ufunc: Op(ufunc, rules) for ufunc, rules in _RULES.items()})
+
+# The logistic function and its log are wanted at x and at -x. All four follow from one exponential, of -abs(x), which
+# they take as a second argument. On few rows SciPy's own are quicker.
+_FOLDED, _LOG_FOLDED = Op(lambda x: np.exp(-abs(x)), (None,)), Op(lambda t: np.log1p(t), (None,))
+_OPS[special.expit] = Op(
+    lambda x, t: np.maximum(t, x >= 0) / (1 + t) if np.size(x) > _MANY else special.expit(x),
+    (lambda x, _: special.expit(x) * special.expit(-x), None),
+)
+_OPS[special.log_expit] = Op(lambda x, log: np.minimum(x, 0.0) - log, (lambda x, _: special.expit(-x), None))
+
+
+def _folded(x: Node) -> Node:
+    return x.graph.apply(_FOLDED, -x if x.graph.split(x)[0] < 0 else x)
 
 
 def _complement(node: Node) -> Node | None:
@@ -150,6 +154,11 @@ def _simple_log(node: Node) -> Node | None:
         else:
             return None
     return total
+
+
+def has_finite_log(value: Any) -> bool:
+    """Whether a value is traced, and comes from a link under which its logarithm cannot overflow."""
+    return isinstance(value, Node) and _simple_log(value) is not None
 
 
 def _log(node: Node) -> Node:
@@ -215,6 +224,8 @@ RECORDERS.update(
         np.power: _power,
         np.log: _log,
         np.log1p: _log1p,
+        special.expit: lambda x: _plain(special.expit, x, _folded(x)),
+        special.log_expit: lambda x: _plain(special.log_expit, x, x.graph.apply(_LOG_FOLDED, _folded(x))),
         special.xlogy: _xlogy,
         special.xlog1py: _xlog1py,
         np.maximum: lambda a, b: _where(a < b, b, a),

@@ -125,8 +125,8 @@ def _finish(
         if key in tuner.tuned
     }
     # A last step too small to show in the deviance still improves the coefficients' final digits.
-    polish = path.counts["Newton"] and not (troubles or edf) and model.gain < tol.TIGHT
-    coefs = model.coefs + model.step if polish else model.coefs
+    polish = tol.UNCHECKED if rules.is_tall_glm(likelihood, control) else tol.TIGHT * bool(path.counts["Newton"])
+    coefs = model.coefs + model.step if not (troubles or edf) and model.gain < polish else model.coefs
     return Optimum(
         coefs,
         model.point.deviance,
@@ -144,9 +144,13 @@ def _finish(
 
 def _run_rs(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
     last, likelihood = np.inf, tuner.likelihood
-    for point, fall in islice(rs.cycles(tuner, coefs, likelihood.free, final_fall=control.c_crit), control.n_cyc):
+    is_glm = rules.is_tall_glm(likelihood, control)
+    cycles = rs.cycles(tuner, coefs, likelihood.free, final_fall=control.c_crit, is_glm=is_glm)
+    for point, fall in islice(cycles, control.n_cyc):
         path.add("RS", point.deviance)
         if not rules.rs_goes_on(fall, last, control):
+            break
+        if is_glm and tuner.model(likelihood.evaluate(point.coefs, likelihood.free, "observed")).gain < tol.UNCHECKED:
             break
         last = abs(fall)
     return point.coefs

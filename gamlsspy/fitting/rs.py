@@ -20,7 +20,12 @@ Request = tuple[tuple[int, ...], Curvature]
 
 
 def cycles(
-    tuner: PenaltyTuner, coefs: np.ndarray, visit: tuple[int, ...], rough: bool = False, final_fall: float = 0.0
+    tuner: PenaltyTuner,
+    coefs: np.ndarray,
+    visit: tuple[int, ...],
+    rough: bool = False,
+    final_fall: float = 0.0,
+    is_glm: bool = False,
 ) -> Iterator[tuple[Point, float]]:
     """Cycle over the parameters in `visit` without end, giving each cycle's last point and its fall in deviance.
 
@@ -28,7 +33,8 @@ def cycles(
     expected to gain little, since a poor step far from the top says nothing about what remains.
 
     The pass that checks a step also prepares whatever is likely to come next: another step, the next parameter's
-    first, or the joint information if the whole cycle will have gained under `final_fall`.
+    first, or the joint information if the whole cycle will have gained under `final_fall`. If the model `is_glm`, any
+    cycle may be the last, and a sole parameter's steps near the top use that information.
     """
     likelihood = tuner.likelihood
     tolerance = tol.ROUGH * likelihood.observations.total_weight if rough else tol.INNER_TOLERANCE
@@ -45,13 +51,15 @@ def cycles(
                     point = replace(point, deviance=likelihood.deviance(point.coefs))
                     break
                 model, _ = tuner.retuned(model)
-                if model.gain < (model.noise if likelihood.is_tall else tol.NOTHING):
+                if model.gain < (tol.UNCHECKED if is_glm else tol.NOTHING):
                     break
                 wanted: Request = (k,), "scoring"
-                if model.gain < tolerance or k in exact:
+                if is_glm and len(visit) == 1 and model.gain < tol.FINE_CYCLE * model.total_weight:
+                    wanted = (k,), "observed"
+                elif model.gain < tolerance or k in exact:
                     # With one parameter in all, the next cycle only confirms this one.
                     fall = abs(before - point.deviance) * (len(likelihood.free) > 1) + model.gain
-                    is_final = k == visit[-1] and fall < final_fall
+                    is_final = k == visit[-1] and (is_glm or fall < final_fall)
                     wanted = (likelihood.free, "observed") if is_final else ((following,), "scoring")
                 previous, point = point, _step(model, wanted, rough and not likelihood.derivatives.stated[k])
                 if k in exact:

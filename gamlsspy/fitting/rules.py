@@ -33,6 +33,12 @@ def runs_rs_to_the_end(likelihood: Likelihood) -> bool:
     return suits_rs(likelihood) and not likelihood.layout.precisions
 
 
+def is_tall_glm(likelihood: Likelihood, control: Control) -> bool:
+    """Whether a pass is dear, and one cycle of RS can reach the top because a constant scale does not move the mean."""
+    is_glm = likelihood.derivatives.is_glm and all(likelihood.scalar[1:]) and runs_rs_to_the_end(likelihood)
+    return is_glm and likelihood.is_tall and control.method == "auto"
+
+
 def warmed_parameters(likelihood: Likelihood) -> tuple[int, ...]:
     """The parameters that a warm-up visits: location and scale."""
     return tuple(k for k in likelihood.free if not likelihood.is_shape(k)) or likelihood.free[:1]

@@ -9,8 +9,9 @@ data's units. A *length* is the root mean square change of a predictor, where 1 
 #: R's rule for leaving one parameter, and its most steps there. With them a simple fit stops where R's does.
 INNER_TOLERANCE, INNER_STEPS = 0.001, 50
 #: A step that would gain less than this moves no estimate by a millionth of its standard error, so it is not taken.
-#: Where a pass is dear, nor is one that the deviance's rounding would hide.
 NOTHING = 1e-12
+#: A tall GLM takes its last step without a visit to the rows if that gains less than this: 0.003 standard errors.
+UNCHECKED = 1e-5
 #: RS is crawling when a cycle gains more than this share of what the one before gained. Newton steps are then quicker.
 CRAWL = 0.3
 #: A warm-up only has to reach the region where Newton steps work: it leaves a parameter at this gain an observation.

@@ -91,6 +91,8 @@ class Derivatives:
         self.is_least_squares = [
             cusp is None and self.stated[k] and not {name, "y"} & exact[k, k].inputs for k, name in enumerate(names)
         ]
+        #: Whether every other parameter only multiplies the first one's score, as a GLM's dispersion does.
+        self.is_glm = all(graph.split(exact[0, m])[1] is graph.split(self.scores[0])[1] for m in range(1, len(names)))
 
         observed, secant = dict(exact), dict(exact)
         if cusp is not None:

@@ -55,6 +55,15 @@ def test_matches_mpmath(name, point):
     assert_allclose([value, *gradient, *hessian.ravel()], expected, rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.parametrize("factor", [1.0, -2.0])
+def test_logistic_functions_of_many_rows_are_scipys(factor):
+    x = np.linspace(-350, 350, 1001)
+    value, slope, curvature = derivatives(lambda x: special.log_expit(factor * x), ("x",), x=x)
+    above, below = special.expit(factor * x), special.expit(-factor * x)
+    expected = [special.log_expit(factor * x), factor * below, -(factor**2) * above * below]
+    np.testing.assert_allclose([value, slope[0], curvature[0, 0]], expected, rtol=1e-14)
+
+
 def test_logit_complement_survives_far_tail():
     value, gradient, _ = derivatives(lambda x: np.log(1 - special.expit(x)), ("x",), x=800.0)
     assert (value, gradient[0]) == (-800, -1)

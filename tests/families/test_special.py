@@ -213,3 +213,14 @@ def test_tabulated_functions_are_those_of_each_number():
         for order, (array, tolerance) in enumerate(zip(found, (1e-12, 1e-10, 1e-8))):
             expected = [float(mp.diff(stirling_error, mp.mpf(point), order)) for point in x[:60]]
             np.testing.assert_allclose(array.ravel()[:60], expected, rtol=tolerance)
+
+
+@pytest.mark.parametrize("sigma", [1e-6, 0.099, 0.101, 2.0])
+@pytest.mark.parametrize("mu", [1e-8, 3.0, 1e12])
+def test_gamma_density_on_both_sides_of_its_switch(mu, sigma):
+    y = mu * np.exp(sigma * np.array([-3, -0.01, 0.5, 2]))
+    with mp.workdps(50):
+        a = mp.mpf(sigma) ** -2
+        expected = [float(a * (mp.log(a * v / mu) - mp.mpf(v) / mu) - mp.loggamma(a) - mp.log(v)) for v in y]
+    rounding = 1e-14 / sigma + 1e-12  # that of log(y / mu), in units of the spread
+    np.testing.assert_allclose(families.GA().logpdf(y, mu=mu, sigma=sigma), expected, rtol=0, atol=2 * rounding)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
+from ...autodiff import has_finite_log
 from ..base import PARAMETER_NAMES, Family, Parameter
 from ..ranges import COUNTS, PROBABILITY, UNIT, Interval
 from ..special.smooth import log_choose, log_rising
@@ -16,7 +17,10 @@ from .common import positive
 
 def _log_kernel(y: Array, mu: Array, bd: Array) -> Array:
     """log(mu^y (1 - mu)^(bd - y)); it and its derivatives stay finite where a probability of 0 or 1 is right."""
-    return np.where(y == 0, 0.0, y * np.log(mu)) + np.where(y == bd, 0.0, (bd - y) * np.log1p(-mu))
+    successes, failures = y * np.log(mu), (bd - y) * np.log1p(-mu)
+    if has_finite_log(mu) and has_finite_log(1.0 - mu):
+        return successes + failures
+    return np.where(y == 0, 0.0, successes) + np.where(y == bd, 0.0, failures)
 
 
 class BI(Family):

@@ -27,7 +27,8 @@ _WIDE = 0.01
 @primitive(None, lambda ratio, *_: ratio, None)
 def _less_one(ratio: Array, log_ratio: Array, r: Array) -> Array:
     """ratio - 1, to the accuracy that division by r needs. The exact way takes most of a fit's time."""
-    return ratio - 1.0 if np.minimum.reduce(r, None, initial=_WIDE) >= _WIDE else np.expm1(log_ratio)
+    one = np.ones_like(r)  # a step's result has the shape of all its arguments
+    return ratio - one if np.minimum.reduce(r, None, initial=_WIDE) >= _WIDE else np.expm1(log_ratio) * one
 
 
 class EXP(LogLocationScale):
