@@ -324,3 +324,12 @@ def test_a_model_with_no_fixed_coefficient(rows):
 
     best = optimize.minimize_scalar(deviance, bounds=(0.1, 2))
     assert fit.variance_components().sd.item() == pytest.approx(best.x, rel=0.01)
+
+
+def test_a_smooth_shape_beside_random_effects():
+    """The warm-up leaves the shape alone, so its curve has no lambda when the marginal climb begins."""
+    data, rng = grouped(20, 40)
+    data["y"] = data["u"] + families.SN2().rvs(rng=rng, mu=0, sigma=1, nu=np.exp(0.5 * np.sin(2 * data["x"])))
+    results = gamlss("y ~ (1 | g)", nu_formula="~ pb(x)", family="SN2", data=data)
+    assert results.converged
+    assert_allclose(np.log(results.predict({"x": [-0.8, 0.8]}, which="nu", random=False)), [-0.5, 0.5], atol=0.2)

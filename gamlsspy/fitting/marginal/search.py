@@ -110,7 +110,7 @@ def _attempt(
     smoother = PenaltyTuner(surface, {key: theta for key, theta in tuner.thetas.items() if key not in terms})
 
     has_df = any(precision.rule.df is not None for precision in terms.values())
-    is_passing = bool(_restriction(smoother, top)) and not (has_df or smoother.tuned)
+    is_passing = not (has_df or smoother.tuned) and bool(_restriction(smoother, top))
     top, settled = _climb(smoother, top, path, _FORECAST if is_passing else tol.MARGINAL_GAIN)
     if is_passing and not _is_forecast(smoother.model(top)):
         top, settled = _climb(smoother, top, path)
