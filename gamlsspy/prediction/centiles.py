@@ -65,7 +65,7 @@ def centile_bands(
     cases, family = PredictionData(fitted, newdata, random, bd), fitted.family
     check_draws(n_sim, len(fitted.predictors))
     fitted.critical(alpha)
-    if np.isnan(fitted.covariance).all():
+    if fitted.covariance.size and np.isnan(fitted.covariance).all():
         raise ValueError("This model was published without a covariance, so it has no bands.")
     if family.kind == "continuous" and method == "delta":
         found = [delta_method(cases, partial(Distribution.ppf, q=p)) for p in probabilities[:, 0]]
