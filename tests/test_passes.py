@@ -13,6 +13,7 @@ from scipy import stats
 from gamlsspy import GAMLSS, gamlss, terms
 from gamlsspy.autodiff import Graph, Program
 from gamlsspy.model import working_problem
+from gamlsspy.terms.thin_plate import ThinPlate
 from gamlsspy.threads import dots
 
 seeds = st.integers(0, 2**32 - 1)
@@ -119,3 +120,19 @@ def test_a_fit_that_starts_from_a_sample_of_the_rows_ends_at_the_same_maximum(ra
     assert results.converged
     assert_allclose(results.params, whole.params, atol=1e-6)
     assert_allclose(results.bse, whole.bse, rtol=1e-5)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("rows", [300, 1500])
+def test_a_thin_plate_of_one_variable_is_the_sum_that_defines_it(rows, order):
+    x = np.random.default_rng(order).gamma(2, size=rows)
+    term, new = ThinPlate(x, order=order), np.linspace(-1, 12, 200)
+    points = (new[:, None] - term.ranges.mean()) / term.units
+    radial, powers = (-1) ** order * np.abs(points - term.knots.T) ** (2 * order - 1), points ** np.arange(order)
+    assert_allclose(term.basis(new)[:, order:], np.hstack([radial, powers]) @ term.mixing, rtol=1e-7, atol=1e-7)
+
+
+def test_a_smooth_in_two_formulas_is_fitted_as_if_each_had_its_own():
+    data = sample(2000).eval("copy = x")
+    shared, apart = (gamlss("y ~ s(x) + g", f"~ s({name})", family="GA", data=data) for name in ("x", "copy"))
+    assert_allclose(shared.predict_all(data[:20]), apart.predict_all(data[:20]), rtol=1e-10)

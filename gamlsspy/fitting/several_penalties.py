@@ -10,7 +10,7 @@ from __future__ import annotations
 from functools import lru_cache, partial
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from . import tolerances as tol
 from .roots import Proposal, best_start, follow
@@ -51,10 +51,9 @@ def propose_several(
 
     def heights(j: int, trials: np.ndarray) -> np.ndarray:
         wholes = np.where(np.arange(len(found)) == j, trials, found) @ shapes
-        roots = (np.linalg.cholesky(information + np.diag(whole + floor)) for whole in wholes)
-        parts = [
-            np.sum(solve_triangular(r, score, lower=True) ** 2 / dispersion - 2 * np.log(r.diagonal())) for r in roots
-        ]
+        roots = (lapack.dpotrf(information + np.diag(whole + floor), lower=True)[0] for whole in wholes)
+        halves, diagonals = zip(*((lapack.dtrtrs(r, score, lower=True)[0], r.diagonal()) for r in roots))
+        parts = (np.square(halves) / dispersion - 2 * np.log(diagonals)).sum(axis=1)
         return parts + np.log(wholes + floor).sum(axis=1)
 
     found = theta.astype(float)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,29 @@ from ..formula import ModelFrame, Special, explain_text
 from ..terms import random
 from ..terms.calls import construct
 from ..terms.options import TextInput
+from .design_values import DesignValues
 from .random_terms import BAR, RandomTerm
-from .smooth_terms import SmoothTerm, naming, term_class
+from .smooth_terms import KeptInputs, SmoothTerm, naming, term_class
+
+Learned = tuple[SmoothTerm | RandomTerm, KeptInputs]
 
 
 def learn_terms(
-    specials: Sequence[Special], inputs: Sequence[Any], frame: ModelFrame, known: dict[str, SmoothTerm]
-) -> list[SmoothTerm | RandomTerm]:
-    """One formula's terms. `known` has the smooths of the frame's other formulas by label, and gains these."""
-    terms = [known.get(s.label) or _learn_term(s, own, frame.weights, frame.scope) for s, own in zip(specials, inputs)]
-    known |= {term.label: term for term in terms if isinstance(term, SmoothTerm)}
-    return terms
+    specials: Sequence[Special], values: DesignValues, frame: ModelFrame, known: dict[str, Learned]
+) -> tuple[list[SmoothTerm | RandomTerm], DesignValues]:
+    """One formula's terms, and its values with what was worked out on the way.
+
+    `known` has the smooths of the frame's other formulas by label, and gains these.
+    """
+    terms, inputs = [], []
+    for special, given in zip(specials, values.specials):
+        kept = KeptInputs(given)
+        term, own = known.get(special.label) or (_learn_term(special, kept, frame.weights, frame.scope), kept)
+        if isinstance(term, SmoothTerm):
+            known[special.label] = term, own
+        terms.append(term)
+        inputs.append(own)
+    return terms, replace(values, specials=inputs) if terms else values
 
 
 def _learn_term(

@@ -29,11 +29,21 @@ _BLOCK, _BLOCK_CELLS = THREAD_BLOCK, 2**22
 _MANY_ROWS = 5000
 #: A value this far outside a training range, as a share of it, is rounding and not extrapolation.
 _RANGE_SLACK = 1e-9
+#: The most entries of a basis that are kept between its two uses: 128 MB.
+_KEPT_CELLS = 2**24
 #: A penalty with under this share of a coefficient's whole penalty does not touch it; the rest is rounding.
 _UNTOUCHED = 1e-10
 #: The names that always mean a built-in term, even where the caller has imported, say, Python's ``random``.
 _RESERVED = ("pb", "pvc", "pbm", "pbc", "cs", "fp", "bfp", "random")
 Inputs = Mapping[Any, Any]
+
+
+class KeptInputs(dict[Any, Any]):
+    """Inputs that keep their term's dense basis, by block of rows. Learning and storing it then evaluate it once."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__(inputs)
+        self.bases: dict[int, np.ndarray] = {}
 
 
 def term_class(name: str, scope: Mapping[str, Any]) -> type[Term] | None:
@@ -170,15 +180,19 @@ class SmoothTerm:
     def block_maker(self, inputs: Inputs, sparse: bool) -> tuple[Callable[[slice], Any], list[slice]]:
         """The function that gives one of those, and the blocks of rows."""
         values, (codes, by) = [inputs[key] for key in self.keys], self.by_rows(inputs)
-        count, step = len(values[0]), min(_BLOCK, _BLOCK_CELLS // len(self.curves[0].matrix))
+        count, size = len(values[0]), len(self.curves[0].matrix)
+        kept = inputs.bases if isinstance(inputs, KeptInputs) and count * size <= _KEPT_CELLS else None
 
         def on(rows: slice) -> Any:
-            basis = self._basis([value[rows] for value in values], sparse)
+            if kept is None or (basis := kept.get(rows.start)) is None:
+                basis = self._basis([value[rows] for value in values], sparse)
+            if kept is not None and isinstance(basis, np.ndarray):
+                kept[rows.start] = basis
             if codes is not None:
                 return (rows, basis, [codes[rows] == i for i in range(len(self.curves))])
             return (rows, basis, [None if by is None else by[rows]])
 
-        return on, slices(0, count, step)
+        return on, slices(0, count, min(_BLOCK, _BLOCK_CELLS // size))
 
     def _basis(self, values: list[Any], sparse: bool) -> Any:
         with naming(self.label), np.errstate(all="ignore"):

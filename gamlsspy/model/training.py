@@ -18,12 +18,12 @@ from ..likelihood import Likelihood, Observations
 from ..likelihood.predictors import is_tall
 from ..terms import TERMS
 from ..threads import one_blas_thread
-from .binding import learn_terms
+from .binding import Learned, learn_terms
 from .design_values import DesignValues
 from .predictor import Predictor
 from .response import check_response, fingerprint, for_response, read_response
 from .rows import RowChoice
-from .smooth_terms import SmoothTerm, term_class
+from .smooth_terms import term_class
 from .specification import Specification, names_used
 
 
@@ -219,14 +219,13 @@ def learn_predictors(
     check_size(frame, names, nobs, len(frame.index))
     matrices = frame.take_matrices()
     learned: dict[Any, tuple[Predictor, LinearPredictor]] = {}
-    smooths: dict[str, SmoothTerm] = {}
+    smooths: dict[str, Learned] = {}
     predictors, linear = {}, {}
     for name in names:
         design = frame.designs[name]
         if id(design) not in learned:
             with one_blas_thread(is_tall(len(frame.index), len(design.column_names))):
-                values = DesignValues.of(matrices[name])
-                terms = learn_terms(design.specials, values.specials, frame, smooths)
+                terms, values = learn_terms(design.specials, DesignValues.of(matrices[name]), frame, smooths)
                 learned[id(design)] = Predictor.assemble(design, terms, values, frame.weights)
         predictors[name], linear[name] = learned[id(design)]
     if not any(part.is_free for part in linear.values()):

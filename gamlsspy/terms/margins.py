@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,13 @@ from .splines import MAX_INTERVALS, cycle, even_knots, gauss_roughness, pb
 from .thin_plate import basis_size
 
 DEFAULT_SIZE = 10
+
+
+@lru_cache(maxsize=8)
+def _cardinal_splines(knots: tuple[float, ...], is_cyclic: bool) -> CubicSpline:
+    """The splines that are 1 at one knot and 0 at the rest. A fit asks for them a dozen times."""
+    unit = np.eye(len(knots) - is_cyclic)
+    return CubicSpline(knots, unit[np.arange(len(knots)) % len(unit)], bc_type="periodic" if is_cyclic else "natural")
 
 
 class NaturalCubic(BuiltIn):
@@ -30,7 +38,7 @@ class NaturalCubic(BuiltIn):
         )
 
     def _splines(self) -> CubicSpline:
-        return CubicSpline(self.knots, np.eye(len(self.knots)), bc_type="natural")
+        return _cardinal_splines(tuple(self.knots.tolist()), False)
 
     def basis(self, x: np.ndarray) -> np.ndarray:
         splines, inside = self._splines(), np.clip(x, self.knots[0], self.knots[-1])
@@ -61,8 +69,7 @@ class CyclicCubic(NaturalCubic):
         )
 
     def _splines(self) -> CubicSpline:
-        unit = np.eye(len(self.knots) - 1)
-        return CubicSpline(self.knots, np.concatenate([unit, unit[:1]]), bc_type="periodic")
+        return _cardinal_splines(tuple(self.knots.tolist()), True)
 
     def basis(self, x: np.ndarray) -> np.ndarray:
         return self._splines()(x)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.spatial.distance import cdist
 
 from .base import ANY_NUMBER, CONSTANT, BuiltIn
@@ -23,6 +24,8 @@ SAMPLE = 2000
 KNOTS_EACH, FEWEST_KNOTS, MOST_KNOTS = 8, 64, 1000
 #: The distances from rows to knots are formed this many at a time, so that they stay in the processor's cache.
 CHUNK = 2**16
+#: With one variable and more points than this, the set-up is quicker without the matrix of their distances.
+MANY_POINTS = 500
 
 
 class ThinPlate(BuiltIn):
@@ -69,7 +72,13 @@ class ThinPlate(BuiltIn):
         points = self._scaled(points[thinned(len(points), sample)])
 
         # With a logarithm in it, the leading eigenvectors depend a little on the units. mgcv uses the data's own.
-        radial, polynomials = self._radial(points, points, radius), self._polynomials(points)
+        radial: Any
+        if count == 1 and len(points) > MANY_POINTS and _suits_lanczos(len(points), size):
+            times = partial(self._radial_times, points, points)
+            radial = LinearOperator((len(points),) * 2, times, matmat=times, dtype=float)
+        else:
+            radial = self._radial(points, points, radius)
+        polynomials = self._polynomials(points)
         if np.linalg.matrix_rank(polynomials, rtol=1e-9) < free:
             raise ValueError("its variables are collinear, or take too few values for this m")
         weights, self.roughness = _leading_functions(radial, polynomials, size)
@@ -102,6 +111,15 @@ class ThinPlate(BuiltIn):
             values *= squares
         return values if (power // 2) % 2 else np.negative(values, out=values)
 
+    def _radial_times(self, points: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """`_radial` times the weights, without forming all of it."""
+        if points.shape[1] == 1:
+            return (-1) ** self.order * _power_sums(points[:, 0], centres[:, 0], weights, 2 * self.order - 1)
+        found = np.empty((len(points), weights.shape[1]))
+        for start in range(0, len(points), step := CHUNK // len(centres) + 1):
+            found[start : start + step] = self._radial(points[start : start + step], centres) @ weights
+        return found
+
     def _polynomials(self, points: np.ndarray) -> np.ndarray:
         """Every product of the variables with degree under the order: what the penalty leaves free."""
         products = (
@@ -114,11 +132,8 @@ class ThinPlate(BuiltIn):
     def basis(self, *x: Any) -> np.ndarray:
         points = self._scaled(np.column_stack(x))
         polynomials, knots = self._polynomials(points), len(self.knots)
-        wiggles = polynomials @ self.mixing[knots:]
-        for start in range(0, len(points), step := CHUNK // knots + 1):
-            wiggles[start : start + step] += (
-                self._radial(points[start : start + step], self.knots) @ self.mixing[:knots]
-            )
+        wiggles = self._radial_times(points, self.knots, self.mixing[:knots])
+        wiggles += polynomials @ self.mixing[knots:]
         return np.hstack([polynomials, wiggles])
 
     @property
@@ -158,16 +173,39 @@ def basis_size(given: Any, default: int, least: int, most: int, distinct: int) -
     return size
 
 
-def _leading_functions(radial: np.ndarray, polynomials: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+def _power_sums(x: np.ndarray, centres: np.ndarray, weights: np.ndarray, power: int) -> np.ndarray:
+    """The sum of weight * abs(x - centre) ** power at each x, for an odd power.
+
+    Between two centres it is a polynomial, whose coefficients are running totals over the centres.
+    """
+    ranks = centres.argsort(kind="stable")
+    origin = centres[ranks[len(ranks) // 2]]  # among the crowd, where the weights are large and cancel
+    x, centres, terms = x - origin, centres[ranks] - origin, weights[ranks].T
+    places, found = np.searchsorted(centres, x), np.zeros((*weights.shape[1:], len(x)))
+    for k in range(power + 1):
+        totals = np.cumulative_sum(math.comb(power, k) * terms, axis=-1, include_initial=True)
+        found *= x
+        found += (2 * totals - totals[..., -1:]).take(places, axis=-1)
+        terms = terms * -centres
+    return found.T
+
+
+def _suits_lanczos(points: int, size: int) -> bool:
+    """Lanczos's method pays when few eigenvectors are wanted."""
+    return points > 8 * size + 100
+
+
+def _leading_functions(radial: Any, polynomials: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Radial coefficients of the penalised functions, which are orthonormal over the points, and their penalties."""
-    if len(radial) > 8 * size + 100:  # Lanczos's method pays when few eigenvectors are wanted
-        values, vectors = eigsh(radial, size, v0=np.random.default_rng(0).normal(size=len(radial)))
+    count = len(polynomials)
+    if _suits_lanczos(count, size):
+        values, vectors = eigsh(radial, size, v0=np.random.default_rng(0).normal(size=count))
     else:
         values, vectors = np.linalg.eigh(radial)
         leading = np.argsort(-np.abs(values))[:size]
         values, vectors = values[leading], vectors[:, leading]
     allowed = np.linalg.qr(vectors.T @ polynomials, mode="complete")[0][:, polynomials.shape[1] :]
     _, lengths, axes = np.linalg.svd(values[:, None] * allowed, full_matrices=False)
-    allowed = allowed @ axes.T / lengths * np.sqrt(len(radial))
+    allowed = allowed @ axes.T / lengths * np.sqrt(count)
     roughness, axes = np.linalg.eigh(allowed.T @ (values[:, None] * allowed))
     return vectors @ allowed @ axes, np.abs(roughness)
