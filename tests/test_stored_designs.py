@@ -170,3 +170,10 @@ def test_a_tall_glm_ends_at_its_maximum(family, theirs):
     assert_allclose(results.params[:13], expected.params, atol=1e-7)
     ratios = results.bse[:13].to_numpy() / expected.bse.to_numpy()  # the estimates of a dispersion differ
     assert_allclose(ratios, 1.0 if len(results.params) == 13 else ratios[0], rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["HC0", "HC3"])
+def test_the_sandwich_of_stored_columns_is_that_of_least_squares(kind):
+    ours = GAMLSS("y ~ g + x", DATA).fit(cov_type=kind)
+    theirs = sm.OLS.from_formula("y ~ g + x", DATA).fit(cov_type=kind)
+    assert_allclose(ours.bse[:-1], theirs.bse, rtol=1e-6)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 from scipy import sparse
 from statsmodels.stats import sandwich_covariance
 
-from ..design import Coded, Key, Thetas
+from ..design import Coded, Key, Thetas, gram
 from ..fitting import marginal
 from ..fitting.smoothing import PenaltyTuner
 from ..likelihood import Likelihood
@@ -99,16 +100,14 @@ def leverages(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas) -> dict
         predictor, own = likelihood.predictors[k], layout.columns[k]
         found[k] = np.zeros(len(likelihood.observations))
         if predictor.fixed:
+            (columns,) = predictor.fixed
             information = _row_information(likelihood, coefs, k)
-            weights, gram = information * (1 if frequencies is None else frequencies), penalty[own, own].copy()
+            inner = penalty[own, own] + gram(columns, information * (1 if frequencies is None else frequencies))
+            scale = np.sqrt(np.outer(inner.diagonal(), inner.diagonal())) + np.finfo(float).tiny
+            inverse = np.linalg.pinv(inner / scale, hermitian=True) / scale
             for rows in likelihood.row_blocks:
-                x = predictor.fixed_array(rows)
-                gram += (x * weights[rows]) @ x.T
-            scale = np.sqrt(np.outer(gram.diagonal(), gram.diagonal())) + np.finfo(float).tiny
-            inverse = np.linalg.pinv(gram / scale, hermitian=True) / scale
-            for rows in likelihood.row_blocks:
-                x = predictor.fixed_array(rows)
-                found[k][rows] = information[rows] * (inverse @ x * x).sum(axis=0)
+                pair = columns.times(inverse, rows), columns.dense(rows)
+                found[k][rows] = information[rows] * np.einsum("pn,pn->n", *pair)
     return found
 
 
@@ -134,6 +133,15 @@ def _score_factors(
     return factors
 
 
+def _score_products(likelihood: Likelihood, scores: Mapping[int, np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """The weighted cross-products of `row_scores` in a model without random effects, from its stored columns."""
+    total = likelihood.layout.zeros()
+    for (k, m), rows in product(combinations_with_replacement(likelihood.free, 2), likelihood.batches):
+        both = scores[k][rows] * scores[m][rows] * weights[rows]
+        likelihood.add_curvature(total, likelihood.layout, k, m, rows, both)
+    return total.head
+
+
 @np.errstate(all="ignore")
 def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
     """V (J + S) V, with J the variance of the scores and S the penalty, which stands for the smoothing bias.
@@ -153,6 +161,7 @@ def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
         plain = marginal.row_scores(likelihood, coefs, thetas)
     scores = {k: score * factors.get(k, 1.0) for k, score in zip(likelihood.free, plain)}
     blocks, weights = row_scores(likelihood, coefs, loadings, scores), observations.row_weights
+    powers = weights**2 if observations.sampling else weights
 
     meat = observations.weight_unit * loadings.T @ penalty.times(loadings.T).T
     if clusters is not None:
@@ -166,8 +175,10 @@ def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
         series = series * weights[:, None] if frequencies is None else np.repeat(series, frequencies, axis=0)
         kernel = KERNELS[choice.options.get("kernel", "bartlett")]
         meat += sandwich_covariance.S_hac_simple(series, choice.options.get("maxlags"), kernel)
-    else:
+    elif layout.factors:
         for rows, block in blocks:
-            meat += block.T @ (block * weights[rows, None] ** (2 if observations.sampling else 1))
+            meat += block.T @ (block * powers[rows, None])
+    else:
+        meat += _score_products(likelihood, scores, powers)
     bread = inverse_information(fitted)
     return bread @ meat @ bread

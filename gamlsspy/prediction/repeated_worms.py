@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..model import FittedModel
+from .data import PredictionData
 from .grid import SEED
-from .residuals import worm
+from .residuals import worm_of
 
 MAX_REPEATS = 200
 
@@ -22,7 +23,8 @@ def repeated_worms(
     if not (isinstance(repeats, Integral) and 1 <= repeats <= MAX_REPEATS):
         raise ValueError(f"repeats must be a whole number from 1 to {MAX_REPEATS}, not {repeats!r}.")
     rng = np.random.default_rng(SEED if rng is None else rng)
-    tables = [worm(fitted, xvar, n_inter, cuts=cuts, newdata=newdata, rng=rng) for _ in range(repeats)]
+    cases = PredictionData(fitted, newdata)
+    tables = [worm_of(cases, xvar, n_inter, cuts, rng) for _ in range(repeats)]
     table = pd.concat(tables, keys=range(repeats), names=["repeat", None]).reset_index("repeat")
     table.attrs = {}
     return table.reset_index(drop=True)

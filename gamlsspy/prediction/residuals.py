@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from ..design import Coded
+from ..design import Coded, gram, product
 from ..model import FittedModel
 from ..model.rows import effective_size
 from .censored import quantile_residuals
@@ -127,8 +127,12 @@ def worm(
     rng: Any = None,
 ) -> pd.DataFrame:
     """The points of a worm plot (van Buuren and Fredriks 2001), whole or by ranges of `xvar`."""
+    return worm_of(PredictionData(fitted, newdata), xvar, n_inter, cuts, rng)
+
+
+def worm_of(cases: PredictionData, xvar: Any, n_inter: int, cuts: Any, rng: Any) -> pd.DataFrame:
     parts, coefficients = [], {}
-    for label, part in split(PredictionData(fitted, newdata), rng, xvar, n_inter, cuts).items():
+    for label, part in split(cases, rng, xvar, n_inter, cuts).items():
         order = np.argsort(part["z"].to_numpy())
         z, rows, weights = (part[name].to_numpy()[order] for name in ("z", "row", "weight"))
         p, roots = plotting_positions(len(z), weights), np.sqrt(weights)
@@ -214,12 +218,10 @@ def _spent(fitted: FittedModel, name: str, parts: list[np.ndarray], xvar: Any) -
         codes = np.zeros(len(counts), dtype=int)
         for code, rows in enumerate(parts):
             codes[rows] = code
-        gram, totals = np.zeros((columns.fixed_width,) * 2), np.zeros((len(parts), columns.fixed_width))
-        for block in likelihood.row_blocks:
-            x = columns.fixed_array(block)
-            gram += (x * counts[block]) @ x.T
-            totals += Coded(codes[block], len(parts), 1.0 * counts[block]).transposed_times(x.T)
-        shares = (totals @ np.linalg.pinv(gram, hermitian=True) * totals).sum(axis=1) / list(map(len, parts))
+        (stored,), weights = columns.fixed, 1.0 * counts
+        totals = product(Coded(codes, len(parts)), stored, weights)
+        inverse = np.linalg.pinv(gram(stored, weights), hermitian=True)
+        shares = (totals @ inverse * totals).sum(axis=1) / list(map(len, parts))
         reach = round(shares.sum())
     own = [term.label for term in predictor.randoms if isinstance(xvar, str) and term.group == xvar]
     return min(fitted.df_by_parameter[name], reach + sum(fitted.facts.penalties[name][label].edf for label in own))

@@ -184,7 +184,11 @@ def softplus(x: Array) -> Array:
 @primitive(lambda x: -np.exp(x - log1m_exp(x)))
 def log1m_exp(x: Array) -> Array:
     """log(1 - exp(x)) for x <= 0."""
-    return np.where(x > -LOG_2, np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
+    x = np.asarray(x)
+    value = np.asarray(np.log1p(-np.exp(x)))
+    if len(near := np.flatnonzero(x > -LOG_2)):
+        value.put(near, np.log(-np.expm1(x.take(near))))
+    return value[()]
 
 
 def abs_power(x: Array, power: Array) -> Array:
