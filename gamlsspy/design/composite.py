@@ -12,8 +12,8 @@ from ..threads import ROW_BLOCK
 from .columns import EVERY_ROW, Columns, Dense
 from .repeats import find_repeats
 
-#: Each product of sparse pieces has a fixed cost of about a thousand rows', and ends with work on a square matrix.
-_LEAST_BATCH, _MOST_BATCH = 4 * ROW_BLOCK, 32 * ROW_BLOCK
+#: Each product of sparse pieces has a fixed cost of a few thousand rows', and ends with work on a square matrix.
+_LEAST_BATCH, _MOST_BATCH = 8 * ROW_BLOCK, 32 * ROW_BLOCK
 #: A product on the distinct rows should be shared by about this many times as many data rows.
 _BATCH_PER_DISTINCT_ROW = 32
 #: Joint rows are remembered for this many other parameters, which is enough for one model and bounds a long search.
