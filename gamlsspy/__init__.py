@@ -23,7 +23,7 @@ from .formula import ExtrapolationWarning, FormulaError
 from .model.span import NotEstimableWarning
 from .prediction.scores import variance_explained
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "GAMLSS",
