@@ -3,6 +3,7 @@
 python -m validation.benchmark.scale NAME
 """
 
+import compileall
 import json
 import os
 import resource
@@ -14,6 +15,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+import gamlsspy
 from gamlsspy import GAMLSS, bootstrap, cross_validate, fit_many
 
 from . import cases
@@ -145,6 +147,8 @@ def cores() -> list[Row]:
 
 
 def importing() -> list[Row]:
+    compileall.compile_dir(gamlsspy.__path__[0], quiet=2)  # as pip does; statsmodels has its bytecode too
+
     def cost(module: str) -> float:
         return seconds(lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True), 1)
 
