@@ -38,7 +38,7 @@ _RULES = (
     (0.01, *_hermite(12)),
     (0.045, *_hermite(20)),
     (0.11, np.arange(-16, 14) * 0.68, np.full(30, 0.68)),
-    (np.inf, *_stretched(np.arange(-52, 32) * 0.4)),
+    (np.inf, *_stretched(np.arange(-60, 34) * 0.33)),
     (np.inf, *_stretched(np.arange(-136, 64) * 0.2)),
 )
 
