@@ -14,8 +14,9 @@ from ..likelihood import Likelihood
 from . import tolerances as tol
 from .control import Control
 
-#: A scale is near its level when its mean score is under this. Plain scoring then takes the steps that R takes.
-_NEAR_LEVEL = 0.02
+#: A scale is near its level when its mean score is under this. Plain scoring then misses the level by under 0.3%,
+#: and takes the steps that R takes, so that R's printed digits survive.
+_NEAR_LEVEL = 0.1
 #: The mean score plus 1 is the variance of the residuals over the fitted one. Under this, it is rounding.
 _LEAST_SHARE = 1e-10
 #: Stands for a mean score of 0, at which the correction is exactly 1.
