@@ -333,3 +333,15 @@ def test_a_smooth_shape_beside_random_effects():
     results = gamlss("y ~ (1 | g)", nu_formula="~ pb(x)", family="SN2", data=data)
     assert results.converged
     assert_allclose(np.log(results.predict({"x": [-0.8, 0.8]}, which="nu", random=False)), [-0.5, 0.5], atol=0.2)
+
+
+@pytest.mark.parametrize("seed", [8, 28])
+def test_a_correlation_of_one_is_certified_under_a_cusp(seed):
+    """The true slopes do not vary, and in these samples their estimates line up with the intercepts."""
+    rng = np.random.default_rng(seed)
+    rows = rng.choice([400, 1500])
+    x, g = rng.random(rows), rng.integers(30, size=rows)
+    y = x + rng.normal(0, 0.5, 30)[g] + rng.standard_t(rng.choice([6, 30]), rows)
+    results = gamlss("y ~ x + (x | g)", family="PE", data={"x": x, "g": g, "y": y})
+    covariance = results.cov_re("g").to_numpy()
+    assert results.converged and covariance[0, 1] ** 2 == pytest.approx(covariance.diagonal().prod(), rel=0.01)

@@ -133,7 +133,9 @@ class MarginalSurface(Likelihood):
             thetas = self.variances.thetas(coefs[problem.fixed :])
             penalty = problem.layout.penalty(thetas)
             if near is not None:
-                effects = near.effects_at(coefs, penalty)
+                # At a correlation of one, a forecast for new covariances is good enough to end the search for the mode,
+                # but not for the gradient. So correlated effects follow only the coefficients.
+                effects = near.effects_at(coefs, near.integral.peak.penalty if penalty.bands else penalty)
             mode = problem.mode(problem.fixed_etas(coefs), penalty, effects)
             integral = Integral(Peak(problem, mode, thetas, penalty), rule, self.restriction) if mode else None
             return MarginalPoint(self, coefs, integral)
