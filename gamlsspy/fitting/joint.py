@@ -125,8 +125,11 @@ def _finish(
         if key in tuner.tuned
     }
     # A last step too small to show in the deviance still improves the coefficients' final digits.
-    polish = tol.UNCHECKED if rules.is_tall_glm(likelihood, control) else tol.TIGHT * bool(path.counts["Newton"])
-    coefs = model.coefs + model.step if not (troubles or edf) and model.gain < polish else model.coefs
+    if rules.is_tall_glm(likelihood, control):
+        is_small = model.gain < tol.UNCHECKED
+    else:
+        is_small = path.counts["Newton"] > 0 and model.gain < tol.TIGHT
+    coefs = model.coefs + model.step if is_small and not (troubles or edf) else model.coefs
     return Optimum(
         coefs,
         model.point.deviance,

@@ -145,7 +145,10 @@ def whiten_from_gram(
             return None
     places = (kept[(t.start <= kept) & (kept < t.stop)] for t in terms if t.stop - t.start >= _LARGE_FACTOR)
     large = [own for own in places if _LARGE_FACTOR <= len(own) == np.count_nonzero(unit[own][:, own])]
-    for factors in [large] * (len(large) > 1) + [[max(large, key=len)]] if large else ():
+    choices = [large] if large else []
+    if len(large) > 1:
+        choices.append([max(large, key=len)])
+    for factors in choices:
         others = kept[~np.isin(kept, np.concatenate(factors))]
         if min(map(len, factors)) >= _DOMINANT * len(others):
             quick = _around_factors(unit, scale, others, factors)

@@ -28,8 +28,11 @@ def learn_terms(
     """
     terms, inputs = [], []
     for special, given in zip(specials, values.specials):
-        kept = KeptInputs(given)
-        term, own = known.get(special.label) or (_learn_term(special, kept, frame.weights, frame.scope), kept)
+        if special.label in known:
+            term, own = known[special.label]
+        else:
+            own = KeptInputs(given)
+            term = _learn_term(special, own, frame.weights, frame.scope)
         if isinstance(term, SmoothTerm):
             known[special.label] = term, own
         terms.append(term)
