@@ -9,6 +9,7 @@ from .api.many import ManyFits, fit_many, load_many
 from .api.resampling import bootstrap, cross_validate
 from .api.searches import choose_family, compare, lms, lr_test, step_gaic
 from .api.tables import summary_col
+from .diagnostics.scores import variance_explained
 from .exceptions import (
     AliasedWarning,
     LevelsLeftOutWarning,
@@ -21,7 +22,6 @@ from .exceptions import (
 )
 from .formula import ExtrapolationWarning, FormulaError
 from .model.span import NotEstimableWarning
-from .prediction.scores import variance_explained
 
 __version__ = "0.3.0"
 

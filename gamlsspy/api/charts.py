@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from ..diagnostics import residuals
 from ..inference import bands
-from ..prediction import centiles, lms, residuals
-from ..prediction.centiles import CENTILES
+from ..prediction.charts import centiles, lms
+from ..prediction.charts.centiles import CENTILES
 from .base import ResultsBase
 
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..prediction.along import Along
-from ..prediction.calibration import calibration
-from ..prediction.centile_curves import centile_curves
+from ..diagnostics.calibration import calibration
+from ..diagnostics.frequencies import frequencies
+from ..diagnostics.repeated_worms import repeated_worms
+from ..prediction.charts.along import Along
+from ..prediction.charts.centile_curves import centile_curves
 from ..prediction.data import PredictionData
-from ..prediction.frequencies import frequencies
-from ..prediction.repeated_worms import repeated_worms
 from ..prediction.seen import Seen
 from ..report import plots
 from .base import ResultsBase

@@ -10,7 +10,7 @@ import pandas as pd
 from ..families import Family
 from ..formula import as_frame
 from ..model import FittedModel
-from ..prediction.centiles import CENTILES
+from ..prediction.charts.centiles import CENTILES
 from ..selection import many
 from ..storage import collection
 from .gamlss import GAMLSS, GAMLSSResults

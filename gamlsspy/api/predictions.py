@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from ..diagnostics import scores
 from ..families import Distribution
 from ..inference.influence import mean_residuals
-from ..prediction import predict, scores
+from ..prediction import predict
 from ..prediction.predict import Prediction
 from .base import ResultsBase
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..inference import term_tests
-from ..prediction import smooths, terms
-from ..prediction.smooths import SmoothFit
+from ..prediction.terms import contributions as terms
+from ..prediction.terms import smooths
+from ..prediction.terms.smooths import SmoothFit
 from ..report import plots
 from .base import ResultsBase
 

@@ -5,21 +5,21 @@ Subclass `Family` to add one.
 """
 
 from . import catalogue
-from .base import Family, Parameter
+from .averaging.integrated import IntegratedDistribution
 from .catalogue import *  # noqa: F403
-from .composition import ZeroAdjusted, ZeroInflated
-from .definition import Cusp
+from .catalogue.names import FAMILIES
+from .catalogue.registry import accepting, get_family
+from .catalogue.transformed import LogFamily, LogitFamily
+from .core.base import Family, Parameter
+from .core.composition import ZeroAdjusted, ZeroInflated
+from .core.definition import Cusp
+from .core.starts import mean_sd
+from .derived.mixtures import Mixture, mixture
+from .derived.truncation import Truncated, truncated
 from .distribution import Distribution
-from .integrated import IntegratedDistribution
 from .links import LINKS, Link, get_link
-from .mixtures import Mixture, mixture
-from .names import FAMILIES
 from .ranges import COUNTS, NON_NEGATIVE, POSITIVE, POSITIVE_COUNTS, PROBABILITY, REAL, UNIT, Interval
-from .registry import accepting, get_family
-from .starts import mean_sd
 from .storage import from_dict
-from .transformed import LogFamily, LogitFamily
-from .truncation import Truncated, truncated
 
 __all__ = [
     "COUNTS",

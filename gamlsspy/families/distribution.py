@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import as_numbers, evaluate
-from .base import Family
-from .registry import get_family
+from .catalogue.registry import get_family
+from .core.arguments import as_numbers, evaluate
+from .core.base import Family
 from .scoring import crps_of_rows
 from .types import Array, Pair
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .base import Family
+from .core.base import Family
+from .kernels.warped import Warped
 from .numerics import crps
 from .numerics.axis import Axis
 from .numerics.rows import take
 from .types import Array, Columns, RowFunction
-from .warped import Warped
 
 #: Rows at a time. Each takes about a hundred values of the density, and these many stay in the processor's cache.
 _BLOCK = 1024

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .base import Family
+from .catalogue.names import FAMILIES
+from .catalogue.published import PUBLISHED
+from .catalogue.registry import get_family
+from .catalogue.transformed import LogFamily, LogitFamily
+from .core.base import Family
+from .derived.mixtures import mixture
+from .derived.truncation import truncated
 from .links import LINKS
-from .mixtures import mixture
-from .names import FAMILIES
-from .published import PUBLISHED
-from .registry import get_family
-from .transformed import LogFamily, LogitFamily
-from .truncation import truncated
 
 _TRANSFORMS = {cls.prefix: cls for cls in (LogFamily, LogitFamily)}
 

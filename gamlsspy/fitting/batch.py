@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..families.mixtures import mixture_of
+from ..families.derived.mixtures import mixture_of
 from ..likelihood import Curvature, Likelihood, eta_bounds
 from . import rules
 from . import tolerances as tol

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..design import Thetas
 from ..families import Truncated
-from ..families.mixtures import mixture_of
+from ..families.derived.mixtures import mixture_of
 from ..likelihood import Likelihood
 from . import joint, mixtures, rules
 from .control import Control, Optimum

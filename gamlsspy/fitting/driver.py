@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..design import Thetas
-from ..families.mixtures import mixture_of
+from ..families.derived.mixtures import mixture_of
 from ..likelihood import Likelihood
 from ..threads import one_blas_thread
 from . import dispatch, joint, marginal

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..families import Mixture
-from ..families.mixtures import slices
+from ..families.derived.mixtures import slices
 from ..likelihood import Likelihood
 from .control import Control, Path
 from .joint import warm_up

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..design import Thetas
-from ..families.mixtures import Mixture, log_memberships, mixture_of
+from ..families.derived.mixtures import Mixture, log_memberships, mixture_of
 from ..likelihood import Likelihood
 from . import joint
 from .control import Control, Optimum, Trouble

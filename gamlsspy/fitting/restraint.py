@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..design import Key, Ridge
-from ..families.mixtures import mixture_of
+from ..families.derived.mixtures import mixture_of
 from ..likelihood import Likelihood
 from .control import Control, Optimum, Path
 from .joint import warm_up

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..design import Coded
 from ..model import FittedModel
-from ..prediction import centiles
+from ..prediction.charts import centiles
+from ..prediction.charts.region import smooth_quantile, whole_counts
 from ..prediction.data import PredictionData
 from ..prediction.linear import fixed_loadings, in_blocks
-from ..prediction.region import smooth_quantile, whole_counts
 from . import profile
 from .curves import check_points
 from .estimates import slope_step, summed

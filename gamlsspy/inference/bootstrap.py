@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
+from ..diagnostics.residuals import MAX_EXPANDED
 from ..formula import warn
 from ..model import FittedModel
 from ..model.estimate import random_blocks
-from ..prediction.centiles import CENTILES, band_table, centile_spread, read_centiles
+from ..prediction.charts.centiles import CENTILES, band_table, centile_spread, read_centiles
 from ..prediction.data import PredictionData
-from ..prediction.residuals import MAX_EXPANDED
 from .jobs import generator, run
 from .replicates import Replicate, Resampler
 from .units import crossed, unit_codes

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..diagnostics.residuals import MAX_EXPANDED
 from ..exceptions import StandardErrorWarning
 from ..fitting import Control
 from ..fitting.smoothing import PenaltyTuner
 from ..formula import warn
 from ..model import CovarianceChoice, FittedModel, TrainingData, estimate, working_problem
 from ..model.rows import effective_size
-from ..prediction.residuals import MAX_EXPANDED
 from .sandwich import KERNELS, sandwich
 
 SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "HAC", "cluster")

@@ -13,9 +13,9 @@ import numpy as np
 
 from ..families import Distribution, Family
 from ..families.numerics.crps import LEVEL_WEIGHTS, LEVELS, TRIM
+from ..prediction.charts.region import smooth_quantile
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
-from ..prediction.region import smooth_quantile
 
 #: A tail is remote if trimming ten times as much of it moves the variance by less than this share.
 _STABLE = 0.05

@@ -8,7 +8,7 @@ from scipy import special
 
 from ..linalg import Penalty
 from ..model import FittedModel, SmoothTerm
-from ..prediction.smooths import get_smooth, pieces
+from ..prediction.terms.smooths import get_smooth, pieces
 from ..terms.base import CONSTANT
 from .sandwich import model_covariance
 

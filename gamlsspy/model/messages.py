@@ -7,7 +7,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from ..exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, TiesWarning, UnboundedWarning, WeakDataWarning
 from ..families import Truncated
-from ..families.mixtures import mixture_of
+from ..families.derived.mixtures import mixture_of
 from ..fitting import Optimum, Trouble
 from ..fitting.trouble import end_reached
 from ..likelihood import Likelihood

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..families import Family, get_family
-from ..families.published import LMS, WHO
+from ..families.catalogue.published import LMS, WHO
 from ..formula import as_frame, quote, tables
 from ..formula.values import plain_level
 from .fitted import FittedModel

@@ -1,1 +1,1 @@
-"""Questions about a fitted model on its own rows or new ones: parameters, centiles, residuals, scores and terms."""
+"""The parameters and distribution that a fitted model gives to its own rows or new ones."""

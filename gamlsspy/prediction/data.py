@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..exceptions import LevelsLeftOutWarning
 from ..families import Distribution
-from ..families.integrated import IntegratedDistribution
+from ..families.averaging.integrated import IntegratedDistribution
 from ..families.ranges import HUGE, TINY
 from ..formula import ExtrapolationWarning, Sheet, warn
 from ..likelihood import Observations

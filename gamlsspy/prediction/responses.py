@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..families import Distribution, Mixture, Truncated
-from ..families.mixtures import log_memberships, mixture_of
+from ..families.derived.mixtures import log_memberships, mixture_of
 from ..likelihood import Observations
 from ..model import FittedModel
 from ..model.specification import main_parameter

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
+from ..diagnostics.scores import score
 from ..fitting.rules import runs_rs_to_the_end
 from ..formula import warn
 from ..inference.jobs import generator, run
 from ..inference.units import unit_codes
 from ..model import CovarianceChoice, FittedModel, Specification, TrainingData
 from ..prediction.data import PredictionData
-from ..prediction.scores import score
 from .candidates import CandidateFitter
 
 

@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 
 from gamlsspy import families
 from gamlsspy.families import POSITIVE, Distribution, Family, Parameter
-from gamlsspy.families.integrated import IntegratedDistribution
+from gamlsspy.families.averaging.integrated import IntegratedDistribution
 from gamlsspy.prediction.integrals import expected_value
 from tests.families.cases import PARAMS, every_family
 

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import has_finite_log
-from ..base import PARAMETER_NAMES, Family, Parameter
+from ..core.base import PARAMETER_NAMES, Family, Parameter
+from ..core.starts import share
 from ..ranges import COUNTS, PROBABILITY, UNIT, Interval
 from ..special.smooth import log_choose, log_rising
 from ..special.tails import beta_tails, from_smaller
-from ..starts import share
 from ..types import Array, Pair
 from .common import positive
 

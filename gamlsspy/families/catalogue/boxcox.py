@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from ..base import Family, Parameter
+from ..core.base import Family, Parameter
+from ..core.starts import mean_sd, resistant_start
 from ..kernels import Normal, Student, Subbotin, Symmetric
+from ..kernels.warped import Parts, Warped
 from ..numerics.continuous import Continuous
 from ..numerics.rows import by_row, take
 from ..ranges import POSITIVE, REAL
 from ..special.interpolation import by_series
 from ..special.smooth import expm1_ratio, log1p_ratio
 from ..special.tails import from_smaller, log_difference, swap_where
-from ..starts import mean_sd, resistant_start
 from ..types import Array, Columns, Pair, RowFunction
-from ..warped import Parts, Warped
 from .common import positive, real
 from .symmetric import student_information, subbotin_information
 

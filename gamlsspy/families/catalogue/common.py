@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..base import Family, Parameter
-from ..distinct import distinct_rows
+from ...distinct import distinct_rows
+from ..core.base import Family, Parameter
 from ..numerics.axis import Axis
 from ..ranges import POSITIVE, REAL
 from ..special.interpolation import interpolated

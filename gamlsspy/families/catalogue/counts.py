@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...autodiff import NUMERIC_POSITIVE, is_traced
-from ..base import Family, Parameter
-from ..composition import Reparameterised
+from ..core.base import Family, Parameter
+from ..core.composition import Reparameterised
+from ..core.starts import count_start
 from ..numerics.counting import guess_from_moments
 from ..numerics.stepping import Steps
 from ..ranges import COUNTS, UNIT
 from ..special.smooth import LOG_SQRT_2PI, expm1_remainder, log_gamma, log_rising, stirling_error
 from ..special.tails import beta_tails, from_tail, gamma_tails
 from ..special.traceable import traced_tails
-from ..starts import count_start
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive
 from .positive import IG

@@ -5,7 +5,7 @@ from numpy.polynomial import hermite_e
 from scipy import special
 
 from ...autodiff import is_traced
-from ..base import Parameter
+from ..core.base import Parameter
 from ..numerics import discrete
 from ..numerics.gamma_moment import log_gamma_moment
 from ..numerics.quadrature import log_integral

@@ -8,14 +8,14 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import NUMERIC_POSITIVE, Differenced, primitive
-from ..base import Family, Parameter
+from ..core.base import Family, Parameter
+from ..core.starts import count_start, mean_sd
 from ..numerics import discrete
 from ..numerics.counting import guess_from_moments
 from ..numerics.rows import by_row
 from ..ranges import COUNTS, UNIT
 from ..special.smooth import LOG_SQRT_2PI, log_choose, stirling_error
 from ..special.tables import tabulated
-from ..starts import count_start, mean_sd
 from ..types import Array, Columns, RowFunction
 from .common import positive
 

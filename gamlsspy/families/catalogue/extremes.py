@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..base import Parameter
+from ..core.base import Parameter
+from ..core.starts import extreme_value_start, weighted_mean
 from ..kernels import Gumbel, Kernel, LogExponential, Mirrored
+from ..kernels.warped import LocationScale, Parts
 from ..ranges import NON_NEGATIVE, POSITIVE, REAL
 from ..special.smooth import expm1_ratio, horner, log1p_ratio
-from ..starts import extreme_value_start, weighted_mean
 from ..types import Array, Pair
-from ..warped import LocationScale, Parts
 from .common import LOCATION, SCALE, real
 
 _SHAPE = "shape: positive for a heavy tail, negative for an upper limit"

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import NUMERIC_POSITIVE, primitive
-from ..base import Family, Parameter
-from ..composition import Reparameterised
+from ..core.base import Family, Parameter
+from ..core.composition import Reparameterised
+from ..core.starts import count_start, mean_sd, weighted_mean
 from ..ranges import POSITIVE_COUNTS, UNIT
 from ..special.smooth import log1m_exp, log_beta, log_beta_ratio, softplus
 from ..special.tails import from_tail
-from ..starts import count_start, mean_sd, weighted_mean
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive
 from .counts import Counts, poisson_draws

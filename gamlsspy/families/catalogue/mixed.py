@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..base import Parameter
-from ..composition import Inflated, ZeroAdjusted
+from ..core.base import Parameter
+from ..core.composition import Inflated, ZeroAdjusted
+from ..core.starts import share
 from ..ranges import PROBABILITY, UNIT
-from ..starts import share
 from ..types import Array, Columns
 from .common import positive
 from .positive import GA, IG

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..base import Parameter
-from ..composition import Reparameterised
+from ..core.base import Parameter
+from ..core.composition import Reparameterised
+from ..core.starts import count_start
 from ..numerics.rows import by_row
 from ..numerics.stepping import Steps, density_steps
 from ..special.bessel import ORDERS, log_bessel, log_bessel_ratio
 from ..special.smooth import log_gamma
-from ..starts import count_start
 from ..types import Array, Columns, Pair, RowFunction
 from .common import MEAN, positive
 from .counts import DISPERSION, Counts, inverse_gaussian_guess, poisson_draws

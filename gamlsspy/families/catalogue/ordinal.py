@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from ..base import Family, Parameter
+from ..core.base import Family, Parameter
 from ..links import Link
 from ..ranges import Interval
 from ..special.smooth import log1m_exp

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..base import Parameter
+from ..core.base import Parameter
+from ..core.starts import weighted_mean
 from ..kernels import LogExponential, LogLomax
+from ..kernels.warped import LogLocationScale, Parts
 from ..ranges import POSITIVE, Interval
-from ..starts import weighted_mean
 from ..types import Array
-from ..warped import LogLocationScale, Parts
 from .common import positive
 
 

@@ -6,16 +6,16 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import primitive
-from ..base import Family, Parameter
-from ..composition import Reparameterised
+from ..core.base import Family, Parameter
+from ..core.composition import Reparameterised
+from ..core.starts import gamma_start, mean_sd, weighted_mean
 from ..kernels import Gumbel, LogBessel, LogGamma, LogitBeta, Normal
+from ..kernels.warped import LogLocationScale, Parts
 from ..ranges import POSITIVE
 from ..special.bessel import ORDERS, log_bessel_ratio
 from ..special.smooth import LOG_SQRT_2PI, log_rising, stirling_error, trigamma
 from ..special.tails import from_tail, gamma_log_quantile, gamma_tails, log_gamma_front
-from ..starts import gamma_start, mean_sd, weighted_mean
 from ..types import Array, Columns, Pair
-from ..warped import LogLocationScale, Parts
 from .common import MEAN, positive, real, solved_for_shapes
 
 #: A difference under this share of its terms has lost five digits, and is integrated from the density instead.

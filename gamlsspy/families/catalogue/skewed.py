@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..core.starts import extreme_value_start, mean_sd
 from ..kernels import (
     ExGaussian,
     Gumbel,
@@ -14,9 +15,8 @@ from ..kernels import (
     TwoTailedSinhArcsinh,
     Weibull,
 )
-from ..starts import extreme_value_start, mean_sd
+from ..kernels.warped import LocationScale, Parts, with_moments
 from ..types import Array
-from ..warped import LocationScale, Parts, with_moments
 from .common import CENTRE, LOCATION, SCALE, SD, positive, real, solved_for_shapes
 from .symmetric import HeavyTailed, SolvedByShape
 

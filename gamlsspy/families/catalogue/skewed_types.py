@@ -4,13 +4,13 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import is_traced
-from ..base import Parameter
+from ..core.base import Parameter
 from ..kernels import Azzalini, Kernel, LogitBeta, Normal, SkewNormal, Spliced, Student, Subbotin, Symmetric
+from ..kernels.warped import LocationScale, Parts, with_moments
 from ..ranges import Interval
 from ..special.smooth import LOG_2, abs_power, log1m_exp, log_rising
 from ..special.tails import from_smaller, swap_where
 from ..types import Array, Pair
-from ..warped import LocationScale, Parts, with_moments
 from .common import CENTRE, LOCATION, SCALE, SD, positive, real
 from .symmetric import HeavyTailed, SolvedByShape
 

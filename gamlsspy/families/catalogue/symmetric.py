@@ -6,13 +6,13 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import NUMERIC, NUMERIC_POSITIVE
-from ..base import Parameter
+from ..core.base import Parameter
+from ..core.starts import mean_sd, resistant_start
 from ..kernels import GeneralisedT, Logistic, Normal, NormalExponentialT, Student, Subbotin
+from ..kernels.warped import LocationScale, Parts
 from ..ranges import POSITIVE, Interval
 from ..special.traceable import traced_tails
-from ..starts import mean_sd, resistant_start
 from ..types import Array, Columns, Pair
-from ..warped import LocationScale, Parts
 from .common import CENTRE, LOCATION, MEAN, SCALE, SD, positive, real, solved_for_shapes
 
 

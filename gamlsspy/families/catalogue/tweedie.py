@@ -6,13 +6,13 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import Differenced, primitive
-from ..base import Family, Parameter
+from ..core.base import Family, Parameter
+from ..core.starts import mean_sd, share
 from ..numerics import discrete
 from ..ranges import NON_NEGATIVE, Interval
 from ..special.panels import by_panels
 from ..special.smooth import LOG_SQRT_2PI, expm1_ratio, stirling_error
 from ..special.tails import from_tail, gamma_tails
-from ..starts import mean_sd, share
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive, solved_for_shapes
 

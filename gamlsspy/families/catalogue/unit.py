@@ -6,16 +6,16 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import polygamma
-from ..base import Family, Parameter
-from ..composition import Reparameterised
+from ..core.base import Family, Parameter
+from ..core.composition import Reparameterised
+from ..core.starts import beta_start, logit_start, weighted_mean
 from ..kernels import LogitBeta, Normal
+from ..kernels.warped import Parts, Warped
 from ..numerics.continuous import Continuous
 from ..ranges import REAL, UNIT
 from ..special.smooth import LOG_SQRT_2PI, log1m_exp, log_mills_series, softplus
 from ..special.tails import from_smaller, log_difference, log_mills, swap_where
-from ..starts import beta_start, logit_start, weighted_mean
 from ..types import Array, Columns, Pair
-from ..warped import Parts, Warped
 from .common import positive, solved_for_shapes
 
 UNIT_MEAN = Parameter("mu", "logit", UNIT, "mean")

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
+from ..core.starts import extreme_value_start
 from ..kernels import Gumbel
-from ..starts import extreme_value_start
+from ..kernels.warped import LogLocationScale, Parts
 from ..types import Array
-from ..warped import LogLocationScale, Parts
 from .common import MEAN, positive
 from .skewed import GUMBEL_SCALE_INFORMATION
 

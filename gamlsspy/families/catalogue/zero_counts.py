@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from ..base import Parameter
-from ..composition import Reparameterised, ZeroAdjusted, ZeroInflated
+from ..core.base import Parameter
+from ..core.composition import Reparameterised, ZeroAdjusted, ZeroInflated
 from ..ranges import Interval
 from ..types import Array, Columns
 from .binomial import BB, BI

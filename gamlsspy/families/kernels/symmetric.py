@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import NUMERIC_POSITIVE, primitive
-from ..distinct import as_one
+from ...distinct import as_one
 from ..special.interpolation import interpolated
 from ..special.panels import by_panels
 from ..special.smooth import LOG_2, LOG_SQRT_2PI, abs_power, log_pochhammer, log_rising

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from ..distinct import distinct_rows
+from ...distinct import distinct_rows
 from ..ranges import Interval
 from ..special.smooth import LOG_SQRT_2PI
 from ..special.tails import from_tail, score_of_tails

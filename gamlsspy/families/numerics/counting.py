@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
-from ..distinct import as_one
+from ...distinct import as_one
 from ..special.smooth import LOG_SQRT_2PI
 from ..types import Array, Columns, Pair, RowFunction
 from . import stepping

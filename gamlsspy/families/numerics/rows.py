@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..distinct import distinct_rows
+from ...distinct import distinct_rows
 from ..types import Array, Columns, Pair, RowFunction
 
 #: Points at a time. A dozen arrays of this size fit in the processor's cache.

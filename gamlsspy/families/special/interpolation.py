@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import fft
 
-from ..distinct import distinct_rows
+from ...distinct import distinct_rows
 from ..types import Array
 
 #: The sizes of series that are tried, and the limit on their last terms: about the error of the exact quantiles.

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..distinct import as_one
+from ...distinct import as_one
 from ..types import Array
 
 _PANELS, _NODES = 12, 13

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..distinct import distinct_rows
+from ...distinct import distinct_rows
 from ..types import Array
 
 _NODES = chebyshev.chebpts1(14)

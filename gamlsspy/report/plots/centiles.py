@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...prediction.along import Along
-from ...prediction.centile_curves import Curves, read_lines
-from ...prediction.centiles import CENTILES
+from ...prediction.charts.along import Along
+from ...prediction.charts.centile_curves import Curves, read_lines
+from ...prediction.charts.centiles import CENTILES
 from .canvas import DASHES, INK, colours, legend, panels, short
 from .end_labels import label_ends
 from .tracks import Pen

@@ -11,7 +11,7 @@ from ...likelihood import Censoring, Observations
 from ...model import FittedModel
 from ...model.specification import main_parameter
 from ...prediction.data import PredictionData
-from ...prediction.terms import contributions
+from ...prediction.terms.contributions import contributions
 from .canvas import colours, label, legend, link_scale, panels
 from .points import draw_responses
 

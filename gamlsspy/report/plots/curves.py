@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
+from ...diagnostics.scores import variance_explained
 from ...model import FittedModel
-from ...prediction.along import Along, Track
+from ...prediction.charts.along import Along, Track
 from ...prediction.data import PredictionData
 from ...prediction.integrals import expected_value
-from ...prediction.scores import variance_explained
 from ...prediction.seen import Seen
 from .canvas import ACCENT, DASHES, INK, colours, label, legend, panels
 from .points import draw_responses, name_categories, response_name

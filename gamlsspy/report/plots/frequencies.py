@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...diagnostics.calibration import calibration
+from ...diagnostics.frequencies import average_density, frequencies
 from ...model import FittedModel
-from ...prediction.calibration import calibration
 from ...prediction.data import PredictionData
-from ...prediction.frequencies import average_density, frequencies
 from ...prediction.seen import Seen
 from .axis import Axis, variable_name
 from .canvas import ACCENT, GREY, INK, label, legend, panels

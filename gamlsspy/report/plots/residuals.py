@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from ...diagnostics import residuals
+from ...diagnostics.repeated_worms import repeated_worms
 from ...model import FittedModel
-from ...prediction import residuals
 from ...prediction.data import PredictionData
-from ...prediction.repeated_worms import repeated_worms
 from .axis import Axis, variable_name
 from .canvas import ACCENT, GREY, INK, label, legend, panels
 from .points import draw_residuals

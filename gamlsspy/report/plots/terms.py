@@ -12,9 +12,9 @@ import pandas as pd
 from ...model import FittedModel
 from ...model.specification import main_parameter
 from ...prediction import grid
-from ...prediction import terms as effects
 from ...prediction.data import PredictionData
-from ...prediction.smooth_effects import RESULTS, picture_of
+from ...prediction.terms import contributions as effects
+from ...prediction.terms.smooth_effects import RESULTS, picture_of
 from ...terms.groups import positions
 from ...terms.labels import as_text
 from ...terms.maps import read_polygons

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...prediction.along import Along, Track
+from ...prediction.charts.along import Along, Track
 from .axis import Axis
 from .canvas import GREY, label, short
 from .points import draw_responses, name_categories, response_name

@@ -1,0 +1,1 @@
+"""How well a fitted model suits some rows: residuals, scores and checks."""

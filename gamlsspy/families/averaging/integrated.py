@@ -1,0 +1,102 @@
+"""The distribution of a response whose linear predictors are themselves normal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.stats import qmc
+
+from ..core.arguments import as_numbers, evaluate
+from ..core.base import Family
+from ..distribution import Distribution
+from ..numerics.axis import Axis
+from ..ranges import NON_NEGATIVE
+from ..scoring import crps_of_rows
+from ..types import Array, Pair
+from .averaged_mixture import averaged
+from .predictors import NormalPredictor
+
+#: The probabilities at which an integral over y must resolve the average: in the bulk, and also far out.
+_BULK, _FAR = (0.1, 0.9), (0.1, 0.9999)
+#: The nodes of `as_points`, in arcsinh of the distance from the centre in spreads.
+_STEP = 1 / 7
+_NODES = _STEP * np.arange(-56, 57)
+
+
+class IntegratedDistribution(Distribution):
+    """A family averaged over normal linear predictors, as for a new level of a random effect.
+
+    Z-scores and centiles are accurate to about 0.001 standard deviations. A predictor that could leave its
+    parameter's valid range is truncated to it.
+
+    Parameters
+    ----------
+    family : str or Family
+        The family.
+    params : mapping
+        Each parameter at the centre of its linear predictor, with ``bd`` for a binomial type.
+    variances : mapping
+        For some parameters, the variance of the linear predictor in each row. The predictors are independent.
+    """
+
+    def __init__(
+        self, family: str | Family | type[Family], params: Mapping[str, Any], variances: Mapping[str, Any]
+    ) -> None:
+        super().__init__(family, params)
+        names = self.family.parameter_names
+        if unknown := [name for name in variances if name not in names]:
+            raise TypeError(f"{self.family.name} has no parameter {unknown[0]!r}; it takes {', '.join(names)}.")
+        self.variances = {name: np.array(variances[name], dtype=float) for name in names if name in variances}
+        for name, values in self.variances.items():
+            if (bad := ~(NON_NEGATIVE.contains(values) | np.isnan(values))).any():
+                raise ValueError(f"The variance of {name} takes {NON_NEGATIVE}, but got {values[bad][0]:g}.")
+        arrays = np.broadcast_arrays(*self.params.values(), *self.variances.values())
+        self.params = {name: values.copy() for name, values in zip(self.params, arrays)}
+        self._functions = self._averaged = averaged(self.family, tuple(self.variances))
+        with np.errstate(all="ignore"):
+            self._columns = self._averaged.columns(self.params, self.variances)
+
+    def crps(self, y: Any) -> Array:
+        def of_rows(y: Array, **columns: Array) -> Array:
+            return crps_of_rows(self._averaged, y, **self._averaged.with_rules(columns, _BULK))
+
+        return evaluate(of_rows, {"y": as_numbers("y", y), **self._columns})
+
+    @np.errstate(all="ignore")
+    def as_points(self) -> Pair:
+        """A continuous distribution as rising values and their probabilities, (rows, points), for taking means.
+
+        A row's probabilities add up to 1 only if the points are close enough for its density.
+        """
+        family, axis = self._averaged, Axis(self.family.support.low, self.family.support.high)
+        columns = family.with_rules({name: values.ravel() for name, values in self._columns.items()}, _FAR)
+        size = next(iter(columns.values())).size
+        low, high = (axis.forward(family.rough_quantile(np.full(size, p), False, columns))[:, None] for p in _BULK)
+        spread = 0.4 * (high - low)
+        y = axis.inverse(0.5 * (low + high) + spread * np.sinh(_NODES))
+        inside = (y > axis.low) & (y < axis.high)
+        density = family.log_density(y, **{name: values[:, None] for name, values in columns.items()})
+        return y, np.where(inside, np.exp(density + axis.log_slope(y)) * spread * np.cosh(_NODES) * _STEP, 0.0)
+
+    @np.errstate(all="ignore")
+    def spread_out(self, copies: int) -> Distribution:
+        """Each row so many times, with its predictors at evenly spread values in place of being averaged over.
+
+        A mean over many such rows is close to that over the averaged ones. ``copies`` is best a power of 2.
+        """
+        rows = self.take(np.arange(next(iter(self.params.values())).size).repeat(copies))
+        size, params = len(next(iter(rows.params.values()))), dict(rows.params)
+        points = qmc.Sobol(len(self.variances), scramble=False).random_base2(bits := (size - 1).bit_length())[:size]
+        for (name, variance), p in zip(rows.variances.items(), points.T + 0.5 ** (bits + 1)):
+            params[name] = NormalPredictor(self.family, name).quantile(params[name], np.sqrt(variance), p)
+        return Distribution(self.family, params)
+
+    @property
+    def has_closed_form(self) -> bool:
+        """Whether the average is again a member of the family, and so costs no more."""
+        return not self._averaged.integrated
+
+    def take(self, rows: Any) -> "IntegratedDistribution":
+        centre, shape = super().take(rows), np.atleast_1d(next(iter(self.params.values()))).shape
+        variances = {name: np.broadcast_to(values, shape)[..., rows] for name, values in self.variances.items()}
+        return IntegratedDistribution(self.family, centre.params, variances)

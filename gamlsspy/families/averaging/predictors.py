@@ -1,0 +1,193 @@
+"""Linear predictors that are normal, and nested averages of any function over them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from ..core.base import Family
+from ..numerics.gaussian import REMOTE, RULES, by_rules, grids, log_average
+from ..numerics.rows import take
+from ..ranges import HUGE, TINY
+from ..types import Array, Columns, Pair
+
+#: Rows at a time. Each becomes at most a few hundred, at one level of the nested integral.
+_BLOCK = 2048
+#: Points at a time for the family itself.
+_POINTS = 16384
+#: Three nodes can step over a sudden change, so they are not tried where a unitless predictor's sd is above this.
+_WIDE = 0.5
+#: A normal variable is beyond this with a probability under a millionth.
+_WEIGHTY = 5.0
+
+
+@dataclass(frozen=True)
+class NormalPredictor:
+    """The linear predictor of one parameter, normal about the parameter's value and truncated to valid values."""
+
+    family: Family
+    name: str
+
+    def _ends(self) -> tuple[float, float]:
+        """The least and the greatest value that the parameter is given."""
+        low, high = self.family.reach(self.name)
+        return max(np.nextafter(low, np.inf), TINY if low == 0 else -HUGE), min(np.nextafter(high, -np.inf), HUGE)
+
+    def limits(self, centre: Array, sd: Array) -> Pair:
+        """How many standard deviations the predictor can move, down and up."""
+        link = self.family.links[self.name].link
+        low, high = np.sort(link(np.array(self.family.reach(self.name))))
+        if not low < high:  # as for the inverse link on the whole line
+            low, high = -np.inf, np.inf
+        return np.fmin((low - link(centre)) / sd, 0.0), np.fmax((high - link(centre)) / sd, 0.0)
+
+    def moved(self, centre: Array, shift: Array) -> Array:
+        """The parameter after its predictor has moved by ``shift``."""
+        link = self.family.links[self.name]
+        return np.clip(link.inverse(link.link(centre) + shift), *self._ends())
+
+    def draw(self, rng: np.random.Generator, centre: Array, sd: Array) -> Array:
+        """One value of the parameter for each row."""
+        low, high = self.limits(centre, sd)
+        u = rng.standard_normal(centre.size)
+        if (again := (u < low) | (u > high)).any():
+            u[again] = stats.truncnorm.rvs(low[again], high[again], random_state=rng)
+        return np.where(sd > 0, self.moved(centre, sd * u), centre)
+
+    def quantile(self, centre: Array, sd: Array, p: Array) -> Array:
+        """The parameter where its predictor has the probability ``p`` below it."""
+        low, high = special.ndtr(self.limits(centre, sd))
+        return np.where(sd > 0, self.moved(centre, sd * special.ndtri(low + p * (high - low))), centre)
+
+    def sharpness(self, centre: Array, sd: Array, information: Array) -> Array:
+        """The predictor's sd over the response's own spread on that scale; NaN where ``information`` is."""
+        link = self.family.links[self.name]
+        ratio = 0.5 * np.abs(self.moved(centre, sd) - self.moved(centre, -sd)) * np.sqrt(information)
+        return np.where(sd > _WIDE, np.fmax(ratio, _WIDE), ratio) if link.unitless else ratio
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """The logs of ``count`` positive functions of some columns, which broadcast."""
+
+    log_f: Callable[[Columns], Sequence[Array]]
+    count: int = 1
+
+    def __call__(self, columns: Columns) -> Array:
+        result = np.empty((self.count, *np.broadcast(*columns.values()).shape))
+        for row, values in zip(result, self.log_f(columns)):
+            row[...] = values
+        return result
+
+
+def flat(function: Callable[[Columns], Any]) -> Callable[[Columns], Array]:
+    """A function of one-dimensional columns that gives several arrays, as one of columns that broadcast."""
+
+    def call(columns: Columns) -> Array:
+        shape = np.broadcast(*columns.values()).shape
+        values = function({name: np.full(shape, column).ravel() for name, column in columns.items()})
+        return np.reshape(values, (-1, *shape))
+
+    return call
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """Some rows' ``columns``, in which some parameters have normal predictors.
+
+    ``spreads`` gives, for each such parameter, two rows: its predictor's sd and its sharpness.
+    """
+
+    family: Family
+    columns: Columns
+    spreads: Mapping[str, Array]
+
+    def log_averages(self, integrand: Integrand) -> Array:
+        """log E f for each function and row."""
+        result = self._by_rules(integrand)[0]
+        if (rows := np.flatnonzero(np.isnan(result[0]))).size:
+            left = self._take(rows, self.spreads)
+            if len(self.spreads) == 1:  # whose rules need not be tried again
+                next(iter(left.spreads.values()))[1] = np.inf
+            result[:, rows] = left.nested(integrand)
+        return result
+
+    def rules(self, integrand: Integrand) -> Array:
+        """For each predictor and row, the position of a rule that resolves the functions; beyond all if none does."""
+        found, levels = self._by_rules(integrand, most=RULES[-1].nodes.size)
+        return np.where(np.isnan(found[0]), len(RULES), levels)
+
+    def log_mixture(self, log_f: Callable[[Columns], Array], y: Array, levels: Array) -> Array:
+        """log E f at a matrix of points ``y``, one row for each of ours, by these `rules` and with no check.
+
+        It is a finite mixture, so it is smooth in y, but it is not accurate relative to a far tail.
+        """
+        result = np.empty(y.shape)
+        for rules, rows in grids(levels, y.shape[1]):
+            near = [np.abs(rule.nodes) < _WEIGHTY for rule in rules]
+            columns = self._on_grid([rule.nodes[kept] for rule, kept in zip(rules, near)], rows)
+            weights = reduce(np.multiply.outer, [rule.weights[kept] for rule, kept in zip(rules, near)]).ravel()
+            points = np.ascontiguousarray(y[rows].T).reshape(-1, *(1,) * len(rules), rows.size)
+            values = np.fmax(np.exp(log_f(columns | {"y": points})), 0.0)
+            values = np.broadcast_to(values, np.broadcast(points, *columns.values()).shape)
+            result[rows] = np.einsum("k,ykr->ry", weights / weights.sum(), values.reshape(y.shape[1], -1, rows.size))
+        return np.log(result)
+
+    def _take(self, rows: Array, names: Iterable[str], **changed: Array) -> "Uncertain":
+        spreads = {name: self.spreads[name][:, rows] for name in names}
+        return Uncertain(self.family, take(self.columns, rows) | changed, spreads)
+
+    def _on_grid(self, nodes: list[Array], rows: Array) -> Columns:
+        """The columns of some rows, which broadcast to (*nodes, rows)."""
+        columns = take(self.columns, rows)
+        for k, (name, (sd, _)) in enumerate(self.spreads.items()):
+            if nodes[k].size > 1:
+                shift = nodes[k].reshape(-1, *(1,) * (len(nodes) - k)) * sd[rows]
+                columns[name] = NormalPredictor(self.family, name).moved(columns[name], shift)
+        return columns
+
+    def _by_rules(self, integrand: Integrand, **limit: int) -> Pair:
+        def log_f(nodes: list[Array], rows: Array) -> Array:
+            return integrand(self._on_grid(nodes, rows)).reshape(-1, *map(len, nodes), rows.size)
+
+        sharpness = []
+        for name, (sd, guess) in self.spreads.items():
+            low, high = NormalPredictor(self.family, name).limits(self.columns[name], sd)
+            sharpness.append(np.where(sd > 0, np.where((low < -REMOTE) & (high > REMOTE), guess, np.inf), -1.0))
+        return by_rules(log_f, integrand.count, np.array(sharpness), **limit)
+
+    def nested(self, integrand: Integrand) -> Array:
+        """`log_averages`, one predictor at a time, for rows that no one grid suits.
+
+        The first parameter is integrated innermost. It is usually the sharpest, and the others then see a smooth
+        function.
+        """
+        size = len(next(iter(self.columns.values())))
+        result = np.empty((integrand.count, size))
+        if not self.spreads:
+            for begin in range(0, size, _POINTS):
+                result[:, begin : begin + _POINTS] = integrand(take(self.columns, slice(begin, begin + _POINTS)))
+            return result
+        *others, name = self.spreads
+        predictor, centre, (sd, sharpness) = NormalPredictor(self.family, name), self.columns[name], self.spreads[name]
+
+        def average(block: Array) -> Array:
+            def at_nodes(u: Array, some: Array) -> Array:
+                rows = block[some]
+                values = predictor.moved(centre[rows, None], sd[rows, None] * u)
+                inner = self._take(np.repeat(rows, u.shape[1]), others, **{name: values.ravel()})
+                return inner.nested(integrand).reshape(-1, *u.shape)
+
+            limits = predictor.limits(centre[block], sd[block])
+            return log_average(at_nodes, integrand.count, *limits, sharpness[block])
+
+        certain, uncertain = np.flatnonzero(sd == 0), np.flatnonzero(sd > 0)
+        if certain.size:
+            result[:, certain] = self._take(certain, others).nested(integrand)
+        for begin in range(0, uncertain.size, _BLOCK):
+            block = uncertain[begin : begin + _BLOCK]
+            result[:, block] = average(block)
+        return result

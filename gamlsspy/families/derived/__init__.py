@@ -1,0 +1,1 @@
+"""Families made from any other family, such as truncated ones and mixtures."""

@@ -1,0 +1,1 @@
+"""Reference charts: centiles, their bands and curves, z-scores and LMS tables."""

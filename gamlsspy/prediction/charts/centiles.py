@@ -1,0 +1,165 @@
+"""Reference charts: centiles, their bands, z-scores and LMS tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...families import Distribution
+from ...formula import ExtrapolationWarning, warn
+from ...model import FittedModel
+from .. import grid
+from ..censored import shares_under
+from ..data import PredictionData
+from ..predict import check_draws
+from ..uncertainty import delta_method, interval_within
+from .region import Region
+
+#: R's default, two thirds of a standard deviation apart.
+CENTILES = (0.4, 2, 10, 25, 50, 75, 90, 98, 99.6)
+#: Centiles and bands are worked out for about this many quantiles at a time, which keeps memory flat.
+_CELLS = 200_000
+#: A z-score beyond this has a chance of 1e-23, so it is a mistake in the data far more often than a finding.
+_ABSURD = 10
+
+
+def read_centiles(cent: Any) -> tuple[pd.Index, np.ndarray]:
+    """The labels of some percentages, and their probabilities as a column."""
+    values = np.array(np.ravel(cent).tolist())
+    if not len(values) or values.dtype.kind not in "iuf" or not 0 < values.min() <= values.max() < 100:
+        raise ValueError(f"cent must hold percentages between 0 and 100, such as [3, 50, 97], not {cent!r}.")
+    if len(values) > 1 and 0.5 <= values.max() < 1:
+        raise ValueError(f"cent takes percentages, but {cent!r} look like probabilities; multiply them by 100.")
+    return pd.Index(values, copy=False), values[:, None] / 100
+
+
+def centiles(
+    fitted: FittedModel, newdata: Any = None, cent: Any = CENTILES, *, random: bool | str = True, bd: Any = None
+) -> pd.DataFrame:
+    """The fitted centiles of each row, one column for each percentage in `cent`."""
+    labels, probabilities = read_centiles(cent)
+    cases = PredictionData(fitted, newdata, random, bd)
+    step = max(_CELLS // max(len(cases.index), 1), 1)
+    values = np.concatenate([cases.distribution.ppf(probabilities[i : i + step]) for i in range(0, len(labels), step)])
+    return pd.DataFrame(values.T, cases.index, labels, copy=False)
+
+
+def centile_bands(
+    fitted: FittedModel,
+    newdata: Any = None,
+    cent: Any = CENTILES,
+    alpha: float = 0.05,
+    *,
+    random: bool | str = True,
+    bd: Any = None,
+    method: str = "region",
+    n_sim: int = 1000,
+    rng: Any = 0,
+) -> pd.DataFrame:
+    """Centiles with pointwise 1 - `alpha` confidence bands, from the joint covariance of all coefficients."""
+    labels, probabilities = read_centiles(cent)
+    cases, family = PredictionData(fitted, newdata, random, bd), fitted.family
+    check_draws(n_sim, len(fitted.predictors))
+    fitted.critical(alpha)
+    if fitted.covariance.size and np.isnan(fitted.covariance).all():
+        raise ValueError("This model was published without a covariance, so it has no bands.")
+    if family.kind == "continuous" and method == "delta":
+        found = [delta_method(cases, partial(Distribution.ppf, q=p)) for p in probabilities[:, 0]]
+        value, reach = np.array([(value, fitted.critical(alpha, df) * se) for value, se, df in found]).swapaxes(0, 1)
+        lower, upper = interval_within(value, reach, family.support.low, family.support.high)
+        return band_table(value, lower, upper, cases.index, labels)
+    if family.kind != "mixed" and method != "delta":
+        region, parts = Region(cases), min(len(labels), 1 + len(labels) * len(cases.index) // _CELLS)
+        value, *ends = np.concatenate([region.band(p, alpha) for p in np.array_split(probabilities, parts)], axis=1)
+        # Exact extremes are in the order of their centiles. This removes what the search leaves of the opposite.
+        order = np.argsort(probabilities[:, 0])
+        ends[0][order[::-1]] = np.minimum.accumulate(ends[0][order[::-1]])
+        ends[1][order] = np.maximum.accumulate(ends[1][order])
+        return band_table(value, ends[0], ends[1], cases.index, labels)
+    # A quantile that sits on an atom has no slope to follow.
+    seed = np.random.default_rng(rng).integers(2**63)
+
+    def draws(block: np.ndarray, part: PredictionData) -> Distribution:
+        region = Region(part)
+        noise = np.random.default_rng(seed).standard_normal((n_sim, 1, region.size))
+        return region.distribution(np.broadcast_to(noise, (n_sim, len(block), region.size)))
+
+    return centile_spread(cases, cent, draws, n_sim, alpha)
+
+
+def centile_spread(
+    cases: PredictionData,
+    cent: Any,
+    draws: Callable[[np.ndarray, PredictionData], dict[str, np.ndarray] | Distribution],
+    count: int,
+    alpha: float,
+) -> pd.DataFrame:
+    """Percentile bands of the centiles over `count` variants of the fit.
+
+    `draws` is given the positions of some rows and a view of them, and returns each estimated parameter's linear
+    predictor there, (count, rows), or else the distributions that those give.
+    """
+    labels, probabilities = read_centiles(cent)
+    family, value = cases.family, cases.distribution.ppf(probabilities)
+    bounds = np.full((2, *value.shape), np.nan)
+    known = np.flatnonzero(~np.isnan(value[0]))
+    method: Any = "linear" if family.kind == "continuous" else "inverted_cdf"
+    for block in np.array_split(known, max(len(known) * count // _CELLS, 1)) if len(known) else ():
+        part = cases.take(block)
+        drawn = draws(block, part)
+        held = part.etas(cases.fitted.spec.fixed)
+        distribution = drawn if isinstance(drawn, Distribution) else part.distribution_at(held | drawn)
+        for i, p in enumerate(probabilities):
+            ends = np.nanquantile(
+                distribution.ppf(p).reshape(count, -1), [alpha / 2, 1 - alpha / 2], axis=0, method=method
+            )
+            bounds[:, i, block] = ends
+    return band_table(value, bounds[0], bounds[1], cases.index, labels)
+
+
+def band_table(
+    value: np.ndarray, lower: np.ndarray, upper: np.ndarray, index: pd.Index, labels: pd.Index
+) -> pd.DataFrame:
+    columns = pd.MultiIndex.from_product([["estimate", "lower", "upper"], labels], names=[None, "centile"])
+    return pd.DataFrame(np.concatenate([value, lower, upper]).T, index, columns)
+
+
+def centile_shares(
+    fitted: FittedModel, newdata: Any = None, cent: Any = CENTILES, by: str | None = None
+) -> pd.DataFrame:
+    """The percentage of observations at or under each of their own centiles: one row, or one a level of `by`."""
+    cases = PredictionData(fitted, newdata)
+    labels, probabilities = read_centiles(cent)
+    shares = pd.DataFrame(
+        shares_under(cases.residual_distribution, cases.observations, probabilities).T, columns=labels
+    )
+    known = shares.notna().all(axis=1).to_numpy()
+    weights = pd.Series(known * (1.0 if cases.weights is None else cases.weights))
+    groups = pd.Series("all" if by is None else cases.variable(by).array, weights.index, name=by)
+    under = shares.mul(weights, axis=0).groupby(groups, observed=True).sum()
+    return 100 * under.div(weights.groupby(groups, observed=True).sum(), axis=0)
+
+
+def zscores(fitted: FittedModel, newdata: Any = None, *, random: bool | str = True, rng: Any = None) -> pd.Series:
+    """The normal quantile of each response's fitted cdf: standard normal if the model is right."""
+    cases = PredictionData(fitted, newdata, random)
+    scores = cases.zscores(rng)
+    if newdata is not None:
+        _warn_of_units(cases, scores)
+    return cases.series(scores, "zscore")
+
+
+def _warn_of_units(cases: PredictionData, scores: np.ndarray) -> None:
+    fitted, far = cases.fitted, np.abs(scores) > _ABSURD
+    if not fitted.span.warn_of_units(cases.sheet, fitted.response.variables) and far.any():
+        absurd = cases.series(scores, "zscore")[far]
+        names = ", ".join([*fitted.response.variables, *grid.covariates(fitted)])
+        warn(
+            f"{fitted.response.label} has a z-score of {absurd.iloc[0]:,.0f} in row {absurd.index.tolist()[0]!r} "
+            f"({len(absurd):,} such in all). Check that the units of {names} are those of the model.",
+            ExtrapolationWarning,
+        )

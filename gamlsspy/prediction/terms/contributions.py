@@ -1,0 +1,86 @@
+"""What each term does: contributions, effect curves and partial residuals."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...design import LinearPredictor
+from ...likelihood import Likelihood
+from ...model import FittedModel, RandomTerm
+from .. import grid
+from ..data import PredictionData
+from ..linear import term_parts
+from .smooth_effects import combinations, held_values, smooth_effect, thinned, with_results
+from .smooths import get_smooth
+
+
+def contributions(fitted: FittedModel, newdata: Any = None, which: str = "mu", *, center: bool = False) -> pd.DataFrame:
+    """Each term's share of a parameter's linear predictor: one column a term, rows summing to the predictor."""
+    predictor, cases = fitted.predictor(which), PredictionData(fitted, newdata)
+    rows = cases.values([which])[which]
+    parts = term_parts(fitted, which, rows)
+    if center:
+        means = {
+            label: predictor.means[columns] @ fitted.natural(which)[columns]
+            for label, columns in predictor.term_columns.items()
+        }
+        centred = {label: part - means.get(label, 0.0) for label, part in parts.items() if label != "Intercept"}
+        parts = {"Intercept": np.full(len(rows), sum(means.values()))} | centred
+    if rows.offset is not None:
+        parts[" + ".join(predictor.design.offsets)] = rows.offset
+    return pd.DataFrame({label: rows.spread(part) for label, part in parts.items()}, cases.index)
+
+
+def term_effects(
+    fitted: FittedModel, which: str = "mu", newdata: Any = None, *, alpha: float = 0.05
+) -> dict[str, pd.DataFrame]:
+    """Each term's effect on the link scale, measured from its training average, with a pointwise band."""
+    predictor, data = fitted.predictor(which), PredictionData(fitted, newdata).data
+    tables = {
+        t.label: _effect(fitted, which, t.label, t.variables, data) for t in predictor.design.terms if t.variables
+    }
+    for j, (call, smooth) in enumerate(zip(predictor.design.specials, predictor.terms)):
+        if isinstance(smooth, RandomTerm):
+            fit = get_smooth(fitted, smooth.label, which)
+            table = fit.coef.index.to_frame(index=False).astype(object).iloc[:, ::-1]
+            table.columns = [call.inputs[smooth.key], "term"][: table.shape[1]]
+            tables[smooth.label] = table.assign(effect=fit.coef.to_numpy(), se=np.asarray(fit.se))
+        else:
+            tables[smooth.label] = smooth_effect(fitted, which, j, data)
+    critical = fitted.critical(alpha)
+    return {k: t.assign(lower=t.effect - critical * t.se, upper=t.effect + critical * t.se) for k, t in tables.items()}
+
+
+def _effect(fitted: FittedModel, which: str, label: str, variables: Any, data: pd.DataFrame) -> pd.DataFrame:
+    """An ordinary term, along its most nearly continuous variable, at a few values of any others."""
+    predictor = fitted.predictors[which]
+    x = max(variables, key=lambda name: (grid.is_quantity(data[name]), data[name].nunique()))
+    as_factor = any(label == t.label and t.factors & set(predictor.design.levels) for t in predictor.design.terms)
+    values = grid.distinct(data[x]) if as_factor else grid.values_along(data[x])
+    table = combinations({x: thinned(values)} | {name: held_values(data[name]) for name in variables if name != x})
+    typical = {name: grid.typical(data[name]) for name in predictor.design.variables if name not in variables}
+    rows = predictor.evaluate(table.assign(**typical), random=False, caution=False)
+    columns, where = predictor.term_columns[label], fitted.columns[which]
+    rows = fitted.span.estimable_rows(which, predictor, rows, True, columns)
+    loadings = (rows.x[:, columns] - predictor.means[columns]) @ predictor.to_natural[columns]
+    variance = ((loadings @ fitted.covariance[where, where]) * loadings).sum(axis=1)
+    if as_factor and len(values) <= 12 and data[x].dtype.kind in "iuf" and len(variables) == 1:
+        table = table.astype(object)
+    return with_results(table, rows.spread(loadings @ fitted.coefs[where]), rows.spread(np.sqrt(np.abs(variance))))
+
+
+def partial_residuals(fitted: FittedModel, which: str = "mu", newdata: Any = None) -> pd.DataFrame:
+    """Each term's centred effect plus the parameter's working residual, score over information, on the link scale."""
+    predictor, cases, family = fitted.predictor(which), PredictionData(fitted, newdata), fitted.family
+    k = family.parameter_names.index(which)
+    offsets = [LinearPredictor(offset=np.array(cases.column(e))) for e in cases.etas(family.parameter_names).values()]
+    with np.errstate(all="ignore"):
+        likelihood = Likelihood(family, cases.observations, offsets)
+        _, score, weight = likelihood.by_row(np.zeros(0), (k,), "scoring")
+    weight = weight if likelihood.derivatives.stated[k] else np.nanmean(weight)  # one squared score is too noisy
+    varying = [smooth.label for smooth in predictor.smooths if smooth.is_varying]
+    table = contributions(fitted, newdata, which, center=True).drop(columns=["Intercept", *varying])
+    return table + (score / weight)[:, None]
