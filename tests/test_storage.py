@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
-from gamlsspy import LevelsLeftOutWarning, compare, families, gamlss, load, step_gaic
-from gamlsspy.storage.file import checksum
+from gamlsspy import LevelsLeftOutWarning, compare, families, fit_many, gamlss, load, step_gaic
+from gamlsspy.storage.codec import decode
+from gamlsspy.storage.file import checksum, sealed
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -29,7 +30,8 @@ def rewritten(path, change):
     """Edit a file as someone would who also mends its checksum."""
     document = json.loads(path.read_text())
     document["model"] = change(document["model"])
-    path.write_text(json.dumps(document | {"checksum": checksum(document["model"])}))
+    older = json.dumps(document | {"checksum": checksum(document["model"])})
+    path.write_text(older if document["version"] < 3 else sealed(decode(document["model"])))
     return path
 
 
@@ -112,7 +114,8 @@ def test_damaged_and_newer_files(chart, tmp_path):
     for bad, cause in [
         (text[:-500], "damaged"),
         (text.replace('"nobs": 900', '"nobs": 901'), "checksum"),
-        (text.replace('"version": 2', '"version": 99'), "newer"),
+        (text.replace('"version": 3', '"version": 99'), "newer"),
+        (text.replace('"nobs": 900', '"nobs": 900, "more": 1'), "added or removed"),
         ("[1, 2]", "not a saved"),
         ("[" * 100_000, "damaged"),
     ]:
@@ -267,3 +270,46 @@ def test_version_1_is_saved_again_whole(tmp_path):
     old, rows = load(SAVED / "version-1.json"), pd.read_csv(SAVED / "version-1.csv")
     old.save(tmp_path / "m.json", levels=True)
     assert_series_equal(load(tmp_path / "m.json").zscores(rows), old.zscores(rows))
+
+
+def as_javascript_would(text):
+    """Every number becomes a double, whole ones lose their point, keys are sorted and lines indented."""
+
+    def double(digits):
+        return int(float(digits)) if float(digits).is_integer() else float(digits)
+
+    return json.dumps(json.loads(text, parse_int=double, parse_float=double), sort_keys=True, indent=2)
+
+
+def test_a_file_survives_other_programs(sites, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    data = sites.assign(id=2**60 + sites.index % 7, dose=sites.index % 3 / 2)
+    data = data.set_axis(pd.date_range("2020-01-01 00:00:00.000000001", periods=900))
+    fit = gamlss("y ~ pb(z) + pb(age, df=2.0) + factor(dose) + (1 | id)", "~ age", family="GA", data=data)
+    fit.save("~/m.json", remove_data=False)
+    (path := tmp_path / "m.json").write_text(as_javascript_would(path.read_text()), encoding="utf-8-sig")
+    loaded = load("~/m.json")
+    assert str(loaded.summary()) == str(fit.summary()) and compare(loaded, fit).delta.eq(0).all()
+    assert_series_equal(loaded.zscores(data), fit.zscores(data), check_exact=True)
+    assert loaded.resid.index.equals(data.index)
+
+
+def test_a_collection_survives_other_programs(sites):
+    fits = fit_many("~ age", sites, ["y", "z"], progress=False)
+    fits.save(file := io.StringIO())
+    text = "\r\n".join(map(as_javascript_would, file.getvalue().splitlines())) + "\n\n"
+    assert_series_equal(type(fits).load(io.StringIO(text))["z"].params, fits["z"].params, check_exact=True)
+    with pytest.raises(ValueError, match="damaged"):
+        type(fits).load(io.StringIO(text[:-200]))
+
+
+def test_version_1_refits_by_its_own_estimator():
+    assert load(SAVED / "version-1.json").fitted_model.facts.control.method == "rs"
+
+
+def test_a_missing_model_based_covariance_is_restored(sites, tmp_path):
+    """Version 1 did not keep it beside a sandwich."""
+    fit = gamlss("y ~ age", "~ z", family="GA", data=sites, cov_type="HC1")
+    fit.save(path := tmp_path / "m.json", remove_data=False)
+    loaded = load(rewritten(path, lambda model: model | {"covariance": model["covariance"] | {"model_based": None}}))
+    assert_allclose(*(each.fitted_model.covariance_choice.model_based for each in (loaded, fit)), atol=1e-9)

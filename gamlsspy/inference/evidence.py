@@ -60,8 +60,7 @@ class Basis:
 
     def lacks(self, fitted: FittedModel) -> bool:
         """Whether a fit must be made again, by the default estimator, to be compared on this basis."""
-        by_rs = fitted.marginal is None or fitted.facts.control.method == "rs"
-        return self.random == "marginal" and bool(fitted.groups) and by_rs
+        return self.random == "marginal" and bool(fitted.groups) and fitted.facts.control.method == "rs"
 
     def unadjusted(self, fitted: FittedModel) -> tuple[float, float]:
         """A fit's deviance and degrees of freedom, before any allowance for sampling weights."""

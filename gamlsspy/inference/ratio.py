@@ -58,8 +58,8 @@ def on_basis(fitted: FittedModel, basis: Basis) -> FittedModel:
         return fitted
     if fitted.rows is None:
         raise ValueError(
-            "One fit's random effects are integrated out, and another's are not, because it used method='rs' or was "
-            "saved by release 0.1.0. Their likelihoods do not compare: fit it again by the default method."
+            "One fit's random effects are integrated out, and another's are not, because it used method='rs'. "
+            "Their likelihoods do not compare: fit it again by the default method."
         )
     choice = fitted.covariance_choice
     return fit(

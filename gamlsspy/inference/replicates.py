@@ -44,7 +44,7 @@ class Resampler:
         self.fitted, self.kind = fitted, kind
         self.likelihood, self.coefs, self.thetas = working_problem(fitted)
         # Replicates must use the fit's estimator. Without random effects, both have the same maximum.
-        is_rs = fitted.groups and (fitted.marginal is None or fitted.facts.control.method == "rs")
+        is_rs = fitted.groups and fitted.facts.control.method == "rs"
         self.control = (
             replace(fitted.facts.control, method="rs") if is_rs else Control(restrain=fitted.facts.control.restrain)
         )

@@ -11,7 +11,6 @@ from statsmodels.stats import sandwich_covariance
 
 from ..design import Coded, Key, Thetas, gram
 from ..fitting import marginal
-from ..fitting.smoothing import PenaltyTuner
 from ..likelihood import Likelihood
 from ..model import CovarianceChoice, FittedModel, working_problem
 from ..model.estimate import random_blocks
@@ -66,15 +65,16 @@ def model_covariance(fitted: FittedModel) -> np.ndarray:
     return fitted.covariance if kept is None else kept
 
 
+def dispersion_scale(fitted: FittedModel) -> np.ndarray:
+    """The factor by which each coefficient's standard error was scaled for dispersion."""
+    widths = [predictor.width for predictor in fitted.predictors.values()]
+    return np.sqrt(np.repeat([fitted.facts.dispersions[name] for name in fitted.predictors], widths))
+
+
 @np.errstate(all="ignore")
 def inverse_information(fitted: FittedModel) -> np.ndarray:
-    """The same without its scaling for dispersion, and under the weights as they are held."""
-    if fitted.covariance_choice.model_based is None and fitted.covariance_choice.kind != "nonrobust":
-        likelihood, coefs, thetas = working_problem(fitted)  # a file of version 1 kept only the chosen covariance
-        point, fixed = likelihood.evaluate(coefs, likelihood.free, "observed"), slice(0, len(fitted.coefs))
-        return PenaltyTuner(likelihood, thetas).model(point).covariance.block(fixed, fixed)
-    widths = [predictor.width for predictor in fitted.predictors.values()]
-    scale = np.sqrt(np.repeat([fitted.facts.dispersions[name] for name in fitted.predictors], widths))
+    """`model_covariance` without its scaling for dispersion, and under the weights as they are held."""
+    scale = dispersion_scale(fitted)
     return model_covariance(fitted) / np.outer(scale, scale)
 
 

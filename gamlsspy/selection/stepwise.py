@@ -13,7 +13,7 @@ from ..exceptions import NoMaximumWarning, UnboundedWarning
 from ..formula import addable, droppable, term_labels, update_formula, warn
 from ..inference.evidence import Basis, require_comparable
 from ..inference.jobs import run
-from ..inference.ratio import on_basis, ratio_test
+from ..inference.ratio import ratio_test
 from ..model import FittedModel, Specification
 from .candidates import CandidateFitter, criterion, describe, failure, penalty, sample_size, search_basis, tabulate
 from .refit import refit
@@ -35,16 +35,11 @@ def _parameters(fitted: FittedModel, which: str) -> list[str]:
     return [which]
 
 
-def _comparable(fitted: FittedModel) -> FittedModel:
-    """The fit on the basis of its own refits, which differs only for random effects in a file of version 1."""
-    return fitted if fitted.facts.control.method == "rs" else on_basis(fitted, Basis("marginal"))
-
-
 def drop1(
     fitted: FittedModel, which: str = "all", k: Any = 2, *, n_jobs: int | None = None, progress: bool = False
 ) -> pd.DataFrame:
     """Refit without each term in turn, on the same rows: the df lost, the GAIC, and a likelihood-ratio test."""
-    k, spec, fitted = penalty(k, sample_size(fitted)), fitted.spec, _comparable(fitted)
+    k, spec = penalty(k, sample_size(fitted)), fitted.spec
     fitter, basis = CandidateFitter.of(fitted).near(fitted), Basis.of([fitted])
     terms = [(name, term) for name in _parameters(fitted, which) for term in droppable(spec.formulas[name])]
     tasks = [(fitter, _edit(spec, name, "-", term), fitted, basis) for name, term in terms]

@@ -1,18 +1,26 @@
-"""The package's one JSON codec: plain data and arrays as strict JSON, to the last bit."""
+"""The package's one JSON codec: plain data and arrays as strict JSON, to the last bit.
+
+Other programs hold every JSON number as a double, and may reorder keys. What is written here survives both.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+#: A double holds every whole number up to this one.
+_EXACT = 2**53
 
 
 def encode(value: Any) -> Any:
     """Plain data, in which an array is {"$array": values, "shape": shape, "dtype": "float" or "int"}."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
-        flat = value.ravel().tolist()
-        values = flat if np.isfinite(value).all() else [x if np.isfinite(x) else str(x) for x in flat]
-        return {"$array": values, "shape": list(value.shape), "dtype": "float" if value.dtype.kind == "f" else "int"}
+        flat, is_float = value.ravel() + 0, value.dtype.kind == "f"  # adding 0 drops the sign of -0.0
+        safe = np.isfinite(flat) if is_float else np.abs(flat.astype(float)) < _EXACT
+        values = flat.tolist() if safe.all() else [x if keep else str(x) for x, keep in zip(flat.tolist(), safe)]
+        return {"$array": values, "shape": list(value.shape), "dtype": "float" if is_float else "int"}
     if isinstance(value, np.ndarray | np.generic):
         return encode(value.tolist())
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
@@ -20,8 +28,10 @@ def encode(value: Any) -> Any:
         return {"$dict": list(map(list, items.items()))} if any(key.startswith("$") for key in items) else items
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
-    if isinstance(value, float) and not np.isfinite(value):
+    if isinstance(value, float) and (not np.isfinite(value) or value.is_integer()):
         return {"$number": str(value)}
+    if isinstance(value, int) and abs(value) >= _EXACT:
+        return {"$integer": str(value)}
     if value is None or isinstance(value, str | int | float):
         return value
     raise ValueError(f"A {type(value).__name__} cannot be saved; a term may keep numbers, strings, lists and arrays.")
@@ -39,4 +49,30 @@ def decode(value: Any) -> Any:
         return {key: decode(item) for key, item in value["$dict"]}
     if "$number" in value:
         return float(value["$number"])
+    if "$integer" in value:
+        return int(value["$integer"])
     return {key: decode(item) for key, item in value.items()}
+
+
+def key_orders(value: Any) -> Iterator[list[int]]:
+    """For each object in encoded data, depth first, where each of its keys comes among them when they are sorted."""
+    if isinstance(value, dict) and not _is_marked_number(value):
+        ranks = {key: rank for rank, key in enumerate(sorted(value))}
+        yield [ranks[key] for key in value]
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from key_orders(item)
+
+
+def in_order(value: Any, orders: Iterator[list[int]]) -> Any:
+    """Encoded data with its keys put back as `key_orders` found them."""
+    if isinstance(value, dict) and not _is_marked_number(value):
+        keys, ranks = sorted(value), next(orders, [])
+        if sorted(ranks) != list(range(len(keys))):
+            raise ValueError("entries have been added or removed")
+        return {keys[rank]: in_order(value[keys[rank]], orders) for rank in ranks}
+    return [in_order(item, orders) for item in value] if isinstance(value, list) else value
+
+
+def _is_marked_number(value: dict[str, Any]) -> bool:
+    return not value.keys().isdisjoint(("$array", "$number", "$integer"))

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import io
 import json
-from collections.abc import Mapping
-from pathlib import Path
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,10 @@ import pandas as pd
 from ..families import Family
 from ..model import FittedModel
 from . import file
-from .codec import decode, encode
+from .writing import write_model
 
-FORMAT, FORMAT_VERSION = "gamlsspy-models", 1
+FORMAT = "gamlsspy-models"
+_NEXT = re.compile(r"\S").search
 
 
 def save(table: pd.DataFrame, models: Mapping[Any, FittedModel], path: Any, remove_data: bool, levels: Any) -> None:
@@ -29,30 +29,29 @@ def save(table: pd.DataFrame, models: Mapping[Any, FittedModel], path: Any, remo
         name: column.to_numpy() if column.dtype.kind == "f" else column.tolist()
         for name, column in table.assign(outcome=list(map(plain, table["outcome"]))).items()
     }
-    content = encode({"outcomes": list(map(plain, models)), "table": columns})
-    heading = {"format": FORMAT, "version": FORMAT_VERSION, "checksum": file.checksum(content), "content": content}
-    text = io.StringIO()
-    text.write(json.dumps(heading, allow_nan=False) + "\n")
-    for model in models.values():
-        file.save(model, text, remove_data, levels)
-    file.write_text(path, text.getvalue())
+    heading = file.sealed({"outcomes": list(map(plain, models)), "table": columns}, FORMAT, "content")
+    file.write_text(path, heading + "".join(file.sealed(write_model(m, remove_data, levels)) for m in models.values()))
+
+
+def _documents(text: str) -> Iterator[Any]:
+    """The JSON values that follow one another in a text, on however many lines each."""
+    decoder, end = json.JSONDecoder(), 0
+    while start := _NEXT(text, end):
+        document, end = decoder.raw_decode(text, start.start())
+        yield document
 
 
 def load(
     path: Any, functions: Mapping[str, Any] | None, family: Family | None
 ) -> tuple[pd.DataFrame, dict[Any, FittedModel]]:
-    raw = path.read() if hasattr(path, "read") else Path(path).read_bytes()
-    first, *lines = (raw.encode() if isinstance(raw, str) else raw).splitlines() or [b""]
     try:
-        heading = json.loads(first)
+        heading, *documents = _documents(file.read_text(path))
         if heading["format"] != FORMAT:
             raise ValueError("load() reads a file with one model")
-        if heading["version"] != FORMAT_VERSION:
+        if heading["version"] > file.FORMAT_VERSION:
             raise ValueError(f"its format version is {heading['version']!r}, which needs a newer gamlsspy")
-        if heading["checksum"] != file.checksum(heading["content"]):
-            raise ValueError("its contents do not match its checksum")
-        content = decode(heading["content"])
-        table, saved = pd.DataFrame(content["table"]), dict(zip(content["outcomes"], lines, strict=True))
-    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        content = file.unsealed(heading, "content")
+        table, saved = pd.DataFrame(content["table"]), dict(zip(content["outcomes"], documents, strict=True))
+    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
         raise ValueError(f"The file is damaged, or was not written by ManyFits.save: {error}") from None
-    return table, {name: file.load(io.BytesIO(line), functions, family) for name, line in saved.items()}
+    return table, {name: file.opened(each, f"The model of {name!r}", functions, family) for name, each in saved.items()}

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..fitting.smoothing import PenaltyTuner
+from ..inference.sandwich import dispersion_scale
+from ..model import FittedModel, working_problem
 from ..model.effects import split_errors, typical_level
 from ..model.random_terms import group_name
 
@@ -165,5 +169,25 @@ def _column(old: dict[str, Any]) -> dict[str, Any]:
     return old | {"kind": "array" if old["kind"] == "time" else "cells"}
 
 
+def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
+    """Give each entry that version 3 added the value that keeps the model as it was."""
+    if old["groups"] and old["marginal"] is None:  # it began as version 1, whose only estimator of them was R's
+        old["fit"]["method"] = "rs"
+    return old
+
+
+@np.errstate(all="ignore")
+def with_model_covariance(fitted: FittedModel) -> FittedModel:
+    """Version 1 kept only the chosen covariance. Where it kept the rows, the one from the information is restored."""
+    choice = fitted.covariance_choice
+    if fitted.rows is None or choice.model_based is not None or choice.kind == "nonrobust":
+        return fitted
+    likelihood, coefs, thetas = working_problem(fitted)
+    point, fixed = likelihood.evaluate(coefs, likelihood.free, "observed"), slice(0, len(fitted.coefs))
+    inverse = PenaltyTuner(likelihood, thetas).model(point).covariance.block(fixed, fixed)
+    scale = dispersion_scale(fitted)
+    return replace(fitted, covariance_choice=replace(choice, model_based=inverse * np.outer(scale, scale)))
+
+
 #: By the version that each starts from.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _from_1_to_2}
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _from_1_to_2, 2: _from_2_to_3}
