@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
-from gamlsspy import LevelsLeftOutWarning, compare, families, fit_many, gamlss, load, step_gaic
+from gamlsspy import LevelsLeftOutWarning, compare, families, fit_many, gamlss, load, load_many, step_gaic
 from gamlsspy.storage.codec import decode
 from gamlsspy.storage.file import checksum, sealed
 
@@ -295,12 +295,12 @@ def test_a_file_survives_other_programs(sites, tmp_path, monkeypatch):
 
 
 def test_a_collection_survives_other_programs(sites):
-    fits = fit_many("~ age", sites, ["y", "z"], progress=False)
+    fits = fit_many("~ age", sites, ["y", "z"], keep_models=True, progress=False)
     fits.save(file := io.StringIO())
     text = "\r\n".join(map(as_javascript_would, file.getvalue().splitlines())) + "\n\n"
-    assert_series_equal(type(fits).load(io.StringIO(text))["z"].params, fits["z"].params, check_exact=True)
+    assert_series_equal(load_many(io.StringIO(text))["z"].params, fits["z"].params, check_exact=True)
     with pytest.raises(ValueError, match="damaged"):
-        type(fits).load(io.StringIO(text[:-200]))
+        load_many(io.StringIO(text[:-200]))
 
 
 def test_version_1_refits_by_its_own_estimator():
