@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from .api.gamlss import GAMLSS
@@ -143,11 +145,48 @@ def _distribution(estimator: Any, X: Any) -> Distribution:
     return estimator.predict_distribution(X)
 
 
+class _Scorer:
+    """A scoring function that asks for ``sample_weight``. scikit-learn's own scorers can call only ``predict``."""
+
+    def __init__(self, score: Callable[..., float], request: bool | str | None = True) -> None:
+        self._score, self._request = score, request
+        functools.update_wrapper(self, score)
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return self._score(estimator, X, y, sample_weight)
+
+    def __repr__(self) -> str:
+        return self._score.__name__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _scorer, (repr(self), self._request)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> _Scorer:
+        """A scorer that does, or does not, receive the routed weights; or that receives them under another name."""
+        return _Scorer(self._score, sample_weight)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self._request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """What a search with several scorers asks each of them when routing is off."""
+        return True
+
+
+def _scorer(name: str, request: bool | str | None) -> _Scorer:
+    """Rebuild a pickled scorer."""
+    return {"log_score": log_score, "crps_score": crps_score}[name].set_score_request(sample_weight=request)
+
+
+@_Scorer
 def log_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """A scorer for ``scoring=``: the mean log-density of y. Higher is better, unlike in `evaluate`."""
     return float(np.average(_distribution(estimator, X).logpdf(_numbers(y)), weights=sample_weight))
 
 
+@_Scorer
 def crps_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """A scorer for ``scoring=``: minus the mean continuous ranked probability score, so that higher is better."""
     return -float(np.average(_distribution(estimator, X).crps(_numbers(y)), weights=sample_weight))

@@ -5,6 +5,7 @@ Arrays have one row a coefficient and one column a data row. `rows` is always a 
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
@@ -168,9 +169,8 @@ def compressed(values: np.ndarray, places: np.ndarray, size: int, transposed: bo
     count, width = values.shape
     # The constructor would check its arrays, and copy those that are parts of larger ones.
     pattern = _pattern if count <= _MOST_REMEMBERED else _pattern.__wrapped__
-    blank = pattern(count, width, size, places.dtype, transposed)
-    matrix = object.__new__(type(blank))
-    vars(matrix).update(vars(blank), data=values.ravel(), indices=places.ravel())
+    matrix = copy.copy(pattern(count, width, size, places.dtype, transposed))
+    matrix.data, matrix.indices = values.ravel(), places.ravel()
     return matrix
 
 

@@ -15,12 +15,14 @@ from scipy import special, stats
 from ..design import Coded, gram, product
 from ..model import FittedModel
 from ..model.rows import effective_size
-from ..prediction.censored import quantile_residuals
+from ..prediction.censored import quantile_residuals, ranked_at_bounds
 from ..prediction.data import PredictionData
 from ..prediction.grid import SEED, as_quantity, is_quantity
 
 #: The most observations that frequency weights are expanded to.
 MAX_EXPANDED = 50_000_000
+#: The most ranges that a covariate is cut into.
+MAX_RANGES = 1_000
 #: Families whose third parameter governs kurtosis, not skewness.
 _SYMMETRIC = ("TF", "TF2", "PE", "PE2")
 #: The fewest observations for which the skewness has a normalising transformation.
@@ -38,6 +40,8 @@ def residuals(cases: PredictionData, rng: Any = None) -> tuple[np.ndarray, np.nd
         z = quantile_residuals(cases.residual_distribution.take(rows), cases.observations.take(rows), uniforms)
     else:
         z = cases.zscores(rng)
+    if np.isinf(z).any():
+        z = ranked_at_bounds(z, cases.residual_distribution.take(rows), cases.observations.y[rows])
     known = ~np.isnan(z) & (residual_weights(cases, rows) > 0)
     if known.sum() < 4:
         raise ValueError("Residual diagnostics need at least four complete rows.")
@@ -102,8 +106,8 @@ def split(cases: PredictionData, rng: Any, xvar: Any, n_inter: int, cuts: Any) -
     if not is_quantity(x):
         return {str(level): part for level, part in table.groupby(x, observed=True)}
     if cuts is None:
-        if not n_inter >= 1:
-            raise ValueError(f"n_inter must be at least 1, not {n_inter!r}.")
+        if not 1 <= n_inter <= MAX_RANGES:
+            raise ValueError(f"n_inter must be at least 1 and at most {MAX_RANGES:,}, not {n_inter!r}.")
         ordered = x.dropna().sort_values()
         cuts = ordered.iloc[np.round(np.arange(1, n_inter) * len(ordered) / n_inter).astype(int) - 1]
     codes = pd.Index(cuts).unique().sort_values().searchsorted(x.array)

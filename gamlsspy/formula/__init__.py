@@ -20,7 +20,7 @@ from .rows import subset_positions
 from .sheet import Sheet
 from .specials import Special
 from .syntax import parse_formula, quote
-from .text import explain_text
+from .text import explain_text, loose_spelling
 
 __all__ = [
     "MAX_COLUMNS",
@@ -42,6 +42,7 @@ __all__ = [
     "droppable",
     "explain_text",
     "formula_variables",
+    "loose_spelling",
     "no_column",
     "parse_formula",
     "quote",

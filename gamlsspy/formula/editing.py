@@ -1,14 +1,16 @@
 """Questions about formulas, and changes to them, that need no data."""
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
 from .algebra import Terms, expand, factors, label, substitute_dot
+from .errors import MAX_LENGTH
 from .names import Source, mentions
 from .specials import list_constants, special_arguments
-from .syntax import parse_expression, parse_formula
+from .syntax import Node, parse_expression, parse_formula
 
 
 def _terms(formula: str) -> Terms:
@@ -35,19 +37,43 @@ def update_formula(old: str, new: str) -> str:
 
 
 def split_bars(formula: str) -> list[str]:
-    """gamlss2's one formula for several parameters, as a formula for each. After a bar, ``.`` repeats the first part.
+    """gamlss2's one formula for several parameters, as a formula for each. After a bar, ``.`` repeats the part before.
 
     >>> split_bars("y ~ s(x) + (1 | g) | z | .")
-    ['y ~ s(x) + (1 | g)', '~ z', '~ s(x) + (1 | g)']
+    ['y ~ s(x) + (1 | g)', '~ z', '~ z']
     """
     left, right = parse_formula(formula)
     if not right.has_bars:
         return [formula]
     if "||" in right.value:
         raise right.error("|| belongs inside parentheses, as in (x || g); one | separates the parameters")
-    first, *others = right.args
-    texts = [first.text if part.is_dot else substitute_dot(part, f"({first.text})") for part in others]
-    return [f"~ {first.text}" if left is None else f"{left.text} ~ {first.text}", *(f"~ {text}" for text in texts)]
+    texts = [right.args[0].text]
+    for before, part in pairwise(right.args):
+        _refuse_bare_random_term(before, part)
+        texts.append(texts[-1] if part.is_dot else substitute_dot(part, f"({texts[-1]})"))
+        if len(texts[-1]) > MAX_LENGTH:
+            raise part.error(f"with each '.' written out, this part has over {MAX_LENGTH:,} characters")
+    return [f"~ {texts[0]}" if left is None else f"{left.text} ~ {texts[0]}", *(f"~ {text}" for text in texts[1:])]
+
+
+def _summands(node: Node) -> list[Node]:
+    """The pieces that a sum adds, in the order written."""
+    if node.kind != "chain" or node.value[0] not in ("+", "-"):
+        return [node]
+    return [piece for sign, piece in zip(("+", *node.value), node.args) if sign == "+"]
+
+
+def _refuse_bare_random_term(before: Node, after: Node) -> None:
+    """Refuse ``x + 1 | g`` and ``x + x | g``. Their last pieces add nothing, except as the effects of a random term."""
+    pieces, group = [piece.text for piece in _summands(before)], _summands(after)[0]
+    is_group = not group.is_dot and (group.kind in ("name", "chain") or group.calls("factor", "as.factor", "C"))
+    idle = [i for i, text in enumerate(pieces) if i and (text == "1" or text in pieces[:i])]
+    if is_group and idle:
+        start = idle[0] - (pieces[idle[0] - 1] == "0")
+        raise after.error(
+            f"a random term needs parentheses, as in ({' + '.join(pieces[start:])} | {group.text}). A bare | starts "
+            f"the formula of the next parameter; if you mean that, leave out the needless + {pieces[idle[0]]}"
+        )
 
 
 def term_labels(formula: str) -> list[str]:

@@ -32,6 +32,7 @@ from .values import (
 
 _MAX_LABEL = 1_000
 _MAX_PARTS = 20
+_BRACKETS = " brackets"
 _TEXT_CHANGES: dict[str, Callable[[str], str]] = {
     "as.character": str,
     "tolower": str.lower,
@@ -164,8 +165,16 @@ def joined(parts: list[Factor], separator: Any, step: int = 1) -> Factor:
 def interaction(call: Call, *values: Any, drop: Any = True, sep: Any = ".", lex_order: Any = False) -> Factor:
     if not values:
         raise ValueError("it needs at least one column")
-    factor = joined([as_factor(value) for value in values], sep, 1 if flag(lex_order, "lex.order") else -1)
-    return factor.relabel(factor.levels)
+    parts, step = [as_factor(value) for value in values], 1 if flag(lex_order, "lex.order") else -1
+    factor = joined(parts, sep, step)
+    # Cells such as (1, 1.5) and (1.1, 5) would share a label. If any do, it shows where each part ends: [1].[1.5].
+    if call.learning and len(set(factor.levels)) < len(factor.levels):
+        call.learn(lambda: True, _BRACKETS)
+    if call.node.text + _BRACKETS in call.context.recipe.state:
+        factor = joined([replace(p, levels=[f"[{level_text(level)}]" for level in p.levels]) for p in parts], sep, step)
+    if len(set(factor.levels)) < len(factor.levels):
+        raise ValueError("two of its cells would share a label; choose another sep")
+    return factor
 
 
 @builtin("paste", "paste0")

@@ -129,7 +129,9 @@ class EffectsReader(CallReader):
 
     def __init__(self, call: Node, options: dict[Key, Any], shapes: dict[str, Shape], recipe: Recipe) -> None:
         super().__init__(call, options, shapes, recipe)
-        if unknown := [key for key in (*options, *self.inputs) if key not in ("bs", "by", *range(len(self.inputs)))]:
+        idle = ("k", "m", *["fx"] * (options.get("fx") is False))  # mgcv accepts these, and makes no use of them
+        unknown = [key for key in options if key not in ("bs", "by", *idle)]
+        if unknown := unknown + [key for key in self.inputs if isinstance(key, str) and key != "by"]:
             raise call.error(f"{brief(call.text)}: the basis 're' takes no {unknown[0]}")
         if 0 not in self.inputs or options.get("by") is not None or any(shapes[n.text].width > 1 for n in self.nodes):
             raise call.error(f"{brief(call.text)}: each argument but bs must be one column")
@@ -151,7 +153,7 @@ class EffectsReader(CallReader):
         elif grouped:
             inputs["group"] = group = self._input(self.groups[0], values)
             if isinstance(group, np.ndarray) and (group % 1 > 0).any():
-                raise self.call.error(f"{brief(self.call.text)} needs groups; to shrink one slope, use ri()")
+                raise self.call.error(f"{brief(self.call.text)} needs groups: put their column in factor(), or use ri()")
         effects = np.ones((n, 1))
         for node in self.others:
             if isinstance(value := values[node.text], Factor):
@@ -164,6 +166,21 @@ class EffectsReader(CallReader):
                 value, (n, np.shape(value)[1] if np.ndim(value) > 1 else 1)
             )
         return inputs
+
+
+def is_random_smooth(call: Node, options: Mapping[Key, Any]) -> bool:
+    return call.calls("s") and options.get("bs") == "re"
+
+
+def require_one_grouping(call: Node, arguments: list[tuple[Node, Any]]) -> None:
+    """Refuse ``s(a, b, bs="re")`` if neither is a factor and either could be the group. `arguments` has their values."""
+    if len(arguments) < 2 or any(isinstance(value, Factor) for _, value in arguments):
+        return
+    if len(whole := [node.text for node, value in arguments if not (value % 1 > 0).any()]) > 1:
+        raise call.error(
+            f"in {brief(call.text)}, {' and '.join(whole)} hold whole numbers, so either could be the group; "
+            f"say which with factor(), as in factor({whole[-1]})"
+        )
 
 
 class BarReader:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .errors import brief, listing, warn
@@ -51,6 +51,7 @@ _BEYOND_LIMIT = re.compile(
     r"(?P<side>[<>\u2264\u2265])=?\s?(?:[-+]?[.,]?\d[\d.,]*(?:e[-+]?\d+)?|L?LO[DQ])|n\.?d\.?|B[DQ]L", re.IGNORECASE
 ).fullmatch
 _UNIT = re.compile(r"\(.+\)|\[.+\]").fullmatch
+_INESSENTIAL = re.compile(r"(?<!\d) | (?!\d)|(?<![\d.])0+(?=\d)|(?<=\d)\.0(?=:|$)|[\u200b\ufeff]")
 _SAMPLE = 2_000
 _MAX_CODES = 12
 
@@ -156,6 +157,17 @@ def explain_text(name: str, levels: Sequence[Any], numbers_needed: bool = False)
         if numbers_needed or not codes or (len(plain) > _MAX_CODES and not padded):
             return problem("numbers as text, such as", plain[0], "use pd.to_numeric, or pd.read_csv without dtype=str")
     return f"column {name} holds text ({listing(levels, 4)}), but numbers are needed" if numbers_needed else None
+
+
+def loose_spelling(label: Any) -> str:
+    """A label without what retyping or a spreadsheet changes: case, spaces, a number's leading zeros or final .0."""
+    return _INESSENTIAL.sub("", " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()))
+
+
+def near_matches(labels: Iterable[Any], levels: Iterable[Any]) -> list[tuple[Any, Any]]:
+    """Each of the labels that is one of the levels but for its `loose_spelling`, with that level."""
+    known = {loose_spelling(level): level for level in levels}
+    return [(label, known[key]) for label in labels if (key := loose_spelling(label)) in known]
 
 
 def warn_of_stray_levels(name: str, levels: Sequence[Any], as_read: bool) -> None:

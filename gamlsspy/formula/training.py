@@ -16,7 +16,7 @@ from .layout import Shape
 from .matrices import Matrices
 from .names import Source
 from .recipe import plain
-from .specials import group_nodes, list_constants, special_arguments
+from .specials import group_nodes, is_random_smooth, list_constants, require_one_grouping, special_arguments
 from .syntax import Node
 from .text import explain_text, warn_of_stray_levels
 from .values import Factor, is_rows, numeric
@@ -143,6 +143,10 @@ class RightSide:
                 raise node.error(f"{brief(node.text)}: {error}") from None
             if values[node.text].ndim != 1:
                 raise node.error(f"{brief(node.text)} must be one column")
+        for text, call in self.calls.items():
+            if is_random_smooth(call, self.options[text]):
+                columns = [node for key, node in self.arguments[text].items() if key != "by" and node.text in values]
+                require_one_grouping(call, [(node, values[node.text]) for node in columns])
         n, recipe = self.interpreter.table.n, self.interpreter.recipe
         recipe.objects = {}
         design = Design(self.formula, self.terms, recipe, shapes, self.options, n)

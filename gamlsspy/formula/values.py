@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import brief, listing
-from .text import MISSING_MARKS, explain_text, parse_label
+from .text import MISSING_MARKS, explain_text, near_matches, parse_label
 
 # The Unicode root collation puts spaces and punctuation, in this order, before digits and letters.
 _PUNCTUATION = {ord(c): rank for rank, c in enumerate("\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
@@ -69,7 +69,8 @@ class Factor:
             own = self.used()
             positions = match(own.levels, levels)
         if unseen := [level for level, position in zip(own.levels, positions) if position < 0]:
-            raise ValueError(f"unseen level {listing(unseen)}; the known levels are {listing(levels)}")
+            near = "".join(f"; did you mean {level!r}?" for _, level in near_matches(unseen, levels)[:1])
+            raise ValueError(f"unseen level {listing(unseen)}; the known levels are {listing(levels)}{near}")
         return own.recode(positions, levels)
 
     def lookup(self, table: Any) -> np.ndarray:

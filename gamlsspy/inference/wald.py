@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import combinations
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ from ..model.span import NotEstimableWarning
 from ..model.specification import main_parameter
 from .term_tests import joint_df, term_test
 
+#: The most entries in a matrix of pairwise contrasts: 400 MB, which is a factor of about 450 levels.
+MAX_CONTRAST_CELLS = 50_000_000
 #: A direction with under this share of the greatest variance is rounding: its hypothesis repeats the others.
 _RANK = 1e-14
 #: The terms of a relation between columns cancel if they leave under this share of their sizes.
@@ -74,10 +76,13 @@ def estimable_contrasts(fitted: FittedModel, matrix: np.ndarray) -> np.ndarray:
     return good
 
 
-def hypothesis(fitted: FittedModel, r_matrix: Any, cov_p: Any = None, strict: bool = False) -> Hypothesis:
+def hypothesis(
+    fitted: FittedModel, r_matrix: Any, cov_p: Any = None, strict: bool = False, joint: bool = True
+) -> Hypothesis:
     """Read a hypothesis. Its rows that are not estimable are NaN, with a warning.
 
     Unless `strict`, one coefficient alone means what it does in the summary: its value without the aliased columns.
+    Unless `joint`, the covariance is only its diagonal.
     """
     try:
         constraint = DesignInfo(list(fitted.names)).linear_constraint(r_matrix)
@@ -86,10 +91,8 @@ def hypothesis(fitted: FittedModel, r_matrix: Any, cov_p: Any = None, strict: bo
             f"Cannot read the hypothesis; names are those of params, such as mu.Intercept.\n{error}"
         ) from None
     matrix, working = constraint.coefs, constraint.coefs @ fitted.to_reported
-    if cov_p is None:
-        covariance = working @ fitted.covariance @ working.T
-    else:
-        covariance = matrix @ np.nan_to_num(np.asarray(cov_p, dtype=float)) @ matrix.T
+    rows, inner = (working, fitted.covariance) if cov_p is None else (matrix, np.nan_to_num(np.asarray(cov_p, float)))
+    covariance = rows @ inner @ rows.T if joint else np.vecdot(rows @ inner, rows)
     effect = matrix @ fitted.params.fillna(0).to_numpy()
     if not fitted.estimable.all():
         single = (np.count_nonzero(matrix, axis=1) == 1) & working.any(axis=1) & (not strict)
@@ -99,7 +102,7 @@ def hypothesis(fitted: FittedModel, r_matrix: Any, cov_p: Any = None, strict: bo
                 f"{', '.join(fitted.names[~fitted.estimable][:3])}, which the data cannot tell from other columns.",
                 NotEstimableWarning,
             )
-            effect[lost] = covariance[lost] = covariance[:, lost] = np.nan
+            effect[lost] = covariance[lost] = covariance[..., lost] = np.nan
     return Hypothesis(effect, constraint.constants.ravel(), covariance, working)
 
 
@@ -127,8 +130,8 @@ def t_test(
     fitted: FittedModel, r_matrix: Any, cov_p: Any = None, use_t: bool | None = None, strict: bool = False
 ) -> ContrastResults:
     """Test each of some linear hypotheses, such as ``"mu.x = sigma.x"``, as in statsmodels."""
-    effect, null, covariance, working = hypothesis(fitted, r_matrix, cov_p, strict)
-    sd = np.sqrt(covariance.diagonal())
+    effect, null, variances, working = hypothesis(fitted, r_matrix, cov_p, strict, joint=False)
+    sd = np.sqrt(variances)
     common = {"effect": effect, "sd": sd, "df_denom": fitted.df_of(working)}
     if fitted.use_t if use_t is None else use_t:
         return ContrastResults(t=(effect - null) / sd, **common)
@@ -151,8 +154,13 @@ def t_test_pairwise(
     if factor_labels is not None and len(factor_labels) != len(levels):
         raise ValueError(f"factor_labels must have a label for each of the {len(levels)} levels.")
     levels = levels if factor_labels is None else list(factor_labels)
-    pairs = list(combinations(range(len(levels)), 2))
-    contrasts, labels = np.array([rows[j] - rows[i] for i, j in pairs]), [f"{levels[j]}-{levels[i]}" for i, j in pairs]
+    if (count := math.comb(len(levels), 2)) * max(len(fitted.coefs), rows.shape[1]) > MAX_CONTRAST_CELLS:
+        raise ValueError(
+            f"{term_name} has {count:,} pairs of levels, and the limit for pairs times coefficients is "
+            f"{MAX_CONTRAST_CELLS:,}. Test the pairs that matter with t_test."
+        )
+    first, second = np.triu_indices(len(levels), 1)
+    contrasts, labels = rows[second] - rows[first], [f"{levels[j]}-{levels[i]}" for i, j in zip(first, second)]
     table = t_test_multi(
         SimpleNamespace(t_test=partial(t_test, fitted, strict=True)), contrasts, method, alpha, contrast_names=labels
     )

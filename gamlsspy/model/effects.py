@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
+from ..formula import loose_spelling
 from ..linalg import symmetric_root
-from ..terms.groups import label_positions, level_index
+from ..terms.groups import label_positions, level_index, levels_of
 
 
 class _Deferred:
@@ -78,6 +79,20 @@ class GroupEffects:
     def codes(self, labels: Any) -> np.ndarray:
         """Each row's level; -1 for one that is not known."""
         return label_positions(labels, self.index)
+
+    @cached_property
+    def _by_loose_spelling(self) -> dict[str, Any]:
+        return {loose_spelling(level): level for level in self.levels}
+
+    def refuse_near_matches(self, name: str, labels: Any) -> None:
+        """Refuse a label that is new only in its spelling, since its rows would be scored without their effects."""
+        if len(new := labels[self.codes(labels) < 0]) and self.levels:
+            for label in levels_of(new.remove_unused_categories() if hasattr(new, "categories") else new):
+                if (level := self._by_loose_spelling.get(loose_spelling(label))) is not None:
+                    raise ValueError(
+                        f"{name} has the level {label!r}, which is not in the model but is nearly {level!r}. Spell it "
+                        "as the model does; or if it really is new, rename it or pass random='marginal'."
+                    )
 
     @cached_property
     def variances(self) -> np.ndarray:

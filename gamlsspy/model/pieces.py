@@ -121,7 +121,8 @@ def smooth_piece(smooth: SmoothTerm, inputs: Inputs) -> Piece | None:
     if multiplier is not None:
         entries = multiplier[:, None] if entries is None else entries * multiplier[:, None]
     columns = Coded(first, size * count) if entries is None else _bands(first, entries, size * count)
-    table = sparse.coo_array(tables[0]) if count == 1 else sparse.coo_array(sparse.block_diag(tables))
+    blocks = [sparse.coo_array(table) for table in tables]
+    table = blocks[0] if count == 1 else sparse.block_diag(blocks, "coo")
     return Piece(columns, table, np.concatenate([curve.columns for curve in smooth.curves]))
 
 

@@ -45,6 +45,24 @@ def quantile_residuals(distribution: Distribution, observations: Observations, u
     return score_of_tails(log1m_exp(upper), upper)
 
 
+def at_bounds(z: np.ndarray, distribution: Distribution, y: np.ndarray) -> np.ndarray:
+    """The rows whose residual `z` is infinite although their response is possible: it is exactly on a bound."""
+    rows = np.flatnonzero(np.isinf(z))
+    return rows[distribution.take(rows).logpdf(y[rows]) > -np.inf] if len(rows) else rows
+
+
+def ranked_at_bounds(z: np.ndarray, distribution: Distribution, y: np.ndarray) -> np.ndarray:
+    """A sample's residuals, where the k responses on a bound get the k most extreme normal scores of that sample.
+
+    Such responses were rounded onto the bound, and k / n estimates the probability of that.
+    """
+    if len(rows := at_bounds(z, distribution, y)):
+        z, count = z.copy(), np.count_nonzero(~np.isnan(z))
+        for side, own in [(side, rows[z[rows] * side > 0]) for side in (-1, 1)]:
+            z[own] = -side * special.ndtri((np.arange(len(own)) + 0.5) / count)
+    return z
+
+
 @np.errstate(all="ignore")
 def shares_under(distribution: Distribution, observations: Observations, probabilities: np.ndarray) -> np.ndarray:
     """For each probability and row, whether the response is at or under that quantile; NaN where it is missing.

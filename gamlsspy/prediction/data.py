@@ -18,7 +18,7 @@ from ..formula import ExtrapolationWarning, Sheet, warn
 from ..likelihood import Observations
 from ..model import DesignValues, FittedModel
 from ..model.response import read_response, read_row_data
-from .censored import quantile_residuals
+from .censored import quantile_residuals, ranked_at_bounds
 from .effect_spread import effect_variance, without_own_row
 from .grid import covariates
 from .linear import group_rows, linear_predictor
@@ -73,6 +73,9 @@ class PredictionData:
             self._values |= self.fitted.design_values(self.sheet, wanted, self.random, caution)
         if self.caution and self.random is True and any(group.left_out for group in self.fitted.groups):
             self._warn_of_left_out_levels(wanted)
+        for name in wanted if self.caution and not self.is_training and self.random is True else ():
+            for j, term, group, _ in self.fitted.random_terms(name):
+                group.refuse_near_matches(term.group, self._values[name].specials[j][term.key])
         return {name: self._values[name] for name in names}
 
     def _warn_of_left_out_levels(self, names: list[str]) -> None:
@@ -225,7 +228,8 @@ class PredictionData:
 
     def zscores(self, rng: Any = None) -> np.ndarray:
         """Each row's normalised quantile residual. That of a censored row is drawn within its interval."""
-        return quantile_residuals(self.residual_distribution, self.observations, self.uniforms(rng))
+        z = quantile_residuals(self.residual_distribution, self.observations, self.uniforms(rng))
+        return ranked_at_bounds(z, self.residual_distribution, self.observations.y) if self.is_training else z
 
     def uniforms(self, rng: Any) -> Any:
         """Numbers that place each row within a probability atom, or within the interval to which it is censored.

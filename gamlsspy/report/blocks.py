@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import html
 import io
+import re
 import textwrap
 from collections.abc import Collection
 from typing import Any
@@ -15,6 +16,8 @@ from statsmodels.iolib.table import SimpleTable
 _WIDTH = 78
 _SIDES = {"l": "left", "c": "center", "r": "right"}
 _PADS = {"l": str.ljust, "c": str.center, "r": str.rjust}
+#: A cell that a spreadsheet would run as a formula. An apostrophe before it keeps it text. Negative numbers are safe.
+_FORMULA = re.compile(r"(?!-(?:inf|[\d.,]+(?:e[-+]?\d+)?)\**$)\s*[-=+@]").match
 _LATEX = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -51,7 +54,8 @@ class Block(SimpleTable):
 
     def as_csv(self, **_: Any) -> str:
         text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([[self.title]] * bool(self.title) + self.rows)
+        rows = [[self.title]] * bool(self.title) + self.rows
+        csv.writer(text, lineterminator="\n").writerows(["'" * bool(_FORMULA(c)) + c for c in row] for row in rows)
         return text.getvalue()
 
     def as_html(self, **_: Any) -> str:

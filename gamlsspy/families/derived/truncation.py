@@ -86,7 +86,7 @@ class Truncated(Family):
 
     def applied_to(self, family: Family) -> Family:
         """Another family with these bounds, unless it has bounds of its own."""
-        return family if isinstance(family, Truncated) else truncated(family, self.low, self.high)
+        return family if isinstance(family, Truncated) else Truncated(family, self.low, self.high)
 
     def bounds(self, data: Mapping[str, Array]) -> Pair:
         """The lower and the upper bound, taken from the row data where they differ by row."""
@@ -211,6 +211,12 @@ def truncated(family: str | Family | type[Family], low: Bound = None, high: Boun
     base, low, high = get_family(family), _checked("low", low), _checked("high", high)
     if low is None and high is None:
         raise ValueError("truncated() needs a bound: give low, high or both.")
+    if low == 0 == base.support.low and (base.kind == "discrete" or 0 in base.atoms):
+        instead = "write low=1" if base.kind == "discrete" else f"use the family that {base.name} adds them to"
+        raise ValueError(
+            f"low=0 would leave {base.name} as it is, because a bound is included, unlike in R's gen.trun(0). "
+            f"To leave out the zeros, {instead}; to keep them, leave out low."
+        )
     if isinstance(base, Truncated):
         raise ValueError(f"{base.name} is truncated already. Give both bounds in one call of truncated().")
     for side, bound in (("low", low), ("high", high)):

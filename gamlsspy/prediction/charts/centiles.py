@@ -13,7 +13,7 @@ from ...families import Distribution
 from ...formula import ExtrapolationWarning, warn
 from ...model import FittedModel
 from .. import grid
-from ..censored import shares_under
+from ..censored import at_bounds, shares_under
 from ..data import PredictionData
 from ..predict import check_draws
 from ..uncertainty import delta_method, interval_within
@@ -155,6 +155,12 @@ def zscores(fitted: FittedModel, newdata: Any = None, *, random: bool | str = Tr
 
 def _warn_of_units(cases: PredictionData, scores: np.ndarray) -> None:
     fitted, far = cases.fitted, np.abs(scores) > _ABSURD
+    if far.any() and len(rows := at_bounds(scores, cases.distribution, cases.observations.y)):
+        far[rows] = False
+        warn(
+            f"{fitted.response.label} is exactly on a bound of {fitted.family.name} in {len(rows):,} rows, so their "
+            "z-scores are infinite. If values are rounded, put a truncation's bound half a step further out."
+        )
     if not fitted.span.warn_of_units(cases.sheet, fitted.response.variables) and far.any():
         absurd = cases.series(scores, "zscore")[far]
         names = ", ".join([*fitted.response.variables, *grid.covariates(fitted)])
