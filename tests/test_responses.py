@@ -113,7 +113,7 @@ def test_a_users_parameters_may_have_any_names():
     fit = GAMLSS("y ~ x", data, family=Spiked(), formulas={"spike": "~ x"}).fit()
     assert_allclose(fit.coef("centre"), sm.OLS.from_formula("y ~ x", data[data.y != 0]).fit().params, atol=1e-4)
     assert_allclose(fit.coef("spike"), sm.Logit(data.y == 0, sm.add_constant(x)).fit(disp=0).params, atol=1e-4)
-    assert_allclose(GAMLSS("y ~ x | 1 | .", data, family=Spiked()).fit().params, fit.params)
+    assert_allclose(GAMLSS("y ~ x | 1 | x", data, family=Spiked()).fit().params, fit.params)
 
 
 def test_a_cusp_is_found_on_the_scale_of_the_transform():

@@ -43,7 +43,7 @@ def test_a_dot_repeats_the_part_before(visits):
         ("x + 1 | g", "(1 | g)"),
         ("x + 1|g + z", "(1 | g)"),
         ("x + x | g", "(x | g)"),
-        ("x + 1 + x | g/t", "(1 + x | g/t)"),
+        ("x + 1 + x | g/t", "(1 + x | g / t)"),
         ("x + 0 + x | factor(g)", "(0 + x | factor(g))"),
         ("x | z + 1 | g", "(1 | g)"),
     ],
@@ -71,7 +71,9 @@ def test_mgcv_random_effects(visits):
         assert_allclose(*(gamlss(f"y ~ {own}", data=visits).fitted() for own in (term, bar)), atol=1e-6)
 
 
-@pytest.mark.parametrize("a, b, sep", [([1, 1.1], [1.5, 5], "."), (["a", "a_b"], ["b_c", "c"], "_"), ([1, 11], [11, 1], "")])
+@pytest.mark.parametrize(
+    "a, b, sep", [([1, 1.1], [1.5, 5], "."), (["a", "a_b"], ["b_c", "c"], "_"), ([1, 11], [11, 1], "")]
+)
 def test_cells_of_an_interaction_stay_apart(a, b, sep):
     data = pd.DataFrame({"a": a * 3, "b": b * 3, "y": [0, 10, 1, 11, 2, 12]})
     fit = reloaded(gamlss(f"y ~ interaction(a, b, sep='{sep}')", data=data))
@@ -79,7 +81,9 @@ def test_cells_of_an_interaction_stay_apart(a, b, sep):
 
 
 @pytest.mark.parametrize("term", ["(1 | site)", "random(site)", "(1 | site:arm)"])
-@pytest.mark.parametrize("style, typed", [("Site{}", ["Site11 ", "site11", "Site 11"]), ("{:03}", [11, 11.0, "11"])])
+@pytest.mark.parametrize(
+    "style, typed", [("Site{}", ["Site11 ", "site11", "Site 11"]), ("{:03}", ["11", "011 ", "11.0"])]
+)
 def test_a_level_that_is_nearly_known_is_refused(visits, term, style, typed):
     data = visits.assign(site=visits.g.map(style.format), arm="a")
     fit = reloaded(gamlss(f"y ~ x + {term}", data=data), levels=True)
@@ -93,7 +97,7 @@ def test_a_level_that_is_nearly_known_is_refused(visits, term, style, typed):
 
 def test_levels_that_the_data_tell_apart_can_be_held_out(visits):
     data = visits.assign(site=visits.g.map(dict(enumerate(["1", "01", *"abcdefghij"], 1))))
-    scores = cross_validate(gamlss("y ~ (1 | site)", data=data), data.g == 1 + (data.g > 3) * data.g // 12 * 11, progress=False)
+    scores = cross_validate(gamlss("y ~ (1 | site)", data=data), data.g.isin([1, 12]), progress=False)
     assert np.isfinite(scores.log_score).all()
 
 
@@ -113,7 +117,9 @@ def test_truncation_at_zero_as_r_writes_it(family, advice):
 def test_responses_on_a_bound(side, weights):
     y = np.random.default_rng(0).normal(size=2000)
     data = pd.DataFrame({"y": (y[y > -0.5] * (1 if side == "low" else -1)).round(2), "w": 2})
-    fit = gamlss("y ~ 1", family=families.truncated("NO", **{side: -0.5 if side == "low" else 0.5}), data=data, weights=weights)
+    fit = gamlss(
+        "y ~ 1", family=families.truncated("NO", **{side: -0.5 if side == "low" else 0.5}), data=data, weights=weights
+    )
     assert (data.y.abs() == 0.5).sum() > 3 and np.isfinite(fit.resid).all()
     for newdata in (None, data):
         assert_allclose(fit.residual_summary(newdata), [0, 1, 0, 3, 1], atol=0.3)

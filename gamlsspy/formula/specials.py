@@ -153,7 +153,7 @@ class EffectsReader(CallReader):
         elif grouped:
             inputs["group"] = group = self._input(self.groups[0], values)
             if isinstance(group, np.ndarray) and (group % 1 > 0).any():
-                raise self.call.error(f"{brief(self.call.text)} needs groups: put their column in factor(), or use ri()")
+                raise self.call.error(f"{brief(self.call.text)} needs groups: put them in factor(), or use ri()")
         effects = np.ones((n, 1))
         for node in self.others:
             if isinstance(value := values[node.text], Factor):
@@ -173,7 +173,7 @@ def is_random_smooth(call: Node, options: Mapping[Key, Any]) -> bool:
 
 
 def require_one_grouping(call: Node, arguments: list[tuple[Node, Any]]) -> None:
-    """Refuse ``s(a, b, bs="re")`` if neither is a factor and either could be the group. `arguments` has their values."""
+    """Refuse ``s(a, b, bs="re")`` if either could be the group. `arguments` pairs each with its values."""
     if len(arguments) < 2 or any(isinstance(value, Factor) for _, value in arguments):
         return
     if len(whole := [node.text for node, value in arguments if not (value % 1 > 0).any()]) > 1:

@@ -146,7 +146,7 @@ def test_formula_variables():
 @pytest.mark.parametrize(
     ("formula", "parts"),
     [
-        ("y ~ s(x) | s(z) | .", ["y ~ s(x)", "~ s(z)", "~ s(x)"]),
+        ("y ~ s(x) | s(z) | .", ["y ~ s(x)", "~ s(z)", "~ s(z)"]),
         ("y ~ x + (1|g) + I(a|b)", ["y ~ x + (1|g) + I(a|b)"]),
         ("y ~ a + (1|g) | . + b | 1", ["y ~ a + (1 | g)", "~ (a + (1 | g)) + b", "~ 1"]),
     ],

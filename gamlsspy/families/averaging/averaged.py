@@ -72,7 +72,8 @@ class Averaged(SolvedByScores):
             # small counts are more sensitive than their information says.
             location = parameter.role == "location"
             size = np.fmax(sharpness, 1.5 * sd) if link.unitless and not location else sharpness
-            small = (size < (_NEGLIGIBLE_LOCATION if location else _NEGLIGIBLE_OTHER)) & (not (self._closed and location))
+            small = size < (_NEGLIGIBLE_LOCATION if location else _NEGLIGIBLE_OTHER)
+            small &= not (self._closed and location)
             small &= (sd < _NEGLIGIBLE_LOCATION) | (not link.unitless)
             columns[_spread(name)] = np.where(small | np.isinf(link.link(params[name])), 0.0 * sd, sd)
             columns[_sharpness(name)] = np.fmax(
