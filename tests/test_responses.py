@@ -156,7 +156,7 @@ FRAME = pd.DataFrame(
         ("Surv(y - 9, y + 9, type='interval2') ~ 1", "NO", "too little uncensored information"),
         ("Surv(y, y > 9) ~ 1", "NO", "every row censored"),
         ("Surv(y, y < 5) ~ 1", "BI", "cannot take a Surv response"),
-        ("y ~ 1", "OL", r"has 1, 2, 4, 6. .* factor\(y\)"),
+        ("I(y - 1) ~ 1", "OL", r"has 0, 1, 3, 5. .* factor\(I"),
         ("paste0('k', y) ~ 1", "OL", "needs to know the order"),
         ("y ~ 1 | 1 | 1", "NO", "3 parts, but NO takes 2"),
     ],

@@ -10,6 +10,7 @@ from scipy.interpolate import BSpline
 
 from .calls import Call, builtin
 from .errors import ExtrapolationWarning, brief, warn
+from .sample import Sample
 from .values import as_list, column, constants, flag, is_rows, number, numeric, whole
 
 MAX_DEGREE = 100
@@ -38,7 +39,7 @@ def _columns(call: Call, x: Any, columns: Any) -> np.ndarray:
     return values[:, chosen[0] if len(chosen) == 1 else chosen]
 
 
-def _standardized(call: Call, x: Any, moments: Callable[[np.ndarray], list[float]]) -> np.ndarray:
+def _standardized(call: Call, x: Any, moments: Callable[[Sample], list[float]]) -> np.ndarray:
     if not is_rows(x):
         raise ValueError("a column of the data is needed, not a constant")
     values = numeric(x)
@@ -49,16 +50,16 @@ def _standardized(call: Call, x: Any, moments: Callable[[np.ndarray], list[float
     return (values - shift) / spread
 
 
-def _spread(x: np.ndarray, shift: float, ddof: int) -> float:
-    if x.min() == x.max() and math.isclose(shift, x[0], rel_tol=1e-12):
+def _spread(x: Sample, shift: float, ddof: int) -> float:
+    if x.min() == x.max() and math.isclose(shift, x.min(), rel_tol=1e-12):
         return 0.0
-    return math.sqrt(np.sum((x - shift) ** 2) / max(len(x) - ddof, 1))
+    return float(x.deviation(ddof if x.size() > 1 else 0, shift))
 
 
 @builtin("scale")
 def _scale(call: Call, x: Any, center: Any = True, scale: Any = True) -> np.ndarray:
-    def moments(values: np.ndarray) -> list[float]:
-        shift = float(values.mean()) if center is True else number(center, "center")
+    def moments(values: Sample) -> list[float]:
+        shift = values.mean() if center is True else number(center, "center")
         return [
             shift,
             _spread(values, shift, 1) if scale is True else 1.0 if scale is False else number(scale, "scale"),
@@ -69,27 +70,28 @@ def _scale(call: Call, x: Any, center: Any = True, scale: Any = True) -> np.ndar
 
 @builtin("standardize", "center")
 def _standardize(call: Call, x: Any, center: Any = True, rescale: Any = True, ddof: Any = 0) -> np.ndarray:
-    def moments(values: np.ndarray) -> list[float]:
-        mean = float(values.mean())
+    def moments(values: Sample) -> list[float]:
+        mean = values.mean()
         divide = flag(rescale, "rescale") and call.node.value.endswith("standardize")
         return [mean * flag(center, "center"), _spread(values, mean, flag(ddof, "ddof")) if divide else 1.0]
 
     return _standardized(call, x, moments)
 
 
-def _recurrence(x: np.ndarray, degree: int) -> dict[str, Any]:
-    """The three-term recurrence of the polynomials that are orthonormal on x."""
+def _recurrence(sample: Sample, degree: int) -> dict[str, Any]:
+    """The three-term recurrence of the polynomials that are orthonormal on the sample."""
+    x = sample.values
     if len(set(x[: 10 * degree].tolist())) <= degree and (distinct := len(np.unique(x))) <= degree:
         raise ValueError(f"the degree must be less than the number of distinct values, {distinct}")
-    origin = float(x.sum()) / len(x)
+    origin = sample.mean()
     unit = float(np.abs(x - origin).max())
     t = (x - origin) / unit
-    shifts, norms = [], [math.sqrt(len(x))]
+    shifts, norms = [], [math.sqrt(sample.size())]
     previous, current = np.zeros(len(x)), np.full(len(x), 1 / norms[0])
     for _ in range(degree):
-        shifts.append(float((t * current).dot(current)))
+        shifts.append(float(sample.total(t * current * current)))
         following = (t - shifts[-1]) * current - norms[-1] * previous
-        norms.append(math.sqrt(following.dot(following)))
+        norms.append(math.sqrt(sample.total(following * following)))
         previous, current = current, following / norms[-1]
     return {"origin": origin, "unit": unit, "shifts": shifts, "norms": norms}
 
@@ -138,22 +140,22 @@ def _poly(call: Call, *values: Any, x: Any = None, degree: Any = None, raw: Any 
     return call.undefined(result, [v[:, None] for v in columns])
 
 
-def _bounds(x: np.ndarray, lower: Any, upper: Any) -> tuple[float, float]:
-    low = float(x.min()) if lower is None else number(lower, "the lower boundary")
-    high = float(x.max()) if upper is None else number(upper, "the upper boundary")
+def _bounds(x: Sample, lower: Any, upper: Any) -> tuple[float, float]:
+    low = x.min() if lower is None else number(lower, "the lower boundary")
+    high = x.max() if upper is None else number(upper, "the upper boundary")
     if not low < high:
         raise ValueError("a spline needs a range of values, but its two boundaries are not in increasing order")
     return low, high
 
 
-def _state(x: np.ndarray, knots: np.ndarray, low: float, high: float) -> dict[str, Any]:
+def _state(x: Sample, knots: np.ndarray, low: float, high: float) -> dict[str, Any]:
     if len(knots) and not low <= knots.min() <= knots.max() <= high:
         raise ValueError(f"the knots must lie within the boundaries, {low:g} and {high:g}")
-    seen = [min(low, float(x.min())), max(high, float(x.max()))]
+    seen = [min(low, x.min()), max(high, x.max())]
     return {"knots": np.sort(knots).tolist(), "boundary": [low, high], "range": seen}
 
 
-def _place_knots(x: np.ndarray, df: Any, knots: Any, fixed: int, lower: Any, upper: Any) -> dict[str, Any]:
+def _place_knots(x: Sample, df: Any, knots: Any, fixed: int, lower: Any, upper: Any) -> dict[str, Any]:
     """The knots given, or knots at quantiles that bring the basis from ``fixed`` columns to ``df``."""
     low, high = _bounds(x, lower, upper)
     if knots is not None:
@@ -161,10 +163,10 @@ def _place_knots(x: np.ndarray, df: Any, knots: Any, fixed: int, lower: Any, upp
     count = 0 if df is None else whole(df, "df", 1, MAX_KNOTS) - fixed
     if count < 0:
         warn(f"a spline of this degree has at least {fixed} columns, so df={df} was raised to {fixed}")
-    inside = x[(x >= low) & (x <= high)]
-    if not len(inside):
+    inside = x.where((x.values >= low) & (x.values <= high))
+    if not inside.size():
         raise ValueError("no value lies within the boundaries")
-    inner = np.quantile(inside, np.linspace(0, 1, max(count, 0) + 2)[1:-1])
+    inner = inside.quantile(np.linspace(0, 1, max(count, 0) + 2)[1:-1])
     # Heavy ties put quantiles on a boundary, where a knot adds nothing; those move an eighth of the way to the next.
     for edge, nearest in ((low, np.min), (high, np.max)):
         if (tied := inner == edge).any():
@@ -174,9 +176,7 @@ def _place_knots(x: np.ndarray, df: Any, knots: Any, fixed: int, lower: Any, upp
     return _state(x, inner, low, high)
 
 
-def _learned(
-    call: Call, x: np.ndarray, place: Callable[[np.ndarray], Any], extra: int
-) -> tuple[np.ndarray, float, float]:
+def _learned(call: Call, x: np.ndarray, place: Callable[[Sample], Any], extra: int) -> tuple[np.ndarray, float, float]:
     """A spline's inner knots and boundaries. Warns of new values beyond those of training."""
     state = call.learn(lambda: place(call.known(x)))
     inner, (low, high) = constants(state["knots"], "knots"), constants(state["boundary"], "boundary")
@@ -273,8 +273,8 @@ def _cubic_regression(
         raise ValueError('constraints must be "center" or left out')
     spline = patsy.cc if cyclic else patsy.cr
 
-    def place(v: np.ndarray) -> dict[str, Any]:
-        low, high = _bounds(v, lower_bound, upper_bound)
+    def place(sample: Sample) -> dict[str, Any]:
+        v, (low, high) = sample.values, _bounds(sample, lower_bound, upper_bound)
         if knots is not None:
             chosen = np.unique(constants(knots, "knots"))
         elif df is None:
@@ -282,12 +282,16 @@ def _cubic_regression(
         else:
             count = whole(df, "df", max(1, 2 - cyclic - centred), MAX_KNOTS) - 2 + cyclic + centred
             chosen = np.quantile(np.unique(v[(v >= low) & (v <= high)]), np.linspace(0, 1, count + 2)[1:-1])
-        state = _state(v, chosen, low, high)
+        state = _state(sample, chosen, low, high)
         return state | {"range": [-math.inf, math.inf]} if cyclic else state
 
     inner, low, high = _learned(call, values, place, 2)
     options = {"knots": inner, "lower_bound": low, "upper_bound": high}
+
+    def means() -> list[float]:
+        sample = call.known(values)
+        return (sample.total(spline(sample.values, **options)) / sample.size()).tolist()
+
     if centred:
-        means = call.learn(lambda: spline(call.known(values), **options).mean(axis=0).tolist(), " means")
-        options["constraints"] = constants(means, "means")[None, :]
+        options["constraints"] = constants(call.learn(means, " means"), "means")[None, :]
     return _on_finite(call, values, lambda v: spline(v, **options), low)

@@ -11,6 +11,7 @@ import numpy as np
 from .columns import Table
 from .errors import MAX_CELLS, MAX_COLUMNS, MAX_CONSTANTS
 from .recipe import Recipe
+from .sample import Sample
 from .syntax import Node
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
@@ -79,15 +80,16 @@ class Call:
             state[key] = compute()
         return state[key]
 
-    def known(self, x: np.ndarray) -> np.ndarray:
+    def known(self, x: np.ndarray) -> Sample:
         """The values to learn from: all but the missing ones. Any other non-finite value is an error."""
-        finite = np.isfinite(x)
+        finite, counts = np.isfinite(x).ravel(), self.context.table.counts
+        sample = Sample(x.ravel(), None if counts is None else counts.repeat(x.size // len(x)))
         if finite.all():
-            return x
+            return sample
         self.context.refuse_invalid(x, "the argument")
         if not finite.any():
             raise ValueError("every value is missing")
-        return x[finite]
+        return sample.where(finite)
 
     def undefined(self, result: np.ndarray, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """Note the rows where the result is NaN although no input is missing, and return the result."""

@@ -235,10 +235,15 @@ def _convert(value: Any, kind: str, name: str) -> Any:
 
 
 class Table:
-    """Columns on one set of rows, each converted on first use. Those named in `finite` need no further check."""
+    """Columns on one set of rows, each converted on first use. Those named in `finite` need no further check.
 
-    def __init__(self, arrays: dict[str, Any], index: pd.Index, finite: Container[str] = ()) -> None:
-        self.arrays, self.finite = arrays, finite
+    Training rows may have `counts`: how many observations each stands for.
+    """
+
+    def __init__(
+        self, arrays: dict[str, Any], index: pd.Index, finite: Container[str] = (), counts: np.ndarray | None = None
+    ) -> None:
+        self.arrays, self.finite, self.counts = arrays, finite, counts
         self.index = index
         self.n = len(index)
         self._read: dict[str, tuple[Any, str]] = {}

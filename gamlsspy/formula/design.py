@@ -117,6 +117,11 @@ class Design:
                 nodes += reader.others if i in ungrouped else reader.nodes
         return Needs([*nodes, *self._terms.offsets], self._recipe)
 
+    @property
+    def is_learned(self) -> bool:
+        """Whether its columns depend on the rows that it was built on, as knots, centres and smooths' bases do."""
+        return bool(self._recipe.state or self.specials)
+
     def evaluate(self, data: Any, *, skip: Collection[int] = (), ungrouped: Collection[int] = ()) -> Matrices:
         """The matrices for any rows.
 

@@ -258,7 +258,7 @@ def _cut(
     right, closed = flag(right, "right"), flag(include_lowest, "include.lowest")
     if len(edges) == 1:
         count = whole(breaks, "the number of intervals", 2, MAX_COLUMNS)
-        low, high = call.learn(lambda: [float(extreme(call.known(values))) for extreme in (np.min, np.max)])
+        low, high = call.learn(lambda: [(known := call.known(values)).min(), known.max()])
         if not low < high:
             raise ValueError("the values are all the same")
         edges = np.linspace(low, high, count + 1)

@@ -133,7 +133,9 @@ def build_frame(
     missing: str = "drop",
     scope: Mapping[str, Any],
     is_special: Callable[[str], bool],
+    frequencies: bool = False,
     categorical_response: bool = False,
+    unused_levels: bool = False,
     response: bool = True,
     columns: Iterable[str] = (),
 ) -> ModelFrame:
@@ -152,8 +154,11 @@ def build_frame(
         Where names are looked up that are neither columns nor built in.
     is_special : callable
         Whether a function name makes a `Special` term.
-    categorical_response : bool
-        Whether the response may be text or a factor, which is then coded 0, 1, and so on.
+    frequencies : bool
+        Whether the weights count repeated rows, so that knots, centres and the like are those of the expanded data.
+    categorical_response, unused_levels : bool
+        Whether the response may be text or a factor, which is then coded 0, 1, and so on; and whether its levels
+        that no row has keep their codes.
     response : bool
         False if no formula has a left side.
     columns : list of str
@@ -198,7 +203,9 @@ def build_frame(
     for attempt in range(1, _MAX_PASSES + 1):
         copy = methodcaller("copy") if positions is None else itemgetter(positions)
         snapshot = dict(zip(arrays, in_order(copy, list(arrays.values()), len(frame)), strict=True))
-        table = Table(snapshot, frame.index.view() if positions is None else frame.index[positions], finite)
+        row_weights = None if all_weights is None else copy(all_weights)
+        index = frame.index.view() if positions is None else frame.index[positions]
+        table = Table(snapshot, index, finite, row_weights if frequencies else None)
         first = Interpreter(outcome.recipe.unlearned(), table, learning=True)
         value = None if left is None else first.rows(left)
         interpreters = [first, *(side.evaluate(table) for side in sides if first.missing is None)]
@@ -223,7 +230,9 @@ def build_frame(
         _check_whole_columns([left, *(node for side in sides for node in side.nodes.values())], table, arrays)
         if left is not None and is_survival(left):
             check_status_coding(left, first.recipe, table, arrays)
-    learned, y = (None, None) if left is None else Response.learn(left, first.recipe, value, categorical_response)
+    learned, y = None, None
+    if left is not None:
+        learned, y = Response.learn(left, first.recipe, value, categorical_response, unused_levels)
     if y is not None:
         _warn_of_totals(frame, y)
     built = {text: side.finish() for text, side in distinct.items()}
@@ -232,13 +241,11 @@ def build_frame(
     if left is not None:
         main = "mu" if "mu" in texts else next(iter(texts))
         texts[main] = f"{left.text} {texts[main]}"
-    if all_weights is not None:
-        all_weights = all_weights.copy() if positions is None else all_weights[positions]
     return ModelFrame(
         index=table.index,
         n_input=len(frame),
         n_dropped=n_dropped,
-        weights=all_weights,
+        weights=row_weights,
         response=learned,
         y=y,
         designs=designs,

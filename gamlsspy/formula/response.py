@@ -49,13 +49,14 @@ class Response:
         return tuple(self._needs.columns)
 
     @classmethod
-    def learn(cls, node: Node, recipe: Recipe, value: Any, categorical: bool) -> tuple["Response", np.ndarray]:
+    def learn(
+        cls, node: Node, recipe: Recipe, value: Any, categorical: bool, unused_levels: bool
+    ) -> tuple["Response", np.ndarray]:
         """The response and its numbers, from its value on the training rows."""
         levels = None
         if categorical and is_text(value):
-            value = value.used()
-            check_factor(node, value)
-            levels = value.levels
+            check_factor(node, used := value.used())
+            levels = value.levels if unused_levels and value.kind in ("factor", "ordered") else used.levels
         response = cls(node, recipe, levels)
         if response.is_censored:
             check_informative(node, value)

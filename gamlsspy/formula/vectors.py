@@ -8,6 +8,7 @@ import numpy as np
 
 from .calls import FUNCTIONS, Call, builtin
 from .errors import MAX_CONSTANTS
+from .sample import Sample
 from .values import as_list, column, constant, constants, flag, is_rows, number, numeric, whole
 
 _FUZZ = 1e-10
@@ -77,13 +78,12 @@ def _rev(call: Call, x: Any) -> list[Any]:
     return as_list(x, "x")[::-1]
 
 
-def _summary(call: Call, function: Callable[[np.ndarray], Any], *values: Any) -> Any:
+def _summary(call: Call, function: Callable[[Sample], Any], *values: Any) -> Any:
     def compute() -> Any:
-        parts = [call.known(numeric(v)).ravel() if is_rows(v) else constants(v, "the argument") for v in values]
-        pooled = np.concatenate(parts) if parts else np.empty(0)
-        if not pooled.size:
+        parts = [call.known(numeric(v)) if is_rows(v) else Sample(constants(v, "the argument")) for v in values]
+        if not any(part.size() for part in parts):
             raise ValueError("there are no values")
-        result = np.asarray(function(pooled), dtype=float)
+        result = np.asarray(function(Sample.pooled(parts)), dtype=float)
         if np.isnan(result).any():
             raise ValueError("the result is not a number")
         return constant(result)
@@ -91,15 +91,11 @@ def _summary(call: Call, function: Callable[[np.ndarray], Any], *values: Any) ->
     return call.learn(compute)
 
 
-def _deviation(x: np.ndarray, ddof: int) -> Any:
-    return np.sqrt(np.sum((x - x.mean()) ** 2) / np.float64(max(len(x) - ddof, 0)))
-
-
-def _of_one(function: Callable[[np.ndarray], Any]) -> Callable[..., Any]:
+def _of_one(function: Callable[[Sample], Any]) -> Callable[..., Any]:
     return lambda call, x, *, na_rm=False: _summary(call, function, x)
 
 
-def _of_many(function: Callable[[np.ndarray], Any]) -> Callable[..., Any]:
+def _of_many(function: Callable[[Sample], Any]) -> Callable[..., Any]:
     return lambda call, *values, na_rm=False: _summary(call, function, *values)
 
 
@@ -108,7 +104,7 @@ def _quantile(call: Call, x: Any, probs: Any = None, na_rm: Any = False, names: 
     probs = q if probs is None else probs
     levels = np.linspace(0, 1, 5) if probs is None else constants(probs, "probs")
     call.reserve_constants(len(levels))
-    return _summary(call, lambda v: np.quantile(v, levels[0] if isinstance(probs, int | float) else levels), x)
+    return _summary(call, lambda v: v.quantile(levels[0] if isinstance(probs, int | float) else levels), x)
 
 
 @builtin("np.percentile")
@@ -118,27 +114,29 @@ def _percentile(call: Call, x: Any, q: Any) -> Any:
 
 @builtin("np.std", "np.nanstd")
 def _std(call: Call, x: Any, *, ddof: Any = 0) -> Any:
-    return _summary(call, lambda v: _deviation(v, flag(ddof, "ddof")), x)
+    return _summary(call, lambda v: v.deviation(flag(ddof, "ddof")), x)
 
 
 @builtin("length")
 def _length(call: Call, x: Any) -> Any:
-    return call.learn(lambda: call.context.table.n if is_rows(x) else len(as_list(x, "x")))
+    table = call.context.table
+    rows = table.n if table.counts is None else int(table.counts.sum())
+    return call.learn(lambda: rows if is_rows(x) else len(as_list(x, "x")))
 
 
-for _name in ("mean", "median", "min", "max", "sum"):
-    FUNCTIONS["np." + _name] = FUNCTIONS["np.nan" + _name] = _of_one(getattr(np, _name))
+for _name, _method in {"mean": "mean", "median": "median", "min": "min", "max": "max", "sum": "total"}.items():
+    FUNCTIONS["np." + _name] = FUNCTIONS["np.nan" + _name] = _of_one(getattr(Sample, _method))
 FUNCTIONS.update(
     {
-        "mean": _of_one(np.mean),
-        "median": _of_one(np.median),
-        "sd": _of_one(lambda x: _deviation(x, 1)),
-        "var": _of_one(lambda x: _deviation(x, 1) ** 2),
-        "IQR": _of_one(lambda x: np.ptp(np.quantile(x, [0.25, 0.75]))),
-        "mad": _of_one(lambda x: 1.4826 * np.median(np.abs(x - np.median(x)))),
-        "min": _of_many(np.min),
-        "max": _of_many(np.max),
-        "sum": _of_many(np.sum),
+        "mean": _of_one(Sample.mean),
+        "median": _of_one(Sample.median),
+        "sd": _of_one(lambda x: x.deviation(1)),
+        "var": _of_one(lambda x: x.deviation(1) ** 2),
+        "IQR": _of_one(lambda x: np.ptp(x.quantile([0.25, 0.75]))),
+        "mad": _of_one(lambda x: 1.4826 * Sample(np.abs(x.values - x.median()), x.counts).median()),
+        "min": _of_many(Sample.min),
+        "max": _of_many(Sample.max),
+        "sum": _of_many(Sample.total),
         "range": _of_many(lambda x: [x.min(), x.max()]),
     }
 )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from .. import families
 from ..families import Family, Truncated
+from ..families.catalogue.ordinal import MAX_CATEGORIES, OL
 from ..formula import ModelFrame, Response
 from ..likelihood import Censoring, Observations
 from .specification import Specification
@@ -75,27 +76,34 @@ def _exact(values: np.ndarray, response: Response, family: Family) -> Observatio
     return Observations(values if levels is None else values + 1)
 
 
+def is_ordinal(family: Family) -> bool:
+    """Whether the family is for ordered categories, which it takes from the response."""
+    return isinstance(family.base if isinstance(family, Truncated) else family, OL)
+
+
 def for_response(spec: Specification, frame: ModelFrame) -> Specification:
     """The specification, with a family of ordered categories made to suit those of the response."""
     response, family = frame.response, spec.family
     assert response is not None and frame.y is not None
-    if not family.categories or family.for_categories(family.categories) is family or frame.y.ndim > 1:
+    if not is_ordinal(family) or frame.y.ndim > 1:
         return spec
-    levels, y = response.levels, frame.y
-    if levels is None:
-        used = np.unique(y)
-        if len(used) > 1 and not np.array_equal(used, np.arange(1, len(used) + 1)):
-            shown = ", ".join(f"{value:g}" for value in used[:6]) + ", ..." * (len(used) > 6)
-            raise ValueError(
-                f"{family.name} needs categories numbered 1, 2, 3 and so on with none unused, but {response.label} "
-                f"has {shown}. To number them in that order, write factor({response.label})."
-            )
-    elif len(levels) > 2 and _is_alphabetical(response, frame.data):
+    levels = response.levels
+    used = np.unique(frame.y) + (levels is not None)
+    if len(used) < 2:
+        return spec
+    if levels is None and (used[0] < 1 or used[-1] > MAX_CATEGORIES or (used % 1).any()):
+        shown = ", ".join(f"{value:g}" for value in used[:6]) + ", ..." * (len(used) > 6)
+        raise ValueError(
+            f"{family.name} needs categories numbered from 1 to at most {MAX_CATEGORIES}, but {response.label} "
+            f"has {shown}. To number them in that order, write factor({response.label})."
+        )
+    if levels is not None and len(levels) > 2 and _is_alphabetical(response, frame.data):
         raise ValueError(
             f"{family.name} needs to know the order of the categories of {response.label}. Give it, lowest first, "
             f"as factor({response.label}, levels=c(...)) or as an ordered Categorical."
         )
-    return spec.changed(family=family.for_categories(max(len(used if levels is None else levels), 2)))
+    suited = family.for_categories(np.isin(np.arange(len(levels) if levels else used[-1]) + 1, used).tolist())
+    return spec if suited is family else spec.changed(family=suited)
 
 
 def _is_alphabetical(response: Response, data: pd.DataFrame) -> bool:

@@ -19,12 +19,22 @@ _ALREADY_SCALED = 1e-12
 
 @dataclass(frozen=True)
 class RowChoice:
-    """The arguments of `GAMLSS` that concern rows. `weight_keyword` is the one under which `weights` was given."""
+    """The arguments of `GAMLSS` that concern rows. `weight_keyword` is the one under which `weights` was given.
+
+    `whole_are_counts` is true once whole `weights` have been read as frequencies, so that a refit to some of the rows
+    reads them so too.
+    """
 
     weights: Any = None
     weight_keyword: str = "weights"
     subset: Any = None
     missing: str = "drop"
+    whole_are_counts: bool = False
+
+    @property
+    def expands(self) -> bool:
+        """Whether bases are learned from the expanded rows. R learns them from the rows as they stand."""
+        return self.weight_keyword == "freq_weights"
 
     def changed(self, options: MutableMapping[str, Any]) -> RowChoice:
         """This choice with the keywords that concern it, which are taken out of `options`."""
@@ -44,11 +54,13 @@ class RowChoice:
         whole = bool((weights == np.floor(weights)).all())
         if self.weight_keyword == "freq_weights" and not whole:
             raise ValueError("freq_weights must be whole numbers. For survey weights, use sampling_weights=.")
-        if self.weight_keyword == "weights" and whole and len(weights) > _MANY_ROWS and weights.mean() > _LARGE_MEAN:
+        unstated = self.weight_keyword == "weights" and not self.whole_are_counts
+        if unstated and whole and len(weights) > _MANY_ROWS and weights.mean() > _LARGE_MEAN:
             raise ValueError(
                 f"The weights are whole numbers that average {weights.mean():,.1f} on {len(weights):,} rows, so they "
                 "could be of either kind, and the standard errors depend on which. Use freq_weights= if each row "
-                "stands for that many observations, or sampling_weights= if they are survey weights."
+                "stands for that many equal observations, sampling_weights= if they are survey weights, or "
+                "var_weights= if each response is a mean of that many, as in glm's and lme4's weights."
             )
         return not whole
 

@@ -21,7 +21,7 @@ from ..threads import one_blas_thread
 from .binding import Learned, learn_terms
 from .design_values import DesignValues
 from .predictor import Predictor
-from .response import check_response, fingerprint, for_response, read_response
+from .response import check_response, fingerprint, for_response, is_ordinal, read_response
 from .rows import RowChoice
 from .smooth_terms import term_class
 from .specification import Specification, names_used
@@ -58,7 +58,7 @@ class TrainingData:
         self._guarded: dict[str, Any] = {}
         self.response = frame.response
         data = frame.data if spec.family.data_columns else None
-        self.observations = weighted(read_response(frame.y, self.response, spec.family, data), frame.weights, choice)
+        self.observations = choice.weigh(read_response(frame.y, self.response, spec.family, data), frame.weights)
         check_response(self.observations, spec.family, self.response.label, frame.index)
         if spec.defaulted:
             chosen = self.observations.start_values(spec.family)
@@ -70,17 +70,16 @@ class TrainingData:
         if subset is not None:
             mask = np.zeros(len(given), dtype=bool)
             mask[subset_positions(subset, given, scope)] = True
-        frame = frame_for(spec, given, scope, replace(choice, subset=mask) if isinstance(subset, str) else choice)
-        if (suited := for_response(spec, frame)) is not spec:
-            return cls.build(suited, data, scope, choice)
+        rows = replace(choice, subset=mask) if isinstance(subset, str) else choice
+        spec, frame = suited_frame(spec, given, scope, rows)
         weights = choice.weights if isinstance(choice.weights, str | None) else copy.deepcopy(choice.weights)
-        kept = RowChoice(weights, choice.weight_keyword, mask, choice.missing)
-        training = cls(Specification(frame.formulas, spec.family, spec.fixed, spec.defaulted), frame, given, kept, {})
+        kept = replace(choice, weights=weights, subset=mask)
+        training = cls(spec, frame, given, kept, {})
         if isinstance(subset, str):
             training.condition = subset, names_used([subset], scope, given.columns)
         if not training.is_whole:
             training._guarded = {name: given[name].array.copy() for name in frame.data.columns if name in given}
-        training.predictors, training.linear = learn_predictors(frame, spec.estimated, training.observations.nobs)
+        training.predictors, training.linear = learn_predictors(frame, spec.estimated, training.observations.nobs, kept)
         return training
 
     def respecified(
@@ -182,11 +181,6 @@ def on_own_rows(choice: RowChoice, weights: np.ndarray | None, data: pd.DataFram
     )
 
 
-def weighted(observations: Observations, weights: np.ndarray | None, choice: RowChoice) -> Observations:
-    """The observations with these weights, of the kind that the choice makes them."""
-    return choice.weigh(observations, weights)
-
-
 def frame_for(spec: Specification, data: pd.DataFrame, scope: Mapping[str, Any], choice: RowChoice) -> ModelFrame:
     """The model frame, whose `scope` then also holds the caller's own term classes."""
     frame = build_frame(
@@ -194,7 +188,9 @@ def frame_for(spec: Specification, data: pd.DataFrame, scope: Mapping[str, Any],
         data,
         scope=scope,
         is_special=lambda name: term_class(name, scope) is not None,
+        frequencies=choice.expands,
         categorical_response=spec.family.binomial or spec.family.categories > 0,
+        unused_levels=is_ordinal(spec.family),
         weights=choice.weights,
         subset=choice.subset,
         missing=choice.missing,
@@ -206,6 +202,19 @@ def frame_for(spec: Specification, data: pd.DataFrame, scope: Mapping[str, Any],
     return frame
 
 
+def suited_frame(
+    spec: Specification, data: pd.DataFrame, scope: Mapping[str, Any], choice: RowChoice
+) -> tuple[Specification, ModelFrame]:
+    """The model frame, and the specification with its formulas and the categories of its response.
+
+    Every fit to a response goes through here, so that none keeps the categories of another.
+    """
+    frame = frame_for(spec, data, scope, choice)
+    if (suited := for_response(spec, frame)) is not spec:
+        frame = frame_for(suited, data, scope, choice)
+    return replace(suited, formulas=frame.formulas), frame
+
+
 def check_size(frame: ModelFrame, names: list[str], nobs: int, rows: int) -> None:
     widths = [len(frame.designs[name].column_names) for name in names]
     if sum(widths) > nobs or max(widths) > rows:
@@ -213,7 +222,7 @@ def check_size(frame: ModelFrame, names: list[str], nobs: int, rows: int) -> Non
 
 
 def learn_predictors(
-    frame: ModelFrame, names: list[str], nobs: int
+    frame: ModelFrame, names: list[str], nobs: int, choice: RowChoice
 ) -> tuple[dict[str, Predictor], dict[str, LinearPredictor]]:
     """Each estimated parameter's predictor and training columns. Equal formulas, and equal smooths, share the work."""
     check_size(frame, names, nobs, len(frame.index))
@@ -225,7 +234,8 @@ def learn_predictors(
         design = frame.designs[name]
         if id(design) not in learned:
             with one_blas_thread(is_tall(len(frame.index), len(design.column_names))):
-                terms, values = learn_terms(design.specials, DesignValues.of(matrices[name]), frame, smooths)
+                values = DesignValues.of(matrices[name])
+                terms, values = learn_terms(design.specials, values, frame, choice.expands, smooths)
                 learned[id(design)] = Predictor.assemble(design, terms, values, frame.weights)
         predictors[name], linear[name] = learned[id(design)]
     if not any(part.is_free for part in linear.values()):

@@ -16,9 +16,8 @@ from ..inference.covariances import choose_covariance, chosen_kind, fit, on_clus
 from ..inference.evidence import Basis, require_comparable
 from ..inference.jobs import reason
 from ..model import CovarianceChoice, FittedModel, RowChoice, Specification, TrainingData, names_used
-from ..model.response import for_response
 from ..model.rows import effective_size
-from ..model.training import check_size, frame_for, learn_predictors, on_own_rows
+from ..model.training import check_size, learn_predictors, on_own_rows, suited_frame
 from ..prediction.data import PredictionData
 
 
@@ -60,7 +59,8 @@ class CandidateFitter:
         mentioned = (formula_variables(update_formula("~ 1", text), training.source.columns) for text in formulas)
         if extra := sorted(set().union(*mentioned) - set(data.columns)):
             data = data.assign(**{name: training.source[name].array[training.positions] for name in extra})
-        choice = replace(on_own_rows(training.choice, training.observations.weights, data), subset=None)
+        choice = on_own_rows(training.choice, training.observations.weights, data)
+        choice = replace(choice, subset=None, whole_are_counts=not training.observations.sampling)
         scope = training.frame.scope | names_used(formulas, caller_scope(), data.columns)
         fitter = cls(data, choice, scope, control, training.positions, covariance, training)
         complete = data[extra].notna().all(axis=1).to_numpy() if extra else np.ones(1, dtype=bool)
@@ -71,8 +71,6 @@ class CandidateFitter:
         choice, covariance = self.choice, self.covariance
         if weights is not None or isinstance(choice.weights, np.ndarray):
             choice = replace(choice, weights=choice.weights[rows] if weights is None else weights)
-        if choice.weight_keyword == "weights" and self.base is not None and not self.base.observations.sampling:
-            choice = replace(choice, weight_keyword="freq_weights")  # these rows alone might look ambiguous
         if covariance is not None and covariance.clusters is not None:
             covariance = on_clusters(covariance, pd.factorize(covariance.clusters[rows])[0])
         start = {name: eta[rows] if np.ndim(eta) else eta for name, eta in self.start.items()}
@@ -92,8 +90,7 @@ class CandidateFitter:
     def training(self, spec: Specification) -> TrainingData:
         if self.base is None:
             return TrainingData.build(spec, self.data, self.scope, self.choice)
-        base, frame = self.base, frame_for(spec, self.data, self.scope, self.choice)
-        spec = for_response(replace(spec, formulas=frame.formulas), frame)
+        base, (spec, frame) = self.base, suited_frame(spec, self.data, self.scope, self.choice)
         training = TrainingData(spec, frame, self.data, self.choice, {})
         if spec.family is base.spec.family and len(frame.index) == len(base.index):
             training.fingerprint = base.fingerprint
@@ -102,14 +99,15 @@ class CandidateFitter:
         fresh = [name for name, other in like.items() if other is None]
         if len(frame.index) < len(base.index) or not all(frame.designs[name].column_names for name in fresh):
             fresh = spec.estimated  # the formulas without columns are judged beside the others
-        check_size(frame, spec.estimated, training.observations.nobs, len(frame.index))
-        predictors, linear = learn_predictors(frame, fresh, training.observations.nobs) if fresh else ({}, {})
+        check_size(frame, spec.estimated, nobs := training.observations.nobs, len(frame.index))
+        predictors, linear = learn_predictors(frame, fresh, nobs, self.choice) if fresh else ({}, {})
         training.predictors = {name: predictors.get(name) or base.predictors[str(like[name])] for name in like}
         training.linear = {name: linear.get(name) or base.linear[str(like[name])] for name in like}
         return training
 
     def fit(self, spec: Specification) -> FittedModel:
-        training, names = self.training(spec), spec.family.parameter_names
+        training = self.training(spec)
+        names = training.spec.family.parameter_names
         free = [name for name, linear in training.linear.items() if linear.is_free]
         start = {names.index(name): eta for name, eta in self.start.items() if name in free}
         return fit(training, self.control, self.covariance, start)

@@ -15,6 +15,7 @@ from ..fitting.rules import runs_rs_to_the_end
 from ..formula import warn
 from ..inference.jobs import generator, run
 from ..inference.units import unit_codes
+from ..likelihood import Observations
 from ..model import CovarianceChoice, FittedModel, Specification, TrainingData
 from ..prediction.data import PredictionData
 from .candidates import CandidateFitter
@@ -29,6 +30,11 @@ class Fold(NamedTuple):
     test: np.ndarray
     train: np.ndarray | None = None
     counts: np.ndarray | None = None
+
+    def split(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's weight among those that are scored, and among those that are fitted."""
+        held = np.bincount(self.test, weights[self.test] if self.counts is None else self.counts, len(weights))
+        return held, weights - held if self.train is None else weights * np.bincount(self.train, minlength=len(weights))
 
 
 def cross_validate(
@@ -49,12 +55,14 @@ def cross_validate(
     if isinstance(model, FittedModel) and not runs_rs_to_the_end(training.likelihood()):
         fitter = fitter.near(model)
     weights = training.observations.row_weights
-    if not training.observations.sampling:
+    if training.observations.weights is None:  # a splitter may repeat rows
         fitter = replace(fitter, choice=replace(fitter.choice, weight_keyword="freq_weights"))
     # Scores need no sandwich, and the folds learn their own columns.
     fitter = replace(fitter, covariance=CovarianceChoice(), base=None)
 
     labels, parts = _folds(training, folds, groups, rng)
+    if training.spec.family.categories:
+        parts = [_with_every_category(part, training.observations) for part in parts]
     tasks = [(fitter, training.spec, weights, part, label, score_options) for label, part in zip(labels, parts)]
     scores, troubles = zip(*run(_score_fold, tasks, n_jobs, progress, "folds"))
     if failed := [trouble for trouble in troubles if trouble]:
@@ -114,11 +122,19 @@ def _given_folds(training: TrainingData, pairs: Any, whole: bool) -> list[Fold]:
     return found
 
 
+def _with_every_category(fold: Fold, observations: Observations) -> Fold:
+    """The fold without its rows of categories that no fitted row has. They are fitted: no model could predict them."""
+    y = observations.y
+    if (shared := np.isin(y[fold.test], y[fold.split(observations.row_weights)[1] > 0])).all():
+        return fold
+    train = None if fold.train is None else np.concatenate([fold.train, fold.test[~shared]])
+    return Fold(fold.test[shared], train, None if fold.counts is None else fold.counts[shared])
+
+
 def _score_fold(
     fitter: CandidateFitter, spec: Specification, weights: np.ndarray, fold: Fold, label: Any, options: dict[str, Any]
 ) -> tuple[pd.Series, str]:
-    held = np.bincount(fold.test, weights[fold.test] if fold.counts is None else fold.counts, len(weights))
-    kept = weights - held if fold.train is None else weights * np.bincount(fold.train, minlength=len(weights))
+    held, kept = fold.split(weights)
     try:
         plain = fitter.choice.weights is None and kept.max() <= 1
         fitted = fitter.take(kept > 0, None if plain else kept[kept > 0]).fit(spec)

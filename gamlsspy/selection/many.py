@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..formula import as_frame, build_frame, caller_scope, formula_variables, parse_formula
+from ..formula import as_frame, build_frame, caller_scope, formula_variables, parse_formula, quote
 from ..inference.covariances import checked_kind
 from ..inference.jobs import reason, run
 from ..model import FittedModel, RowChoice, Specification
@@ -59,18 +59,23 @@ def fit_many(
     if keep_models or kind != "nonrobust" or any(predictor.terms for predictor in design.predictors.values()):
         size = min(size, _ONE_BY_ONE)
     values, unreadable = _numbers(outcomes)
+    # The left side and the columns of each outcome that is more than a number a row under the shared family.
+    apart = {names.index(call): (call, whole[used]) for call, used in calls.items()}
+    if spec.family.categories:
+        apart = {i: (quote(str(name)), outcomes[[name]].rename(columns=str)) for i, name in enumerate(names)} | apart
+    values[list(apart)] = np.nan
     tasks = [(names[i : i + size], values[i : i + size, frame.positions]) for i in range(0, len(names), size)]
     answers = [answer for part in run(design.fit, tasks, n_jobs, progress, "batches of outcomes") for answer in part]
     for i, why in unreadable.items():
         answers[i].status = f"failed: {why}"
-    if calls:
+    if apart:
         covariates = frame.data.drop(columns=PLACEHOLDER)
-        censored = [
-            (call, covariates.assign(**{name: whole[name].array[frame.positions] for name in used}), frame.scope)
-            for call, used in calls.items()
+        alone = [
+            (left, covariates.assign(**{name: own[name].array[frame.positions] for name in own}), frame.scope)
+            for left, own in apart.values()
         ]
-        for call, answer in zip(calls, run(design.fit_censored, censored, n_jobs, progress, "censored outcomes")):
-            answers[names.index(call)] = answer
+        for i, answer in zip(apart, run(design.fit_apart, alone, n_jobs, progress, "outcomes")):
+            answers[i] = answer
     return _table(names, answers), {name: answer.model for name, answer in zip(names, answers) if answer.model}
 
 

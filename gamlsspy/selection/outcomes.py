@@ -24,11 +24,13 @@ from ..linalg import block_diagonal
 from ..model import FittedModel, Predictor, RowChoice, Specification, TrainingData, coefficient_names
 from ..model.response import check_response, read_row_data
 from ..model.specification import main_parameter
-from ..model.training import check_size, learn_predictors, likelihood_of
+from ..model.training import check_size, learn_predictors, likelihood_of, on_own_rows
 from .candidates import status
 
 #: The column that stands for the response while the design is built.
 PLACEHOLDER = "outcome__"
+#: Those of an outcome and its trials, where they need no names of the user's.
+_OUTCOME, _TRIALS = "response__", "trials__"
 #: Outcomes are fitted together in arrays of about this many cells, which stay in the processor's cache.
 CELLS = 65_536
 #: A design with more entries than this has rows enough for Wald's p-values, and its leverages would be costly.
@@ -78,12 +80,12 @@ class SharedDesign:
         self.bd = frame.y if spec.family.binomial else None
         row_data = ({} if self.bd is None else {"bd": self.bd}) | read_row_data(spec.family, frame.data)
         self.observations = choice.weigh(Observations(np.zeros(len(frame.index)), row_data), frame.weights)
-        if frame.weights is not None and not self.observations.sampling:  # one outcome's rows might look ambiguous
-            choice = replace(choice, weight_keyword="freq_weights")
-        self.choice = choice
-        self.predictors, self.linear = learn_predictors(frame, spec.estimated, self.observations.nobs)
+        self.choice = replace(choice, whole_are_counts=not self.observations.sampling)
+        self.predictors, self.linear = learn_predictors(frame, spec.estimated, self.observations.nobs, choice)
         self.labels = tuple(coefficient_names(self.predictors))
         self.weights = self.observations.row_weights
+        #: Whether an outcome with missing values has columns of its own, and not just fewer rows of these.
+        self.is_learned = any(design.is_learned for design in frame.designs.values())
 
     def fit(self, names: list[Any], values: np.ndarray) -> list[Answer]:
         """`values` has one row an outcome."""
@@ -96,6 +98,10 @@ class SharedDesign:
                 self._check(str(name), values[i], None if count == values.shape[1] else seen[i])
             except ValueError as error:
                 answers[i] = self.failure(seen[i], error)
+        for i in np.flatnonzero(~seen.all(axis=1) & self.is_learned).tolist():
+            if i not in answers:
+                name = str(names[i]) if self.settings.keep_models else _OUTCOME
+                answers[i] = self.fit_apart(*self._with_response(self.frame, name, values[i]), self.frame.scope)
         waiting = [i for i in range(len(names)) if i not in answers]
         size = max(CELLS // values.shape[1], 1)
         for start in range(0, len(waiting), size):
@@ -105,11 +111,11 @@ class SharedDesign:
             self._correct([answers[i] for i in chosen], seen[chosen])
         return [answers[i] for i in range(len(names))]
 
-    def fit_censored(self, call: str, data: pd.DataFrame, scope: Mapping[str, Any]) -> Answer:
-        """An outcome written as ``Surv(...)``, on the design's rows of the `data` that hold its columns."""
+    def fit_apart(self, response: str, data: pd.DataFrame, scope: Mapping[str, Any]) -> Answer:
+        """An outcome that cannot share the design, on the design's rows of the `data` that hold its columns."""
         seen = np.zeros(len(data), dtype=bool)
         try:
-            training = TrainingData.build(self._spec_for(call), data, scope, self._choice_for(self.frame.weights))
+            training = TrainingData.build(self._spec_for(response), data, scope, self._choice_for(self.frame))
             seen[training.positions] = True
             answer = self._answer(self.settings.fit(training, seen))
         except Exception as error:
@@ -241,9 +247,8 @@ class SharedDesign:
         formulas = self.spec.formulas | {main_parameter(self.spec.family): f"{response} ~ {right}"}
         return replace(self.spec, formulas=formulas)
 
-    def _choice_for(self, weights: np.ndarray | None) -> RowChoice:
-        named = isinstance(self.choice.weights, str) and self.choice.weights in self.frame.data
-        return RowChoice(self.choice.weights if named else weights, self.choice.weight_keyword)
+    def _choice_for(self, frame: ModelFrame) -> RowChoice:
+        return replace(on_own_rows(self.choice, frame.weights, frame.data), missing="drop")
 
     def _training(self, name: str, y: np.ndarray) -> TrainingData:
         """One outcome on its own rows, with the shared bases."""
@@ -259,18 +264,23 @@ class SharedDesign:
                 values = shared.evaluate(frame.data, caution=False)
                 predictors[key], linear[key] = Predictor.assemble(shared.design, shared.terms, values, frame.weights)
         data = self.frame.data if seen.all() and not self.settings.keep_models else frame.data
-        choice = self._choice_for(frame.weights)
-        choice = choice if self.choice.subset is None else replace(choice, subset=np.ones(len(frame.index), dtype=bool))
+        choice = self._choice_for(frame)
         training = TrainingData(spec, frame, data, choice, predictors)
         training.linear, training.positions = linear, np.arange(len(frame.index))
         return training
 
-    def _named(self, frame: ModelFrame, name: str, y: np.ndarray) -> tuple[Specification, ModelFrame]:
-        """The model with the outcome's own name for its response, so that it can score new data."""
+    def _with_response(self, frame: ModelFrame, name: str, y: np.ndarray) -> tuple[str, pd.DataFrame]:
+        """The left side of an outcome's own formula, and the data for it."""
         data, response, bd = frame.data.drop(columns=PLACEHOLDER).assign(**{name: y}), quote(name), self.settings.bd
         if self.bd is not None:
+            bd = _TRIALS if np.ndim(bd) else bd
             data = data.assign(**{bd: frame.data[PLACEHOLDER].array}) if isinstance(bd, str) else data
             response = f"cbind({response}, {quote(bd) if isinstance(bd, str) else int(self.bd[0])} - {response})"
+        return response, data
+
+    def _named(self, frame: ModelFrame, name: str, y: np.ndarray) -> tuple[Specification, ModelFrame]:
+        """The model with the outcome's own name for its response, so that it can score new data."""
+        response, data = self._with_response(frame, name, y)
         spec = self._spec_for(response)
         alone = build_frame({"mu": f"{response} ~ 1"}, data, scope={}, is_special=lambda _: False)
         return spec, ModelFrame.from_parts(

@@ -49,14 +49,15 @@ class ri(BuiltIn):
         if size > MAX_COLUMNS:
             raise ValueError(f"it has {size:,} columns, and the limit is {MAX_COLUMNS:,}")
         columns = [column for part in parts for column in part.T]
-        if constant := [i for i, column in enumerate(columns) if not np.ptp(column)]:
-            raise ValueError(f"its column number {constant[0] + 1} is constant")
+        # A rare dummy is constant in some subsets. It then says nothing, and the penalty decides its coefficient.
+        if not (varies := np.array([np.ptp(column) > 0 for column in columns])).any():
+            raise ValueError("all its columns are constant")
         self.ranges = [[float(part.min()), float(part.max())] for part in parts]
         self.means = np.array([np.average(column, weights=row_weights) for column in columns])
         variances = [np.average((column - mean) ** 2, weights=row_weights) for column, mean in zip(columns, self.means)]
         repeated = row_weights is not None and not (row_weights % 1).any()
         rows = row_weights.sum() if row_weights is not None and repeated else len(columns[0])
-        self.sds = np.sqrt(np.array(variances) * rows / (rows - 1))
+        self.sds = np.where(varies, np.sqrt(np.array(variances) * rows / (rows - 1)), 1.0)
         self.power, self.order = int(Lp), number("order", order or 0, 0, min(size - 1, 5), whole=True)
         at_most_one(df=df, **{"lambda": lam})
         self.df, self.lam = number("df", df, self.order, size), number("lambda", lam, 0)

@@ -1,6 +1,6 @@
 """What a family declares, and what it may add in closed form."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
@@ -107,8 +107,8 @@ class Definition:
         """The name of the first parameter that has this role, if any does."""
         return next((parameter.name for parameter in self.parameters if parameter.role == role), None)
 
-    def for_categories(self, count: int) -> Self:
-        """The family to fit to a response with this many categories. Only the ordered logit adapts itself."""
+    def for_categories(self, occupied: Sequence[bool]) -> Self:
+        """The family for a response with these categories, some perhaps empty. Only the ordered logit adapts."""
         return self
 
     def reach(self, name: str) -> tuple[float, float]:
