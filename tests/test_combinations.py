@@ -8,6 +8,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import gamlsspy
 from gamlsspy import choose_family, cross_validate, families, fit_many, gamlss
+from gamlsspy.exceptions import AliasedWarning
 
 # Frequencies
 
@@ -119,3 +120,97 @@ def test_an_outcome_with_missing_values_has_its_own_basis(table, terms):
     own = gamlss(f"late ~ {terms}", data=data, weights="count")
     found = many.query("outcome == 'late'")[: len(own.params)]
     assert_allclose(found[["estimate", "std_error"]].T, [own.params, own.bse], rtol=1e-6)
+
+
+# Made-up rows
+
+
+@pytest.fixture(scope="module")
+def litters():
+    rng, size = np.random.default_rng(2), 400
+    data = pd.DataFrame({"n": rng.integers(2, 14, size), "diet": rng.choice(["a", "b"], size)})
+    data = data.assign(
+        age=rng.uniform(20, 80, size), t=1 * (rng.random(size) < 0.15), year=rng.integers(2000, 2020, size)
+    )
+    data["y"] = rng.normal(2 * data.t + (data.age > 50) + 0.1 * data.year + rng.normal(size=20)[data.year - 2000])
+    return data.assign(alive=rng.binomial(data.n, 0.85 - 0.02 * data.n - 0.1 * (data.diet == "b")))
+
+
+@pytest.mark.parametrize("bd", [None, "n"])
+def test_trials_follow_the_covariate_that_holds_them(litters, bd):
+    fit = gamlss("cbind(alive, n - alive) ~ n + diet", data=litters, family="BI")
+
+    def mean(**values):
+        return fit.predict(litters.assign(**values), "mean").mean()
+
+    for weights in (None, "equal"):
+        means = fit.marginal_means("diet", at={"n": [2]}, weights=weights, bd=bd)
+        assert_allclose(means.estimate, [mean(n=2, diet="a"), mean(n=2, diet="b")])
+    assert_allclose(fit.marginal_effects({"n": [2, 9]}, bd=bd).estimate, mean(n=9) - mean(n=2))
+    curve = fit.curve("n", over="diet", bd=bd)
+    assert_allclose(curve.estimate, [mean(n=n) for n in range(2, 14)])
+    assert_allclose(fit.curve("n", over="diet", derivative=1, bd=bd).estimate[1:-1], np.gradient(curve.estimate)[1:-1])
+    slope = (mean(n=litters.n + 1) - mean(n=litters.n - 1)) / 2
+    assert fit.marginal_effects("n", bd=bd).estimate[0] == pytest.approx(slope, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("term", "name", "values"),
+    [
+        ("I(t == 1)", "t", [0, 1]),
+        ("sign(t)", "t", [0, 1]),
+        ("as.numeric(t %in% c(1, 2)):n", "t", [0, 1]),
+        ("ifelse(age > 50, 1, 0)", "age", [30, 60]),
+        ("I(age > 78)", "age", [30, 79]),
+        ("floor(age / 20)", "age", [30, 50, 70]),
+        ("cut(age, c(0, 25, 75, 100))", "age", [22, 50, 77]),
+        ("interaction(t, diet)", "t", [0, 1]),
+    ],
+)
+def test_a_step_has_contrasts_between_its_classes(litters, term, name, values):
+    fit = gamlss(f"y ~ {term}", data=litters)
+    means = np.array([fit.predict(litters.assign(**{name: value})).mean() for value in values])
+    found = fit.marginal_effects(name)
+    assert_allclose(found.estimate, means[1:] - means[0])
+    assert (found.std_error > 0).all()
+
+
+@pytest.mark.parametrize("term", ["I((age - 50) * (age > 50))", "pmax(n, 12) + log(age)", "bs(age, df=8)"])
+def test_a_bend_still_has_a_slope(litters, term):
+    assert set(gamlss(f"y ~ {term}", data=litters).marginal_effects().contrast) == {"dy/dx"}
+
+
+@pytest.mark.parametrize("term", ["(1 | year)", "random(factor(year))"])
+def test_a_trend_beside_its_own_random_levels(litters, term):
+    fit = gamlss(f"y ~ year + {term}", data=litters)
+    assert_allclose(fit.marginal_effects().estimate, [fit.params["mu.year"]], rtol=1e-5)
+    curve = fit.curve("year")
+    assert_allclose(curve.estimate, fit.predict(curve, random=False))
+    with pytest.raises(ValueError, match="also labels random levels"):
+        fit.marginal_effects("year", random=True)
+
+
+@pytest.mark.parametrize("terms", ["kind / drug", "kind + drug"])
+def test_equal_weights_average_over_the_cells_that_exist(litters, terms):
+    drug = litters.n % 5
+    data = litters.assign(drug=drug.map("d{}".format), kind=np.where(drug < 2, "old", "new"))
+    with pytest.warns(AliasedWarning):
+        fit = gamlss(f"y ~ diet + {terms}", data=data)
+    cells = data[["diet", "kind", "drug"]].drop_duplicates()
+    for by in ("diet", "kind", "drug"):
+        assert_allclose(fit.marginal_means(by, weights="equal").estimate, fit.predict(cells).groupby(cells[by]).mean())
+
+
+# Defaults and empty input
+
+
+def test_a_mixture_has_the_default_parameter_of_predict(litters):
+    fit = gamlss("I(age + 200 * t) ~ n", data=litters, family=families.mixture("NO", "NO"))
+    assert_allclose(fit.contributions().sum(axis=1), fit.predict(type="link"))
+    assert list(fit.term_effects()) == list(fit.partial_residuals()) == ["n"]
+
+
+@pytest.mark.parametrize("question", ["predict", "zscores", "centiles", "centile_bands", "partial_residuals"])
+def test_no_rows_give_no_results(litters, question):
+    fit = gamlss("Surv(age, t == 0) ~ n", data=litters, family="WEI")
+    assert len(getattr(fit, question)(newdata=litters[:0])) == 0

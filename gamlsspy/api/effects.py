@@ -33,7 +33,7 @@ class EffectMethods(ResultsBase):
         """How much a quantity changes with each covariate, averaged over the rows, in the quantity's own units.
 
         A number gets its average slope. A factor gets a contrast of each level with the first: every row is predicted
-        at both. A number that the formula cuts into classes gets a contrast of its quartiles.
+        at both. A number that the formula cuts into classes gets a contrast of each with the first.
 
         Parameters
         ----------

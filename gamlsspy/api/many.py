@@ -61,7 +61,7 @@ class ManyFits(Mapping[Any, GAMLSSResults]):
         found = {name: fit.centiles(newdata, cent, **options) for name, fit in self.items()}
         return self._side_by_side(found).rename_axis(columns=["outcome", "centile"])
 
-    def predict(self, newdata: Any = None, which: str = "mu", **options: Any) -> pd.DataFrame:
+    def predict(self, newdata: Any = None, which: str | None = None, **options: Any) -> pd.DataFrame:
         """Each outcome's predictions, one column an outcome; see `GAMLSSResults.predict`."""
         return self._side_by_side({name: fit.predict(newdata, which, **options) for name, fit in self.items()})
 

@@ -33,13 +33,13 @@ class RandomEffectMethods(ResultsBase):
         """
         return random_effects.variance_components(self.fitted_model, alpha)
 
-    def cov_re(self, group: str | None = None, which: str = "mu") -> pd.DataFrame:
+    def cov_re(self, group: str | None = None, which: str | None = None) -> pd.DataFrame:
         """The covariance matrix of the effects of `group` in one parameter. A sole group need not be named."""
-        return random_effects.cov_re(self.fitted_model, group, which)
+        return random_effects.cov_re(self.fitted_model, group, self._named(which))
 
-    def ranef(self, group: str | None = None, which: str = "mu", *, se: bool = False) -> pd.DataFrame:
+    def ranef(self, group: str | None = None, which: str | None = None, *, se: bool = False) -> pd.DataFrame:
         """The most likely effects of `group` in one parameter, one row a level. With `se`, their standard errors."""
-        return random_effects.ranef(self.fitted_model, group, which, se)
+        return random_effects.ranef(self.fitted_model, group, self._named(which), se)
 
     def adapt(self, controls: Any) -> Self:
         """A copy of the fit that also knows the random-effect levels that are new in `controls`.

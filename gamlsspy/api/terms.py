@@ -23,29 +23,31 @@ class TermMethods(ResultsBase):
         """Every smooth and random term: edf, lambda, an approximate F test that a curve is flat, and sd or powers."""
         return term_tests.smooth_table(self.fitted_model)
 
-    def get_smooth(self, term: str | int = 0, which: str = "mu") -> SmoothFit:
+    def get_smooth(self, term: str | int = 0, which: str | None = None) -> SmoothFit:
         """A smooth or random term of a parameter, by position or label. With ``by=``, each level's curve is one."""
-        return smooths.get_smooth(self.fitted_model, term, which)
+        return smooths.get_smooth(self.fitted_model, term, self._named(which))
 
-    def contributions(self, newdata: Any = None, which: str = "mu", *, center: bool = False) -> pd.DataFrame:
+    def contributions(self, newdata: Any = None, which: str | None = None, *, center: bool = False) -> pd.DataFrame:
         """Each term's share of a parameter's linear predictor: one column a term, rows summing to the predictor.
 
         With `center`, terms are measured from the average training row, whose predictor goes in ``Intercept``.
         """
-        return terms.contributions(self.fitted_model, newdata, which, center=center)
+        return terms.contributions(self.fitted_model, newdata, self._named(which), center=center)
 
-    def term_effects(self, which: str = "mu", newdata: Any = None, *, alpha: float = 0.05) -> dict[str, pd.DataFrame]:
+    def term_effects(
+        self, which: str | None = None, newdata: Any = None, *, alpha: float = 0.05
+    ) -> dict[str, pd.DataFrame]:
         """Each term's effect on the link scale, measured from its training average, with a pointwise band.
 
         A table has the term's variables, the first being the one to plot along, then ``effect``, ``se``, ``lower`` and
         ``upper``. The ranges come from `newdata`, by default the training rows. For a numeric ``by=`` the effect is
         the varying coefficient. A surface's table is a grid over its first two variables.
         """
-        return terms.term_effects(self.fitted_model, which, newdata, alpha=alpha)
+        return terms.term_effects(self.fitted_model, self._named(which), newdata, alpha=alpha)
 
-    def partial_residuals(self, which: str = "mu", newdata: Any = None) -> pd.DataFrame:
+    def partial_residuals(self, which: str | None = None, newdata: Any = None) -> pd.DataFrame:
         """Each term's centred effect plus the working residual, score over information, on the link scale."""
-        return terms.partial_residuals(self.fitted_model, which, newdata)
+        return terms.partial_residuals(self.fitted_model, self._named(which), newdata)
 
     def plot_terms(
         self,

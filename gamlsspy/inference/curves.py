@@ -15,7 +15,7 @@ from ..formula import warn
 from ..model import FittedModel
 from ..prediction import grid
 from .estimates import Estimates
-from .population import MAX_SETTINGS, TRIALS, Population, as_names, check_covariates, labelled
+from .population import MAX_SETTINGS, TRIALS, Population, as_names, check_covariates, check_movable, labelled
 from .quantities import Quantity
 
 #: For each derivative: the step as a share of the covariate's range, and the weights of points a step apart.
@@ -128,6 +128,8 @@ def _along(
     population = Population.of(fitted, quantity, newdata, given=[x, *at], **options)
     if population.is_factor(x):
         raise ValueError(f"{x} is a factor, so there is no curve along it; use marginal_means({x!r}).")
+    if derivative:
+        check_movable(population, x)
     values = at.pop(x) if x in at else _even_points(population, x, points)
     held = [name for name in grid.covariates(fitted, population.random is True) if name not in (x, *at, *over)]
     typical = {name: grid.typical(population.data[name], population.weights) for name in held}
@@ -142,6 +144,7 @@ def _along(
     numbers = grid.as_numbers(settings[x])
     low, high = numbers.min(), numbers.max()
     step = share * (np.ptp(fitted.span.ranges.get(x, [low, high])) or abs(high) or 1.0)
+    step = 2.0 / derivative if population.counts_trials(x) else step  # one trial to each side
     reach = step * derivative
     first = numbers - reach / 2
     if high - low > reach:  # the ends look only inwards, since the curve may not go on beyond them
@@ -160,5 +163,7 @@ def _even_points(population: Population, x: str, points: int) -> Any:
     if x not in population.data.columns:
         raise ValueError(f"This model has no training rows to take a range from; pass at={{{x!r}: values}}.")
     low, high = population.data[x].min(), population.data[x].max()
+    if population.counts_trials(x):
+        return np.unique(np.linspace(low, high, points).round())
     spaced = {"M": pd.date_range, "m": pd.timedelta_range}.get(population.data[x].dtype.kind)
     return spaced(low, high, periods=points) if spaced else np.linspace(float(low), float(high), points)

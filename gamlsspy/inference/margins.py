@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,21 @@ import pandas as pd
 from scipy import sparse
 from statsmodels.stats.multitest import multipletests
 
-from ..formula import formula_variables
 from ..model import FittedModel
 from ..prediction import grid
+from .classes import class_values
 from .estimates import Estimates
-from .population import MAX_SETTINGS, TRIALS, Population, as_names, check_covariates, labelled, measured
+from .population import MAX_SETTINGS, Population, as_names, check_covariates, check_movable, labelled, measured
 from .quantities import Quantity
 
 #: Slopes are central differences over this share of a covariate's standard deviation, and over a hundredth of that
 #: at the ends of its range, where they look only inwards.
 _STEP, _AT_AN_END = 1e-4, 0.01
-#: A number with up to this many values has a marginal mean at each.
+#: A number with up to this many values has a marginal mean at each, and one with up to this many classes a
+#: contrast for each.
 _FEW = 30
+#: A reference grid is searched for nested factors if it has at most this many cells, which are then held at once.
+_MAX_CELLS = 2_000_000
 #: For each of statsmodels' methods: whether it takes the log of the quantity, and of the covariate.
 METHODS = {"dydx": (False, False), "eyex": (True, True), "dyex": (False, True), "eydx": (True, False)}
 
@@ -92,8 +96,8 @@ def _effects_of(
     """A covariate's slope, or its contrasts with the first of its `values`, in each group."""
     if values is None and population.is_factor(name):
         values = population.levels(name)
-    elif values is None and _has_steps(population.fitted, name):
-        values = population.data[name].quantile([0.25, 0.75], interpolation="nearest").tolist()
+    elif values is None and (classes := class_values(population, name)):
+        values = classes if len(classes) <= _FEW else [classes[len(classes) // 4], classes[3 * len(classes) // 4]]
     if values is None:
         yield f"{method[:2]}/{method[2:]}", _slope(population, quantity, name, METHODS[method][1])
         return
@@ -106,17 +110,12 @@ def _effects_of(
         yield f"{texts[i]} - {texts[0]}", means.combined(contrast)
 
 
-def _has_steps(fitted: FittedModel, name: str) -> bool:
-    """Whether a number is cut into classes, as by ``cut(x, 3)`` or ``I(x > 5)``, whose effect a slope would miss."""
-    labels = {label for predictor in fitted.predictors.values() for label in predictor.design.levels}
-    return any(formula_variables(f"~ {label}", [name]) for label in labels)
-
-
 def _text(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _slope(population: Population, quantity: Quantity, name: str, relative: bool) -> Estimates:
+    check_movable(population, name)
     x = grid.as_numbers(population.data[name])
     rows = population.fitted.rows
     seen = x if rows is None else grid.as_numbers(grid.as_quantity(rows.data[name]))
@@ -129,6 +128,8 @@ def _slope(population: Population, quantity: Quantity, name: str, relative: bool
     down, up = (np.where(down * up == 0, _AT_AN_END * part, part) for part in (down, up))
     if low == high:
         down, up = step * (x != 0), step
+    if population.counts_trials(name):
+        down, up = 1.0 * (x > low), 1.0 * ((x < high) | (x == low))
     factors = np.nan_to_num((x if relative else 1.0) / ((x + up) - (x - down)))  # a formula may fill in a missing x
     above, below = (replace(population, data=population.data.assign(**{name: x + move})) for move in (up, -down))
     return above.average(quantity, factors) + below.average(quantity, -factors)
@@ -170,7 +171,7 @@ def marginal_means(
     within = {name: values for name, values in at.items() if name not in by}
     levels = {name: at[name] if name in at else _few_levels(population, name) for name in by}
     settings = population.settings(within | levels)
-    means = (_balanced(population, list(settings)) if equal else population).averages(quantity, settings)
+    means = _balanced_means(population, quantity, settings) if equal else population.averages(quantity, settings)
     table = MarginalMeans(labelled(settings, means.levels(alpha, quantity), quantity))
     table.compare = partial(_pairwise, means, settings, by, len(population.settings(levels)), adjust, alpha)
     return table
@@ -183,17 +184,39 @@ def _few_levels(population: Population, name: str) -> list[Any]:
     return levels
 
 
-def _balanced(population: Population, given: list[str]) -> Population:
-    """emmeans' reference grid: every combination of the other factors' levels once, with numbers at their means."""
-    others = [name for name in population.data.columns if name not in given]
+def _balanced_means(population: Population, quantity: Quantity, settings: pd.DataFrame) -> Estimates:
+    """Means over emmeans' reference grid: each cell of the other factors once, with numbers at their means."""
+    others = [name for name in population.data.columns if name not in settings.columns]
     data = population.settings(
         {name: population.levels(name) if population.is_factor(name) else "mean" for name in others}
     )
-    if TRIALS in others:
-        data[TRIALS] = data[TRIALS].round()
-    return replace(
-        population, data=data, weights=np.full(len(data), 1 / len(data)), codes=np.zeros(len(data), dtype=int)
-    )
+    even = replace(population, data=data, weights=np.full(len(data), 1 / len(data)), codes=np.zeros(len(data), int))
+    if not population.fitted.span.relations or len(data) * len(settings) > _MAX_CELLS:
+        return even.averages(quantity, settings)
+    cells = even.crossed(settings)
+    exists = _exist(cells, quantity)
+    exists |= np.bincount(cells.codes, exists)[cells.codes] == 0  # a mean of no cells is NaN, with its warning
+    codes = cells.codes[exists]
+    cells = replace(cells, data=cells.data[exists], codes=codes, weights=1 / np.bincount(codes)[codes])
+    return cells.average(quantity, caution=True)
+
+
+def _exist(cells: Population, quantity: Quantity) -> np.ndarray:
+    """The cells that pair no level of a nested factor with a level of its parent that it is not found in.
+
+    A factor is nested in another if no term has it without the other, or if each of its levels occurs in just one of
+    the other's. An empty cell of crossed factors exists, and cannot be estimated.
+    """
+    rows, data = cells.rows(cells.data), cells.data
+    known = pd.Series(~np.isnan(sum(map(rows.column, rows.etas(quantity.needs(rows.family)).values()))))
+    terms = [term.variables for own in cells.fitted.predictors.values() for term in own.design.terms]
+    exists = np.ones(len(data), dtype=bool)
+    for child, parent in permutations(filter(cells.is_factor, data.columns), 2):
+        together = known.groupby([data[child], data[parent]], observed=True)
+        in_formula = {parent in own for own in terms if child in own} == {True}
+        if in_formula or together.any().groupby(level=0, observed=True).sum().max() == 1:
+            exists &= together.transform("any").to_numpy()
+    return exists
 
 
 def _pairwise(

@@ -34,7 +34,8 @@ TRIALS = " trials"  # the name under which binomial denominators travel with the
 class Population:
     """Rows with the columns that the model reads. Each has a weight, and belongs to one of the `groups`.
 
-    `groups` has a row of labels for each group, and `codes` says which one each row is in.
+    `groups` has a row of labels for each group, and `codes` says which one each row is in. `bd` is the column that
+    holds a binomial's trials; without one, they come from the response's columns, as for any new rows.
     """
 
     fitted: FittedModel
@@ -43,6 +44,7 @@ class Population:
     codes: np.ndarray
     groups: pd.DataFrame
     random: bool | str
+    bd: str | None = None
 
     @classmethod
     def of(
@@ -65,8 +67,14 @@ class Population:
         rows = PredictionData(fitted, newdata, random, bd)
         wanted = [name for name in names if name not in given or name in rows.data.columns]
         data = pd.DataFrame({name: _column(rows, name).array for name in wanted}, range(len(rows.index)))
+        column = None
         if fitted.family.binomial and quantity.function:
-            data[TRIALS] = rows.column(rows.bd)
+            sources = _trial_columns(fitted, bd)
+            if set(sources) & set(names):  # the trials must follow a covariate that is set
+                extra = [name for name in sources if name not in names]
+                data, column = data.assign(**{name: _column(rows, name).array for name in extra}), bd
+            else:
+                data[TRIALS], column = rows.column(rows.bd), TRIALS
         labels = pd.DataFrame({name: rows.variable(name).array for name in by}, data.index)
         weights = rows.scoring_weights(weights)
         weights = np.ones(len(data)) if weights is None else weights
@@ -77,7 +85,7 @@ class Population:
             raise ValueError("No row has every covariate and a positive weight, so there is nothing to average.")
         codes, groups = _distinct(labels[keep])
         weights = weights[keep] / np.bincount(codes, weights[keep])[codes]
-        return cls(fitted, data[keep].reset_index(drop=True), weights, codes, groups, random)
+        return cls(fitted, data[keep].reset_index(drop=True), weights, codes, groups, random, column)
 
     # Its columns.
 
@@ -85,6 +93,10 @@ class Population:
         if any(quote(name) in predictor.design.levels for predictor in self.fitted.predictors.values()):
             return True
         return grid.is_factor(self.fitted, name, self.data.get(name, pd.Series([0.0])))
+
+    def counts_trials(self, name: str) -> bool:
+        """Whether a binomial's trials come from this column, which therefore holds whole numbers."""
+        return name in _trial_columns(self.fitted, self.bd)
 
     def levels(self, name: str) -> list[Any]:
         return levels_of(self.fitted, name, self.data)
@@ -111,7 +123,8 @@ class Population:
         if kind == "median":
             return grid.typical(self.data[name], self.weights)
         numbers = grid.as_numbers(self.data[name])
-        return float(np.average(numbers[~np.isnan(numbers)], weights=self.weights[~np.isnan(numbers)]))
+        mean = float(np.average(numbers[~np.isnan(numbers)], weights=self.weights[~np.isnan(numbers)]))
+        return round(mean) if self.counts_trials(name) else mean
 
     def without(self, names: Sequence[str]) -> Population:
         """The same without some columns. Rows that are then alike become one."""
@@ -124,7 +137,7 @@ class Population:
     # Averages.
 
     def rows(self, data: pd.DataFrame, caution: bool = False) -> PredictionData:
-        return PredictionData(self.fitted, data, self.random, TRIALS if TRIALS in data.columns else None, caution)
+        return PredictionData(self.fitted, data, self.random, self.bd, caution)
 
     def warn_of_rows(self, quantity: Quantity) -> None:
         """Raise the warnings that predictions on these rows would, as of extrapolation."""
@@ -164,6 +177,13 @@ class Population:
 _ONE_ROW = pd.DataFrame(index=[0])
 
 
+def _trial_columns(fitted: FittedModel, bd: Any) -> tuple[str, ...]:
+    """The columns from which a row's number of trials is worked out."""
+    if bd is None:
+        return fitted.response.variables if fitted.data_facts.has_denominators else ()
+    return (bd,) if isinstance(bd, str) else ()
+
+
 def _column(rows: PredictionData, name: str) -> pd.Series:
     """A covariate, as numbers if it was so in training."""
     column = grid.as_quantity(rows.data[name] if rows.is_training else rows.variable(name))
@@ -197,6 +217,11 @@ def check_covariates(fitted: FittedModel, names: Sequence[str], random: bool | s
         if name in grid.covariates(fitted, True):
             raise ValueError(f"{name} labels the levels of a random effect; pass random=True to use their effects.")
         raise ValueError(f"The model has no covariate {name!r}; it has {', '.join(known) or 'none'}.")
+
+
+def check_movable(population: Population, name: str) -> None:
+    if population.random is True and grid.labels_levels(population.fitted, name):
+        raise ValueError(f"{name} also labels random levels, which have no effects between its values; omit random=.")
 
 
 def measured(fitted: FittedModel, quantity: Quantity) -> list[str]:

@@ -56,7 +56,7 @@ class Censoring:
         y = np.where(self.is_censored, np.floor(y) if step else y, self.low)
         # A limit at the end of the support, such as a time of 0, says nothing, and may have no density.
         inside = support.contains(y)
-        return np.where(self.is_censored & ~inside, y[inside.argmax()], y)
+        return np.where(self.is_censored & ~inside, y[inside.argmax()], y) if inside.any() else y
 
 
 @dataclass(frozen=True)

@@ -71,14 +71,30 @@ def is_factor(fitted: FittedModel, name: str, column: pd.Series) -> bool:
 
 
 def _has_levels(fitted: FittedModel, name: str) -> bool:
-    designs = [predictor.design for predictor in fitted.predictors.values()]
+    """A number that a term measures stays a number where it also labels random levels, as in ``year + (1 | year)``."""
     spellings = (f"{call}({quote(name)}" for call in ("factor", "as.factor", "ordered", "as.ordered", "C"))
     named = tuple(start + end for start in spellings for end in ",)")
-    return (
-        any(quote(name) in design.levels for design in designs)
-        or any(part in label for design in designs for label in design.levels for part in named)
-        or any(name in special.grouping for design in designs for special in design.specials)
+    also_groups = any(name in own.design.quantities for own in fitted.predictors.values()) and labels_levels(
+        fitted, name
     )
+    for predictor in fitted.predictors.values():
+        design, labels = predictor.design, set(predictor.design.levels)
+        specials = design.specials
+        if also_groups:
+            specials = [call for call, term in zip(specials, predictor.terms) if not isinstance(term, RandomTerm)]
+            fixed = [*(term.factors for term in design.terms), *(call.inputs.values() for call in specials)]
+            labels &= {label for own in fixed for label in own}
+        if quote(name) in labels or any(part in label for label in labels for part in named):
+            return True
+        if any(name in special.grouping for special in specials):
+            return True
+    return False
+
+
+def labels_levels(fitted: FittedModel, name: str) -> bool:
+    """Whether a column says which level of a random effect a row is in."""
+    pairs = (pair for own in fitted.predictors.values() for pair in zip(own.design.specials, own.terms))
+    return any(name in special.grouping for special, term in pairs if isinstance(term, RandomTerm))
 
 
 def main_covariate(fitted: FittedModel, data: pd.DataFrame, but: str | None = None) -> str:

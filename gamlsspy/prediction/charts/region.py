@@ -82,7 +82,8 @@ class Region:
     def distribution(self, point: np.ndarray) -> Distribution:
         """The distributions at some points, (..., rows, size), one row after another."""
         e, others = point[..., : len(self.names)], point[..., len(self.names) :]
-        turn = (e[..., None] * e[..., None, :]).reshape(*e.shape[:-1], -1) @ self.cubic.reshape(-1, e.shape[-1]) / 6
+        cubic = self.cubic.reshape(-1, e.shape[-1])
+        turn = (e[..., None] * e[..., None, :]).reshape(*e.shape[:-1], len(cubic)) @ cubic / 6
         straight, turn = (np.einsum("nkm,...nm->...nk", self.axes, part) for part in (e, turn))
         # A predictor's own bend is followed in a way that never turns back. The rest is a correction, so it is small.
         moved = straight + np.clip(turn - self.own_bend * straight**2, -1, 1)

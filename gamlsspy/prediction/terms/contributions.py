@@ -80,7 +80,7 @@ def partial_residuals(fitted: FittedModel, which: str = "mu", newdata: Any = Non
     with np.errstate(all="ignore"):
         likelihood = Likelihood(family, cases.observations, offsets)
         _, score, weight = likelihood.by_row(np.zeros(0), (k,), "scoring")
-    weight = weight if likelihood.derivatives.stated[k] else np.nanmean(weight)  # one squared score is too noisy
+    weight = weight if likelihood.derivatives.stated[k] else pd.Series(weight).mean()  # one squared score is noisy
     varying = [smooth.label for smooth in predictor.smooths if smooth.is_varying]
     table = contributions(fitted, newdata, which, center=True).drop(columns=["Intercept", *varying])
     return table + (score / weight)[:, None]
