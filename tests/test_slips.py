@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
-from gamlsspy import GAMLSS, cross_validate, families, gamlss, load, summary_col
+from gamlsspy import GAMLSS, cross_validate, families, gamlss, load, lr_test, summary_col
 from gamlsspy.formula import loose_spelling
 from gamlsspy.sklearn import GAMLSSRegressor, crps_score, log_score
 
@@ -171,3 +171,43 @@ def test_names_stay_text_in_csv(visits, name):
         cells = [cell for row in csv.reader(io.StringIO(table.as_csv())) for cell in row]
         assert f"'{name}" in cells and name not in cells
         assert any(cell.startswith(("-49.", "-50.")) for cell in cells)
+
+
+CALENDARS = {
+    "months": (np.arange(1, 13), 12),
+    "hours": (np.arange(24), 24),
+    "half hours": (np.arange(48) / 2, 24),
+    "weekdays": (np.arange(7), 7),
+    "weeks": (np.arange(1, 53), 52),
+    "most days": (np.arange(3, 362), 365),
+    "closed hours": (np.arange(25), 24),
+    "closed degrees": (np.arange(0, 361, 5), 360),
+    "no calendar": (np.arange(1, 20), 18),
+}
+
+
+@pytest.mark.parametrize("term", ["pbc(t)", "cy(t)", "s(t, bs='cc')", "te(t, z, bs=c('cc', 'cr'), k=c(7, 3))"])
+@pytest.mark.parametrize("calendar", CALENDARS)
+def test_a_calendar_has_its_whole_period(term, calendar):
+    (steps, period), rng = CALENDARS[calendar], np.random.default_rng(0)
+    data = pd.DataFrame({"t": np.resize(steps, 400), "z": rng.random(400)})
+    truth = np.sin(2 * np.pi * data.t / period)
+    fit = gamlss(f"y ~ {term}", data=data.assign(y=rng.normal(truth, 0.02)))
+    assert_allclose(fit.fitted(), truth, atol=0.03)
+    assert_allclose(fit.predict(data.assign(t=data.t + period)), fit.fitted(), atol=1e-9)
+    assert f"period {period}" in str(fit.summary())
+
+
+@pytest.mark.parametrize("term", ["pbc(g{})", "s(g, bs='cc'{})"])
+def test_r_has_its_own_period(visits, term):
+    model = GAMLSS(f"y ~ {term.format('')}", visits, sigma_formula="~ z")
+    by_r = model.fit(method="rs")
+    assert_allclose(by_r.fitted(), by_r.update(f"y ~ {term.format(', calendar=FALSE')}").fitted())
+    fits = [by_r, reloaded(by_r), model.fit(), reloaded(model.fit()), by_r.update(method="auto")]
+    assert [fit.get_smooth().periods for fit in fits] == [[11], [11], [12], [12], [12]]
+
+
+def test_no_ratio_test_of_the_number_of_components():
+    data = pd.DataFrame({"y": np.random.default_rng(0).normal([0, 5] * 50)})
+    with pytest.raises(ValueError, match="sbc"):
+        lr_test(gamlss("y ~ 1", data=data), gamlss("y ~ 1", family=families.mixture("NO", "NO"), data=data))

@@ -16,6 +16,7 @@ from ..fitting import Control
 from ..fitting.smoothing import PenaltyTuner
 from ..formula import warn
 from ..model import CovarianceChoice, FittedModel, TrainingData, estimate, working_problem
+from ..model.periods import without_calendars
 from ..model.rows import effective_size
 from .sandwich import KERNELS, sandwich
 
@@ -37,6 +38,8 @@ def fit(
     start: Mapping[int, Any] | None = None,
 ) -> FittedModel:
     """Fit a model, with the chosen covariance or the default one. Its warnings are recorded, and not raised."""
+    if control.method == "rs":
+        training = without_calendars(training)
     return with_covariance(estimate(training, control, start), choice or choose_covariance(None, None, training))
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from ..families.derived.mixtures import mixture_of
 from ..model import FittedModel
 from .covariances import fit
 from .design_effects import design_effects, standardising
@@ -70,6 +71,11 @@ def on_basis(fitted: FittedModel, basis: Basis) -> FittedModel:
 def lr_test(small: FittedModel, large: FittedModel) -> LikelihoodRatio:
     """The likelihood-ratio test of a model against a larger one that contains it, on the same observations."""
     require_comparable(small, large)
+    if _components(small) != _components(large):
+        raise ValueError(
+            "The likelihood ratio between two numbers of a mixture's components is not chi-square, and the test "
+            "would reject far too often. Choose the number with compare(..., k='sbc') or cross_validate."
+        )
     basis = Basis.of([small, large])
     small, large = on_basis(small, basis), on_basis(large, basis)
     test = ratio_test(small, large, basis)
@@ -103,6 +109,11 @@ def ratio_test(small: FittedModel, large: FittedModel, basis: Basis) -> Likeliho
     test = LikelihoodRatio(float(statistic), float(p), df)
     test.likelihood = str(basis)
     return test
+
+
+def _components(fitted: FittedModel) -> int:
+    mixture = mixture_of(fitted.family)
+    return len(mixture.components) if mixture else 1
 
 
 def _unpenalised_df(fitted: FittedModel) -> int:

@@ -109,7 +109,7 @@ def joint_df(fitted: FittedModel, working: np.ndarray) -> float:
 
 
 def smooth_table(fitted: FittedModel) -> pd.DataFrame:
-    """Every smooth and random term: edf, lambda, an approximate F test that a curve is flat, and sd or powers."""
+    """Every smooth and random term: edf, lambda, an approximate F test that a curve is flat, and what it chose."""
     rows = {}
     for which, predictor in fitted.predictors.items():
         for label, (smooth, curve) in pieces(predictor).items():
@@ -124,6 +124,7 @@ def smooth_table(fitted: FittedModel) -> pd.DataFrame:
                     denominator = joint_df(fitted, working)
                 statistic = statistic / df if df else np.nan
             p = special.fdtrc(df, denominator, statistic)
-            rows[f"{which}.{label}"] = which, label, fit.edf, fit.lam, statistic, df, p, fit.sd, fit.powers
-    columns = ["parameter", "term", "edf", "lambda", "statistic", "ref_df", "p_value", "sd", "powers"]
+            chosen = fit.sd, fit.powers, fit.periods
+            rows[f"{which}.{label}"] = which, label, fit.edf, fit.lam, statistic, df, p, *chosen
+    columns = ["parameter", "term", "edf", "lambda", "statistic", "ref_df", "p_value", "sd", "powers", "periods"]
     return pd.DataFrame(list(rows.values()), list(rows), columns)

@@ -116,6 +116,8 @@ def _smooths(table: Any) -> Block:
         detail = "" if np.isnan(row["sd"]) else f"sd {row['sd']:.4g}"
         if row["powers"]:
             detail = "powers " + ", ".join(f"{power:g}" for power in row["powers"])
+        if row["periods"]:
+            detail = "period " + ", ".join(f"{period:g}" for period in row["periods"])
         test = ["", "", ""] if np.isnan(row["statistic"]) else [_fixed(row["statistic"]), *_p_value(row["p_value"])]
         rows.append(
             [label, f"{row['edf']:.2f}", "" if np.isnan(row["lambda"]) else f"{row['lambda']:.4g}", *test, detail]

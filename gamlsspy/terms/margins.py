@@ -9,8 +9,9 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from .base import CONSTANT, BuiltIn
+from .cycles import Cyclic
 from .options import distinct_values, listed, number
-from .splines import MAX_INTERVALS, cycle, even_knots, gauss_roughness, pb
+from .splines import MAX_INTERVALS, even_knots, gauss_roughness, pb
 from .thin_plate import basis_size
 
 DEFAULT_SIZE = 10
@@ -56,13 +57,13 @@ class NaturalCubic(BuiltIn):
         return float(self.knots[0]), float(self.knots[-1])
 
 
-class CyclicCubic(NaturalCubic):
+class CyclicCubic(Cyclic, NaturalCubic):
     """The same with its two ends joined, so that it has one coefficient fewer than it has knots."""
 
-    def __init__(self, x: Any, size: int | None = None, limits: Any = None) -> None:
+    def __init__(self, x: Any, size: int | None = None, limits: Any = None, calendar: Any = True) -> None:
         values = distinct_values(x, 4)
-        if limits is not None:
-            low, high = cycle(limits, values)
+        low, high = self.cycle(values, limits, calendar)
+        if limits is not None or self.calendar:
             values = np.unique(np.concatenate([[low, high], low + np.mod(values - low, high - low)]))
         self.knots = np.quantile(
             values, np.linspace(0, 1, basis_size(size, DEFAULT_SIZE, 4, MAX_INTERVALS, len(values)))
@@ -77,8 +78,8 @@ class CyclicCubic(NaturalCubic):
     def unpenalised(self) -> dict[str, np.ndarray]:
         return {CONSTANT: np.ones(len(self.knots) - 1)}
 
-    def training_range(self) -> None:
-        return None
+    def details(self) -> dict[str, Any]:
+        return {"periods": [float(np.ptp(self.knots))], "calendar": self.calendar}
 
 
 class EvenSpline(pb):

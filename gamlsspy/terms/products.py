@@ -116,6 +116,11 @@ class Product(BuiltIn):
     def polygons(self) -> dict[str, np.ndarray] | None:
         return self.margins[0].polygons()
 
+    def details(self) -> dict[str, Any]:
+        cyclic = [margin.details() for margin in self.margins if isinstance(margin, CyclicCubic)]
+        periods = [period for own in cyclic for period in own["periods"]]
+        return {"periods": periods, "calendar": any(own["calendar"] for own in cyclic)} if cyclic else {}
+
     def state(self) -> dict[str, Any]:
         return super().state() | {"margins": [margin.state() for margin in self.margins]}
 
@@ -136,7 +141,7 @@ def _unset(value: Any) -> Any:
     return None if isinstance(value, int | float) and (value == -1 or math.isnan(value)) else value
 
 
-def _margin(name: str, x: tuple[Any, ...], size: Any, m: Any, extra: Any, limits: Any = None) -> Term:
+def _margin(name: str, x: tuple[Any, ...], size: Any, m: Any, extra: Any, calendar: Any, limits: Any = None) -> Term:
     """One marginal basis. An option that it has no use for is an error."""
     kind = BASES[name]
     own: dict[str, Any] = {"m": m, "xt": extra, "limits": limits}
@@ -149,6 +154,8 @@ def _margin(name: str, x: tuple[Any, ...], size: Any, m: Any, extra: Any, limits
         return ThinPlate(*x, size=size, order=m)
     if len(x) > 1:
         raise ValueError(f"the basis {name!r} is for one variable; use te() for several")
+    if kind is CyclicCubic:
+        return CyclicCubic(x[0], size, limits, calendar)
     return kind(x[0], size, *([own[takes]] if takes else []))  # type: ignore[call-arg]
 
 
@@ -164,10 +171,11 @@ class s(Product):
         m: Any = None,
         xt: Any = None,
         limits: Any = None,
+        calendar: bool = True,
     ) -> None:
         self.bases, self.counts = [choice("bs", bs, (*BASES, "re"))], [len(x)]
         self.fixed, self.centred, self.changes = [flag("fx", fx)], [False], [None]
-        self.margins = [_margin(bs, x, _unset(k), _unset(m), xt, limits)]
+        self.margins = [_margin(bs, x, _unset(k), _unset(m), xt, calendar, limits)]
 
 
 class te(Product):
@@ -186,6 +194,7 @@ class te(Product):
         fx: Any = False,
         np: bool = True,
         xt: Any = None,
+        calendar: bool = True,
     ) -> None:
         self.counts = [1] * len(x) if d is None else [number("d", count or 0, 1, whole=True) for count in listed(d)]
         if sum(self.counts) != len(x):
@@ -201,7 +210,7 @@ class te(Product):
         extras = [xt if name == "mrf" or "mrf" not in names else None for name in names]
         extras = self._each("xt", xt) if isinstance(xt, list) else extras
         options = zip(self.bases, self._split(x), sizes, self._each("m", _unset(m)), extras)
-        self.margins = [_margin(*margin) for margin in options]
+        self.margins = [_margin(*margin, calendar) for margin in options]
         self.changes = [_by_values(margin) if flag("np", np) else None for margin in self.margins]
 
     def _each(self, name: str, value: Any) -> list[Any]:

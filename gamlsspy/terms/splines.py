@@ -11,7 +11,8 @@ from scipy.interpolate import BSpline
 
 from ..threads import over_rows
 from .base import CONSTANT, BuiltIn
-from .options import choice, distinct_values, flag, interval, listed, number
+from .cycles import Cyclic
+from .options import choice, distinct_values, flag, listed, number
 
 MAX_INTERVALS = 500
 #: Knots count as evenly spaced if their gaps agree to this share, which is rounding.
@@ -98,13 +99,6 @@ class Spline(BuiltIn):
 def _intervals(inter: Any, few_rows: bool, distinct: int) -> int:
     default = 10 if few_rows else 20
     return min(number("inter", inter, 1, MAX_INTERVALS, whole=True) or default, distinct)
-
-
-def cycle(limits: Any, values: np.ndarray) -> list[float]:
-    """The ends of a cyclic term's period: `limits` if given, or else the range of the sorted `values`."""
-    if limits is None:
-        return [float(values[0]), float(values[-1])]
-    return interval("limits", limits, "the two ends of one cycle, such as c(0, 24)")
 
 
 def even_knots(low: float, high: float, intervals: int, degree: int) -> np.ndarray:
@@ -249,8 +243,11 @@ class pbm(pb):
         return np.diff(np.eye(self.size), axis=0) * (1 if self.mono == "up" else -1)
 
 
-class pbc(Spline):
-    """Cyclic P-spline. Its period is the range of x unless `limits` gives the two ends of one cycle.
+class pbc(Cyclic, Spline):
+    """Cyclic P-spline. `limits` gives the two ends of one cycle.
+
+    Without them, a calendar such as the months 1 to 12 has its whole period, unless ``calendar=FALSE``. Any other
+    period is the range of x.
 
     With ``sin=TRUE`` the penalty spares the first harmonic, as in R; otherwise it spares a constant.
     """
@@ -271,6 +268,7 @@ class pbc(Spline):
         order: int = 2,
         sin: bool = True,
         limits: list[float] | None = None,
+        calendar: bool = True,
         method: str = "ML",
         k: float = 2,
         start: float = 10,
@@ -278,7 +276,7 @@ class pbc(Spline):
         values = distinct_values(x, 5)
         self.degree, self.order = number("degree", degree, 1, 7, True), number("order", order, 1, 2, True)
         self.harmonic = bool(sin) and self.order == 2
-        self.limits = cycle(limits, values)
+        self.limits = self.cycle(values, limits, calendar)
         self.intervals = _intervals(inter, len(x) < 100, len(values))
         if self.intervals <= max(self.degree, 3):
             raise ValueError(f"inter must be over {max(self.degree, 3)}")
@@ -305,8 +303,8 @@ class pbc(Spline):
         harmonic = {".sin": np.sin(angles), ".cos": np.cos(angles)} if self.harmonic else {}
         return {CONSTANT: np.ones(self.intervals)} | harmonic
 
-    def training_range(self) -> None:
-        return None
+    def details(self) -> dict[str, Any]:
+        return {"periods": [self.limits[1] - self.limits[0]], "calendar": self.calendar}
 
 
 class cy(pbc):
@@ -316,5 +314,5 @@ class cy(pbc):
         self, x: Any, df: float | None = None, lam: float | None = None, *, ts: bool = False, **options: Any
     ) -> None:
         if flag("ts", ts):
-            raise ValueError("ts=TRUE is not supported; for seasons numbered 1 to 12, give limits=c(0, 12)")
+            raise ValueError("ts=TRUE is not supported; give the period with limits=, as in limits=c(0, 12)")
         super().__init__(x, df, lam, **options)

@@ -31,6 +31,8 @@ class SmoothFit:
         For a random term: the standard deviation of the effects, and each effect's standard error.
     powers : list of float
         For a fractional polynomial.
+    periods : list of float
+        For a cyclic term: the period of each cyclic variable.
     groups : list of list
         For ``pcat``: the levels that share each effect.
     """
@@ -45,6 +47,7 @@ class SmoothFit:
     powers: list[float] | None = None
     groups: list[list[Any]] | None = None
     lambdas: list[float] | None = None
+    periods: list[float] | None = None
 
 
 def pieces(predictor: Predictor) -> dict[str, tuple[SmoothTerm | RandomTerm, Curve | None]]:
@@ -77,7 +80,7 @@ def get_smooth(fitted: FittedModel, term: str | int = 0, which: str = "mu") -> S
         coef.index = smooth.input_names
     elif len(levels := smooth.term.training_levels()) == 1 and levels[0] is not None:
         coef = pd.Series(smooth.term.basis(pd.Categorical(levels[0])) @ coef.to_numpy(), levels[0])
-    chosen: dict[str, Any] = {key: smooth.term.details().get(key) for key in ("powers", "groups")}
+    chosen: dict[str, Any] = {key: smooth.term.details().get(key) for key in ("powers", "groups", "periods")}
     lambdas = [] if penalty is None or smooth.term.lam == np.inf else penalty.theta.tolist()
     lam = lam if lambdas else np.nan
     return SmoothFit(label, smooth.term, coef, float(edf), lam, lambdas=lambdas, **chosen)
