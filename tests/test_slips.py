@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -211,3 +212,43 @@ def test_no_ratio_test_of_the_number_of_components():
     data = pd.DataFrame({"y": np.random.default_rng(0).normal([0, 5] * 50)})
     with pytest.raises(ValueError, match="sbc"):
         lr_test(gamlss("y ~ 1", data=data), gamlss("y ~ 1", family=families.mixture("NO", "NO"), data=data))
+
+
+@pytest.mark.parametrize(
+    "left, weights", [("sick / size", "size"), ("I(sick / size)", "size"), ("share", "size"), ("share", None)]
+)
+def test_a_proportion_with_its_trials_as_weights(left, weights):
+    rng = np.random.default_rng(0)
+    herds = pd.DataFrame({"x": rng.normal(size=150), "size": [0, *rng.integers(5, 40, 149)]})
+    herds["sick"] = rng.binomial(herds["size"], stats.logistic.cdf(herds.x))
+    herds["share"] = (herds.sick / herds["size"]).round(2)
+    herds = herds[1:] if left.startswith("I") else herds
+    fit = gamlss(f"{left} ~ x", family="BI", data=herds, weights=weights or herds["size"].to_numpy())
+    used = herds[herds["size"] > 0]
+    glm = sm.GLM(np.c_[used.sick, used["size"] - used.sick], sm.add_constant(used.x), sm.families.Binomial()).fit()
+    assert_allclose([*fit.params, *fit.bse, fit.aic, fit.nobs], [*glm.params, *glm.bse, glm.aic, 149], rtol=1e-4)
+    assert_allclose(reloaded(fit).predict({"x": [0, 1]}), glm.predict([[1, 0], [1, 1]]), rtol=1e-4)
+    with pytest.raises(ValueError, match="no whole number of successes"):
+        gamlss("share ~ x", family="BI", data=herds.assign(share=0.25), weights="size")
+
+
+def odd_frames(plain):
+    pl, pa = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    count, sites = len(plain["x"]), pa.array(plain["site"], pa.string_view())
+    ids = pl.Series([2**100 + int(site) for site in plain["site"]], dtype=pl.Int128)
+    yield pl.DataFrame(plain | {"id": ids, "lists": pl.Series([[1]] * count, dtype=pl.List(pl.Int128))})
+    runs, lists = pa.RunEndEncodedArray.from_arrays([count], [1]), pa.array([["a"]] * count, pa.list_(sites.type))
+    table = pa.table(plain | {"site": sites, "id": sites, "runs": runs, "lists": lists})
+    yield table.append_column("far", pa.array([10**8] * count, pa.int32()).cast(pa.date32()))
+    yield table.to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def test_columns_of_any_type(visits):
+    plain = {"x": visits.x.where(visits.t != 3).to_numpy(), "y": visits.y.to_numpy(), "site": list(map(str, visits.g))}
+    expected = gamlss("y ~ x + (1 | site)", data=plain)
+    for data in odd_frames(plain):
+        fit = gamlss("y ~ x + (1 | site)", data=data)
+        assert_allclose(fit.zscores(data), expected.zscores(plain))
+        assert_allclose(fit.update(". ~ x + (1 | id)").params, expected.params, rtol=1e-5)
+        with pytest.raises(ValueError, match="containers"):
+            fit.update(". ~ lists")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .arrow import from_arrow, from_polars, with_plain_types
 from .errors import brief
 from .syntax import quote
 from .values import Factor, as_factor, factorize, logical, numeric, parse_numbers, plain_level
@@ -21,28 +22,15 @@ KINDS = ("number", "date", "logical", "text", "factor", "ordered")
 _MANY_CATEGORIES = 2_000
 
 
-def _from_polars(series: Any) -> Any:
-    kind = type(series.dtype).__name__
-    if kind == "Enum":
-        return pd.Categorical(series.to_list(), categories=series.dtype.categories.to_list())
-    if kind in ("Int64", "UInt64") and series.null_count():
-        return pd.array(series.to_list(), dtype=kind)
-    values = series.to_numpy()
-    return pd.Series(
-        values if values.ndim == 1 else list(values), dtype=object if values.dtype == object else None, copy=False
-    )
-
-
 def as_frame(data: Any) -> pd.DataFrame:
     """A DataFrame, dict of arrays, Polars frame, Arrow table or record array as a DataFrame, copying little."""
     if isinstance(data, pd.DataFrame):
-        return data
+        return with_plain_types(data)
     library = type(data).__module__.partition(".")[0]
     if library == "polars" and hasattr(data, "lazy"):
-        frame = data.collect() if hasattr(data, "collect") else data
-        return pd.DataFrame({series.name: _from_polars(series) for series in frame.get_columns()}, copy=False)
+        return from_polars(data)
     if library == "pyarrow" and hasattr(data, "column_names"):
-        return data.to_pandas()
+        return from_arrow(data)
     if library.startswith("dask"):
         raise ValueError("data is a Dask collection, which is not in memory; pass data.compute()")
     if isinstance(data, np.ndarray) and data.dtype.names:

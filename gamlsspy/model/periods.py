@@ -20,7 +20,8 @@ def without_calendars(training: TrainingData) -> TrainingData:
                 replace(special, options=special.options | {"calendar": False}) if special.label in labels else special
                 for special in predictor.design.specials
             ]
-            terms, values = learn_terms(specials, training.values(predictor), training.frame, {})
+            values = training.values(predictor)
+            terms, values = learn_terms(specials, values, training.frame, training.choice.expands, {})
             relearned, linear = Predictor.assemble(predictor.design, terms, values, training.frame.weights)
             training = copy.copy(training)
             training.linear = training.linear | {name: linear}

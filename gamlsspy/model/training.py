@@ -21,6 +21,7 @@ from ..threads import one_blas_thread
 from .binding import Learned, learn_terms
 from .design_values import DesignValues
 from .predictor import Predictor
+from .proportions import as_successes, is_proportion
 from .response import check_response, fingerprint, for_response, is_ordinal, read_response
 from .rows import RowChoice
 from .smooth_terms import term_class
@@ -72,6 +73,9 @@ class TrainingData:
             mask[subset_positions(subset, given, scope)] = True
         rows = replace(choice, subset=mask) if isinstance(subset, str) else choice
         spec, frame = suited_frame(spec, given, scope, rows)
+        if is_proportion(spec, frame, choice):
+            spec, given, choice = as_successes(spec, given, frame, choice)
+            return cls.build(spec, given, scope, choice)
         weights = choice.weights if isinstance(choice.weights, str | None) else copy.deepcopy(choice.weights)
         kept = replace(choice, weights=weights, subset=mask)
         training = cls(spec, frame, given, kept, {})

@@ -19,7 +19,10 @@ APPROXIMATE = ("'ts'", "'cs'", "s(x) + te", "by=o", "'re'", "d=c", "fx=TRUE")
 @pytest.mark.parametrize("case", R["mgcv"], ids=lambda case: case["formula"])
 def test_mgcv(case):
     sigma = None if case["family"] in ("PO", "BI") else case["sigma_formula"]
-    results = gamlss(case["formula"], sigma, family=case["family"], data=DATA, scope={"nb": R["nb"]})
+    formula = case["formula"]
+    if "(month" in formula:  # mgcv joins December to January
+        formula = f"{formula[:-1]}, calendar=FALSE)"
+    results = gamlss(formula, sigma, family=case["family"], data=DATA, scope={"nb": R["nb"]})
     found = results.get_prediction(DATA.iloc[R["rows"]], type="link").summary_frame()
     exact = case["family"] == "NO" and sigma == "~ 1" and not any(word in case["formula"] for word in APPROXIMATE)
     assert results.converged
