@@ -155,7 +155,8 @@ def _read_objects(raw: Any, name: str) -> tuple[Any, str]:
         return replace(factor.recode([int(item) for item in items], [False, True]), kind="logical"), "logical"
     if items and all_are(numbers.Integral) and codes.min() >= 0 and max(map(abs, items)) < 2**63:
         return np.array(items, dtype=np.int64)[codes], "number"
-    if all_are(numbers.Real, Decimal, np.bool_):
+    is_long_id = all_are(numbers.Integral) and len(set(map(float, items))) < len(items)  # floats would merge these
+    if all_are(numbers.Real, Decimal, np.bool_) and not is_long_id:
         return factor.lookup([float(item) for item in items]), "number"
     if all_are(datetime.date, np.datetime64):
         return factor.lookup(days(items)), "date"

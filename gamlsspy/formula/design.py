@@ -9,12 +9,13 @@ import numpy as np
 
 from .algebra import Terms, expand, factors, label
 from .errors import MAX_CELLS
+from .hypotheses import balanced_rows
 from .interpreter import FORGOTTEN, Interpreter, Needs, check_calls, check_names, columns_of, rehearse, spread
 from .layout import Layout, Shape
 from .matrices import Matrices
 from .recipe import Recipe, expect, loading, plain
 from .sheet import Sheet
-from .specials import BarReader, CallReader, EffectsReader, Reader, Special, special_arguments
+from .specials import BarReader, CallReader, EffectsReader, Reader, Special, is_random_smooth, special_arguments
 from .syntax import parse_formula, quote
 from .wrappers import Key
 
@@ -66,7 +67,7 @@ class Design:
             if term[0].kind == "bar":
                 self._readers.append(BarReader(term[0], shapes, recipe, n))
             elif label(term) in options:
-                is_random = term[0].calls("s") and options[label(term)].get("bs") == "re"
+                is_random = is_random_smooth(term[0], options[label(term)])
                 self._readers.append(
                     (EffectsReader if is_random else CallReader)(term[0], options[label(term)], shapes, recipe)
                 )
@@ -109,6 +110,10 @@ class Design:
     def levels(self) -> dict[str, list[Any]]:
         """The training levels of each factor, by its label."""
         return {text: list(shape.levels) for text, shape in self._shapes.items() if shape.levels}
+
+    def balanced_rows(self, label: str) -> np.ndarray:
+        """The combinations of the columns' coefficients that are an ordinary term's type 3 hypothesis."""
+        return balanced_rows(self._layout, self._shapes, label)
 
     def _needs(self, skip: Collection[int] = (), ungrouped: Collection[int] = ()) -> Needs:
         nodes = list(self._layout.nodes)

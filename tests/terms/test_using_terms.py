@@ -160,7 +160,7 @@ def test_tensor_bands_cover():
         ("s(x, xt=list(max.knots=10))", "no xt"),
         ("s(x, I(2 * x))", "collinear"),
         ("s(x, bs='re')", "groups"),
-        ("s(g, bs='re', k=3)", "no k"),
+        ("s(g, bs='re', xt=3)", "no xt"),
         ("s(region, bs='mrf')", "nb=name"),
         ("s(region, bs='mrf', xt=list(nb=one_way))", "does not have"),
         ("te(x, z, w, k=100)", "limit"),
