@@ -8,12 +8,15 @@ from . import catalogue
 from .averaging.integrated import IntegratedDistribution
 from .catalogue import *  # noqa: F403
 from .catalogue.names import FAMILIES
+from .catalogue.published import LMS
 from .catalogue.registry import accepting, get_family
 from .catalogue.transformed import LogFamily, LogitFamily
+from .core.atoms import ZeroAdjusted, ZeroInflated
 from .core.base import Family, Parameter
-from .core.composition import ZeroAdjusted, ZeroInflated
 from .core.definition import Cusp
 from .core.starts import mean_sd
+from .derived.clipping import Clipped, clipped
+from .derived.inflation import Inflated, inflated
 from .derived.mixtures import Mixture, mixture
 from .derived.truncation import Truncated, truncated
 from .distribution import Distribution
@@ -25,15 +28,18 @@ __all__ = [
     "COUNTS",
     "FAMILIES",
     "LINKS",
+    "LMS",
     "NON_NEGATIVE",
     "POSITIVE",
     "POSITIVE_COUNTS",
     "PROBABILITY",
     "REAL",
     "UNIT",
+    "Clipped",
     "Cusp",
     "Distribution",
     "Family",
+    "Inflated",
     "IntegratedDistribution",
     "Interval",
     "Link",
@@ -45,9 +51,11 @@ __all__ = [
     "ZeroAdjusted",
     "ZeroInflated",
     "accepting",
+    "clipped",
     "from_dict",
     "get_family",
     "get_link",
+    "inflated",
     "mean_sd",
     "mixture",
     "truncated",

@@ -8,6 +8,8 @@ from .catalogue.published import PUBLISHED
 from .catalogue.registry import get_family
 from .catalogue.transformed import LogFamily, LogitFamily
 from .core.base import Family
+from .derived.clipping import clipped
+from .derived.inflation import inflated
 from .derived.mixtures import mixture
 from .derived.truncation import truncated
 from .links import LINKS
@@ -30,6 +32,15 @@ def _rebuild(data: Mapping[str, Any]) -> Family:
         return _TRANSFORMS[data["transform"]](_rebuild(data["base"]), **links)
     if "truncated" in data:
         return truncated(_rebuild(data["base"]), *data["truncated"])
+    if "clipped" in data:
+        return clipped(_rebuild(data["base"]), *data["clipped"])
+    if "inflated" in data:
+        own = {
+            keyword: link
+            for keyword, link in links.items()
+            if keyword.removesuffix("_link") not in data["base"]["links"]
+        }
+        return inflated(_rebuild(data["base"]), data["inflated"], **own)
     if "components" in data:
         return mixture(*map(_rebuild, data["components"]), **links)
     return (FAMILIES | PUBLISHED)[data["name"]](**data.get("options", {}), **links)

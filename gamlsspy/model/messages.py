@@ -6,8 +6,8 @@ import numpy as np
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from ..exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, TiesWarning, UnboundedWarning, WeakDataWarning
-from ..families import Truncated
 from ..families.derived.mixtures import mixture_of
+from ..families.derived.wrapper import Wrapper
 from ..fitting import Optimum, Trouble
 from ..fitting.trouble import end_reached
 from ..likelihood import Likelihood
@@ -137,7 +137,7 @@ def _explain(training: TrainingData, trial: Trial, trouble: Trouble) -> Converge
             f"The data are separated: {goes}{through}, so the likelihood has no maximum and those coefficients "
             "mean nothing. Drop the term, merge its levels, or use random()."
         )
-    alike = ", truncated alike," if isinstance(family, Truncated) else ""
+    alike = f", {family.how} alike," if isinstance(family, Wrapper) else ""
     advice = f"The simpler family {simpler}{alike} fits as well" if simpler else "Try fixed= or a simpler family"
     return LimitWarning(
         f"{family.name} is at a limit: {goes}{through}. The fit is the limiting one, and {name}'s standard errors "

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .. import families
-from ..families import Family, Truncated
+from ..families import Family, Inflated, Truncated
 from ..families.catalogue.ordinal import MAX_CATEGORIES, OL
+from ..families.derived.wrapper import unwrapped
 from ..formula import ModelFrame, Response
 from ..likelihood import Censoring, Observations
 from .specification import Specification
@@ -78,7 +79,7 @@ def _exact(values: np.ndarray, response: Response, family: Family) -> Observatio
 
 def is_ordinal(family: Family) -> bool:
     """Whether the family is for ordered categories, which it takes from the response."""
-    return isinstance(family.base if isinstance(family, Truncated) else family, OL)
+    return isinstance(unwrapped(family)[1], OL)
 
 
 def for_response(spec: Specification, frame: ModelFrame) -> Specification:
@@ -134,6 +135,8 @@ def impossible_rows(observations: Observations, family: Family) -> np.ndarray:
         beyond = _outside(observations, *family.bounds(observations.row_data), family.base)
         return beyond | impossible_rows(observations, family.base)
     bad = ~support.contains(y)
+    if isinstance(family, Inflated):
+        bad = impossible_rows(observations, family.base) & ~np.isin(y, family.points)
     if observations.censoring:
         bad = np.where(observations.is_censored, _outside(observations, support.low, support.high, family), bad)
     return bad if bd is None else bad | (y > bd) | (bd != np.floor(bd))
@@ -191,8 +194,9 @@ def check_support(observations: Observations, family: Family, label: str, index:
                 f"are not negative, but {where}, out of {bd[row]:g}. For proportions try BE or BEINF."
             )
         others = [] if observations.is_censored[row] else families.accepting(y, like=family)
+        allowed = f"{family.base.support}, or an inflated value" if isinstance(family, Inflated) else family.support
         raise ValueError(
-            f"{family.name} needs a response in {family.support}, but {where} ({bad.sum():,} such in all)."
+            f"{family.name} needs a response in {allowed}, but {where} ({bad.sum():,} such in all)."
             + (f" Families that accept it: {', '.join(others)}." if others else "")
         )
 

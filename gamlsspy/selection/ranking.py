@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..families import FAMILIES, Family, Truncated, get_family
+from ..families import FAMILIES, Family, get_family
+from ..families.derived.wrapper import wrapped_like
 from ..inference.evidence import Basis, require_comparable
 from ..inference.jobs import run
 from ..inference.ratio import on_basis
@@ -20,7 +21,7 @@ from .candidates import CandidateFitter, describe, failure, penalty, sample_size
 
 _REAL = (-np.inf, np.inf)
 #: Families that R's gamlss lacks, and so its groups too. They are tried only by name.
-_NOT_IN_R = ("GEV", "GPD", "TWEEDIE", "OL")
+_NOT_IN_R = ("GEV", "GPD", "GLO", "PE3", "TWEEDIE", "ORDBETA", "CMP", "OL")
 #: R's names for groups of families.
 GROUPS = {
     "realline": lambda f: f.kind == "continuous" and (f.support.low, f.support.high) == _REAL,
@@ -71,10 +72,7 @@ def choose_family(
     penalty(k, 1)  # refuses a bad one before any fit
     spec, fitter = fit.spec, CandidateFitter.of(fit)
     observations = (fit.training if isinstance(fit, FittedModel) else fit).observations
-    if isinstance(spec.family, Truncated):
-        options = _truncated_like(spec.family, _options(families, spec.family.base, observations))
-    else:
-        options = _options(families, spec.family, observations)
+    options = _options(families, spec.family, observations)
     # Likelihoods compare only between families that give a probability to the same rows.
     anchor = next((family for family in options if not impossible_rows(observations, family).any()), spec.family)
     tasks = [
@@ -94,11 +92,13 @@ def _options(families: Any, like: Family, observations: Observations) -> list[Fa
     if families is not None and not isinstance(families, str):
         if not len(families):
             raise ValueError("families is empty.")
-        return [get_family(family) for family in families]
+        listed = [get_family(family) for family in families]
+        return _alike(like, listed) or [wrapped_like(like, listed[0])]
     every = [kind() for name, kind in FAMILIES.items() if name not in _NOT_IN_R]
     if families is not None:
-        chosen = [family for family in every if GROUPS[families](family)]
+        chosen = _alike(like, [family for family in every if GROUPS[families](family)])
     else:
+        every = _alike(like, every)
         every += [like] if like.name not in [family.name for family in every] else []
         chosen = [
             f
@@ -116,13 +116,13 @@ def _options(families: Any, like: Family, observations: Observations) -> list[Fa
     return [family for family in chosen if family.kind != "mixed" or count_atoms(observations, family)]
 
 
-def _truncated_like(family: Truncated, options: list[Family]) -> list[Family]:
-    """The options under the same bounds, without those that have no range between them."""
+def _alike(like: Family, options: list[Family]) -> list[Family]:
+    """The options truncated, clipped or inflated as `like` is, without those that cannot be."""
     found = []
     for option in options:
         with suppress(ValueError):
-            found.append(family.applied_to(option))
-    return found or [family.applied_to(options[0])]
+            found.append(wrapped_like(like, option))
+    return found
 
 
 def _attempt(

@@ -15,6 +15,10 @@ PARAMS |= {  # those that gamlss.dist lacks
     "GEV": [{"mu": 1, "sigma": 2, "nu": 0.1}, {"mu": -3, "sigma": 0.4, "nu": -0.02}],
     "GPD": [{"mu": 2.5, "sigma": 0.1}, {"mu": 30, "sigma": 1.3}],
     "TWEEDIE": [{"mu": 2.5, "sigma": 1.5, "nu": 1.4}, {"mu": 300, "sigma": 0.2, "nu": 1.15}],
+    "GLO": [{"mu": 1, "sigma": 2, "nu": 0.1}, {"mu": -3, "sigma": 0.4, "nu": -0.02}],
+    "PE3": [{"mu": 1, "sigma": 2, "nu": 0.3}, {"mu": -3, "sigma": 0.4, "nu": -0.002}],
+    "CMP": [{"mu": 3.5, "sigma": 0.6}, {"mu": 60, "sigma": 7}],
+    "ORDBETA": [{"mu": 0.4, "sigma": 6, "nu": -2, "tau": 3.5}, {"mu": 0.7, "sigma": 30, "nu": 0.2, "tau": 2.5}],
     "OL": [{"mu": 0.7, "gap2": 1.5}, {"mu": -2, "gap2": 0.3}],
 }
 

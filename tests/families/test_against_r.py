@@ -6,8 +6,9 @@ from tests.families.cases import R_CASES
 
 
 def test_every_family_of_gamlss_dist_is_here():
-    assert {case["family"] for case in R_CASES} == set(families.FAMILIES) - {"GEV", "GPD", "OL", "TWEEDIE"}
-    assert len(families.FAMILIES) == 120
+    others = {"CMP", "GEV", "GLO", "GPD", "OL", "ORDBETA", "PE3", "TWEEDIE"}
+    assert {case["family"] for case in R_CASES} == set(families.FAMILIES) - others
+    assert len(families.FAMILIES) == 124
 
 
 @pytest.mark.parametrize("case", R_CASES, ids=lambda case: case["family"])

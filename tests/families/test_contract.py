@@ -107,7 +107,7 @@ def test_start_values_are_valid_and_respect_weights_and_order(family, params):
 
 
 #: Stated information that is only an approximation.
-APPROXIMATE = {"BCCG", "BCCGo", "BCT", "BCTo", "BCPE", "BCPEo", "GG", "PIG"}
+APPROXIMATE = {"BCCG", "BCCGo", "BCT", "BCTo", "BCPE", "BCPEo", "CMP", "GG", "PIG"}
 
 
 @pytest.mark.parametrize("name", [n for n, cls in families.FAMILIES.items() if cls().information(**PARAMS[n][0])])

@@ -15,9 +15,10 @@ INTRODUCTION = """\
 
 <!-- Written by validation/families/write_docs.py: edit that script or the families' docstrings. -->
 
-There are {count} families. GEV, GPD, TWEEDIE and OL are not in R's gamlss.dist 6.1-1; the others have its names,
-parameterisations and default links. Give a model a name, `family="BCT"`, or an instance with other links,
-`family=families.BCT(mu_link="log")`. Any family can be [censored, truncated or mixed](responses.md).
+There are {count} families. GEV, GPD, GLO, PE3, TWEEDIE, ORDBETA, CMP and OL are not in R's gamlss.dist 6.1-1; the
+others have its names, parameterisations and default links. Give a model a name, `family="BCT"`, or an instance with
+other links, `family=families.BCT(mu_link="log")`. Any family can be
+[censored, truncated, clipped, inflated or mixed](responses.md). `LMS` is [Cole's formula](charts.md#lms-tables).
 [Custom families](custom-families.md) covers your own families and links, and log and logit versions of these.
 
 ## Distribution functions
@@ -65,6 +66,8 @@ up to about 1e-14 y, so a quantile in the tens of millions can be off by one, an
 | BCCG, BCPE, BCT | With `sigma * abs(nu)` over about 0.6, a fit can follow a ridge to infinite sigma, and warns. |
 | PE, PE2, BCPE, GT, SEP types | With a power under 1, each row is a local maximum in mu: the start matters a little. |
 | GEV, GPD | With a shape under -0.5 the standard errors do not hold, and under -1 the likelihood is unbounded. |
+| PE3 | With `abs(nu)` over 1.41 the standard errors do not hold, and over 2 the likelihood is unbounded. |
+| GLO | With `abs(nu)` over 0.5 the standard errors do not hold, and over 1 the likelihood is unbounded. |
 | RGE | With nu over 1 the likelihood is unbounded at the lower end of the support. |
 
 ## Links

@@ -12,7 +12,7 @@ from .. import catalogue
 from ..core.arguments import evaluate
 from ..core.base import Family
 from ..derived.mixtures import mixture_of
-from ..derived.truncation import Truncated
+from ..derived.wrapper import Wrapper
 from ..numerics.axis import Axis
 from ..numerics.gaussian import RULES
 from ..numerics.rows import take
@@ -62,8 +62,8 @@ class Averaged(SolvedByScores):
         """The parameters with their spreads. A spread is zero where it is negligible."""
         family, columns = self.family, dict(params)
         information, hint = family.information(**params), {}
-        if isinstance(family, Truncated):
-            hint = family.base.information(**family.untruncated(params))
+        if isinstance(family, Wrapper):
+            hint = family.base.information(**family.base_arguments(params))
         for parameter in (p for p in self.family.parameters if p.name in variances):
             name, sd = parameter.name, np.sqrt(variances[parameter.name])
             predictor, link = NormalPredictor(self.family, name), self.family.links[name]

@@ -2,12 +2,13 @@
 
 from .binomial import BB, BI, MN3, MN4, MN5
 from .boxcox import BCCG, BCPE, BCT, LNO, BCCGo, BCPEo, BCTo
+from .conway import CMP
 from .counts import GEOM, GPO, NBF, NBI, NBII, PO, GEOMo
 from .delaporte import DEL
 from .double import DBI, DPO
-from .extremes import GEV, GPD
+from .extremes import GEV, GLO, GPD, PE3
 from .heavy_counts import BNB, DBURR12, LG, WARING, YULE, ZIPF
-from .mixed import BEINF, BEINF0, BEINF1, BEOI, BEZI, ZAGA, ZAIG
+from .mixed import BEINF, BEINF0, BEINF1, BEOI, BEZI, ORDBETA, ZAGA, ZAIG
 from .mixed_poisson import PIG, PIG2, SI, SICHEL
 from .ordinal import OL
 from .pareto import GP, PARETO, PARETO1, PARETO2, PARETO1o, PARETO2o
@@ -52,6 +53,7 @@ __all__ = [
     "BEZI",
     "BI",
     "BNB",
+    "CMP",
     "DBI",
     "DBURR12",
     "DEL",
@@ -66,6 +68,7 @@ __all__ = [
     "GEV",
     "GG",
     "GIG",
+    "GLO",
     "GP",
     "GPD",
     "GPO",
@@ -92,11 +95,13 @@ __all__ = [
     "NO2",
     "NOF",
     "OL",
+    "ORDBETA",
     "PARETO",
     "PARETO1",
     "PARETO2",
     "PE",
     "PE2",
+    "PE3",
     "PIG",
     "PIG2",
     "PO",

@@ -30,7 +30,8 @@ def _half_deviance(y: Array, mean: Array) -> Array:
     return np.where(y == 0, mean, y * log_ratio - gap)
 
 
-def _poisson_term(y: Array, mu: Array, sigma: Array) -> Array:
+def log_poisson(y: Array, mu: Array, sigma: Array = 1.0) -> Array:
+    """The log of the Poisson probability, with its deviance divided by sigma. It keeps its digits for large counts."""
     saturated = np.where(y == 0, 0.0, -0.5 * np.log(y) - LOG_SQRT_2PI - stirling_error(1.0 / y))
     return saturated - _half_deviance(y, mu) / sigma
 
@@ -44,7 +45,7 @@ def _binomial_term(y: Array, mu: Array, sigma: Array, bd: Array) -> Array:
 def _scaled_poisson_total(log_size: Array, log_sigma: Array) -> Array:
     """log of the total over sqrt(sigma), given log(mu / sigma). It tends to 0 as that grows."""
     mu = np.exp(log_size + log_sigma)
-    terms = by_row(_poisson_term, {"mu": mu, "sigma": np.exp(log_sigma)})
+    terms = by_row(log_poisson, {"mu": mu, "sigma": np.exp(log_sigma)})
     return discrete.log_total(terms, np.floor(mu), 0.0, np.inf) - 0.5 * log_sigma
 
 
@@ -98,7 +99,7 @@ class DPO(_Double):
     parameters = (positive("mu", "mean, nearly"), positive("sigma", "variance over mean, nearly"))
 
     def _log_term(self, y: Array, mu: Array, sigma: Array) -> Array:
-        return _poisson_term(y, mu, sigma)
+        return log_poisson(y, mu, sigma)
 
     def _log_total(self, mu: Array, sigma: Array) -> Array:
         return _poisson_total(mu, sigma)

@@ -5,6 +5,7 @@ import re
 
 from .. import catalogue
 from ..core.base import Family
+from .published import LMS
 
 #: Every built-in family, by name.
 FAMILIES: dict[str, type[Family]] = {
@@ -13,7 +14,15 @@ FAMILIES: dict[str, type[Family]] = {
 
 
 def _our_spelling(name: str) -> str | None:
-    """What to write in place of a name from R's packages for censoring, truncation and mixtures."""
+    """What to write in place of a name from R's packages for censoring, truncation, mixtures and inflation."""
+    points = {"Zadj": "0", "Inf0to1": "[0, 1]", "Inf0": "0", "Inf1": "1"}
+    if made := re.fullmatch(r"(\w+?|gen\.)(Zadj|Inf0to1|Inf0|Inf1)(?:\((.*)\))?", name):
+        words = [made[1], *re.findall(r"\w+", made[3] or "")]
+        known = (word for word in words if re.sub("^log(it)?", "", word) in FAMILIES)
+        base = next(known, "GA" if made[2] == "Zadj" else "BE")
+        return (
+            f'Give family=families.inflated("{base}", at={points[made[2]]}), and formulas={{"xi0": "~ x"}} or the like.'
+        )
     surv = {
         "rc": "Surv(y, event)",
         "lc": 'Surv(y, seen, type="left")',
@@ -41,8 +50,8 @@ def named_family(family: str | Family | type[Family]) -> Family:
         return family()
     if not isinstance(family, str):
         raise ValueError(f"A family is a name such as 'NO' or an instance such as families.NO(), not {family!r}.")
-    if family in FAMILIES:
-        return FAMILIES[family]()
+    if family in FAMILIES or family == LMS.name:
+        return FAMILIES.get(family, LMS)()
     if advice := _our_spelling(family):
         raise ValueError(f"Unknown family {family!r}. {advice}")
     spellings = {text.lower(): name for name, cls in FAMILIES.items() for text in (cls.description, name)}

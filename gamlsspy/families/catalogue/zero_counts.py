@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
+from ..core.atoms import ZeroAdjusted, ZeroInflated
 from ..core.base import Parameter
-from ..core.composition import Reparameterised, ZeroAdjusted, ZeroInflated
+from ..core.composition import Reparameterised
 from ..ranges import Interval
 from ..types import Array, Columns
 from .binomial import BB, BI

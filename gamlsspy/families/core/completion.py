@@ -21,7 +21,7 @@ from .probability import NARROW, between, traced_probability
 #: A density is nearly flat across an interval if its log changes by less than this between two points in it.
 _FLAT = 0.02
 #: A probability this close, relatively, to that at the top of an atom is taken to be it.
-_ROUNDING = 1e-14
+ROUNDING = 1e-14
 
 
 def row_count(params: Mapping[str, Array]) -> int:
@@ -219,8 +219,8 @@ class Completed(Definition):
         for atom in self.atoms if np.isnan(y).any() else ():
             at = np.full(y.shape, atom)
             start, end = (np.exp(self.log_tails_anywhere(x, **params)) for x in (self.just_below(at), at))
-            from_below = (start[0] < below) & (below <= end[0] * (1.0 + _ROUNDING))
-            from_above = (end[1] * (1.0 - _ROUNDING) <= above) & (above < start[1])
+            from_below = (start[0] < below) & (below <= end[0] * (1.0 + ROUNDING))
+            from_above = (end[1] * (1.0 - ROUNDING) <= above) & (above < start[1])
             y[np.isnan(y) & np.where(below < above, from_below, from_above)] = atom
         if (rows := np.isnan(y)).any():
             y[rows] = self.searched_quantile(below[rows], above[rows], take(params, rows))

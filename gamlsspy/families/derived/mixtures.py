@@ -17,7 +17,7 @@ from ..ranges import POSITIVE, PROBABILITY, Interval
 from ..special.tails import from_smaller
 from ..types import Array, Columns, Pair
 from .bracketing import quantile_between
-from .truncation import Truncated
+from .wrapper import unwrapped
 
 #: The derivatives of a mixture grow with the square of its parameters, and beyond this take too long to build.
 MAX_COMPONENTS = 10
@@ -188,8 +188,8 @@ class Mixture(Family):
 
 
 def mixture_of(family: Family) -> Mixture | None:
-    """The mixture that a family is, or that it truncates."""
-    family = family.base if isinstance(family, Truncated) else family
+    """The mixture that a family is, or that it truncates, clips or inflates."""
+    family = unwrapped(family)[1]
     return family if isinstance(family, Mixture) else None
 
 
@@ -201,8 +201,10 @@ def log_memberships(family: Family, y: Array, ends: Pair | None, params: Columns
     found = mixture_of(family)
     assert found is not None
     terms = np.array(found.log_terms(y, params))
-    if ends is not None and (rows := ends[0] < ends[1]).any():
-        low, high = family.clipped(*ends, params) if isinstance(family, Truncated) else ends
+    low, high = ends or (y, y)
+    for wrapper in unwrapped(family)[0]:
+        low, high = wrapper.base_interval(low, high, params)
+    if (rows := low < high).any():
         terms[:, rows] = found.log_interval_terms(low[rows], high[rows], take(params, rows))
     return terms - _log_sum(list(terms))
 
@@ -231,7 +233,7 @@ def mixture(*components: str | Family | type[Family], **links: str | Link) -> Mi
         if (other.support.integer, other.binomial) != (first.support.integer, first.binomial):
             raise ValueError(
                 f"{first.name} and {other.name} cannot be mixed: the components must all be continuous, all for "
-                "counts, or all for successes out of trials. For extra zeros, see families.ZeroAdjusted."
+                "counts, or all for successes out of trials. For extra zeros, see families.inflated."
             )
     if any(component.categories for component in found):
         raise ValueError("A mixture of families for categories cannot be told from one such family. Use that alone.")

@@ -10,7 +10,6 @@ import numpy as np
 from ..catalogue.registry import get_family
 from ..core.base import Family
 from ..core.completion import row_count
-from ..core.definition import Cusp
 from ..numerics import discrete
 from ..numerics.continuous import Continuous
 from ..numerics.rows import take
@@ -18,6 +17,7 @@ from ..ranges import POSITIVE, UNIT, Interval
 from ..special.tails import from_smaller
 from ..types import Array, Columns, Pair, RowFunction
 from .bracketing import quantile_between
+from .wrapper import Wrapper
 
 #: A number, the name of a column, or None for no bound.
 Bound = float | str | None
@@ -49,44 +49,29 @@ def _narrowed(support: Interval, low: Bound, high: Bound) -> Interval:
     return support
 
 
-class Truncated(Family):
+class Truncated(Wrapper):
     """The family ``base``, given that ``low <= Y <= high``. Make one with `truncated`."""
 
+    how = "truncated"
+
     def __init__(self, base: Family, low: Bound, high: Bound) -> None:
-        self.base, self.low, self.high = base, low, high
+        self.low, self.high = low, high
         bounds = {side: bound for side, bound in (("low", low), ("high", high)) if bound is not None}
-        text = (f"{side}={b!r}" if isinstance(b, str) else f"{side}={b:.15g}" for side, b in bounds.items())
-        self._bounds_text = ", ".join(text)
-        self.name = f"truncated({base.name}, {self._bounds_text})"
-        self.description = f"{base.description or base.name}, truncated"
-        self.parameters, self.restarts, self.limits = base.parameters, base.restarts, base.limits
-        self.binomial, self.categories = base.binomial, base.categories
-        self.data_columns = base.data_columns | {side: b for side, b in bounds.items() if isinstance(b, str)}
+        self.data_columns = {side: bound for side, bound in bounds.items() if isinstance(bound, str)}
         self.support = _narrowed(base.support, low, high)
+        self.atoms = tuple(atom for atom in base.atoms if self.support.contains(atom))
+        text = (f"{side}={b!r}" if isinstance(b, str) else f"{side}={b:.15g}" for side, b in bounds.items())
+        super().__init__(base, ", ".join(text))
         if not self.support.low < self.support.high:
             raise ValueError(
                 f"{self.name} leaves no range of values: {base.name} takes {base.support}, and low must be below high."
             )
-        self.atoms = tuple(atom for atom in base.atoms if self.support.contains(atom))
-        super().__init__(**{f"{name}_link": link for name, link in base.links.items()})
-
-    def __repr__(self) -> str:
-        return f"truncated({self.base!r}, {self._bounds_text})"
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"truncated": [self.low, self.high], "base": self.base.to_dict()}
 
-    @property
-    def formula_targets(self) -> dict[str, tuple[str, ...]]:
-        return self.base.formula_targets
-
-    def for_categories(self, count: int) -> Self:
-        base = self.base.for_categories(count)
-        return self if base is self.base else type(self)(base, self.low, self.high)
-
-    def applied_to(self, family: Family) -> Family:
-        """Another family with these bounds, unless it has bounds of its own."""
-        return family if isinstance(family, Truncated) else Truncated(family, self.low, self.high)
+    def around(self, family: Family) -> Self:
+        return type(self)(family, self.low, self.high)
 
     def bounds(self, data: Mapping[str, Array]) -> Pair:
         """The lower and the upper bound, taken from the row data where they differ by row."""
@@ -94,22 +79,18 @@ class Truncated(Family):
         high = data["high"] if isinstance(self.high, str) else np.inf if self.high is None else self.high
         return low, high
 
-    def untruncated(self, params: Mapping[str, Array]) -> Columns:
-        """The arguments of ``base``."""
-        return {name: values for name, values in params.items() if name in self.base.domains}
-
     def _log_kept(self, params: Columns) -> Array:
         """log P(low <= Y <= high) under ``base``."""
         low, high = self.bounds(params)
-        return self.base.log_probability(self.base.just_below(low), high, self.untruncated(params))
+        return self.base.log_probability(self.base.just_below(low), high, self.base_arguments(params))
 
     def log_density(self, y: Array, **params: Array) -> Array:
-        value = self.base.log_density(y, **self.untruncated(params)) - self._log_kept(params)
+        value = self.base.log_density(y, **self.base_arguments(params)) - self._log_kept(params)
         low, high = self.bounds(params)
         return np.where((y < low) | (y > high), -np.inf, value) if self.data_columns else value
 
     def densities(self, params: Columns) -> RowFunction:
-        base, log_kept = self.base.densities(self.untruncated(params)), self._log_kept(params)
+        base, log_kept = self.base.densities(self.base_arguments(params)), self._log_kept(params)
         low, high = (np.broadcast_to(bound, log_kept.shape)[:, None] for bound in self.bounds(params))
 
         def log_density(y: Array, rows: Array) -> Array:
@@ -118,26 +99,20 @@ class Truncated(Family):
 
         return log_density
 
-    def clipped(self, low: Array, high: Array, data: Mapping[str, Array]) -> Pair:
+    def base_interval(self, low: Array, high: Array, data: Mapping[str, Array]) -> Pair:
         """The part of the interval (low, high] that lies within the bounds. Traceable."""
         least, most = self.bounds(data)
         return np.maximum(low, self.base.just_below(least)), np.minimum(high, most)
 
     def log_probability(self, low: Array, high: Array, params: Columns) -> Array:
-        inside = self.base.log_probability(*self.clipped(low, high, params), self.untruncated(params))
+        inside = self.base.log_probability(*self.base_interval(low, high, params), self.base_arguments(params))
         return inside - self._log_kept(params)
 
     def log_tails(self, y: Array, **params: Array) -> Pair:
         return from_smaller(self.log_probability(-np.inf, y, params), self.log_probability(y, np.inf, params))
 
-    def start(self, y: Array, weights: Array, *args: Any, **data: Any) -> dict[str, float]:
-        return self.base.start(y, weights, **self.untruncated(dict(zip(self.row_data, args)) | data))
-
-    def cusp(self, y: Array, **params: Array) -> Cusp | None:
-        return self.base.cusp(y, **self.untruncated(params))
-
     def check(self, **params: Array) -> None:
-        self.base.check(**self.untruncated(params))
+        super().check(**params)
         low, high = np.broadcast_arrays(*self._ends(params))
         if (bad := low > high if self.kind == "discrete" else low >= high).any():
             raise ValueError(f"The bounds of {self.name} leave no values: from {low[bad][0]:g} to {high[bad][0]:g}.")
@@ -149,7 +124,7 @@ class Truncated(Family):
         return (np.ceil(low), np.floor(high)) if self.kind == "discrete" else (low, high)
 
     def quantile(self, below: Array, above: Array, **params: Array) -> Array:
-        rest, (low, high) = self.untruncated(params), self.bounds(params)
+        rest, (low, high) = self.base_arguments(params), self.bounds(params)
         under = np.exp(self.base.log_probability(-np.inf, self.base.just_below(low), rest))
         over, kept = np.exp(self.base.log_probability(high, np.inf, rest)), np.exp(self._log_kept(params))
         lower, upper = under + below * kept, over + above * kept
@@ -184,7 +159,7 @@ class Truncated(Family):
     def _moments_from(self, finite: tuple[bool, bool], low: Array, high: Array, params: Columns) -> Pair:
         """The moments of rows whose bounds are finite on the same sides, measured from a bound."""
         if not any(finite):
-            return self.base.moments(**self.untruncated(params))
+            return self.base.moments(**self.base_arguments(params))
         origin = low if finite[0] else high
         unit = high - low if all(finite) else np.full(low.shape, 1.0 if finite[0] else -1.0)
         shift = np.log(np.abs(unit)) - self._log_kept(params) - self.log_masses(params)[1]
@@ -192,7 +167,7 @@ class Truncated(Family):
         def log_density(x: Array, origin: Array, unit: Array, shift: Array, **rest: Array) -> Array:
             return self.base.log_density(self.base.off_atoms(origin + unit * x), **rest) + shift
 
-        columns = self.untruncated(params) | {"origin": origin, "unit": unit, "shift": shift}
+        columns = self.base_arguments(params) | {"origin": origin, "unit": unit, "shift": shift}
         mean, variance = Continuous(log_density, UNIT if all(finite) else POSITIVE).moments(columns)
         return self.with_atoms(origin + unit * mean, unit * unit * variance, params)
 
