@@ -27,7 +27,14 @@ def load(path: Any, *, functions: Mapping[str, Any] | None = None, family: Famil
 
 @explaining
 def from_table(
-    table: Any, response: str, x: str, by: Any = None, family: Any = "BCCG", *, who: bool = False
+    table: Any,
+    response: str,
+    x: str,
+    by: Any = None,
+    family: Any = "BCCG",
+    *,
+    who: bool = False,
+    extended: bool = False,
 ) -> GAMLSSResults:
     """A chart from a published table, such as the WHO's or the CDC's. It answers as a loaded model does.
 
@@ -49,8 +56,11 @@ def from_table(
         The distribution that the parameters belong to.
     who : bool
         Apply the WHO's rule for weights and skinfolds: beyond 3 SD, each further SD is the distance from 2 to 3.
+    extended : bool
+        Apply the CDC's extended rule for BMI above the 95th centile. Its spread is the table's column sigma, or else
+        the CDC's formula in age and sex.
     """
-    return announced(tables.from_table(table, response, x, by, family, who))
+    return announced(tables.from_table(table, response, x, by, family, who, extended))
 
 
 @explaining
@@ -65,6 +75,7 @@ def from_coefficients(
     family: Any = "NO",
     fixed: Mapping[str, float] | None = None,
     levels: Mapping[str, Any] | None = None,
+    random_sd: Mapping[str, Mapping[str, float]] | None = None,
     covariance: Any = None,
     data: Any = None,
     scope: Mapping[str, Any] | None = None,
@@ -80,6 +91,9 @@ def from_coefficients(
         or labelled like `params`. R's names, such as ``(Intercept)`` and ``sexM``, are understood.
     levels : dict, optional
         The levels of each factor, with the reference first. Other columns are numbers.
+    random_sd : dict, optional
+        The sd of each random intercept on its predictor's scale, such as ``{"mu": {"site": 0.1}}``. Every level counts
+        as new until `GAMLSSResults.adapt` has estimated its effects.
     covariance : array, optional
         That of the coefficients, in the order given. Without it there are no standard errors or bands.
     data : DataFrame, optional
@@ -89,4 +103,4 @@ def from_coefficients(
     """
     others = {"sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula}
     spec = Specification.from_call(formula, others, formulas, family, fixed)
-    return announced(published.from_coefficients(spec, coefficients, covariance, levels, data, scope or {}))
+    return announced(published.from_coefficients(spec, coefficients, covariance, levels, data, scope or {}, random_sd))

@@ -69,6 +69,8 @@ def _mentions(node: Node, role: str) -> Iterator[tuple[Node, str]]:
 
 
 def _takes_vector(node: Node, i: int) -> bool:
+    if node.calls("lookup"):
+        return i == 1 or (i > 0 and i % 2 == 0)
     if node.kind == "call":
         return node.keywords[i] in _VECTOR_KEYWORDS or (i == 1 and node.value in ("cut", "factor", "ordered"))
     return node.kind == "chain" and i > 0 and node.value[i - 1] == "%in%"

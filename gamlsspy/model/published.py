@@ -3,28 +3,56 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..fitting import Control
-from ..formula import ModelFrame, as_frame, parse_formula
-from ..formula.arithmetic import CONSTANTS
-from ..formula.names import mentions
+from ..formula import ExtrapolationWarning, FormulaError, ModelFrame, Special, as_frame, build_frame
+from ..formula.calls import Call, builtin
+from ..formula.values import column
 from ..linalg import Whitening
-from .facts import DataFacts, FitFacts
+from ..terms import fractional
+from ..terms.options import number
+from . import made_up
+from .effects import GroupEffects
+from .facts import DataFacts, FitFacts, MarginalFacts, PenaltyFit
 from .fitted import FittedModel
 from .predictor import Predictor
+from .random_terms import BAR, RandomTerm, group_name
 from .rows import RowChoice
+from .smooth_terms import term_class
 from .span import Span
-from .specification import Specification
-from .training import frame_for
+from .specification import Specification, check_parameter
 
-#: The made-up rows from which formulas learn their columns: enough for any polynomial that a paper would print.
-_ROWS = 30
+
+@builtin("bfp")
+def bfp(call: Call, x: Any, powers: Any = (1, 2), shift: Any = None, scale: Any = None) -> np.ndarray:
+    """The columns of the term of this name. In a published formula they are ordinary ones, as they are in R."""
+    x = column(x)
+    if shift is None or scale is None:
+        learned = call.learn(lambda: fractional.bfp(call.known(x).values, powers, shift, scale).state())
+        shift, scale = learned["shift"], learned["scale"]
+    return fractional.power_columns(
+        x, fractional.read_powers(powers), number("shift", shift, -np.inf), number("scale", scale, 1e-300)
+    )
+
+
+def published_frame(spec: Specification, rows: pd.DataFrame, scope: Mapping[str, Any]) -> ModelFrame:
+    """The formulas' columns, as learned from rows that only stand in for data."""
+    return build_frame(
+        spec.formulas,
+        rows,
+        scope=scope,
+        is_special=lambda name: name != "bfp" and term_class(name, scope) is not None,
+        categorical_response=spec.family.binomial or spec.family.categories > 0,
+        columns=spec.family.data_columns.values(),
+    )
 
 
 def unfitted(
@@ -47,71 +75,130 @@ def unfitted(
     )
 
 
-def on_frame(spec: Specification, frame: ModelFrame, ranges: dict[str, list[float]] | None = None) -> FittedModel:
+def on_frame(spec: Specification, frame: ModelFrame, ranges: dict[str, list[float]]) -> FittedModel:
     """An `unfitted` model whose coefficients are those of the frame's columns as they stand."""
     predictors = {}
     for name in spec.estimated:
         design = frame.designs[name]
-        if design.specials:
-            raise ValueError(
-                f"{design.specials[0].label} has no printed coefficients. Write the curve with bs(), ns() or powers, "
-                "or read it from a table with offset(lookup(x, table_x, table_y))."
-            )
-        width = len(design.column_names)
-        predictors[name] = Predictor(design, [], Whitening(np.zeros(width), np.eye(width)), np.zeros(width))
+        terms: list[Any] = [_random_term(special) for special in design.specials]
+        design, width = design.without_levels([term.label for term in terms]), len(design.column_names)
+        predictors[name] = Predictor(design, terms, Whitening(np.zeros(width), np.eye(width)), np.zeros(width))
     model = unfitted(replace(spec, formulas=frame.formulas), frame.response, predictors, frame.scope)
     denominators = spec.family.binomial and np.asarray(frame.y).ndim == 2
-    return replace(model, data_facts=replace(model.data_facts, has_denominators=denominators, span=Span(ranges or {})))
+    return replace(model, data_facts=replace(model.data_facts, has_denominators=denominators, span=Span(ranges)))
+
+
+def _random_term(special: Special) -> RandomTerm:
+    """A random intercept that has no levels yet. Any other special term is refused."""
+    if special.function == "random":
+        key = next(iter(special.inputs))
+        return RandomTerm(special.label, group_name(special.inputs[key]), key, [])
+    if special.function != BAR:
+        raise ValueError(
+            f"{special.label} has no printed coefficients. Write the curve with bfp(), bs(), ns() or powers, "
+            "or read it from a table with offset(lookup(x, table_x, table_y))."
+        )
+    if "effects" in special.inputs:
+        raise ValueError(f"A published model can have random intercepts only, unlike {special.label}.")
+    return RandomTerm(special.label, group_name(special.options["group"]), "group", [])
 
 
 def from_coefficients(
-    spec: Specification, coefficients: Any, covariance: Any, levels: Any, data: Any, scope: Mapping[str, Any]
+    spec: Specification,
+    coefficients: Any,
+    covariance: Any,
+    levels: Any,
+    data: Any,
+    scope: Mapping[str, Any],
+    random_sd: Any = None,
 ) -> FittedModel:
     """See `gamlsspy.from_coefficients`."""
-    if data is None:
-        frame, other = (
-            frame_for(spec, _made_up(spec, levels or {}, scope, top), scope, RowChoice()) for top in (1, 0.9)
-        )
-        for name in (name for name in spec.estimated if frame.designs[name].to_dict() != other.designs[name].to_dict()):
-            raise ValueError(
-                f"The columns of {name} depend on the data that the model was fitted to, as those of poly(), scale() "
-                "and splines without all their knots do. Pass those data, or write the terms out. Factors need levels=."
-            )
-    else:
-        frame = frame_for(spec, _with_response(spec, as_frame(data)), scope, RowChoice())
-    model = on_frame(spec, frame)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ExtrapolationWarning)  # of rows that are only stand-ins
+        ranges = made_up.table_ranges(spec, scope)
+        if data is None:
+            frame = _frame_without_data(spec, levels or {}, ranges, scope)
+        else:
+            data = as_frame(data)
+            absent = {name: "a" for name in made_up.grouping(spec) if name not in data.columns}
+            frame = published_frame(spec, made_up.with_response(spec, data.assign(**absent)), scope)
+    model = _with_effects(on_frame(spec, frame, ranges), {} if random_sd is None else random_sd)
     coefs, given = _read_coefficients(model, coefficients)
     return replace(model, coefs=coefs, covariance=model.covariance if covariance is None else _read(covariance, given))
 
 
-def _made_up(spec: Specification, levels: Mapping[str, Any], scope: Mapping[str, Any], top: float) -> pd.DataFrame:
-    """Rows with every level, and numbers between 0 and `top`, which most functions take."""
-    sides = (side for text in spec.formulas.values() for side in parse_formula(text) if side is not None)
-    names = {node.value for side in sides for node, _ in mentions(side) if node.kind == "name"}
-    names = {name for name in names if name in levels or not (name in scope or name in CONSTANTS)}
-    if unknown := set(levels) - names:
-        raise ValueError(f"levels names {unknown.pop()!r}, which no formula uses.")
-    count = max([_ROWS, *map(len, levels.values())])
-    numbers = {name: np.linspace(0.1, 0.9 * top, count) for name in (*names, *spec.family.data_columns.values())}
-    factors = {name: pd.Categorical.from_codes(np.arange(count) % len(own), list(own)) for name, own in levels.items()}
-    rows = pd.DataFrame(numbers | factors)
-    return _with_response(spec, rows.drop(columns=_response_columns(spec, rows.columns)))
+def _frame_without_data(
+    spec: Specification, levels: Mapping[str, Any], ranges: dict[str, list[float]], scope: Mapping[str, Any]
+) -> ModelFrame:
+    errors = []
+    for pair in made_up.made_up_rows(spec, levels, ranges, scope):
+        try:
+            frame, other = (published_frame(spec, rows, scope) for rows in pair)
+        except FormulaError as error:
+            errors.append(error)
+            continue
+        for name in (name for name in spec.estimated if frame.designs[name].to_dict() != other.designs[name].to_dict()):
+            raise ValueError(
+                f"The columns of {name} depend on the data that the model was fitted to, as do those of poly(), "
+                "scale(), bfp() without its shift and scale, and splines without all their knots. Pass those data, "
+                "or write the terms out. Factors need levels=."
+            )
+        return frame
+    errors[0].add_note("The formulas were tried on made-up rows. Factors need levels=; or give rows with data=.")
+    raise errors[0]
 
 
-def _response_columns(spec: Specification, columns: Any = None) -> list[str]:
-    left = parse_formula(spec.formula).left
-    names = [] if left is None else [node.value for node, _ in mentions(left) if node.kind == "name"]
-    return list(dict.fromkeys(name for name in names if columns is None or name in columns))
-
-
-def _with_response(spec: Specification, rows: pd.DataFrame) -> pd.DataFrame:
-    """Stand-ins for any columns of the response that the rows lack. Ones are valid as times, events and counts."""
-    return rows.assign(**{name: 1.0 for name in _response_columns(spec) if name not in rows.columns})
+def _with_effects(model: FittedModel, random_sd: Any) -> FittedModel:
+    """The model with the published sd of each random term. The effects of different terms are independent."""
+    if not isinstance(random_sd, Mapping) or not all(isinstance(own, Mapping) for own in random_sd.values()):
+        raise ValueError('random_sd must be a dict by parameter and grouping column, such as {"mu": {"site": 0.1}}.')
+    terms = {(name, term.group): term.label for name, own in model.predictors.items() for term in own.randoms}
+    sds = {(name, group): sd for name, own in random_sd.items() for group, sd in own.items()}
+    for name, group in sds.keys() - terms.keys():
+        check_parameter(model.family, name)
+        raise ValueError(f"random_sd names {group!r}, but the formula for {name} has no random({group}).")
+    penalties, groups, width = model.facts.penalties, [], len(model.coefs)
+    for (name, group), label in terms.items():
+        if not (isinstance(sd := sds.get((name, group)), Real) and 0 < float(sd) < np.inf):
+            raise ValueError(
+                f'{label} needs a positive sd, as in random_sd={{"{name}": {{"{group}": 0.1}}}}, not {sd!r}.'
+            )
+        penalties = penalties | {name: penalties[name] | {label: PenaltyFit(np.full((1, 1), float(sd) ** -2), 0.0)}}
+    for group in dict.fromkeys(group for _, group in terms):
+        own = [key for key in terms if key[1] == group]
+        size, places = len(own), {(key[0], terms[key]): slice(k, k + 1) for k, key in enumerate(own)}
+        none = np.zeros((0, size, size))
+        groups.append(
+            GroupEffects(
+                terms=places,
+                prior=np.diag([float(sds[key]) ** 2 for key in own]),
+                prior_slopes=none,
+                typical_noise=np.zeros((size, size)),
+                effective_levels=np.inf,
+                levels=[],
+                values=np.zeros((0, size)),
+                noise=none,
+                conditional=none,
+                loadings=np.zeros((0, size, width)),
+                common=np.zeros((0, size, 0)),
+            )
+        )
+    marginal = MarginalFacts(np.nan, np.nan, "as published", np.zeros((0, width, width))) if groups else None
+    return replace(model, groups=tuple(groups), marginal=marginal, facts=replace(model.facts, penalties=penalties))
 
 
 def _key(label: Any) -> str:
     """A coefficient's name without what differs between R, patsy and us: ``sexM``, ``sex[T.M]`` and ``sex[M]``."""
     return re.sub(r"\[T\.|[\s\[\]`]", "", str(label).replace("(Intercept)", "Intercept"))
+
+
+def _from_r(model: FittedModel, label: str) -> str:
+    """R numbers the columns of a call such as ``bs(x)`` from 1, where they are numbered from 0 here."""
+    if not (found := re.fullmatch(r"(.*\))(\d+)", label)):
+        return label
+    factors = tuple(_key(text) for own in model.predictors.values() for text in own.design.levels)
+    is_column = not _key(found[1]).endswith(factors) and _key(f"{found[1]}0") in map(_key, model.names)
+    return f"{found[1]}[{int(found[2]) - 1}]" if is_column else label
 
 
 def _read_coefficients(model: FittedModel, coefficients: Any) -> tuple[np.ndarray, list[int]]:
@@ -128,6 +215,7 @@ def _read_coefficients(model: FittedModel, coefficients: Any) -> tuple[np.ndarra
             raise ValueError(f"{key} needs {len(own)} coefficients, for {', '.join(own)}, but has {np.size(value)}.")
         else:
             pairs += zip(own, np.ravel(value))
+    pairs = [(_from_r(model, str(label)), value) for label, value in pairs]
     places = {_key(name): i for i, name in enumerate(names)}
     if unknown := [label for label, _ in pairs if _key(label) not in places]:
         raise ValueError(f"There is no coefficient {unknown[0]!r}; they are {', '.join(names)}. Factors need levels=.")

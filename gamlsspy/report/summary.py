@@ -48,7 +48,7 @@ def summary(
     notes = [_STARS, *(f"Warning: {' '.join(str(warning).split())}" for warning in fitted.warnings)]
     if not fitted.nobs and not fitted.coefs.any():
         notes = ["Each parameter is read from the table. The coefficients are shifts from it, which update() can fit."]
-    if not fitted.plugs_in_effects:
+    if fitted.nobs and not fitted.plugs_in_effects:
         notes.insert(1, _MIXED)
     if smooths["statistic"].notna().any():
         notes.insert(

@@ -12,6 +12,7 @@ from ..fitting import Control
 from ..formula import caller_scope
 from ..inference.covariances import choose_covariance, chosen_kind, fit, repeat_covariance
 from ..model import FittedModel, TrainingData, check_parameter, names_used
+from ..model.recalibration import with_shifts
 from ..prediction.data import PredictionData
 
 FIT_KEYWORDS = ("method", "n_cyc", "c_crit", "start_from", "trace", "cov_type", "cov_kwds", "restrain")
@@ -91,9 +92,10 @@ def update(
     fitted: FittedModel, changes: Mapping[str, str | None], family: Any, data: Any, fixed: Any, options: dict[str, Any]
 ) -> FittedModel:
     """`GAMLSSResults.update`, with the new formulas by parameter."""
-    formulas = fitted.spec.updated(changes, family)
+    base, scope = (fitted.spec, fitted.scope) if fitted.nobs or data is None else with_shifts(fitted, data)
+    formulas = base.updated(changes, family)
     texts = [text for text in (*changes.values(), options.get("subset")) if isinstance(text, str)]
-    spec, names = fitted.spec.changed(formulas, family, fixed), names_used(texts, caller_scope())
+    spec, names = base.changed(formulas, family, fixed), names_used(texts, caller_scope())
     names |= options.pop("scope", None) or {}
     if data is None:
         training = fitted.training.respecified(spec, names, fitted.training.choice.changed(options))
@@ -104,7 +106,7 @@ def update(
         choice = fitted.data_facts.rows.changed(options)
         if lost := "subset" if choice.subset is True else choice.weight_keyword if choice.weights is True else None:
             raise ValueError(f"The old {lost} cannot be applied to new data; pass {lost}= again, or None.")
-        training = TrainingData.build(spec, data, {**fitted.scope, **names}, choice)
+        training = TrainingData.build(spec, data, {**scope, **names}, choice)
     if unknown := set(options) - set(FIT_KEYWORDS):
         raise TypeError(f"update() got an unexpected keyword argument {unknown.pop()!r}")
     return refit(fitted, training, options, same_source=data is None)

@@ -95,9 +95,8 @@ def _group(fitted: FittedModel, group: GroupEffects, with_levels: bool, with_dat
             "loadings": group.loadings if with_data else group.average_loadings(),
             "common": group.common if with_data else None,
         }
-    return record(
-        group, schema.GROUP, terms=list(group.terms), left_out=group.left_out or not with_levels, levels=levels
-    )
+    left_out = group.left_out or (bool(group.levels) and not with_levels)
+    return record(group, schema.GROUP, terms=list(group.terms), left_out=left_out, levels=levels)
 
 
 def _data(fitted: FittedModel) -> dict[str, Any]:

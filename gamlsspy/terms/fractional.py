@@ -19,6 +19,25 @@ FINALISTS = 3
 REDUNDANT = 1e-10
 
 
+def read_powers(powers: Any) -> list[float]:
+    found = [number("powers", power, -20, 20) for power in np.ravel(powers).tolist()]
+    if not 1 <= len(found) <= 10:
+        raise ValueError("powers must hold from 1 to 10 numbers")
+    return found
+
+
+def power_columns(x: np.ndarray, powers: list[float], shift: float, scale: float) -> np.ndarray:
+    """The columns of `bfp`."""
+    z = (x + shift) / scale
+    if (z <= 0).any():
+        raise ValueError(f"it is defined only above {0 - shift:g}, but got {np.nanmin(x):g}")
+    log, columns = np.log(z), []
+    for i, power in enumerate(powers):
+        repeats = powers[:i].count(power)
+        columns.append(log ** (repeats + 1) if power == 0 else z**power * log**repeats)
+    return np.column_stack(columns)
+
+
 class bfp(BuiltIn):
     """Powers of (x + shift) / scale. Power 0 is the logarithm, and a repeated power is multiplied by it."""
 
@@ -28,9 +47,7 @@ class bfp(BuiltIn):
     scale: float
 
     def __init__(self, x: Any, powers: Any = (1, 2), shift: float | None = None, scale: float | None = None) -> None:
-        self.powers = [number("powers", power, -20, 20) for power in np.ravel(powers).tolist()]
-        if not 1 <= len(self.powers) <= 10:
-            raise ValueError("powers must hold from 1 to 10 numbers")
+        self.powers = read_powers(powers)
         values = distinct_values(x, len(self.powers) + 1)
         self.limits = [float(values[0]), float(values[-1])]
         lift = 0.0 if values[0] > 0 else np.diff(values).min() - values[0]
@@ -39,14 +56,7 @@ class bfp(BuiltIn):
         self.scale = float(usual) if scale is None else number("scale", scale, 1e-300)
 
     def basis(self, x: np.ndarray) -> np.ndarray:
-        z = (x + self.shift) / self.scale
-        if len(z) and z.min() <= 0:
-            raise ValueError(f"it is defined only above {0 - self.shift:g}, but got {x.min():g}")
-        log, columns = np.log(z), []
-        for i, power in enumerate(self.powers):
-            repeats = self.powers[:i].count(power)
-            columns.append(log ** (repeats + 1) if power == 0 else z**power * log**repeats)
-        return np.column_stack(columns)
+        return power_columns(x, self.powers, self.shift, self.scale)
 
     def penalty(self) -> np.ndarray:
         return np.zeros((len(self.powers), len(self.powers)))

@@ -132,6 +132,12 @@ class CDC(LMS):
         excess = -special.ndtri_exp(special.log_ndtr(-z) - _LOG_TENTH)
         return _cole(np.minimum(z, _Z95), mu, sigma, nu) + np.where(z > _Z95, extra["tau"] * excess, 0.0)
 
+    def start(self, y: Array, weights: Array, *args: Any, **data: Any) -> dict[str, float]:
+        raise ValueError(
+            "The CDC's extended rule cannot be fitted, since its density jumps at the 95th centile. To recalibrate the "
+            "chart, read it without extended=True."
+        )
+
     def moments(self, **params: Array) -> Pair:
         """The part under the 95th centile by Gauss-Legendre quadrature in z, and the half normal exactly."""
         nodes, weights = special.roots_legendre(32)
