@@ -48,13 +48,62 @@ class ManyFits(Mapping[Any, GAMLSSResults]):
         The outcomes are columns of `newdata`, or of a frame or array of `responses` on the same rows. Those that are
         not there are left out. Other keywords are those of `GAMLSSResults.zscores`.
         """
-        if newdata is None:
-            if responses is not None:
-                raise ValueError("responses= needs newdata, with the covariates of the same rows.")
-            return self._side_by_side({name: fit.zscores(**options) for name, fit in self.items()})
-        return self._side_by_side(
-            {name: self[name].zscores(data, **options) for name, data in self._with_outcomes(newdata, responses)}
-        )
+        found = {name: self[name].zscores(data, **options) for name, data in self._with_outcomes(newdata, responses)}
+        return self._side_by_side(found)
+
+    def harmonise(self, data: Any, site: str, responses: Any = None, **options: Any) -> pd.DataFrame:
+        """Each outcome moved to the same centile of the average site.
+
+        Parameters
+        ----------
+        data, responses
+            The rows and their outcomes, as for `zscores`. None means the training rows.
+        site, **options
+            As in `GAMLSSResults.harmonise`.
+
+        Returns
+        -------
+        DataFrame
+            One column an outcome.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import gamlsspy as gl
+        >>> site, noise = np.arange(40) % 2, np.random.default_rng(0).normal(size=(2, 40))
+        >>> scans = {"site": site, "left": site + noise[0], "right": 2 * site + noise[1]}
+        >>> fits = gl.fit_many("~ factor(site)", scans, ["left", "right"], keep_models=True, progress=False)
+        >>> fits.harmonise(scans, "site").shape
+        (40, 2)
+        """
+        outcomes = self._with_outcomes(data, responses)
+        return self._side_by_side({name: self[name].harmonise(rows, site, **options) for name, rows in outcomes})
+
+    def evaluate(self, newdata: Any = None, responses: Any = None, **options: Any) -> pd.DataFrame:
+        """Each outcome's scores.
+
+        Parameters
+        ----------
+        newdata, responses
+            The rows and their outcomes, as for `zscores`.
+        **options
+            As in `GAMLSSResults.evaluate`.
+
+        Returns
+        -------
+        DataFrame
+            One row an outcome, and one column a score.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> scans = {"left": [1, 2, 3, 6], "right": [2, 4, 6, 12]}
+        >>> fits = gl.fit_many("~ 1", scans, ["left", "right"], keep_models=True, progress=False)
+        >>> fits.evaluate()["rmse"].round(2).tolist()
+        [1.87, 3.74]
+        """
+        found = {name: self[name].evaluate(data, **options) for name, data in self._with_outcomes(newdata, responses)}
+        return self._side_by_side(found).T.rename_axis("outcome")
 
     def centiles(self, newdata: Any = None, cent: Any = CENTILES, **options: Any) -> pd.DataFrame:
         """Each outcome's centiles, in columns labelled by outcome and centile; see `GAMLSSResults.centiles`."""
@@ -77,8 +126,12 @@ class ManyFits(Mapping[Any, GAMLSSResults]):
         """Write the table and all the models as one file, which `load_many` reads; see `GAMLSSResults.save`."""
         collection.save(self.table, {name: fit.fitted_model for name, fit in self.items()}, path, remove_data, levels)
 
-    def _with_outcomes(self, newdata: Any, responses: Any) -> Iterator[tuple[Any, pd.DataFrame]]:
-        """Each outcome that the data have, with the columns that its model reads."""
+    def _with_outcomes(self, newdata: Any, responses: Any) -> Iterator[tuple[Any, pd.DataFrame | None]]:
+        """Each outcome that the data have, with the columns that its model reads. None stands for the training rows."""
+        if newdata is None:
+            if responses is not None:
+                raise ValueError("responses= needs newdata, with the covariates of the same rows.")
+            return ((name, None) for name in self)
         data = as_frame(newdata)
         if responses is not None:
             outcomes = many.aligned(data, responses).rename(columns=str).set_axis(data.index)

@@ -1,4 +1,4 @@
-"""The results' methods for censored, truncated and mixed responses."""
+"""The results' methods for censored, truncated, extreme, insured and mixed responses."""
 
 from __future__ import annotations
 
@@ -6,8 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
+from ..diagnostics.lift import lift
+from ..inference.return_levels import return_levels
 from ..prediction import responses
 from ..prediction.data import PredictionData
+from ..report.plots.lift import plot_lift
+from ..report.plots.points import response_name
+from ..report.plots.return_levels import plot_return_levels
 from ..report.plots.survival import plot_survival
 from .base import ResultsBase
 
@@ -66,6 +71,171 @@ class ResponseMethods(ResultsBase):
         With ``tail="lower"`` it is the mean of those below the quantile, as for returns at ``level=0.025``.
         """
         return responses.expected_shortfall(PredictionData(self.fitted_model, newdata, random), level, tail)
+
+    def return_levels(
+        self,
+        periods: Any,
+        newdata: Any = None,
+        rate: float = 1,
+        *,
+        alpha: float = 0.05,
+        method: str = "region",
+        random: bool | str = True,
+    ) -> pd.DataFrame:
+        """The levels that are passed once in so many years on average, such as the 100-year flood.
+
+        The level for T years is passed by one event with probability 1 / (`rate` T). It is on the scale of the
+        formula's left side.
+
+        Parameters
+        ----------
+        periods : float or list
+            The return periods, in years.
+        newdata : DataFrame, optional
+            The conditions that the levels are for. By default, those of the training rows.
+        rate : float
+            The events a year: 1 for yearly maxima, and for excesses the number of times that the threshold is passed.
+            It is taken as known.
+        alpha, method, random
+            As in `centile_bands`.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``conf_low`` and ``conf_high``, indexed by row and period. For a model without covariates
+            and no `newdata`, the index is the period alone.
+
+        References
+        ----------
+        Coles, S. (2001). An Introduction to Statistical Modeling of Extreme Values. Springer.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> peaks = gl.families.GEV().rvs(80, rng=1, mu=400, sigma=120, nu=0.1)
+        >>> gl.gamlss("peak ~ 1", family="GEV", data={"peak": peaks}).return_levels([10, 100]).shape
+        (2, 3)
+        """
+        return return_levels(self.fitted_model, periods, newdata, rate, alpha, method, random)
+
+    def plot_return_levels(
+        self,
+        periods: Any = None,
+        newdata: Any = None,
+        rate: float = 1,
+        *,
+        alpha: float = 0.05,
+        method: str = "region",
+        random: bool | str = True,
+        ax: Any = None,
+        fig: Any = None,
+    ) -> Figure:
+        """Return levels against their periods, with confidence bands.
+
+        Parameters
+        ----------
+        periods : list, optional
+            By default, up to 1,000 years.
+        newdata : DataFrame, optional
+            Each of its rows gets a curve, named by its index. A model without covariates needs none, and is then drawn
+            with its responses: the i-th largest of n at a period of (n + 1) / (i `rate`).
+        rate, alpha, method, random
+            As in `return_levels`.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> peaks = gl.families.GEV().rvs(80, rng=1, mu=400, sigma=120, nu=0.1)
+        >>> figure = gl.gamlss("peak ~ 1", family="GEV", data={"peak": peaks}).plot_return_levels()
+        """
+        return plot_return_levels(
+            self.fitted_model, periods, newdata, rate, alpha, ax, fig, method=method, random=random
+        )
+
+    def lift(
+        self,
+        newdata: Any = None,
+        exposure: Any = None,
+        *,
+        bins: int = 10,
+        weights: Any = None,
+        random: bool | str = True,
+    ) -> pd.DataFrame:
+        """The predicted and observed response for each unit of exposure, in bins from the lowest prediction up.
+
+        Parameters
+        ----------
+        newdata : DataFrame, optional
+            By default, the training rows, which flatter a model.
+        exposure : column name or array, optional
+            What each response is a total over, such as the years that a policy ran. By default every row has 1.
+        bins : int
+            The number of bins. Each has the same exposure, so rows with equal predictions may be shared between two.
+        weights : column name or array, optional
+            As in `evaluate`. Where the response is a rate already, give its exposure here.
+        random : True, "marginal" or False
+            As in `predict`.
+
+        Returns
+        -------
+        DataFrame
+            ``exposure``, ``predicted`` and ``observed`` for each bin. ``attrs["gini"]`` is the Gini index: 1 less twice
+            the area under the share of the response against the share of the exposure, taking rows in that order.
+
+        References
+        ----------
+        Frees, E. W., Meyers, G. and Cummings, A. D. (2011). Summarizing insurance scores using a Gini index. Journal of
+        the American Statistical Association 106, 1085-1098.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> cars = {"young": [0, 0, 1, 1], "years": [1, 3, 2, 2], "claims": [0, 1, 2, 1]}
+        >>> fit = gl.gamlss("claims ~ young + offset(log(years))", family="PO", data=cars)
+        >>> table = fit.lift(exposure="years", bins=2)
+        >>> table["observed"].tolist(), table.attrs["gini"]
+        ([0.25, 0.75], 0.25)
+        """
+        return lift(PredictionData(self.fitted_model, newdata, random), exposure, bins, weights)
+
+    def plot_lift(
+        self,
+        newdata: Any = None,
+        exposure: Any = None,
+        *,
+        bins: int = 10,
+        weights: Any = None,
+        random: bool | str = True,
+        ax: Any = None,
+        fig: Any = None,
+    ) -> Figure:
+        """The lift chart, with its Gini index.
+
+        Parameters
+        ----------
+        newdata, exposure, bins, weights, random
+            As in `lift`.
+
+        Returns
+        -------
+        Figure
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> cars = {"young": [0, 0, 1, 1], "claims": [0, 1, 2, 1]}
+        >>> figure = gl.gamlss("claims ~ young", family="PO", data=cars).plot_lift(bins=2)
+        """
+        table, name = (
+            self.lift(newdata, exposure, bins=bins, weights=weights, random=random),
+            response_name(self.fitted_model),
+        )
+        unit = exposure if isinstance(exposure, str) else "exposure"
+        return plot_lift(table, f"Mean {name}" if exposure is None else f"{name} / {unit}", ax, fig)
 
     def untruncated(self) -> Self:
         """For a truncated family, results that predict the response as it is before truncation.

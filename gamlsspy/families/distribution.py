@@ -1,6 +1,6 @@
 """A family with its parameters bound."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 from .catalogue.registry import get_family
 from .core.arguments import as_numbers, evaluate
 from .core.base import Family
+from .expectation import expectation
+from .ranges import REAL
 from .scoring import crps_of_rows
 from .types import Array, Pair
 
@@ -111,6 +113,61 @@ class Distribution:
     def expected_shortfall(self, level: Any, tail: str = "upper") -> Array:
         """The mean of the outcomes above the quantile at ``level``, or with ``tail="lower"`` of those below it."""
         return self._functions.expected_shortfall(level, tail, **self._columns)
+
+    def expect(self, func: Callable[[Array], Array], lb: Any = -np.inf, ub: Any = np.inf) -> Array:
+        """The mean of a function of the response, to about six digits; infinite if a tail is too heavy for it.
+
+        Parameters
+        ----------
+        func : callable
+            A NumPy function of an array of responses. Its last axis runs over the rows, so the function may use an
+            array with one value a row.
+        lb, ub : float or array, optional
+            As in SciPy, the function counts as 0 unless ``lb <= y <= ub``. A step there costs no accuracy or time.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("LOGNO", {"mu": [1, 2], "sigma": 0.5}).expect(np.log).round(4)
+        array([1., 2.])
+        """
+        return self._expect(func, self.family.just_below(as_numbers("lb", lb)), as_numbers("ub", ub))
+
+    def layer_mean(self, low: Any = 0.0, high: Any = np.inf) -> Array:
+        """The mean of the part of the response between two amounts: E min(max(Y - low, 0), high - low).
+
+        It is what an insurer expects to pay, with a deductible of `low` and a limit of ``high - low``.
+
+        Parameters
+        ----------
+        low, high : float or array
+            The ends of the layer, which may differ by row. `high` may be infinite.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> print(Distribution("EXP", {"mu": 1000}).layer_mean(500, 2000).round(2))
+        471.2
+        """
+        low, high = as_numbers("low", low, REAL), as_numbers("high", high)
+        if np.any(low > high):
+            raise ValueError("A layer runs from low to high, so high cannot be below low.")
+        width = np.where(high == np.inf, 0.0, high - low)
+        return self._expect(lambda y: y - low, low, high) + width * self.sf(high)
+
+    @np.errstate(all="ignore")
+    def _expect(self, function: Callable[[Array], Array], low: Array, high: Array) -> Array:
+        low, high, *_ = np.broadcast_arrays(low, high, *self.params.values())
+        return expectation(self, function, low, high)[()]
 
     def log_between(self, start: Any, end: Any) -> Array:
         """log P(start < Y <= end)."""

@@ -20,7 +20,7 @@ def expected_value(distribution: Distribution) -> np.ndarray:
     That is so for a Box-Cox family with a negative nu, the usual fit to growth data.
     """
     mean = np.array(distribution.mean())
-    infinite = np.flatnonzero(np.isinf(mean) & (distribution.family.kind == "continuous"))
+    infinite = np.flatnonzero(np.isinf(mean) & (distribution.family.kind != "discrete"))
     for begin in range(0, infinite.size, _BLOCK):
         rows = infinite[begin : begin + _BLOCK]
         wide, narrow = _trimmed_means(distribution.take(rows), rows.size)
@@ -30,6 +30,9 @@ def expected_value(distribution: Distribution) -> np.ndarray:
 
 def _trimmed_means(distribution: Distribution, size: int) -> np.ndarray:
     """The means with each of the `_TRIMS` of both tails moved in to its quantile."""
+    if distribution.family.atoms:  # beside which the quantiles have kinks
+        ends = (distribution.interval(1 - 2 * trim) for trim in _TRIMS)
+        return np.array([low + distribution.layer_mean(low, high) for low, high in ends])
     found = np.full((len(_TRIMS), size), np.nan)
     if isinstance(distribution, IntegratedDistribution):  # whose quantiles cost far more than its densities
         y, mass = distribution.as_points()

@@ -158,7 +158,7 @@ def inflated(family: str | Family | type[Family], at: float | Sequence[float] = 
     --------
     >>> from gamlsspy import families
     >>> claims = families.inflated("EXP", at=0)
-    >>> print(claims.pdf(0, mu=400, xi0=0.75), claims.mean(mu=400, xi0=0.75))
+    >>> print(claims.pdf(0, mu=400, xi0=0.75), claims.mean(mu=400, xi0=0.75).round(6))
     0.75 100.0
     """
     values, base = np.ravel(at), get_family(family)
