@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from .canvas import DASHES, INK, colours, label, legend, panels, scatter, short
 from .points import response_name
 from .survival import MAX_CURVES
 
-#: By default a curve runs from just over one event to this many years, in so many steps.
-_SHORTEST, _LONGEST, _STEPS = 1.1, 1000.0, 25
+#: By default a curve runs from this share over one event, where it falls steeply, to this many years, in so many steps.
+_LEAST_EXCESS, _LONGEST, _STEPS = 0.01, 1000.0, 40
 
 
 def plot_return_levels(
@@ -28,8 +29,8 @@ def plot_return_levels(
         raise ValueError(f"The return levels depend on {', '.join(names)}. Give newdata, with a row for each curve.")
     if newdata is not None and len(PredictionData(fitted, newdata).index) > MAX_CURVES:
         raise ValueError(f"This plot takes at most {MAX_CURVES} curves. For more, use the table from return_levels().")
-    if periods is None and np.isreal(rate) and rate > 0:
-        periods = np.geomspace(_SHORTEST / rate, max(_LONGEST, 10 / rate), _STEPS)
+    if periods is None and isinstance(rate, Real) and rate > 0:
+        periods = (1 + np.geomspace(_LEAST_EXCESS, max(_LONGEST * rate, 10) - 1, _STEPS)) / rate
     table = return_levels(fitted, np.unique(periods), newdata, rate, alpha, **options)
     years = np.unique(periods)
     names = ["Fitted"] if newdata is None else [short(row) for row, _ in table.index[:: len(years)]]
