@@ -21,10 +21,19 @@ class ChartMethods(ResultsBase):
         return self.zscores().rename("resid")
 
     def centiles(
-        self, newdata: Any = None, cent: Any = CENTILES, *, random: bool | str = True, bd: Any = None
+        self,
+        newdata: Any = None,
+        cent: Any = CENTILES,
+        *,
+        random: bool | str = True,
+        bd: Any = None,
+        uncertainty: bool = False,
     ) -> pd.DataFrame:
-        """The fitted centiles of each row, one column for each percentage in `cent`."""
-        return centiles.centiles(self.fitted_model, newdata, cent, random=random, bd=bd)
+        """The fitted centiles of each row, one column for each percentage in `cent`.
+
+        With `uncertainty`, they allow for the estimation of the model; see `get_distribution`.
+        """
+        return centiles.centiles(self.fitted_model, newdata, cent, random=random, bd=bd, uncertainty=uncertainty)
 
     def centile_bands(
         self,
@@ -61,13 +70,42 @@ class ChartMethods(ResultsBase):
         """The percentage of observations at or under each of their own centiles: one row, or one a level of `by`."""
         return centiles.centile_shares(self.fitted_model, newdata, cent, by)
 
-    def zscores(self, newdata: Any = None, *, random: bool | str = True, rng: Any = None) -> pd.Series:
+    def zscores(
+        self,
+        newdata: Any = None,
+        *,
+        random: bool | str = True,
+        rng: Any = None,
+        ties: str = "random",
+        uncertainty: bool = False,
+    ) -> pd.Series:
         """The normal quantile of each response's fitted cdf: standard normal if the model is right.
 
-        Within the probability of a count or an atom the position is random. By default it is fixed by the row's
-        index label and values, so it is reproducible; `rng` draws it afresh.
+        Parameters
+        ----------
+        newdata, random
+            As in `predict`.
+        ties : {"random", "mid", "upper"}
+            Where a count or an atom sits within its own probability, and a censored response within its interval.
+            Only "random" gives standard normal scores. "mid" and "upper", which is P(Y <= y), give equal responses
+            equal scores, as a report on one person needs.
+        rng : int or Generator, optional
+            Draws the random positions afresh. By default they are fixed by each row's index label and values.
+        uncertainty : bool
+            Allow for the estimation of the model; see `get_distribution`.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> from gamlsspy import gamlss
+        >>> fit = gamlss("y ~ 1", family="PO", data={"y": [0, 1, 2, 5]})
+        >>> fit.zscores({"y": [2, 2]}, ties="mid").round(2).tolist()
+        [0.1, 0.1]
         """
-        return centiles.zscores(self.fitted_model, newdata, random=random, rng=rng)
+        return centiles.zscores(self.fitted_model, newdata, random=random, rng=rng, ties=ties, uncertainty=uncertainty)
 
     def lms_table(
         self, newdata: Any = None, cent: Sequence[float] = (3, 50, 97), *, random: bool | str = True

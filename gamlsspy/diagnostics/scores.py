@@ -58,9 +58,10 @@ def evaluate(
     levels: Sequence[float] = (0.5, 0.9, 0.95),
     weights: Any = None,
     random: bool | str = True,
+    uncertainty: bool = False,
 ) -> pd.Series:
     """Scores on the training rows or on new ones, averaged over the complete rows."""
-    return score(PredictionData(fitted, newdata, random), quantiles, levels, weights)
+    return score(PredictionData(fitted, newdata, random, uncertainty=uncertainty), quantiles, levels, weights)
 
 
 def score(

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..fitting import Control
 from .asymmetry import Asymmetry
+from .posterior import Posterior
 from .rows import RowChoice
 from .span import Span
 
@@ -18,7 +19,7 @@ class DataFacts:
     """What the training rows were like.
 
     `n_atoms` counts the rows on which the family gives a probability, not a density. `rows` says how they were
-    chosen, with True in place of an argument that had one value a row. The last three fields are filled in when the
+    chosen, with True in place of an argument that had one value a row. The last four fields are filled in when the
     rows are removed; see those of `FittedModel`.
     """
 
@@ -31,6 +32,7 @@ class DataFacts:
     fingerprint: tuple[int, int, bool] | None = None
     span: Span | None = None
     asymmetry: Asymmetry | None = None
+    posterior: Posterior | None = None
 
     @property
     def weights_column(self) -> str | None:

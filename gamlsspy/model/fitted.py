@@ -20,6 +20,7 @@ from .asymmetry import Asymmetry
 from .design_values import DesignValues
 from .effects import GroupEffects
 from .facts import CovarianceChoice, DataFacts, FitFacts, MarginalFacts
+from .posterior import Posterior, find_posterior
 from .predictor import Predictor, coefficient_names
 from .random_terms import RandomTerm
 from .span import Span
@@ -95,9 +96,25 @@ class FittedModel:
         held = {name: self.family.links[name].link(np.float64(value)) for name, value in self.spec.fixed.items()}
         return Asymmetry.of(self.family, self.rows.observations, held | self.row_etas, list(self.predictors))
 
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        """The correction for few rows, if there is one. A fit with random effects has none."""
+        if self.rows is None or self.groups:
+            return self.data_facts.posterior
+        covariance = self.covariance_choice.model_based
+        covariance = self.covariance if covariance is None else covariance
+        return find_posterior(self.rows.likelihood(self.predictors), self.coefs, covariance, self.columns)
+
+    @property
+    def uncertainty(self) -> Posterior:
+        """The errors of `coefs` that predictions average over. A covariance that the user chose is kept."""
+        found = self.posterior or Posterior(np.zeros(len(self.coefs)), self.covariance)
+        return found if self.covariance_choice.model_based is None else replace(found, covariance=self.covariance)
+
     def without_rows(self) -> FittedModel:
         """A copy that has forgotten the training rows, and still predicts."""
         facts = replace(self.data_facts, fingerprint=self.fingerprint, span=self.span, asymmetry=self.asymmetry)
+        facts = replace(facts, posterior=self.posterior)
         choice = self.covariance_choice
         return replace(
             self, rows=None, row_etas=None, data_facts=facts, covariance_choice=replace(choice, clusters=None)

@@ -139,6 +139,10 @@ class Predictor:
                 term.warn_of_extrapolation(inputs)
         return values
 
+    def evaluate_term(self, data: Sheet, j: int) -> DesignValues:
+        """The design with just one of the smooth and random terms, so that the data need no other's columns."""
+        return DesignValues.of(self.design.evaluate(data, skip=[i for i in range(len(self.terms)) if i != j]))
+
     def fixed_part(self, values: DesignValues, coefs: np.ndarray) -> np.ndarray:
         """The sum of the ordinary and smooth terms and the offset, on the complete rows."""
         natural = self.to_natural @ coefs

@@ -22,25 +22,36 @@ from .censored import quantile_residuals, ranked_at_bounds
 from .effect_spread import effect_variance, without_own_row
 from .grid import covariates
 from .linear import group_rows, linear_predictor
+from .predictive import PredictorErrors, is_student, student
 
 #: The relative distance by which a parameter that has rounded onto an end of its range is moved back inside.
 _JUST_INSIDE = 2e-16
+#: The share of its own probability that lies below a count or an atom, where that is not drawn.
+_TIES = {"mid": 0.5, "upper": 1.0}
 
 
 class PredictionData:
     """A fitted model's view of some rows.
 
     `random` is as in `GAMLSSResults.predict`, and `bd` overrides binomial denominators. Unless `caution` is false,
-    rows outside the training range raise an `ExtrapolationWarning`.
+    rows outside the training range raise an `ExtrapolationWarning`. With `uncertainty`, the rows' distributions are
+    averaged over the errors of the coefficients.
     """
 
     def __init__(
-        self, fitted: FittedModel, newdata: Any = None, random: Any = True, bd: Any = None, caution: bool = True
+        self,
+        fitted: FittedModel,
+        newdata: Any = None,
+        random: Any = True,
+        bd: Any = None,
+        caution: bool = True,
+        uncertainty: bool = False,
     ) -> None:
         if not (isinstance(random, bool | np.bool_) or (isinstance(random, str) and random == "marginal")):
             raise ValueError(f"random must be True, False or 'marginal', not {random!r}.")
         self.fitted, self.family, self.caution = fitted, fitted.family, caution
         self.is_training, self._bd = newdata is None, bd
+        self.uncertainty = uncertainty
         self.random = random if isinstance(random, str) else bool(random)
         if bd is not None and not self.family.binomial:
             raise ValueError(f"{self.family.name} is not a binomial family, so it takes no bd.")
@@ -60,7 +71,7 @@ class PredictionData:
     def take(self, rows: np.ndarray) -> PredictionData:
         """The rows at these positions, as new data that raise no further warning."""
         bd = self.column(self.bd)[rows] if self.family.binomial else None
-        return PredictionData(self.fitted, self.data.iloc[rows], self.random, bd, caution=False)
+        return PredictionData(self.fitted, self.data.iloc[rows], self.random, bd, False, self.uncertainty)
 
     # The predictors.
 
@@ -124,21 +135,35 @@ class PredictionData:
 
     # The distribution.
 
-    def distribution_at(self, etas: dict[str, Any], variances: dict[str, np.ndarray] | None = None) -> Distribution:
+    def distribution_at(self, etas: dict[str, Any], variances: dict[Any, np.ndarray] | None = None) -> Distribution:
         """Each row's distribution, were these its linear predictors. Several sets of them give the rows repeated."""
         params, variances = self.valid_parameters(etas), self.variances if variances is None else variances
         shape = np.broadcast(np.empty(len(self.index)), *params.values()).shape
         params = {name: _flat(value, shape) for name, value in params.items()}
-        variances = {name: _flat(np.nan_to_num(v), shape) for name, v in variances.items() if (v > 0).any()}
+        variances = {name: _flat(np.nan_to_num(v), shape) for name, v in variances.items() if (np.abs(v) > 0).any()}
         return (
             IntegratedDistribution(self.family, params, variances) if variances else Distribution(self.family, params)
         )
+
+    def predictive_at(self, etas: dict[str, Any], variances: dict[str, np.ndarray]) -> Distribution:
+        """`distribution_at`, also averaged over the errors of the coefficients."""
+        errors = PredictorErrors(self.fitted, self.values(self.family.parameter_names))
+        etas, spreads = (
+            etas | {name: etas[name] + mean for name, mean in errors.means.items()},
+            errors.variances(variances),
+        )
+        if is_student(self.fitted):
+            return student(self.distribution_at(etas, {}), spreads, 1.0)
+        return self.distribution_at(etas, spreads)
+
+    def _averaged(self, etas: dict[str, Any], variances: dict[str, np.ndarray]) -> Distribution:
+        return (self.predictive_at if self.uncertainty else self.distribution_at)(etas, variances)
 
     @cached_property
     def distribution(self) -> Distribution:
         """Each row's fitted distribution. A row whose parameters fall outside their range gets NaN, with a warning."""
         etas = self.etas(self.family.parameter_names)
-        distribution = self.distribution_at(etas)
+        distribution = self._averaged(etas, self.variances)
         for name, eta in etas.items() if self.caution else ():
             if np.count_nonzero(lost := np.isnan(distribution.params[name]) > np.isnan(eta)):
                 warn(
@@ -153,7 +178,7 @@ class PredictionData:
         if not (self.is_training and self.random is True and self.uncertain) or self.fitted.plugs_in_effects:
             return self.distribution
         etas = self.etas(self.family.parameter_names)
-        return self.distribution_at(*without_own_row(self.fitted, etas, self.values(self.uncertain)))
+        return self._averaged(*without_own_row(self.fitted, etas, self.values(self.uncertain)))
 
     # Other columns.
 
@@ -226,9 +251,14 @@ class PredictionData:
             raise ValueError(f"This needs the number of trials: give the columns of {label}, or pass bd=.")
         return self.observations.row_data["bd"]
 
-    def zscores(self, rng: Any = None) -> np.ndarray:
-        """Each row's normalised quantile residual. That of a censored row is drawn within its interval."""
-        z = quantile_residuals(self.residual_distribution, self.observations, self.uniforms(rng))
+    exposure = 1.0
+
+    def zscores(self, rng: Any = None, ties: str = "random") -> np.ndarray:
+        """Each row's normalised quantile residual. `ties` places it within an atom, or the interval that censors it."""
+        if ties not in ("random", *_TIES):
+            raise ValueError(f"ties must be 'random', 'mid' or 'upper', not {ties!r}.")
+        places = self.uniforms(rng) if ties == "random" else _TIES[ties]
+        z = quantile_residuals(self.residual_distribution, self.observations, places)
         return ranked_at_bounds(z, self.residual_distribution, self.observations.y) if self.is_training else z
 
     def uniforms(self, rng: Any) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,14 @@ import pandas as pd
 from ..autodiff import derivatives
 from ..families import Distribution, Family
 from ..model import FittedModel
+from ..model.specification import main_parameter
 from .data import PredictionData
+from .integrals import expected_value
 from .linear import eta_covariance
+from .predictive import has_covariance
 from .uncertainty import delta_method, eta_df, interval_within
 
 _MOMENTS = {"mean": "mean", "variance": "var"}
-#: The most draws in one call: 0.8 GB of results, and several times that on the way.
-MAX_DRAWS = 100_000_000
 
 
 def predict(
@@ -70,35 +70,10 @@ def _labels(parameters: tuple[str, ...]) -> pd.Index:
 
 
 def get_distribution(
-    fitted: FittedModel, newdata: Any = None, *, random: bool | str = True, bd: Any = None
+    fitted: FittedModel, newdata: Any = None, *, random: bool | str = True, bd: Any = None, uncertainty: bool = False
 ) -> Distribution:
     """Each row's fitted distribution, with ``pdf``, ``cdf``, ``ppf``, ``rvs``, ``mean`` and the rest."""
-    return PredictionData(fitted, newdata, random, bd).distribution
-
-
-def simulate(
-    fitted: FittedModel,
-    newdata: Any = None,
-    n_sim: int = 1,
-    *,
-    rng: Any = None,
-    random: bool | str = True,
-    bd: Any = None,
-) -> pd.DataFrame:
-    """Responses drawn from each row's fitted distribution, one column a simulation."""
-    cases = PredictionData(fitted, newdata, random, bd)
-    check_draws(n_sim, len(cases.index))
-    return pd.DataFrame(cases.distribution.rvs((n_sim, len(cases.index)), rng).T, cases.index)
-
-
-def check_draws(n_sim: Any, rows: int) -> None:
-    """Refuse a number of simulations that is no count, or that would not fit in memory."""
-    if not isinstance(n_sim, Integral) or isinstance(n_sim, bool) or n_sim < 1:
-        raise ValueError(f"n_sim must be a whole number of at least 1, not {n_sim!r}.")
-    if int(n_sim) * max(rows, 1) > MAX_DRAWS:
-        raise ValueError(
-            f"n_sim={n_sim:,} on {rows:,} rows is over the limit of {MAX_DRAWS:,} draws at once; draw them in batches."
-        )
+    return PredictionData(fitted, newdata, random, bd, uncertainty=uncertainty).distribution
 
 
 @dataclass
@@ -109,7 +84,7 @@ class Prediction:
     se_mean: np.ndarray
     row_labels: pd.Index
     _interval: Callable[[float], tuple[np.ndarray, np.ndarray]]
-    _cases: PredictionData | None = None
+    _response: Callable[[], Distribution] | None = None
 
     @property
     def predicted(self) -> np.ndarray:
@@ -129,18 +104,19 @@ class Prediction:
     def conf_int(self, alpha: float = 0.05, obs: bool = False) -> np.ndarray:
         """The ends of each row's confidence interval, as two columns. With `obs`, those for a new response."""
         ends = self._interval(alpha)
-        if obs and self._cases is None:
-            raise ValueError("An interval for a new response needs get_prediction(which='mean').")
-        return np.column_stack(self._cases.distribution.interval(1 - alpha) if obs and self._cases else ends)
+        if obs and self._response is None:
+            raise ValueError("An interval for a new response needs get_prediction() without which= or type=.")
+        return np.column_stack(self._response().interval(1 - alpha) if obs and self._response else ends)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``, as statsmodels names them.
 
-        For ``which="mean"``, ``obs_ci_lower`` and ``obs_ci_upper`` are quantiles of the fitted distribution.
+        For the response's mean there are also ``obs_ci_lower`` and ``obs_ci_upper``, the interval for a new response.
+        They are the centiles that ``uncertainty=True`` gives, and so allow for estimation.
         """
         low, high = self._interval(alpha)
         columns = {"mean": self.predicted_mean, "mean_se": self.se_mean, "mean_ci_lower": low, "mean_ci_upper": high}
-        if self._cases is not None:
+        if self._response is not None:
             columns["obs_ci_lower"], columns["obs_ci_upper"] = self.conf_int(alpha, obs=True).T
         return pd.DataFrame(columns, self.row_labels)
 
@@ -148,24 +124,32 @@ class Prediction:
 def get_prediction(
     fitted: FittedModel,
     newdata: Any = None,
-    which: str = "mu",
+    which: str | None = None,
     type: str = "response",
     *,
     random: bool | str = True,
     bd: Any = None,
 ) -> Prediction:
-    """`predict` with standard errors and intervals from the joint covariance; see its ``summary_frame()``."""
-    _check(fitted.family, which, type)
+    """Predictions with standard errors and intervals; see `GAMLSSResults.get_prediction`."""
     cases, family = PredictionData(fitted, newdata, random, bd), fitted.family
+    if which is None:
+        which = "mean" if type == "response" else main_parameter(family)
+        if family.binomial and bd is None and not cases.has_response:  # the mean of one trial
+            cases = PredictionData(fitted, newdata, random, 1)
+    _check(family, which, type)
     if which in _MOMENTS:
-        value, se, df = delta_method(cases, lambda distribution: getattr(distribution, _MOMENTS[which])())
+        value, se, df = delta_method(cases, expected_value if which == "mean" else Distribution.var)
         low, high = (0.0, np.inf) if which == "variance" else (family.support.low, family.support.high)
         high = cases.bd if family.binomial and which == "mean" else high
 
         def bounded(alpha: float) -> tuple[np.ndarray, np.ndarray]:
             return interval_within(value, fitted.critical(alpha, df) * se, low, high)
 
-        return Prediction(value, se, cases.index, bounded, cases if which == "mean" else None)
+        def response() -> Distribution:
+            average = cases.predictive_at if has_covariance(fitted) else cases.distribution_at
+            return average(cases.etas(family.parameter_names), cases.variances)
+
+        return Prediction(value, se, cases.index, bounded, response if which == "mean" else None)
 
     eta, rows = np.array(cases.column(cases.etas([which])[which])), cases.values([which])
     covariance = eta_covariance(fitted, rows) if rows else np.zeros((len(eta), 1, 1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import combinations
 from math import prod
 from typing import Any
 
@@ -19,7 +20,7 @@ from ..numerics.rows import take
 from ..special.tails import from_smaller, score_of_tails
 from ..types import Array, Columns, Pair
 from .averaged_quantiles import SolvedByScores
-from .predictors import Integrand, NormalPredictor, Uncertain, flat
+from .predictors import Integrand, NormalPredictor, Uncertain, flat, shifted, slope_name
 
 #: The families that stay in the family when mu's predictor, under this link, is normal; and the power of sigma
 #: to which its variance is added.
@@ -33,6 +34,8 @@ _CLOSED: dict[type[Family], tuple[str, float]] = {
 }
 #: Below this sharpness, uncertainty moves a z-score of 5 by under 0.1%. A scale or a shape acts more on the tails.
 _NEGLIGIBLE_LOCATION, _NEGLIGIBLE_OTHER = 0.045, 0.013
+#: Correlations are shrunk by this share, far above their rounding, so that their matrix has an inverse.
+_NOT_SINGULAR = 1e-9
 
 
 def _spread(name: str) -> str:
@@ -58,7 +61,7 @@ class Averaged(SolvedByScores):
         #: The parameters that are averaged over numerically.
         self.integrated = uncertain[1:] if self._closed else uncertain
 
-    def columns(self, params: Columns, variances: Columns) -> Columns:
+    def columns(self, params: Columns, variances: Mapping[Any, Array]) -> Columns:
         """The parameters with their spreads. A spread is zero where it is negligible."""
         family, columns = self.family, dict(params)
         information, hint = family.information(**params), {}
@@ -79,6 +82,30 @@ class Averaged(SolvedByScores):
             columns[_sharpness(name)] = np.fmax(
                 predictor.sharpness(params[name], sd, hint[name]) if name in hint else sharpness, 0.0
             )
+        pairs = {pair: covariance for pair, covariance in variances.items() if isinstance(pair, tuple)}
+        return self._conditioned(columns, pairs) if pairs else columns
+
+    def _conditioned(self, columns: Columns, covariances: Mapping[Any, Array]) -> Columns:
+        """With each predictor written as a regression on the later ones, plus an independent error.
+
+        This is a Cholesky factorisation from the last predictor back. The errors then lie along the ridges of the
+        likelihood, so each is only as sharp as its predictor would be were all the others known.
+        """
+        names = self.uncertain
+        sd = np.stack(np.broadcast_arrays(*(columns[_spread(name)] for name in names)), axis=-1)
+        correlation, unit = np.tile(np.eye(len(names)), (*sd.shape[:-1], 1, 1)), np.where(sd > 0, sd, np.inf)
+        for (k, a), (m, b) in combinations(enumerate(names), 2):
+            found = np.nan_to_num(covariances.get((a, b), 0.0) / unit[..., k] / unit[..., m])
+            correlation[..., k, m] = correlation[..., m, k] = found * (1 - _NOT_SINGULAR)
+        alone = np.linalg.inv(correlation).diagonal(axis1=-2, axis2=-1) ** -0.5
+        for m, leader in reversed(list(enumerate(names))):
+            variance = correlation[..., m, m]
+            slopes = correlation[..., m] / variance[..., None]
+            columns[_spread(leader)] = sd[..., m] * np.sqrt(variance)
+            columns[_sharpness(leader)] = columns[_sharpness(leader)] * alone[..., m]
+            for k, follower in enumerate(names[:m]):
+                columns[slope_name(follower, leader)] = slopes[..., k] * sd[..., k] / unit[..., m]
+            correlation = correlation - slopes[..., None] * correlation[..., None, m, :]
         return columns
 
     def validate(self, params: Mapping[str, Any]) -> Columns:
@@ -285,8 +312,7 @@ class Averaged(SolvedByScores):
         return self._log_mean(plain, flat(plain), params | {"y": y})
 
     def sample_inside(self, rng: np.random.Generator, **params: Array) -> Array:
-        drawn = {
-            name: NormalPredictor(self.family, name).draw(rng, params[name], params[_spread(name)])
-            for name in self.integrated
-        }
-        return self.family.sample_inside(rng, **self._given(params | drawn))
+        for name in reversed(self.integrated):
+            shift = NormalPredictor(self.family, name).draw(rng, params[name], params[_spread(name)])
+            params |= shifted(self.family, params, name, shift)
+        return self.family.sample_inside(rng, **self._given(params))

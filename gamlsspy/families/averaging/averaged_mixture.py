@@ -1,6 +1,7 @@
 """A finite mixture, averaged over normal linear predictors."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -32,15 +33,17 @@ class AveragedMixture(SolvedByScores, Mixture):
             for k, component in enumerate(family.components)
         ]
 
-    def columns(self, params: Columns, variances: Columns) -> Columns:
+    def columns(self, params: Columns, variances: Mapping[Any, Array]) -> Columns:
         """Each component's columns, the averaged shares and the row data."""
         columns = {name: params[name] for name in self.row_data} | self._shares(params, variances)
         for k, (_, own) in enumerate(Mixture.parts(self, params)):
-            spreads = {name: variances[ours] for name, ours in self.names_of(k).items() if ours in variances}
+            names: dict[Any, Any] = dict(self.names_of(k))
+            names |= {(a, b): (names[a], names[b]) for a, b in combinations(names, 2)}
+            spreads = {name: variances[ours] for name, ours in names.items() if ours in variances}
             columns |= _prefixed(k, self._averaged[k].columns(own, spreads))
         return columns
 
-    def _shares(self, params: Columns, variances: Columns) -> Columns:
+    def _shares(self, params: Columns, variances: Mapping[Any, Array]) -> Columns:
         shares = {name: params[name] for name in self.share_names}
         if not (uncertain := [name for name in shares if name in variances]):
             return shares

@@ -1,6 +1,7 @@
 """The distribution of a response whose linear predictors are themselves normal."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -36,25 +37,29 @@ class IntegratedDistribution(Distribution):
     params : mapping
         Each parameter at the centre of its linear predictor, with ``bd`` for a binomial type.
     variances : mapping
-        For some parameters, the variance of the linear predictor in each row. The predictors are independent.
+        For some parameters, the variance of the linear predictor in each row. A pair of them, in the family's
+        order, gives their covariance; other predictors are independent, as are those of a mixture's different
+        components.
     """
 
     def __init__(
-        self, family: str | Family | type[Family], params: Mapping[str, Any], variances: Mapping[str, Any]
+        self, family: str | Family | type[Family], params: Mapping[str, Any], variances: Mapping[Any, Any]
     ) -> None:
         super().__init__(family, params)
         names = self.family.parameter_names
-        if unknown := [name for name in variances if name not in names]:
+        pairs = list(combinations(names, 2))
+        if unknown := [name for name in variances if name not in (*names, *pairs)]:
             raise TypeError(f"{self.family.name} has no parameter {unknown[0]!r}; it takes {', '.join(names)}.")
         self.variances = {name: np.array(variances[name], dtype=float) for name in names if name in variances}
         for name, values in self.variances.items():
             if (bad := ~(NON_NEGATIVE.contains(values) | np.isnan(values))).any():
                 raise ValueError(f"The variance of {name} takes {NON_NEGATIVE}, but got {values[bad][0]:g}.")
+        self.covariances = {pair: np.array(variances[pair], dtype=float) for pair in pairs if pair in variances}
         arrays = np.broadcast_arrays(*self.params.values(), *self.variances.values())
         self.params = {name: values.copy() for name, values in zip(self.params, arrays)}
         self._functions = self._averaged = averaged(self.family, tuple(self.variances))
         with np.errstate(all="ignore"):
-            self._columns = self._averaged.columns(self.params, self.variances)
+            self._columns = self._averaged.columns(self.params, self.variances | self.covariances)
 
     def crps(self, y: Any) -> Array:
         def of_rows(y: Array, **columns: Array) -> Array:
@@ -98,5 +103,6 @@ class IntegratedDistribution(Distribution):
 
     def take(self, rows: Any) -> "IntegratedDistribution":
         centre, shape = super().take(rows), np.atleast_1d(next(iter(self.params.values()))).shape
-        variances = {name: np.broadcast_to(values, shape)[..., rows] for name, values in self.variances.items()}
+        spreads = self.variances | self.covariances
+        variances = {name: np.broadcast_to(values, shape)[..., rows] for name, values in spreads.items()}
         return IntegratedDistribution(self.family, centre.params, variances)

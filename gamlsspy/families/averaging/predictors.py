@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import hermite_e
 from scipy import special, stats
 
 from ..core.base import Family
@@ -22,6 +24,9 @@ _POINTS = 16384
 _WIDE = 0.5
 #: A normal variable is beyond this with a probability under a millionth.
 _WEIGHTY = 5.0
+#: For correlated predictors: the largest rule that is tried on all at once; and otherwise Gauss's nodes for each of
+#: one, two, or more later predictors. Three nodes are exact to the fifth degree.
+_MOST_CORRELATED, _OUTER_NODES = 8, (11, 5, 3)
 
 
 @dataclass(frozen=True)
@@ -50,12 +55,12 @@ class NormalPredictor:
         return np.clip(link.inverse(link.link(centre) + shift), *self._ends())
 
     def draw(self, rng: np.random.Generator, centre: Array, sd: Array) -> Array:
-        """One value of the parameter for each row."""
+        """One shift of the predictor for each row."""
         low, high = self.limits(centre, sd)
         u = rng.standard_normal(centre.size)
         if (again := (u < low) | (u > high)).any():
             u[again] = stats.truncnorm.rvs(low[again], high[again], random_state=rng)
-        return np.where(sd > 0, self.moved(centre, sd * u), centre)
+        return sd * u
 
     def quantile(self, centre: Array, sd: Array, p: Array) -> Array:
         """The parameter where its predictor has the probability ``p`` below it."""
@@ -67,6 +72,21 @@ class NormalPredictor:
         link = self.family.links[self.name]
         ratio = 0.5 * np.abs(self.moved(centre, sd) - self.moved(centre, -sd)) * np.sqrt(information)
         return np.where(sd > _WIDE, np.fmax(ratio, _WIDE), ratio) if link.unitless else ratio
+
+
+def slope_name(follower: str, leader: str) -> str:
+    """The column that holds the regression of one predictor's error on that of a later one."""
+    return f"slope of {follower} on {leader}"
+
+
+def shifted(family: Family, columns: Columns, name: str, shift: Array) -> Columns:
+    """The parameters that change as one predictor moves by ``shift``: its own, and those correlated with it."""
+    slopes = {other: columns.get(slope_name(other, name)) for other in family.parameter_names} | {name: 1.0}
+    return {
+        other: NormalPredictor(family, other).moved(columns[other], shift * slope)
+        for other, slope in slopes.items()
+        if slope is not None
+    }
 
 
 @dataclass(frozen=True)
@@ -98,7 +118,8 @@ def flat(function: Callable[[Columns], Any]) -> Callable[[Columns], Array]:
 class Uncertain:
     """Some rows' ``columns``, in which some parameters have normal predictors.
 
-    ``spreads`` gives, for each such parameter, two rows: its predictor's sd and its sharpness.
+    ``spreads`` gives, for each such parameter, two rows: its predictor's sd and its sharpness. Where predictors are
+    correlated, the sd is that given the later ones, and the columns hold the slopes on those.
     """
 
     family: Family
@@ -107,13 +128,38 @@ class Uncertain:
 
     def log_averages(self, integrand: Integrand) -> Array:
         """log E f for each function and row."""
-        result = self._by_rules(integrand)[0]
+        is_rough = self._is_correlated and len(self.spreads) > 1
+        result = self._by_rules(integrand, **{"most": _MOST_CORRELATED} if is_rough else {})[0]
         if (rows := np.flatnonzero(np.isnan(result[0]))).size:
             left = self._take(rows, self.spreads)
             if len(self.spreads) == 1:  # whose rules need not be tried again
                 next(iter(left.spreads.values()))[1] = np.inf
-            result[:, rows] = left.nested(integrand)
+            result[:, rows] = left.with_outer_grid(integrand) if is_rough else left.nested(integrand)
         return result
+
+    @property
+    def _is_correlated(self) -> bool:
+        return any(slope_name(a, b) in self.columns for a, b in combinations(self.family.parameter_names, 2))
+
+    def with_outer_grid(self, integrand: Integrand) -> Array:
+        """`log_averages` with only the first predictor integrated adaptively, so that the cost is bounded.
+
+        Correlated errors are those of estimates, whose normality is itself approximate, and there may be four or
+        five of them. The later ones act gently on a function that the first has smoothed.
+        """
+        first, *others = self.spreads
+        nodes, weights = hermite_e.hermegauss(_OUTER_NODES[min(len(others), len(_OUTER_NODES)) - 1])
+        points = np.array(list(product(nodes, repeat=len(others)))).T
+        log_weights = np.log(reduce(np.multiply.outer, [weights / weights.sum()] * len(others)).ravel())
+        size, found = self.spreads[first].shape[1], []
+        for block in np.array_split(np.arange(size), 1 + size * len(log_weights) // (_POINTS + len(log_weights))):
+            rows = np.repeat(block, len(log_weights))
+            inner = self._take(rows, [first])
+            for name, u in zip(others, np.tile(points, len(block))):
+                inner.columns.update(shifted(self.family, inner.columns, name, self.spreads[name][0, rows] * u))
+            values = inner.log_averages(integrand).reshape(integrand.count, len(block), -1)
+            found.append(special.logsumexp(values + log_weights, axis=2))
+        return np.concatenate(found, axis=1)
 
     def rules(self, integrand: Integrand) -> Array:
         """For each predictor and row, the position of a rule that resolves the functions; beyond all if none does."""
@@ -136,9 +182,9 @@ class Uncertain:
             result[rows] = np.einsum("k,ykr->ry", weights / weights.sum(), values.reshape(y.shape[1], -1, rows.size))
         return np.log(result)
 
-    def _take(self, rows: Array, names: Iterable[str], **changed: Array) -> "Uncertain":
+    def _take(self, rows: Array, names: Iterable[str]) -> "Uncertain":
         spreads = {name: self.spreads[name][:, rows] for name in names}
-        return Uncertain(self.family, take(self.columns, rows) | changed, spreads)
+        return Uncertain(self.family, take(self.columns, rows), spreads)
 
     def _on_grid(self, nodes: list[Array], rows: Array) -> Columns:
         """The columns of some rows, which broadcast to (*nodes, rows)."""
@@ -146,7 +192,7 @@ class Uncertain:
         for k, (name, (sd, _)) in enumerate(self.spreads.items()):
             if nodes[k].size > 1:
                 shift = nodes[k].reshape(-1, *(1,) * (len(nodes) - k)) * sd[rows]
-                columns[name] = NormalPredictor(self.family, name).moved(columns[name], shift)
+                columns |= shifted(self.family, columns, name, shift)
         return columns
 
     def _by_rules(self, integrand: Integrand, **limit: int) -> Pair:
@@ -177,8 +223,8 @@ class Uncertain:
         def average(block: Array) -> Array:
             def at_nodes(u: Array, some: Array) -> Array:
                 rows = block[some]
-                values = predictor.moved(centre[rows, None], sd[rows, None] * u)
-                inner = self._take(np.repeat(rows, u.shape[1]), others, **{name: values.ravel()})
+                inner = self._take(np.repeat(rows, u.shape[1]), others)
+                inner.columns.update(shifted(self.family, inner.columns, name, (sd[rows, None] * u).ravel()))
                 return inner.nested(integrand).reshape(-1, *u.shape)
 
             limits = predictor.limits(centre[block], sd[block])

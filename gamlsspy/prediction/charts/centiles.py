@@ -15,7 +15,7 @@ from ...model import FittedModel
 from .. import grid
 from ..censored import at_bounds, shares_under
 from ..data import PredictionData
-from ..predict import check_draws
+from ..simulation import check_draws
 from ..uncertainty import delta_method, interval_within
 from .region import Region
 
@@ -38,11 +38,17 @@ def read_centiles(cent: Any) -> tuple[pd.Index, np.ndarray]:
 
 
 def centiles(
-    fitted: FittedModel, newdata: Any = None, cent: Any = CENTILES, *, random: bool | str = True, bd: Any = None
+    fitted: FittedModel,
+    newdata: Any = None,
+    cent: Any = CENTILES,
+    *,
+    random: bool | str = True,
+    bd: Any = None,
+    uncertainty: bool = False,
 ) -> pd.DataFrame:
     """The fitted centiles of each row, one column for each percentage in `cent`."""
     labels, probabilities = read_centiles(cent)
-    cases = PredictionData(fitted, newdata, random, bd)
+    cases = PredictionData(fitted, newdata, random, bd, uncertainty=uncertainty)
     step = max(_CELLS // max(len(cases.index), 1), 1)
     values = np.concatenate([cases.distribution.ppf(probabilities[i : i + step]) for i in range(0, len(labels), step)])
     return pd.DataFrame(values.T, cases.index, labels, copy=False)
@@ -144,10 +150,18 @@ def centile_shares(
     return 100 * under.div(weights.groupby(groups, observed=True).sum(), axis=0)
 
 
-def zscores(fitted: FittedModel, newdata: Any = None, *, random: bool | str = True, rng: Any = None) -> pd.Series:
+def zscores(
+    fitted: FittedModel,
+    newdata: Any = None,
+    *,
+    random: bool | str = True,
+    rng: Any = None,
+    ties: str = "random",
+    uncertainty: bool = False,
+) -> pd.Series:
     """The normal quantile of each response's fitted cdf: standard normal if the model is right."""
-    cases = PredictionData(fitted, newdata, random)
-    scores = cases.zscores(rng)
+    cases = PredictionData(fitted, newdata, random, uncertainty=uncertainty)
+    scores = cases.zscores(rng, ties)
     if newdata is not None:
         _warn_of_units(cases, scores)
     return cases.series(scores, "zscore")
