@@ -60,20 +60,23 @@ class Hypothesis(NamedTuple):
     working: np.ndarray
 
 
-def estimable_contrasts(fitted: FittedModel, matrix: np.ndarray) -> np.ndarray:
-    """Which rows of `matrix` combine `params` in a way that does not depend on which aliased columns were dropped."""
-    good, start = np.ones(len(matrix), dtype=bool), 0
+def broken_relations(fitted: FittedModel, matrix: np.ndarray) -> np.ndarray:
+    """How far each row of `matrix`, which combines `params`, moves along each relation among aliased columns.
+
+    A row of zeros does not depend on which of those columns were dropped, so it is estimable.
+    """
+    found, start = [np.zeros((len(matrix), 0))], 0
     for name, predictor in fitted.predictors.items():
         reported = list(predictor.reported.values())
         own, start = matrix[:, start : start + len(reported)], start + len(reported)
         if name not in fitted.span.relations:  # there are none, or an old file does not say what they are
-            good &= ~own[:, ~predictor.to_reported.any(axis=1)].any(axis=1)
+            found.append(own[:, ~predictor.to_reported.any(axis=1)])
         elif predictor.aliased:
             # The relations of reported columns come first. A curve's redundant columns are in no table.
             relations = fitted.span.relations[name][reported, : len(predictor.aliased)]
-            sizes = np.abs(own).max(axis=1, keepdims=True, initial=0.0)
-            good &= (np.abs(own @ relations) <= sizes + _CANCELLED * np.abs(own) @ np.abs(relations)).all(axis=1)
-    return good
+            sizes, moves = np.abs(own).max(axis=1, keepdims=True, initial=0.0), own @ relations
+            found.append(np.where(np.abs(moves) <= sizes + _CANCELLED * np.abs(own) @ np.abs(relations), 0.0, moves))
+    return np.hstack(found)
 
 
 def hypothesis(
@@ -96,7 +99,7 @@ def hypothesis(
     effect = matrix @ fitted.params.fillna(0).to_numpy()
     if not fitted.estimable.all():
         single = (np.count_nonzero(matrix, axis=1) == 1) & working.any(axis=1) & (not strict)
-        if (lost := ~(single | estimable_contrasts(fitted, matrix))).any():
+        if (lost := ~single & broken_relations(fitted, matrix).any(axis=1)).any():
             warn(
                 f"{lost.sum():,} of {len(lost):,} contrasts are not estimable, and get NaN. They depend on "
                 f"{', '.join(fitted.names[~fitted.estimable][:3])}, which the data cannot tell from other columns.",

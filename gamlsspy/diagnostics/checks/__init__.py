@@ -1,0 +1,1 @@
+"""Tests of whether a model holds. `table` gathers them, and docs/checking.md has the methods."""

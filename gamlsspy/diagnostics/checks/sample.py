@@ -1,0 +1,116 @@
+"""Residuals that are independent and standard normal if the model is right, also beside random effects.
+
+Fitted effects are shrunk and have seen their own rows, so the residuals about them are neither. Those about one draw
+from the effects' distribution given the data are both (Waagepetersen 2006), and the drawn effects are normal too.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...linalg import symmetric_root
+from ...model import FittedModel, GroupEffects
+from ...prediction.censored import log_likelihoods, quantile_residuals, ranked_at_bounds
+from ...prediction.data import PredictionData
+from ...prediction.grid import SEED
+from ...prediction.linear import GroupRows, group_rows
+
+#: Tests that need the design's columns use at most this many observations, and this many cells.
+MOST_ROWS, _MOST_CELLS = 20_000, 50_000_000
+#: Sweeps of Metropolis steps. They start from the normal approximation, so they have only its error to forget.
+_SWEEPS = 30
+#: The best length of such a step in one dimension, in standard deviations (Gelman, Roberts and Gilks 1996).
+_STEP = 2.4
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The training rows, with their predictors `etas` at one draw of the `effects` of each of the fit's groups.
+
+    `row_z` has a residual for each row. `rows` are observations picked as the weights say, so that all count
+    equally, and `z` are their residuals.
+    """
+
+    cases: PredictionData
+    etas: dict[str, np.ndarray]
+    effects: list[np.ndarray]
+    row_z: np.ndarray
+    rows: np.ndarray
+    z: np.ndarray
+    rng: np.random.Generator
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, fitted: FittedModel, rng: Any = None) -> Sample:
+        cases, rng = PredictionData(fitted), np.random.default_rng(SEED if rng is None else rng)
+        etas, effects = _drawn_effects(cases, rng)
+        distribution, observations = cases.distribution_at(etas, {}), cases.observations
+
+        def residuals(rows: np.ndarray) -> np.ndarray:
+            own, seen = distribution.take(rows), observations.take(rows)
+            return ranked_at_bounds(quantile_residuals(own, seen, rng.random(len(rows))), own, seen.y)
+
+        row_z, rows = residuals(np.arange(len(observations))), _picked(cases, rng)
+        z = row_z[rows] if observations.frequencies is None else residuals(rows)
+        return cls(cases, etas, effects, row_z, rows[np.isfinite(z)], z[np.isfinite(z)], rng)
+
+    @property
+    def fitted(self) -> FittedModel:
+        return self.cases.fitted
+
+    def columns(self, name: str) -> np.ndarray:
+        """A parameter's natural columns on the `rows`, one row a column."""
+        return self.fitted.predictors[name].natural_columns(self.cases.values([name])[name].take(self.rows))
+
+
+def _picked(cases: PredictionData, rng: np.random.Generator) -> np.ndarray:
+    """A frequency repeats its row. Under sampling weights, a row's chance of being kept is as its weight."""
+    observations = cases.observations
+    counts = observations.row_weights
+    if observations.sampling:
+        counts = rng.random(len(counts)) * counts.max() < counts
+    ends = np.cumsum(counts.astype(np.int64))
+    most = min(MOST_ROWS, _MOST_CELLS // max(len(cases.fitted.coefs), 1))
+    chosen = np.arange(ends[-1]) if ends[-1] <= most else np.sort(rng.choice(ends[-1], most, replace=False))
+    return ends.searchsorted(chosen, "right")
+
+
+def _drawn_effects(cases: PredictionData, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], list[np.ndarray]]:
+    """The predictors and the effects after a Metropolis chain. The levels of a factor all step at once."""
+    fitted, observations = cases.fitted, cases.observations
+    etas = {name: cases.column(eta) for name, eta in cases.etas(fitted.family.parameter_names).items()}
+    effects, weights = [group.values.copy() for group in fitted.groups], observations.row_weights
+    found = [(name, own) for name, v in cases.values(cases.uncertain).items() for own in group_rows(fitted, name, v)]
+    chains = [
+        (group, values, {name: own for name, own in found if own.group is group}, symmetric_root(group.conditional))
+        for group, values in zip(fitted.groups, effects)
+        if np.isfinite(group.prior).all()
+    ]
+
+    def by_row(etas: dict[str, np.ndarray]) -> np.ndarray:
+        return log_likelihoods(cases.distribution_at(etas, {}), observations) * weights / observations.weight_unit
+
+    current = by_row(etas) if chains else np.zeros(0)
+    for sweep in range(1 + _SWEEPS):
+        for group, values, parts, root in chains:
+            length = _STEP / np.sqrt(values.shape[1]) if sweep else 1.0
+            step = length * (root @ rng.standard_normal((*values.shape, 1)))[:, :, 0]
+            codes, proposed = next(iter(parts.values())).codes, by_row(_moved(etas, parts, step))
+            gain = np.bincount(codes, proposed - current, len(values))
+            gain += _log_prior(group, values + step) - _log_prior(group, values)
+            accepted = gain > (np.log(rng.random(len(values))) if sweep else -np.inf)
+            step[~accepted] = 0.0
+            values += step
+            etas, current = _moved(etas, parts, step), np.where(accepted[codes], proposed, current)
+    return etas, effects
+
+
+def _moved(etas: dict[str, np.ndarray], parts: dict[str, GroupRows], step: np.ndarray) -> dict[str, np.ndarray]:
+    return etas | {name: etas[name] + own.on_known(step) for name, own in parts.items()}
+
+
+def _log_prior(group: GroupEffects, values: np.ndarray) -> np.ndarray:
+    return -np.vecdot(values @ np.linalg.inv(group.prior), values) / 2
