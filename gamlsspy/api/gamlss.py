@@ -21,6 +21,7 @@ from .model import ModelBase
 from .predictions import PredictionMethods
 from .random_effects import RandomEffectMethods
 from .refits import RefitMethods
+from .reporting import ReportMethods
 from .responses import ResponseMethods
 from .terms import TermMethods
 
@@ -134,6 +135,7 @@ class GAMLSSResults(
     EffectMethods,
     FigureMethods,
     RefitMethods,
+    ReportMethods,
 ):
     """A fitted GAMLSS.
 

@@ -168,7 +168,7 @@ def q_stats(
     groups = split(cases, rng, np.arange(len(cases.index)) if xvar is None else xvar, n_inter, cuts)
     if (least := min(effective_size(part["weight"].to_numpy()) for part in groups.values())) < _LEAST_IN_RANGE:
         raise ValueError(f"Q statistics need 8 observations in each range, but one has {least:.3g}; lower n_inter.")
-    rows = [[*_z_statistics(part["z"].to_numpy(), part["weight"].to_numpy()), len(part)] for part in groups.values()]
+    rows = [[*z_statistics(part["z"].to_numpy(), part["weight"].to_numpy()), len(part)] for part in groups.values()]
     table = pd.DataFrame(rows, list(groups), ["Z1", "Z2", "Z3", "Z4", "AgostinoK2", "N"])
 
     parts = [part["row"].to_numpy() for part in groups.values()]
@@ -186,7 +186,7 @@ def q_stats(
 
 
 @np.errstate(all="ignore")
-def _z_statistics(z: np.ndarray, weights: np.ndarray) -> list[float]:
+def z_statistics(z: np.ndarray, weights: np.ndarray) -> list[float]:
     """The mean, variance, skewness and kurtosis, each transformed to be standard normal; then D'Agostino's K2."""
     n, (mean, second, third, fourth) = effective_size(weights), np.array(_central_moments(z, weights))
     ninth = 2 / (9 * (n - 1))  # Wilson and Hilferty's cube root makes a variance normal

@@ -11,8 +11,8 @@ from scipy import special, stats
 from scipy.linalg import orth
 
 from ...prediction import grid
-from ...prediction.linear import linear_predictor
 from ...prediction.data import PredictionData
+from ...prediction.linear import linear_predictor
 from .sample import Sample
 
 FITTED = "the fitted values"

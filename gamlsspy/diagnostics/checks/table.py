@@ -107,7 +107,7 @@ def _linearity(sample: Sample) -> Check:
 def _dispersion_and_zeros(sample: Sample) -> tuple[Check, Check]:
     """A family with a scale is asked if it follows the covariates, and one without if its variance is right."""
     fitted, family, observations = sample.fitted, sample.fitted.family, sample.cases.observations
-    if family.categories or family.name.startswith("MN") or (family.binomial and observations.row_data["bd"].max() == 1):
+    if family.categories or (family.binomial and observations.row_data["bd"].max() == 1):
         return Check(), Check()  # the probabilities of categories leave no variance to be wrong
     scale, is_count = _with_role(fitted, "scale"), family.kind == "discrete"
     has_zeros = (family.support.contains(0.0) if is_count else 0 in family.atoms) and not observations.censoring
