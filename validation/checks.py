@@ -1,6 +1,9 @@
-"""How often `check()` flags right models, and models with each fault: ``python -m validation.checks [SAMPLES] [NAME...]``.
+"""How often `check()` flags right models, and models with each fault.
 
-A design draws a frame from a seeded generator. A faulty one names the check that should find its fault.
+    python -m validation.checks [SAMPLES] [NAME...]
+
+A design draws a frame from a seeded generator. A faulty one names the check that should find its fault, and gets a
+quarter of the samples.
 """
 
 import sys
@@ -66,7 +69,7 @@ RIGHT = {
     "normal, 200 x 2": (400, 200, "y ~ x + (1 | g)", "NO", lambda r, d: r.normal(d.x + effects(r, d))),
     "Poisson, 100 x 4": (400, 100, "y ~ x + (1 | g)", "PO", lambda r, d: r.poisson(np.exp(d.x + effects(r, d)))),
     "binary, 200 x 4": (800, 200, "y ~ z + (1 | g)", "BI", lambda r, d: r.binomial(1, special.expit(d.z + effects(r, d, 1.5)))),
-}  # fmt: skip
+}
 FAULTY = {
     "a missed bend": ("linearity", 200, 1, "y ~ x + z", "NO", lambda r, d: r.normal(5 * (d.x - 0.5) ** 2)),
     "too small a basis": ("linearity", 400, 1, "y ~ s(x, k=5)", "NO", lambda r, d: r.normal(np.sin(25 * d.x))),
@@ -83,7 +86,7 @@ FAULTY = {
     "AR(1) errors of 0.5, 40 x 10": ("autocorrelation", 400, 40, "y ~ x + (1 | g)", "NO", lambda r, d: effects(r, d) + ar1(r, len(d), 0.5)),
     "a covariate that a smooth mimics": ("concurvity", 200, 1, "y ~ z + pb(x)", "NO", mimicked),
     "skewed effects, 100 x 5": ("random effects", 500, 100, "y ~ x + (1 | g)", "NO", lambda r, d: r.normal(r.exponential(2, 100)[d.g])),
-}  # fmt: skip
+}
 
 
 def flags(seed, rows, levels, formula, family, response, options=None):

@@ -32,7 +32,7 @@ class ReportMethods(ResultsBase):
         alpha : float
             The chance that a right model fails any of the tests.
         rng : int or Generator, optional
-            For the residuals of counts, and the draw of any random effects. The default is a fixed seed.
+            For the residuals of counts, and the draw of any random effects. By default they are the same on every run.
 
         Returns
         -------

@@ -99,6 +99,6 @@ def _data(fitted: FittedModel) -> list[str]:
         kind = "sampling" if facts.sampling else "variance" if facts.rows.weight_keyword == "var_weights" else "frequency"
         text += f", with {kind} weights"
     if facts.n_dropped:
-        text += f", after {facts.n_dropped:,} row{' was' if facts.n_dropped == 1 else 's were'} dropped for missing values"
+        text += f", after dropping {facts.n_dropped:,} row{'s' * (facts.n_dropped > 1)} with missing values"
     censored = ["Censored responses contributed the probability of their intervals."]
     return [f"{text}.", *censored * fitted.response.is_censored]

@@ -45,7 +45,8 @@ class Sample:
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, fitted: FittedModel, rng: Any = None) -> Sample:
-        cases, rng = PredictionData(fitted), np.random.default_rng(SEED if rng is None else rng)
+        # The default seed follows the data, so that one unlucky draw does not recur in every data set.
+        cases, rng = PredictionData(fitted), np.random.default_rng([SEED, fitted.fingerprint[1]] if rng is None else rng)
         etas, effects = _drawn_effects(cases, rng)
         distribution, observations = cases.distribution_at(etas, {}), cases.observations
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 from statsmodels.stats.multitest import multipletests
 
 from ...formula import quote
 from ...model import FittedModel
+from ...prediction.censored import quantile_residuals
 from ...prediction.random_effects import every_effect
 from ..residuals import z_statistics
 from .counts import ScoreTests
@@ -149,13 +150,20 @@ def _shape(sample: Sample) -> Check:
 
 
 def _outliers(sample: Sample) -> Check:
-    """The furthest residual, against the furthest of as many normal ones."""
-    weighted = sample.cases.weights is not None
-    z, rows = (sample.z, sample.rows) if weighted else (sample.row_z, np.arange(len(sample.row_z)))
-    worst = int(np.nanargmax(np.abs(z)))
-    label = sample.cases.index[[rows[worst]]].tolist()[0]
+    """The furthest residual, against the furthest of as many normal ones.
+
+    That of a count or a censored row is taken at the nearer end of its range, so that no row is blamed for a draw.
+    """
+    cases, z = sample.cases, sample.row_z
+    if cases.family.kind != "continuous" or cases.observations.censoring:
+        distribution = cases.distribution_at(sample.etas, {})
+        low, high = (quantile_residuals(distribution, cases.observations, u) for u in (0.0, 1.0))
+        z = np.where(np.isinf(low) & (low == high), z, np.clip(0.0, low, high))
+    rows = sample.rows if cases.observations.sampling else np.arange(len(z))
+    worst, count = rows[np.nanargmax(np.abs(z[rows]))], len(rows) if cases.observations.sampling else sample.fitted.nobs
+    label = cases.index[[worst]].tolist()[0]
     advice = f"Row {label!r} is too far out. Check its values and get_influence(), or try a family with heavier tails."
-    return Check(z[worst], smallest_of(2 * stats.norm.sf(abs(z[worst])), len(z)), advice)
+    return Check(z[worst], smallest_of(2 * special.ndtr(-abs(z[worst])), count), advice)
 
 
 def _autocorrelation(sample: Sample, time: Any, groups: Any) -> Check:
