@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..diagnostics.checks.sample import Sample
-from ..diagnostics.checks.serial import autocorrelations
-from ..diagnostics.checks.table import Checks, check
 from ..inference import explained
 from ..inference.anova import anova
+from ..inference.checks.sample import Sample
+from ..inference.checks.serial import autocorrelations
+from ..inference.checks.table import Checks, check
 from ..report import plots
 from ..report.methods import describe
 from .base import ResultsBase
@@ -100,7 +100,9 @@ class ReportMethods(ResultsBase):
         """
         return plots.plot_acf(self.acf(lags, time=time, groups=groups, rng=rng), ax, fig)
 
-    def plot_pit(self, bins: int = 10, *, newdata: Any = None, rng: Any = None, ax: Any = None, fig: Any = None) -> Figure:
+    def plot_pit(
+        self, bins: int = 10, *, newdata: Any = None, rng: Any = None, ax: Any = None, fig: Any = None
+    ) -> Figure:
         """Draw the histogram of the probability integral transform: the fitted cdf at each response.
 
         It is flat if the model is right, a U if the fitted distributions are too narrow, and a hump if too wide.

@@ -96,7 +96,9 @@ def _fitting(fitted: FittedModel, software: str) -> list[str]:
 def _data(fitted: FittedModel) -> list[str]:
     facts, text = fitted.data_facts, f"The analysis used {fitted.nobs:,} observations"
     if facts.rows.weights is not None:
-        kind = "sampling" if facts.sampling else "variance" if facts.rows.weight_keyword == "var_weights" else "frequency"
+        kind = (
+            "sampling" if facts.sampling else "variance" if facts.rows.weight_keyword == "var_weights" else "frequency"
+        )
         text += f", with {kind} weights"
     if facts.n_dropped:
         text += f", after dropping {facts.n_dropped:,} row{'s' * (facts.n_dropped > 1)} with missing values"

@@ -12,14 +12,17 @@ from typing import Any
 import numpy as np
 
 from ...linalg import symmetric_root
-from ...model import FittedModel, GroupEffects
+from ...model import FittedModel, GroupEffects, working_problem
 from ...prediction.censored import log_likelihoods, quantile_residuals, ranked_at_bounds
 from ...prediction.data import PredictionData
 from ...prediction.grid import SEED
 from ...prediction.linear import GroupRows, group_rows
+from ..sandwich import leverages
 
 #: Tests that need the design's columns use at most this many observations, and this many cells.
 MOST_ROWS, _MOST_CELLS = 20_000, 50_000_000
+#: A row with more leverage than this is all but fitted exactly, so its residual says nothing.
+_MOST_LEVERAGE = 0.9
 #: Sweeps of Metropolis steps. They start from the normal approximation, so they have only its error to forget.
 _SWEEPS = 30
 #: The best length of such a step in one dimension, in standard deviations (Gelman, Roberts and Gilks 1996).
@@ -31,7 +34,7 @@ class Sample:
     """The training rows, with their predictors `etas` at one draw of the `effects` of each of the fit's groups.
 
     `row_z` has a residual for each row. `rows` are observations picked as the weights say, so that all count
-    equally, and `z` are their residuals.
+    equally, and `z` are their residuals. Continuous ones are divided by sqrt(1 - leverage), to equalise their variances.
     """
 
     cases: PredictionData
@@ -46,7 +49,10 @@ class Sample:
     @np.errstate(all="ignore")
     def of(cls, fitted: FittedModel, rng: Any = None) -> Sample:
         # The default seed follows the data, so that one unlucky draw does not recur in every data set.
-        cases, rng = PredictionData(fitted), np.random.default_rng([SEED, fitted.fingerprint[1]] if rng is None else rng)
+        cases, rng = (
+            PredictionData(fitted),
+            np.random.default_rng([SEED, fitted.fingerprint[1]] if rng is None else rng),
+        )
         etas, effects = _drawn_effects(cases, rng)
         distribution, observations = cases.distribution_at(etas, {}), cases.observations
 
@@ -56,6 +62,9 @@ class Sample:
 
         row_z, rows = residuals(np.arange(len(observations))), _picked(cases, rng)
         z = row_z[rows] if observations.frequencies is None else residuals(rows)
+        if fitted.family.kind == "continuous":
+            leverage = next(iter(leverages(*working_problem(fitted)).values()))[rows]
+            z = np.where(leverage < _MOST_LEVERAGE, z / np.sqrt(1 - leverage), np.nan)
         return cls(cases, etas, effects, row_z, rows[np.isfinite(z)], z[np.isfinite(z)], rng)
 
     @property

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import special
 from statsmodels.stats.multitest import multipletests
 
+from ...diagnostics.residuals import z_statistics
 from ...formula import quote
 from ...model import FittedModel
 from ...prediction.censored import quantile_residuals
 from ...prediction.random_effects import every_effect
-from ..residuals import z_statistics
 from .counts import ScoreTests
 from .patterns import FITTED, along_covariates, concurvity, smallest_of
 from .sample import Sample
@@ -99,7 +99,7 @@ def _adding(fitted: FittedModel, name: str, covariate: str) -> str:
 
 def _linearity(sample: Sample) -> Check:
     name = _with_role(sample.fitted, "location") or next(iter(sample.fitted.predictors))
-    statistic, p, covariate = along_covariates(sample, sample.z, name)
+    statistic, p, covariate = along_covariates(sample, sample.z, name, has_detail=True)
     if not covariate:
         return Check()
     return Check(statistic, p, f"The residuals bend along {covariate}. {_adding(sample.fitted, name, covariate)}")
@@ -116,13 +116,17 @@ def _dispersion_and_zeros(sample: Sample) -> tuple[Check, Check]:
     dispersion = zeros = Check()
     if scale:
         sizes = -special.ndtri_exp(np.log(2) + special.log_ndtr(-np.abs(sample.z).clip(1e-10)))  # normal again
-        statistic, p, covariate = along_covariates(sample, sizes, scale)
+        statistic, p, covariate = along_covariates(sample, sizes, scale, has_detail=False)
         if covariate:
-            dispersion = Check(statistic, p, f"The spread changes along {covariate}. {_adding(fitted, scale, covariate)}")
+            dispersion = Check(
+                statistic, p, f"The spread changes along {covariate}. {_adding(fitted, scale, covariate)}"
+            )
     elif tests:
         z, p = tests.dispersion()
         wider, narrower = ("BB", "DBI") if family.binomial else ("NBI", "DPO") if is_count else ("GA", "GA")
-        wider = {"ZIP": "ZINBI", "ZIP2": "ZINBI", "ZAP": "ZANBI", "ZIBI": "ZIBB", "ZABI": "ZABB"}.get(family.name, wider)
+        wider = {"ZIP": "ZINBI", "ZIP2": "ZINBI", "ZAP": "ZANBI", "ZIBI": "ZIBB", "ZABI": "ZABB"}.get(
+            family.name, wider
+        )
         step = "Leave out fixed=" if fitted.spec.fixed else f"Try update(family={wider if z > 0 else narrower!r})"
         advice = f"The response varies {'more' if z > 0 else 'less'} than {family.name} allows. {step}."
         dispersion = Check(z, p, advice)

@@ -43,7 +43,7 @@ def _basis(columns: np.ndarray) -> np.ndarray:
     return orth(np.vstack([constant, columns[sizes > 0] / sizes[sizes > 0, None]]).T, _RANK)
 
 
-def _alternatives(sample: Sample) -> Iterator[tuple[str, np.ndarray]]:
+def _alternatives(sample: Sample, has_detail: bool) -> Iterator[tuple[str, np.ndarray]]:
     """For each covariate, the columns of a broad and of a fine pattern: cosines in its ranks, or its levels."""
     fitted, count = sample.fitted, len(sample.rows)
     names = dict.fromkeys(name for own in fitted.predictors.values() for name in own.design.quantities)
@@ -55,23 +55,21 @@ def _alternatives(sample: Sample) -> Iterator[tuple[str, np.ndarray]]:
     for name, column in covariates.items():
         if not grid.is_quantity(column):
             codes, levels = pd.factorize(column)
-            if len(levels) <= _FINE:
+            if len(levels) <= min(_FINE, count // _ROWS_A_WAVE):
                 yield name, 1.0 * np.equal.outer(codes, np.arange(len(levels)))
             continue
         ranks = (stats.rankdata(np.nan_to_num(grid.as_numbers(column))) - 0.5) / count
-        fine = min(_FINE, count // _ROWS_A_WAVE, column.nunique() - 1) * (name != FITTED)
+        fine = min(_FINE, count // _ROWS_A_WAVE, column.nunique() - 1) * (has_detail and name != FITTED)
         for waves in [_BROAD, fine][: 1 + (fine > 2 * _BROAD)]:
             yield name, np.cos(np.pi * np.outer(ranks, np.arange(1, waves + 1)))
 
 
-def along_covariates(sample: Sample, values: np.ndarray, parameter: str | None) -> Pattern:
+def along_covariates(sample: Sample, values: np.ndarray, parameter: str, has_detail: bool) -> Pattern:
     """F tests of whether normal `values` follow a covariate, beyond the unpenalised columns of a parameter."""
-    columns = np.zeros((0, len(values)))
-    if parameter:
-        columns = sample.columns(parameter)[: len(sample.fitted.predictors[parameter].whitening.centre)]
+    columns = sample.columns(parameter)[: len(sample.fitted.predictors[parameter].whitening.centre)]
     known, tests = _basis(columns), []
     left = values - known @ (known.T @ values)
-    for name, alternative in _alternatives(sample):
+    for name, alternative in _alternatives(sample, has_detail):
         extra = alternative - known @ (known.T @ alternative)
         sizes, directions = np.linalg.eigh(extra.T @ extra)
         real = sizes > _RANK * len(values)
