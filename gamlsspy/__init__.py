@@ -22,8 +22,7 @@ from .exceptions import (
 )
 from .formula import ExtrapolationWarning, FormulaError
 from .model.span import NotEstimableWarning
-
-__version__ = "0.3.0"
+from .version import __version__ as __version__
 
 __all__ = [
     "GAMLSS",

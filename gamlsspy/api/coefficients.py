@@ -74,9 +74,31 @@ class CoefficientMethods(ResultsBase):
             profile.coefficient_intervals(self.fitted_model, positions, alpha), self.params.index[positions]
         )
 
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """One row a coefficient: parameter, term, estimate, std_error, statistic, p_value, conf_low and conf_high."""
-        return wald.tidy(self.fitted_model, alpha)
+    def tidy(self, alpha: float = 0.05, *, exponentiate: bool = False) -> pd.DataFrame:
+        """The coefficients as a table, with one row for each.
+
+        Parameters
+        ----------
+        alpha : float
+            The intervals have the level 1 - alpha.
+        exponentiate : bool
+            Give ratios for parameters with a log link, and odds ratios for those with a logit link, with standard
+            errors by the delta method. The tests stay as they are, and the column ``exponentiated`` marks those rows.
+
+        Returns
+        -------
+        DataFrame
+            ``parameter``, ``term``, ``estimate``, ``std_error``, ``statistic``, ``p_value``, ``conf_low`` and
+            ``conf_high``.
+
+        Examples
+        --------
+        >>> import gamlsspy
+        >>> fit = gamlsspy.gamlss("y ~ g", family="PO", data={"y": [1, 3, 4, 8], "g": ["a", "a", "b", "b"]})
+        >>> fit.tidy(exponentiate=True).estimate.round(2).tolist()
+        [2.0, 3.0]
+        """
+        return (wald.ratio_table if exponentiate else wald.tidy)(self.fitted_model, alpha)
 
     def t_test(self, r_matrix: Any, cov_p: Any = None, use_t: bool | None = None) -> ContrastResults:
         """Test each of some linear hypotheses, such as ``"mu.x = sigma.x"``, as in statsmodels."""

@@ -89,6 +89,7 @@ class EffectMethods(ResultsBase):
         *,
         newdata: Any = None,
         weights: Any = None,
+        contrast: str = "difference",
         adjust: str = "holm",
         random: bool | str = "marginal",
         bd: Any = None,
@@ -97,18 +98,24 @@ class EffectMethods(ResultsBase):
         """The average prediction with every row put at each level of `by` in turn, so that all else is equal.
 
         The table has the columns of `at` and `by`, ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. Its
-        attribute ``contrasts`` is the table of pairwise differences. Other arguments are those of `marginal_effects`.
+        attribute ``contrasts`` is the table of pairwise comparisons. Other arguments are those of `marginal_effects`.
 
         Parameters
         ----------
         weights : str, array or "equal", optional
             ``"equal"`` gives the default of R's emmeans: each level of the other factors counts equally, and numbers
             are at their means.
+        contrast : {"difference", "ratio", "odds_ratio"}
+            How ``contrasts`` compares two means. Ratios are tested, and get their intervals, on the log scale.
         adjust : str
-            How the contrasts' ``p_adjusted`` allows for their number: a method of statsmodels' ``multipletests``.
+            How their ``p_adjusted`` allows for their number. A method of statsmodels' ``multipletests`` allows for all
+            of them. ``"tukey"`` allows for those within each setting of `at`, and also widens the intervals, as in
+            emmeans. ``"none"`` makes no allowance.
         """
         options = {"newdata": newdata, "weights": weights, "random": random, "bd": bd}
-        return margins.marginal_means(self.fitted_model, by, which, at, adjust=adjust, alpha=alpha, **options)
+        return margins.marginal_means(
+            self.fitted_model, by, which, at, contrast=contrast, adjust=adjust, alpha=alpha, **options
+        )
 
     def curve(
         self,

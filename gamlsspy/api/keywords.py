@@ -17,7 +17,7 @@ _R = TypeVar("_R")
 _OURS = {
     "what parameter parameters": "which",
     "mu_formula mu_fo": "formula",
-    "sigma_fo": "sigma_formula",
+    "sigma_fo dispformula sigma phi exog_precision": "sigma_formula",
     "nu_fo": "nu_formula",
     "tau_fo": "tau_formula",
     "mu_start sigma_start nu_start tau_start start_params start": "start_from",
@@ -55,6 +55,12 @@ _OURS = {
     "type": "families kind",
     "deriv": "derivative",
     "penalty": "k",
+    "nagq": "nodes",
+    "typ": "type",
+    "exp eform": "exponentiate",
+    "coef_map coef_rename custom_coef_names covariate_labels": "labels",
+    "ci intervals": "conf_int",
+    "lag_max nlags": "lags",
 }
 #: Keywords whose job is done in some other way.
 _ADVICE = {
@@ -62,6 +68,14 @@ _ADVICE = {
     "offset": "Write it in the formula, as offset(x).",
     "exposure": "Write it in the formula, as offset(log(x)).",
     "groups re_formula vc_formula random": "Write random effects in the formula, as (1 + x | g).",
+    "ziformula zi_formula zi hu zoi exog_infl inflation": (
+        "Choose a family with a parameter for the zeros, and give that parameter the formula: sigma_formula= for ZIP, "
+        "ZAP and ZIBI, or nu_formula= for ZINBI, ZANBI, ZAGA and BEZI."
+    ),
+    "trials n_trials size": "Write the response as cbind(successes, failures).",
+    "prior priors chains iter warmup cores backend": "The fit is by likelihood, so it takes no priors or draws.",
+    "allow_new_levels": "New levels are always allowed; random= says how they are treated.",
+    "knots": "Give a cyclic term its period with limits=, as in s(x, bs='cc', limits=c(0, 24)).",
     "contrasts": "Write them in the formula, as C(g, contr.sum).",
     "link mu_link sigma_link nu_link tau_link": "Give links to the family, as in families.GA(mu_link='identity').",
     "se_fit se interval": "Use get_prediction() for standard errors and intervals.",

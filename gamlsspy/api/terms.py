@@ -35,15 +35,18 @@ class TermMethods(ResultsBase):
         return terms.contributions(self.fitted_model, newdata, self._named(which), center=center)
 
     def term_effects(
-        self, which: str | None = None, newdata: Any = None, *, alpha: float = 0.05
+        self, which: str | None = None, newdata: Any = None, *, alpha: float = 0.05, exponentiate: bool = False
     ) -> dict[str, pd.DataFrame]:
         """Each term's effect on the link scale, measured from its training average, with a pointwise band.
 
         A table has the term's variables, the first being the one to plot along, then ``effect``, ``se``, ``lower`` and
         ``upper``. The ranges come from `newdata`, by default the training rows. For a numeric ``by=`` the effect is
-        the varying coefficient. A surface's table is a grid over its first two variables.
+        the varying coefficient. A surface's table is a grid over its first two variables. `exponentiate` gives
+        ratios under a log link, and odds ratios under a logit link.
         """
-        return terms.term_effects(self.fitted_model, self._named(which), newdata, alpha=alpha)
+        return terms.term_effects(
+            self.fitted_model, self._named(which), newdata, alpha=alpha, exponentiate=exponentiate
+        )
 
     def partial_residuals(self, which: str | None = None, newdata: Any = None) -> pd.DataFrame:
         """Each term's centred effect plus the working residual, score over information, on the link scale."""
@@ -57,6 +60,7 @@ class TermMethods(ResultsBase):
         rug: bool = True,
         partial_residuals: bool = False,
         alpha: float = 0.05,
+        exponentiate: bool = False,
         newdata: Any = None,
         polygons: Mapping[Any, Any] | None = None,
         ax: Any = None,
@@ -68,7 +72,8 @@ class TermMethods(ResultsBase):
         Levels are points with intervals. A map needs `polygons`, here or in its term: a dict from each region to
         the rows of x and y that outline it.
 
-        Partial residuals are the effect plus RS's working residual. The tables behind it are `term_effects`.
+        Partial residuals are the effect plus RS's working residual. `exponentiate` shows ratios, on a log axis, for a
+        parameter with a log or logit link. The tables behind it are `term_effects`.
         """
         return plots.plot_terms(
             self.fitted_model,
@@ -77,6 +82,7 @@ class TermMethods(ResultsBase):
             rug=rug,
             partial_residuals=partial_residuals,
             alpha=alpha,
+            exponentiate=exponentiate,
             newdata=newdata,
             polygons=polygons,
             ax=ax,

@@ -11,7 +11,7 @@ from .core.base import Family
 from .derived.clipping import clipped
 from .derived.inflation import inflated
 from .derived.mixtures import mixture
-from .derived.truncation import truncated
+from .derived.truncation import bounded
 from .links import LINKS
 
 _TRANSFORMS = {cls.prefix: cls for cls in (LogFamily, LogitFamily)}
@@ -31,7 +31,7 @@ def _rebuild(data: Mapping[str, Any]) -> Family:
     if "transform" in data:
         return _TRANSFORMS[data["transform"]](_rebuild(data["base"]), **links)
     if "truncated" in data:
-        return truncated(_rebuild(data["base"]), *data["truncated"])
+        return bounded(_rebuild(data["base"]), *data["truncated"])
     if "clipped" in data:
         return clipped(_rebuild(data["base"]), *data["clipped"])
     if "inflated" in data:

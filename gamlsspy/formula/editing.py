@@ -12,6 +12,16 @@ from .names import Source, mentions
 from .specials import list_constants, special_arguments
 from .syntax import Node, parse_expression, parse_formula
 
+#: What to do in place of brms's ``y | trials(n) ~ x`` and its like.
+_FROM_BRMS = {
+    "trials": "write cbind(y, n - y) ~ x",
+    "cens": "write Surv(y, event) ~ x",
+    "trunc": "give family=families.truncated(family, low, high)",
+    "weights": "give weights=",
+    "rate": "add offset(log(t)) to the right side",
+    "se": "give sigma_formula='~ 0 + offset(log(se))'",
+}
+
 
 def _terms(formula: str) -> Terms:
     return expand(parse_formula(formula).right)
@@ -43,6 +53,9 @@ def split_bars(formula: str) -> list[str]:
     ['y ~ s(x) + (1 | g)', '~ z', '~ z']
     """
     left, right = parse_formula(formula)
+    for part in left.args[1].walk() if left is not None and left.has_bars else ():
+        if part.calls(*_FROM_BRMS):
+            raise part.error(f"{part.value}() on the left side is brms's; here, {_FROM_BRMS[part.value]}")
     if not right.has_bars:
         return [formula]
     if "||" in right.value:

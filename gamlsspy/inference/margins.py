@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from statsmodels.stats.multitest import multipletests
 
 from ..model import FittedModel
 from ..prediction import grid
 from .classes import class_values
+from .contrasts import Comparison
 from .estimates import Estimates
 from .population import MAX_SETTINGS, Population, as_names, check_covariates, check_movable, labelled, measured
 from .quantities import Quantity
@@ -136,14 +136,14 @@ def _slope(population: Population, quantity: Quantity, name: str, relative: bool
 
 
 class MarginalMeans(pd.DataFrame):
-    """A table of averaged predictions, with their pairwise differences as `contrasts`."""
+    """A table of averaged predictions, with their pairwise comparisons as `contrasts`."""
 
     _metadata = ["compare"]
     compare: Callable[[], pd.DataFrame]
 
     @property
     def contrasts(self) -> pd.DataFrame:
-        """Each later mean less each earlier one, within each setting of `at`. ``p_adjusted`` allows for them all."""
+        """Each later mean less, or over, each earlier one, within each setting of `at`."""
         return self.compare()
 
 
@@ -155,12 +155,13 @@ def marginal_means(
     *,
     newdata: Any = None,
     weights: Any = None,
+    contrast: str = "difference",
     adjust: str = "holm",
     alpha: float = 0.05,
     **options: Any,
 ) -> MarginalMeans:
     """Predictions averaged over the rows at each level of `by`; see `GAMLSSResults.marginal_means`."""
-    multipletests([0.5], method=adjust)  # refuses an unknown method now, and not when the contrasts are asked for
+    comparison = Comparison(contrast, adjust, alpha)
     quantity, by = Quantity.read(fitted.family, which), as_names(by, "by")
     equal = isinstance(weights, str) and weights == "equal"
     given = [*by, *(at if isinstance(at, Mapping) else ())]
@@ -173,7 +174,9 @@ def marginal_means(
     settings = population.settings(within | levels)
     means = _balanced_means(population, quantity, settings) if equal else population.averages(quantity, settings)
     table = MarginalMeans(labelled(settings, means.levels(alpha, quantity), quantity))
-    table.compare = partial(_pairwise, means, settings, by, len(population.settings(levels)), adjust, alpha)
+    labels = [", ".join(map(_text, row)) for row in settings[by].to_numpy(object)]
+    count = len(population.settings(levels))
+    table.compare = partial(comparison.pairs, means, labels, settings.drop(columns=by), count)
     return table
 
 
@@ -217,22 +220,3 @@ def _exist(cells: Population, quantity: Quantity) -> np.ndarray:
         if in_formula or together.any().groupby(level=0, observed=True).sum().max() == 1:
             exists &= together.transform("any").to_numpy()
     return exists
-
-
-def _pairwise(
-    means: Estimates, settings: pd.DataFrame, by: list[str], count: int, adjust: str, alpha: float
-) -> pd.DataFrame:
-    """The differences within each run of `count` means."""
-    if len(settings) * (count - 1) > 2 * MAX_SETTINGS:
-        raise ValueError(f"{count:,} means make too many pairs; the limit is {MAX_SETTINGS:,}.")
-    starts = np.arange(0, len(settings), count)[:, None]
-    first, second = ((starts + side).ravel() for side in np.triu_indices(count, 1))
-    identity = sparse.eye_array(len(settings), format="csr")
-    table = means.combined(identity[second] - identity[first]).table(alpha)
-    adjusted, known = table["p_value"].to_numpy(copy=True), table["p_value"].notna().to_numpy()
-    if known.any():
-        adjusted[known] = multipletests(adjusted[known], method=adjust)[1]
-    table.insert(4, "p_adjusted", adjusted)
-    texts = [", ".join(map(_text, row)) for row in settings[by].to_numpy(object)]
-    table.insert(0, "contrast", [f"{texts[j]} - {texts[i]}" for i, j in zip(first, second)])
-    return pd.concat([settings.drop(columns=by).take(first).reset_index(drop=True), table], axis=1)

@@ -17,6 +17,7 @@ from ..formula import warn
 from ..model import FittedModel
 from ..model.span import NotEstimableWarning
 from ..model.specification import main_parameter
+from ..prediction.terms.contributions import ratio_name
 from .term_tests import joint_df, term_test
 
 #: The most entries in a matrix of pairwise contrasts: 400 MB, which is a factor of about 450 levels.
@@ -40,6 +41,20 @@ def tidy(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFrame:
         conf_low=estimate - reach,
         conf_high=estimate + reach,
     )
+
+
+@np.errstate(over="ignore")
+def exponentiated(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of logarithms as one of ratios. The standard error is the delta method's, and the tests stay."""
+    ratios = np.exp(table[["estimate", "conf_low", "conf_high"]])
+    return table.assign(**ratios, std_error=table["std_error"] * ratios["estimate"])
+
+
+def ratio_table(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFrame:
+    """`tidy`, with the coefficients of parameters that have a log or logit link `exponentiated`."""
+    table = tidy(fitted, alpha)
+    is_ratio = table["parameter"].isin([name for name in fitted.predictors if ratio_name(fitted, name)])
+    return table.where(~is_ratio, exponentiated(table), axis=0).assign(exponentiated=is_ratio)
 
 
 def positions_of(fitted: FittedModel, cols: Any) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..model import FittedModel
+from ..version import __version__
 
 _GAMLSS = (
     "Rigby, R. A. and Stasinopoulos, D. M. (2005). Generalized additive models for location, scale and shape (with "
@@ -33,7 +34,7 @@ _ERRORS = {
 
 def describe(fitted: FittedModel) -> str:
     """See `GAMLSSResults.describe`."""
-    family, software = fitted.family, f"gamlsspy {fitted.facts.release}"
+    family, software = fitted.family, f"gamlsspy {__version__}"
     labels = [smooth.label for predictor in fitted.predictors.values() for smooth in predictor.smooths]
     smooths = [entry for starts, entry in _SMOOTHS.items() if any(label.startswith(starts) for label in labels)]
     distribution = f"{family.description} ({family.name})" if family.description else family.name
@@ -49,7 +50,7 @@ def describe(fitted: FittedModel) -> str:
     else:
         sentences.append(f"The model was taken as published, and evaluated with {software}.")
     references = [_GAMLSS, *(reference for _, reference in smooths)]
-    references.append(f"The gamlsspy developers. gamlsspy: GAMLSS for Python, version {fitted.facts.release}.")
+    references.append(f"The gamlsspy developers. gamlsspy: GAMLSS for Python, version {__version__}.")
     return "\n".join([" ".join(sentences), "", "References", *references])
 
 

@@ -5,6 +5,7 @@ import re
 
 from .. import catalogue
 from ..core.base import Family
+from .foreign import our_family
 from .published import LMS
 
 #: Every built-in family, by name.
@@ -49,10 +50,13 @@ def named_family(family: str | Family | type[Family]) -> Family:
     if isinstance(family, type) and issubclass(family, Family):
         return family()
     if not isinstance(family, str):
+        kind = family if isinstance(family, type) else type(family)
+        if kind.__module__.startswith("statsmodels.") and (advice := our_family(kind.__name__)):
+            raise ValueError(f"statsmodels' {kind.__name__} is not a family of gamlsspy. {advice}")
         raise ValueError(f"A family is a name such as 'NO' or an instance such as families.NO(), not {family!r}.")
     if family in FAMILIES or family == LMS.name:
         return FAMILIES.get(family, LMS)()
-    if advice := _our_spelling(family):
+    if advice := _our_spelling(family) or our_family(family):
         raise ValueError(f"Unknown family {family!r}. {advice}")
     spellings = {text.lower(): name for name, cls in FAMILIES.items() for text in (cls.description, name)}
     close = dict.fromkeys(spellings[text] for text in difflib.get_close_matches(family.lower(), spellings, n=4))

@@ -32,7 +32,10 @@ class ZIP2(Reparameterised):
     """
 
     description = "Zero-inflated Poisson, by its mean"
-    parameters = (MEAN, Parameter("sigma", "logit", Interval(0.0, 1.0, True), "probability of an extra zero"))
+    parameters = (
+        MEAN,
+        Parameter("sigma", "logit", Interval(0.0, 1.0, True), "probability of an extra zero", role="probability"),
+    )
     base = ZIP()
     limits = {("sigma", "low"): "PO"}
 

@@ -183,15 +183,22 @@ def truncated(family: str | Family | type[Family], low: Bound = None, high: Boun
         A bound, or the name of the column that holds each row's bound. The distribution functions then take
         that row data as ``low=`` or ``high=``. A bound itself is included: ``low=1`` leaves out a count of zero.
     """
-    base, low, high = get_family(family), _checked("low", low), _checked("high", high)
-    if low is None and high is None:
-        raise ValueError("truncated() needs a bound: give low, high or both.")
-    if low == 0 == base.support.low and (base.kind == "discrete" or 0 in base.atoms):
+    found = bounded(family, low, high)
+    base = found.base
+    if found.low == 0 == base.support.low and (base.kind == "discrete" or 0 in base.atoms):
         instead = "write low=1" if base.kind == "discrete" else f"use the family that {base.name} adds them to"
         raise ValueError(
             f"low=0 would leave {base.name} as it is, because a bound is included, unlike in R's gen.trun(0). "
             f"To leave out the zeros, {instead}; to keep them, leave out low."
         )
+    return found
+
+
+def bounded(family: str | Family | type[Family], low: Bound, high: Bound) -> Truncated:
+    """`truncated`, for bounds that a user has already had accepted: those of a saved model, or of another family."""
+    base, low, high = get_family(family), _checked("low", low), _checked("high", high)
+    if low is None and high is None:
+        raise ValueError("truncated() needs a bound: give low, high or both.")
     if isinstance(base, Truncated):
         raise ValueError(f"{base.name} is truncated already. Give both bounds in one call of truncated().")
     for side, bound in (("low", low), ("high", high)):

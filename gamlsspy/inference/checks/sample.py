@@ -34,7 +34,7 @@ class Sample:
     """The training rows, with their predictors `etas` at one draw of the `effects` of each of the fit's groups.
 
     `row_z` has a residual for each row. `rows` are observations picked as the weights say, so that all count
-    equally, and `z` are their residuals. Continuous ones are divided by sqrt(1 - leverage), to equalise their variances.
+    equally, and `z` are their residuals. Continuous ones are divided by sqrt(1 - leverage), for equal variances.
     """
 
     cases: PredictionData

@@ -35,10 +35,12 @@ def contributions(fitted: FittedModel, newdata: Any = None, which: str = "mu", *
 
 
 def term_effects(
-    fitted: FittedModel, which: str = "mu", newdata: Any = None, *, alpha: float = 0.05
+    fitted: FittedModel, which: str = "mu", newdata: Any = None, *, alpha: float = 0.05, exponentiate: bool = False
 ) -> dict[str, pd.DataFrame]:
     """Each term's effect on the link scale, measured from its training average, with a pointwise band."""
     predictor, data = fitted.predictor(which), PredictionData(fitted, newdata).data
+    if exponentiate:
+        required_ratio(fitted, which)
     tables = {
         t.label: _effect(fitted, which, t.label, t.variables, data) for t in predictor.design.terms if t.variables
     }
@@ -51,7 +53,28 @@ def term_effects(
         else:
             tables[smooth.label] = smooth_effect(fitted, which, j, data)
     critical = fitted.critical(alpha)
-    return {k: t.assign(lower=t.effect - critical * t.se, upper=t.effect + critical * t.se) for k, t in tables.items()}
+    tables = {
+        k: t.assign(lower=t.effect - critical * t.se, upper=t.effect + critical * t.se) for k, t in tables.items()
+    }
+    return {label: as_ratios(table) for label, table in tables.items()} if exponentiate else tables
+
+
+def ratio_name(fitted: FittedModel, which: str) -> str | None:
+    """What the exponential of an effect on a parameter is, if its link makes it anything."""
+    return {"log": "ratio", "logit": "odds ratio"}.get(fitted.family.links[which].name)
+
+
+def required_ratio(fitted: FittedModel, which: str) -> str:
+    if (name := ratio_name(fitted, which)) is None:
+        link = fitted.family.links[which].name
+        raise ValueError(f"exponentiate=True needs a log or logit link, but that of {which} is {link}.")
+    return name
+
+
+@np.errstate(over="ignore")
+def as_ratios(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of `term_effects`, exponentiated. The standard error is the delta method's."""
+    return table.assign(**np.exp(table[["effect", "lower", "upper"]]), se=table["se"] * np.exp(table["effect"]))
 
 
 def _effect(fitted: FittedModel, which: str, label: str, variables: Any, data: pd.DataFrame) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import textwrap
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ _DISTINCT = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (6, 1.5, 1.2, 1.5)))
 #: Beyond this many points, they are drawn as a bitmap, and a legend does not search for room among them.
 _MANY_POINTS = 5000
+_QUOTED = re.compile(r"""`([^`]+)`|\bQ\((["'])(.+?)\2\)""")
 
 
 def panels(
@@ -88,13 +90,31 @@ def _leave_pyplot(figure: Any, **formats: Any) -> None:
         plt.close(figure)
 
 
+def unquoted(text: Any) -> str:
+    """Text without the quotes that a formula needs around a name such as ``body mass``."""
+    return _QUOTED.sub(lambda match: match[1] or match[3], str(text))
+
+
+def mark_ratios(axis: Any, low: float, high: float, place: Any) -> None:
+    """Tick an axis at round ratios between two limits. `place` gives a ratio's position on it."""
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
+    if high < 4 * low:
+        ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+    else:
+        ticks = LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,), numticks=8).tick_values(low, high)
+    ticks = ticks[(ticks >= low) & (ticks <= high)]
+    axis.set_ticks(place(ticks), [f"{tick:g}" for tick in ticks])
+    axis.set_ticks([], minor=True)
+
+
 def label(ax: Any, x: Any = None, y: Any = None, title: Any = None) -> None:
     """Set labels as plain text, so that a dollar sign in a name is not read as mathematics."""
     across, up = ax.bbox.size / ax.figure.dpi
     for setter, text, inches in ((ax.set_xlabel, x, across), (ax.set_ylabel, y, up), (ax.set_title, title, across)):
         if text is not None:
             letters = max(int(13 * inches), 28)
-            lines = (textwrap.fill(line, letters) for line in str(text).split("\n"))
+            lines = (textwrap.fill(line, letters) for line in unquoted(text).split("\n"))
             setter("\n".join(lines), parse_math=False, usetex=False, fontsize="medium")
 
 
@@ -114,7 +134,7 @@ def legend(ax: Any, entries: dict[str, Any], outside: bool = False, title: Any =
     for text, name in zip(box.get_texts(), entries):
         text.set_text(textwrap.fill(name, 36))
     for text in (*box.get_texts(), box.get_title()):
-        text.set(parse_math=False, usetex=False)
+        text.set(text=unquoted(text.get_text()), parse_math=False, usetex=False)
 
 
 def scatter(ax: Any, x: Any, y: Any, color: Any = GREY, count: int = 0, **style: Any) -> Any:

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
 from ...terms.labels import as_text
-from .canvas import scatter
+from .canvas import mark_ratios, scatter
 
 #: A surface is left blank further than this from any row, as a share of each axis.
 TOO_FAR = 0.1
 #: The most rows that are drawn as points, and that decide where a surface is blank.
 MOST_POINTS, MOST_CHECKED = 3000, 100_000
 COLOURS = "RdBu_r"
+
+
+class Scale(NamedTuple):
+    """The name of the effects' axis, and whether it shows their exponentials."""
+
+    name: str
+    is_ratio: bool = False
 
 
 def near_the_data(table: pd.DataFrame, observed: pd.DataFrame) -> np.ndarray:
@@ -27,24 +34,24 @@ def near_the_data(table: pd.DataFrame, observed: pd.DataFrame) -> np.ndarray:
     return KDTree(rows / sides).query(points / sides)[0] <= TOO_FAR
 
 
-def draw_surface(ax: Any, table: pd.DataFrame, reach: float, observed: pd.DataFrame | None, name: str) -> None:
+def draw_surface(ax: Any, table: pd.DataFrame, reach: float, observed: pd.DataFrame | None, scale: Scale) -> None:
     """Filled contours of the effect from -`reach` to `reach`, and dashed ones of its standard error."""
     from matplotlib.ticker import MaxNLocator
 
     x, y = (table.iloc[:, j].unique() for j in (0, 1))
     effect, se = (np.ma.masked_invalid(table[key].to_numpy().reshape(len(y), len(x))) for key in ("effect", "se"))
     levels = MaxNLocator(14, symmetric=True).tick_values(-reach, reach)
-    _colour_bar(ax, ax.contourf(x, y, effect, levels, cmap=COLOURS), name)
+    _colour_bar(ax, ax.contourf(x, y, effect, levels, cmap=COLOURS), scale)
     if observed is not None:
         observed = observed.iloc[:: len(observed) // MOST_POINTS + 1]
         scatter(ax, observed.iloc[:, 0], observed.iloc[:, 1], color="0.15", s=2, alpha=0.35)
     if se.count() and se.max() > se.min():
         marks = np.unique([float(f"{value:.1g}") for value in np.quantile(se.compressed(), [0.75, 0.95])])
         lines = ax.contour(x, y, se, marks, colors="0.1", linestyles="dashed", linewidths=0.6)
-        ax.clabel(lines, fmt="SE %g", fontsize="x-small")
+        ax.clabel(lines, fmt="SE of log %g" if scale.is_ratio else "SE %g", fontsize="x-small")
 
 
-def draw_map(ax: Any, table: pd.DataFrame, reach: float, polygons: Mapping[str, np.ndarray], name: str) -> None:
+def draw_map(ax: Any, table: pd.DataFrame, reach: float, polygons: Mapping[str, np.ndarray], scale: Scale) -> None:
     """Each region in the colour of its effect. Those whose interval leaves out zero have a dark outline."""
     from matplotlib import colormaps
     from matplotlib.collections import PolyCollection
@@ -69,9 +76,11 @@ def draw_map(ax: Any, table: pd.DataFrame, reach: float, polygons: Mapping[str, 
     ax.autoscale_view()
     ax.set(aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
-    _colour_bar(ax, regions, name)
+    _colour_bar(ax, regions, scale)
 
 
-def _colour_bar(ax: Any, drawn: Any, name: str) -> None:
+def _colour_bar(ax: Any, drawn: Any, scale: Scale) -> None:
     bar = ax.figure.colorbar(drawn, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
-    bar.set_label(name, parse_math=False, usetex=False)
+    bar.set_label(scale.name, parse_math=False, usetex=False)
+    if scale.is_ratio:
+        mark_ratios(bar, *np.exp(drawn.get_clim()), np.log)

@@ -19,8 +19,8 @@ from ...terms.groups import positions
 from ...terms.labels import as_text
 from ...terms.maps import read_polygons
 from .axis import Axis
-from .canvas import GREY, INK, colours, label, legend, link_scale, panels, scatter, short
-from .surfaces import draw_map, draw_surface, near_the_data
+from .canvas import GREY, INK, colours, label, legend, link_scale, mark_ratios, panels, scatter, short, unquoted
+from .surfaces import Scale, draw_map, draw_surface, near_the_data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _MAX_TICKS = 25
 #: More curves than this cannot be told apart, so they go without bands or a legend.
 _MAX_NAMED = 20
+#: Ratios are drawn up to the exponential of this. The limits of a separated level would overflow.
+_WIDEST = 30.0
 
 
 def plot_terms(
@@ -38,6 +40,7 @@ def plot_terms(
     rug: bool = True,
     partial_residuals: bool = False,
     alpha: float = 0.05,
+    exponentiate: bool = False,
     newdata: Any = None,
     polygons: Mapping[Any, Any] | None = None,
     ax: Any = None,
@@ -46,6 +49,9 @@ def plot_terms(
     """A panel for each term of a parameter, or for those in `terms`: its effect on the link scale, with a band."""
     which = which or main_parameter(fitted.family)
     tables = effects.term_effects(fitted, which, newdata, alpha=alpha)
+    scale = Scale(f"effect on {link_scale(fitted, which)}")
+    if exponentiate:
+        scale = Scale(f"effect on {which} ({effects.required_ratio(fitted, which)})", True)
     if terms is not None:
         known = {name.replace(" ", ""): name for name in tables}
         wanted = [name.replace(" ", "") for name in ([terms] if isinstance(terms, str) else terms)]
@@ -56,7 +62,7 @@ def plot_terms(
         raise ValueError(f"{which} is constant, so it has no terms to draw.")
     if polygons is not None and not isinstance(polygons, Mapping):
         raise ValueError("polygons must be a dict from each region to its outline.")
-    data, scale = PredictionData(fitted, newdata).data, f"effect on {link_scale(fitted, which)}"
+    data = PredictionData(fitted, newdata).data
     partial = effects.partial_residuals(fitted, which, newdata) if partial_residuals else {}
     smooths = {smooth.label: smooth for smooth in fitted.predictors[which].smooths}
     drawings: list[tuple[str, Callable[[Any], None]]] = []
@@ -70,7 +76,7 @@ def plot_terms(
         elif picture == "surface" and _is_grid(table):
             drawings += _surfaces(name, table, data, rug, scale)
         else:
-            sized = f"{scale}, for one sd" if picture == "coefficients" else scale
+            sized = scale._replace(name=f"{scale.name}, for one sd") if picture == "coefficients" else scale
             own = data if picture != "coefficients" else pd.DataFrame()
             drawings.append((name, bind(_along, table, own, partial.get(name), rug, sized)))
     figure, axes = panels(len(drawings), ax, fig)
@@ -102,7 +108,7 @@ def _reach(table: pd.DataFrame) -> float:
     return float(table["effect"].abs().max()) or 1.0
 
 
-def _maps(name: str, table: pd.DataFrame, outlines: Any, scale: str) -> list[tuple[str, Any]]:
+def _maps(name: str, table: pd.DataFrame, outlines: Any, scale: Scale) -> list[tuple[str, Any]]:
     def draw(part: pd.DataFrame, ax: Any) -> None:
         draw_map(ax, part, _reach(table), outlines, scale)
         label(ax, "outlined: the interval leaves out zero")
@@ -110,7 +116,7 @@ def _maps(name: str, table: pd.DataFrame, outlines: Any, scale: str) -> list[tup
     return [(title, bind(draw, part)) for title, part in _titled(name, table, 1).items()]
 
 
-def _surfaces(name: str, table: pd.DataFrame, data: pd.DataFrame, rug: bool, scale: str) -> list[tuple[str, Any]]:
+def _surfaces(name: str, table: pd.DataFrame, data: pd.DataFrame, rug: bool, scale: Scale) -> list[tuple[str, Any]]:
     x, y = (column if column in data else column[:-1] for column in table.columns[:2])
     axes, observed, table = (Axis(data[x], x), Axis(data[y], y)), data[[x, y]].dropna(), table.copy()
     for axis, own, column in zip(axes, (x, y), table.columns):
@@ -127,9 +133,13 @@ def _surfaces(name: str, table: pd.DataFrame, data: pd.DataFrame, rug: bool, sca
     return [(title, bind(draw, part)) for title, part in _titled(name, table, 2).items()]
 
 
-def _along(table: pd.DataFrame, data: pd.DataFrame, residuals: Any, rug: bool, scale: str, ax: Any) -> None:
+def _along(table: pd.DataFrame, data: pd.DataFrame, residuals: Any, rug: bool, scale: Scale, ax: Any) -> None:
     """Curves along a quantity, or points along levels, with a colour for each setting of any other variables."""
     x, *others = table.columns[: -len(RESULTS)]
+    if scale.is_ratio:
+        table = effects.as_ratios(table.assign(**table[list(RESULTS)].clip(-_WIDEST, _WIDEST)))
+        residuals = None if residuals is None else np.exp(residuals.clip(-_WIDEST, _WIDEST))
+        ax.set_yscale("log")
     observed, groups = data.get(x), _slices(table, 1)
     if grid.is_quantity(table[x]):
         axis = Axis(table[x], x)
@@ -148,12 +158,15 @@ def _along(table: pd.DataFrame, data: pd.DataFrame, residuals: Any, rug: bool, s
             observed = np.where(
                 codes < 0, np.nan, codes + np.random.default_rng(grid.SEED).uniform(-0.2, 0.2, len(codes))
             )
+        ax.axhline(float(scale.is_ratio), color=GREY, linewidth=0.6, zorder=0)
         x = f"{x}, in order of effect" if many else x
     if residuals is not None and observed is not None:
         scatter(ax, observed, residuals, zorder=0)
     if others and len(entries) <= _MAX_NAMED:
         legend(ax, entries, title=", ".join(others))
-    label(ax, x, scale)
+    if scale.is_ratio:
+        mark_ratios(ax.yaxis, *ax.get_ylim(), np.asarray)
+    label(ax, x, scale.name)
 
 
 def _curves(ax: Any, axis: Axis, groups: dict[str, pd.DataFrame]) -> dict[str, Any]:
@@ -174,8 +187,7 @@ def _levels(ax: Any, x: str, groups: dict[str, pd.DataFrame], levels: pd.Index) 
         position = levels.get_indexer(part[x]) + 0.5 * ((i + 0.5) / len(groups) - 0.5)
         ax.vlines(position, part["lower"], part["upper"], color=colour, alpha=0.3 if many else 1.0)
         entries[name] = ax.plot(position, part["effect"], "o", color=colour, markersize=2 if many else 5)[0]
-    ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
-    names = [] if many else [short(level) for level in levels]
+    names = [] if many else [unquoted(short(level)) for level in levels]
     ax.set_xticks(range(len(names)), names, parse_math=False, rotation=90 if sum(map(len, names)) > 35 else 0)
     ax.set_xlim(-0.6, len(levels) - 0.4)
     return entries

@@ -1,0 +1,3 @@
+"""The number of this release. pyproject.toml reads it from here."""
+
+__version__ = "0.3.0"
