@@ -252,3 +252,8 @@ def test_columns_of_any_type(visits):
         assert_allclose(fit.update(". ~ x + (1 | id)").params, expected.params, rtol=1e-5)
         with pytest.raises(ValueError, match="containers"):
             fit.update(". ~ lists")
+
+
+def test_a_file_may_hold_a_truncation_that_is_now_refused():
+    family = families.Truncated(families.PO(), 0.0, 9.0)
+    assert reloaded(gamlss("y ~ 1", family=family, data={"y": [0, 1, 4]})).family.name == family.name
