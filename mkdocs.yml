@@ -8,6 +8,7 @@ nav:
   - Home: index.md
   - tutorial.md
   - r-users.md
+  - other-packages.md
   - Worked examples:
       - examples/growth.md
       - examples/multi-site.md
@@ -24,6 +25,8 @@ nav:
       - choosing.md
   - Using a fit:
       - warnings.md
+      - checking.md
+      - reporting.md
       - after-the-fit.md
       - figures.md
       - effects.md

@@ -97,7 +97,7 @@ def test_anova_covers_smooths_and_every_parameter(trial):
 
 
 def test_icc_and_r2_against_mixedlm(trial):
-    fit, mixed = gamlss("y ~ x + (1 | g)", data=trial), smf.mixedlm("y ~ x", trial, groups="g").fit()
+    fit, mixed = gamlss("y ~ x + (1 | g)", data=trial), smf.mixedlm("y ~ x", trial, groups="g").fit(method="nm")
     fixed, random = mixed.predict().var(ddof=1), mixed.cov_re.iloc[0, 0]
     assert fit.icc().to_dict() == {"g": pytest.approx(random / (random + mixed.scale), abs=2e-3)}
     assert_allclose(fit.r2(), np.array([fixed, fixed + random]) / (fixed + random + mixed.scale), atol=2e-3)

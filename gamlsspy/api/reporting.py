@@ -178,7 +178,7 @@ class ReportMethods(ResultsBase):
         >>> import gamlsspy, statsmodels.api as sm
         >>> fit = gamlsspy.gamlss("log(invest) ~ year + (1 | firm)", data=sm.datasets.grunfeld.load_pandas().data)
         >>> fit.icc().round(2).to_dict()
-        {'firm': 0.97}
+        {'firm': 0.96}
         """
         return explained.icc(self.fitted_model, newdata)
 
@@ -205,7 +205,7 @@ class ReportMethods(ResultsBase):
         >>> import gamlsspy, statsmodels.api as sm
         >>> fit = gamlsspy.gamlss("log(invest) ~ year + (1 | firm)", data=sm.datasets.grunfeld.load_pandas().data)
         >>> fit.r2().round(2).to_dict()
-        {'marginal': 0.05, 'conditional': 0.97}
+        {'marginal': 0.04, 'conditional': 0.96}
         """
         return explained.r2(self.fitted_model, newdata)
 

@@ -86,7 +86,9 @@ def _residual_variance(rows: PredictionData, weights: np.ndarray) -> float:
 
     def at(eta: float) -> Distribution:
         found = rows.distribution_at(etas | {"mu": eta}, others)
-        return found if family is rows.family else Distribution(family, rows.family.untruncated(found.params))
+        return (
+            Distribution(family, rows.family.untruncated(found.params)) if isinstance(rows.family, Truncated) else found
+        )
 
     below, mean, above = (expected_value(at(centre + shift)) for shift in (-step, 0.0, step))
     slope = (above - below) / (2 * step)

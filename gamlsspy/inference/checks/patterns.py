@@ -20,6 +20,8 @@ FITTED = "the fitted values"
 _BROAD, _FINE, _ROWS_A_WAVE = 3, 40, 10
 #: Directions under this share of the length of a column are rounding.
 _RANK = 1e-6
+#: A column that varies by under this share of its size is a constant, but for rounding.
+_CONSTANT = 1e-12
 
 
 class Pattern(NamedTuple):
@@ -37,10 +39,10 @@ def smallest_of(p: float, count: int) -> float:
 
 def _basis(columns: np.ndarray) -> np.ndarray:
     """Orthonormal columns that span a constant and these, which come one row a column."""
+    columns = columns[np.ptp(columns, axis=1) > _CONSTANT * np.abs(columns).max(axis=1)]
     columns = columns - columns.mean(axis=1, keepdims=True)
-    sizes = np.linalg.norm(columns, axis=1)
     constant = np.full((1, columns.shape[1]), columns.shape[1] ** -0.5)
-    return orth(np.vstack([constant, columns[sizes > 0] / sizes[sizes > 0, None]]).T, _RANK)
+    return orth(np.vstack([constant, columns / np.linalg.norm(columns, axis=1, keepdims=True)]).T, _RANK)
 
 
 def _alternatives(sample: Sample, has_detail: bool) -> Iterator[tuple[str, np.ndarray]]:
@@ -94,7 +96,8 @@ def concurvity(sample: Sample) -> tuple[float, str, str]:
         if not predictor.penalised_curves:
             continue
         columns, natural, design = sample.columns(name), fitted.natural(name), predictor.design
-        variables = {term.label: set(term.variables) for term in [*design.terms, *design.specials]}
+        variables = {term.label: set(term.variables) for term in design.terms}
+        variables |= {call.label: set(call.variables) for call in design.specials}
         smooths = {smooth.label for smooth, _ in predictor.penalised_curves if smooth.term.picture() != "coefficients"}
         bases: dict[tuple[str, ...], np.ndarray] = {}
         for label, own in predictor.term_columns.items():

@@ -40,7 +40,7 @@ def _series(sample: Sample, time: Any, groups: Any) -> tuple[np.ndarray, np.ndar
 
 def autocorrelations(sample: Sample, time: Any, groups: Any, lags: Any) -> pd.DataFrame:
     """By ``lag``: the ``estimate``, the number of ``pairs`` behind it, and the ``bound`` of its 95% limits."""
-    if not (isinstance(lags, Integral) and 1 <= lags <= MAX_LAGS):
+    if not (isinstance(lags, Integral) and 1 <= int(lags) <= MAX_LAGS):
         raise ValueError(f"lags must be a whole number from 1 to {MAX_LAGS:,}, not {lags!r}.")
     order, codes = _series(sample, time, groups)
     z, rows = sample.row_z[order], []

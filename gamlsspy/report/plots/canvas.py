@@ -95,15 +95,16 @@ def unquoted(text: Any) -> str:
     return _QUOTED.sub(lambda match: match[1] or match[3], str(text))
 
 
-def mark_ratios(axis: Any, low: float, high: float, place: Any) -> None:
+def mark_ratios(axis: Any, limits: Any, place: Any) -> None:
     """Tick an axis at round ratios between two limits. `place` gives a ratio's position on it."""
     from matplotlib.ticker import LogLocator, MaxNLocator
 
+    low, high = limits
     if high < 4 * low:
         ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
     else:
         ticks = LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,), numticks=8).tick_values(low, high)
-    ticks = ticks[(ticks >= low) & (ticks <= high)]
+    ticks = [tick for tick in ticks if low <= tick <= high]
     axis.set_ticks(place(ticks), [f"{tick:g}" for tick in ticks])
     axis.set_ticks([], minor=True)
 

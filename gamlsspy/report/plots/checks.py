@@ -44,7 +44,7 @@ def plot_acf(table: pd.DataFrame, ax: Any = None, fig: Any = None) -> Figure:
 
 def plot_pit(fitted: FittedModel, bins: Any, newdata: Any, rng: Any, ax: Any, fig: Any) -> Figure:
     """The histogram of each response's fitted cdf, which is flat if the model is right."""
-    if not (isinstance(bins, Integral) and 2 <= bins <= _MAX_BINS):
+    if not (isinstance(bins, Integral) and 2 <= int(bins) <= _MAX_BINS):
         raise ValueError(f"bins must be a whole number from 2 to {_MAX_BINS}, not {bins!r}.")
     z, rows = residuals(cases := PredictionData(fitted, newdata), rng)
     weights = residual_weights(cases, rows)

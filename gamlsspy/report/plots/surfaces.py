@@ -83,4 +83,4 @@ def _colour_bar(ax: Any, drawn: Any, scale: Scale) -> None:
     bar = ax.figure.colorbar(drawn, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
     bar.set_label(scale.name, parse_math=False, usetex=False)
     if scale.is_ratio:
-        mark_ratios(bar, *np.exp(drawn.get_clim()), np.log)
+        mark_ratios(bar, np.exp(drawn.get_clim()), np.log)

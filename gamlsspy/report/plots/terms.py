@@ -165,7 +165,7 @@ def _along(table: pd.DataFrame, data: pd.DataFrame, residuals: Any, rug: bool, s
     if others and len(entries) <= _MAX_NAMED:
         legend(ax, entries, title=", ".join(others))
     if scale.is_ratio:
-        mark_ratios(ax.yaxis, *ax.get_ylim(), np.asarray)
+        mark_ratios(ax.yaxis, ax.get_ylim(), np.asarray)
     label(ax, x, scale.name)
 
 
