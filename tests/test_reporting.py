@@ -230,3 +230,10 @@ def test_every_hint_names_a_family_and_its_zeros():
 def test_docstring_examples(module):
     result = doctest.testmod(module)
     assert result.attempted and not result.failed
+
+
+def test_a_surface_of_ratios(trial):
+    figure = gamlss("count ~ te(x, z)", family="PO", data=trial).plot_terms(exponentiate=True)
+    bar = figure.axes[0].child_axes[0]
+    assert len(bar.get_yticks()) > 2
+    assert_allclose(np.exp(bar.get_yticks()), [float(text.get_text()) for text in bar.get_yticklabels()])

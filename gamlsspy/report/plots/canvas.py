@@ -100,12 +100,13 @@ def mark_ratios(axis: Any, limits: Any, place: Any) -> None:
     from matplotlib.ticker import LogLocator, MaxNLocator
 
     low, high = limits
-    if high < 4 * low:
-        ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+    if high < 3 * low:
+        ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(low, high)
     else:
-        ticks = LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,), numticks=8).tick_values(low, high)
+        steps = (1, 1.5, 2, 3, 5, 7) if high < 12 * low else (1, 2, 5) if high < 1000 * low else (1,)
+        ticks = LogLocator(subs=steps, numticks=8).tick_values(low, high)
     ticks = [tick for tick in ticks if low <= tick <= high]
-    axis.set_ticks(place(ticks), [f"{tick:g}" for tick in ticks])
+    axis.set_ticks(place(ticks), labels=[f"{tick:g}" for tick in ticks])
     axis.set_ticks([], minor=True)
 
 

@@ -33,12 +33,12 @@ def plot_acf(table: pd.DataFrame, ax: Any = None, fig: Any = None) -> Figure:
     ax.vlines(table["lag"], 0, table["estimate"], color=INK)
     ax.plot(table["lag"], table["estimate"], "o", color=INK, markersize=4)
     ax.axhline(0, color=GREY, linewidth=0.6)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.set_xlim(edges[0], edges[-1])
     ax.margins(y=0.15)
     band.sticky_edges.y.clear()
     legend(ax, {"95% limits for independent rows": band})
-    label(ax, "lag", "autocorrelation of the quantile residuals")
+    label(ax, "lag", "residual autocorrelation")
     return figure
 
 

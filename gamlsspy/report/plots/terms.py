@@ -158,8 +158,9 @@ def _along(table: pd.DataFrame, data: pd.DataFrame, residuals: Any, rug: bool, s
             observed = np.where(
                 codes < 0, np.nan, codes + np.random.default_rng(grid.SEED).uniform(-0.2, 0.2, len(codes))
             )
-        ax.axhline(float(scale.is_ratio), color=GREY, linewidth=0.6, zorder=0)
         x = f"{x}, in order of effect" if many else x
+    if scale.is_ratio or not grid.is_quantity(table.iloc[:, 0]):
+        ax.axhline(float(scale.is_ratio), color=GREY, linewidth=0.6, zorder=0)
     if residuals is not None and observed is not None:
         scatter(ax, observed, residuals, zorder=0)
     if others and len(entries) <= _MAX_NAMED:
