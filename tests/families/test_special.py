@@ -203,16 +203,13 @@ def test_gamma_crps_is_the_integral_that_defines_it(sigma, y):
     assert found == pytest.approx(area + start - y, rel=1e-7)
 
 
-def test_tabulated_functions_are_those_of_each_number():
-    x = np.append(np.exp(np.random.default_rng(0).uniform(-14, 16, 3000)), [0, 1, 2, 2.0**-16, 2.0**20, np.inf, np.nan])
-    with np.errstate(all="ignore"):
-        np.testing.assert_allclose(smooth.log_gamma(x), special.gammaln(x), rtol=3e-15, atol=3e-15)
-        np.testing.assert_allclose(smooth.trigamma(x), special.zeta(2, x), rtol=5e-15)
-        found = derivatives(lambda r: smooth.stirling_error(r), wrt=["r"], r=x[:3000])
+def test_stirlings_error_and_its_derivatives():
+    x = np.exp(np.random.default_rng(0).uniform(-14, 16, 60))
+    found = derivatives(lambda r: smooth.stirling_error(r), wrt=["r"], r=x)
     with mp.workdps(50):
         for order, (array, tolerance) in enumerate(zip(found, (1e-12, 1e-10, 1e-8))):
-            expected = [float(mp.diff(stirling_error, mp.mpf(point), order)) for point in x[:60]]
-            np.testing.assert_allclose(array.ravel()[:60], expected, rtol=tolerance)
+            expected = [float(mp.diff(stirling_error, mp.mpf(point), order)) for point in x]
+            np.testing.assert_allclose(array.ravel(), expected, rtol=tolerance)
 
 
 @pytest.mark.parametrize("sigma", [1e-6, 0.099, 0.101, 2.0])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import special
 
 from ...autodiff import NUMERIC_POSITIVE, is_traced
 from ..core.base import Family, Parameter
@@ -11,7 +12,7 @@ from ..core.starts import count_start
 from ..numerics.counting import guess_from_moments
 from ..numerics.stepping import Steps
 from ..ranges import COUNTS, UNIT
-from ..special.smooth import LOG_SQRT_2PI, expm1_remainder, log_gamma, log_rising, stirling_error
+from ..special.smooth import LOG_SQRT_2PI, expm1_remainder, log_rising, stirling_error
 from ..special.tails import beta_tails, from_tail, gamma_tails
 from ..special.traceable import traced_tails
 from ..types import Array, Columns, Pair
@@ -87,7 +88,7 @@ class PO(_ScaledPoisson):
     parameters = (MEAN,)
 
     def log_density(self, y: Array, mu: Array) -> Array:
-        return y * np.log(mu) - mu - log_gamma(y + 1.0)
+        return y * np.log(mu) - mu - special.gammaln(y + 1.0)
 
     def information(self, mu: Array) -> dict[str, Array]:
         return {"mu": 1.0 / mu}
@@ -164,7 +165,7 @@ class NBI(_ScaledPoisson):
     limits = {("sigma", "low"): "PO"}
 
     def log_density(self, y: Array, mu: Array, sigma: Array) -> Array:
-        coefficient = log_rising(y, sigma) - log_gamma(y + 1.0)
+        coefficient = log_rising(y, sigma) - special.gammaln(y + 1.0)
         return coefficient + y * np.log(mu) - (y + 1.0 / sigma) * np.log1p(sigma * mu)
 
     def information(self, mu: Array, sigma: Array) -> dict[str, Array]:

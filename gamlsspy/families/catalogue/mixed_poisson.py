@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import special
 
 from ..core.base import Parameter
 from ..core.composition import Reparameterised
@@ -10,7 +11,6 @@ from ..core.starts import count_start
 from ..numerics.rows import by_row
 from ..numerics.stepping import Steps, density_steps
 from ..special.bessel import ORDERS, log_bessel, log_bessel_ratio
-from ..special.smooth import log_gamma
 from ..types import Array, Columns, Pair, RowFunction
 from .common import MEAN, positive
 from .counts import DISPERSION, Counts, inverse_gaussian_guess, poisson_draws
@@ -25,7 +25,7 @@ def _sichel(y: Array, log_scale: Array, sigma: Array, nu: Array, log_total: Arra
     log_root = 0.5 * np.log1p(2.0 * scale * sigma)
     root = np.exp(log_root)
     constant = (nu + 0.5) * log_root + 2.0 * scale / (1.0 + root) + log_total
-    elementary = y * (log_scale - log_root) - log_gamma(y + 1.0) - constant
+    elementary = y * (log_scale - log_root) - special.gammaln(y + 1.0) - constant
     return elementary + log_bessel(y + nu, log_root - np.log(sigma))
 
 

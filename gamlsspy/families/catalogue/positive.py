@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from ...autodiff import primitive
+from ...autodiff import polygamma, primitive
 from ..core.base import Family, Parameter
 from ..core.composition import Reparameterised
 from ..core.starts import gamma_start, mean_sd, weighted_mean
@@ -13,7 +13,7 @@ from ..kernels import Gumbel, LogBessel, LogGamma, LogitBeta, Normal
 from ..kernels.warped import LogLocationScale, Parts
 from ..ranges import POSITIVE
 from ..special.bessel import ORDERS, log_bessel_ratio
-from ..special.smooth import LOG_SQRT_2PI, log_rising, stirling_error, trigamma
+from ..special.smooth import LOG_SQRT_2PI, log_rising, stirling_error
 from ..special.tails import from_tail, gamma_log_quantile, gamma_tails, log_gamma_front
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive, real, solved_for_shapes
@@ -51,7 +51,7 @@ class EXP(LogLocationScale):
 def _gamma_information(sigma: Array) -> Array:
     """The information about sigma in a gamma distribution with shape 1 / sigma^2."""
     r = sigma * sigma
-    return np.where(r < 1e-4, 2.0 + r * (2.0 / 3.0), 4.0 * (trigamma(1.0 / r) - r) / (r * r)) / r
+    return np.where(r < 1e-4, 2.0 + r * (2.0 / 3.0), 4.0 * (polygamma(1, 1.0 / r) - r) / (r * r)) / r
 
 
 class GA(Family):

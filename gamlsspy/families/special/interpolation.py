@@ -7,29 +7,17 @@ quantile is a low polynomial to rounding error, and that costs a twentieth of Sc
 from collections.abc import Callable
 
 import numpy as np
-from numpy.polynomial import chebyshev
-from scipy import fft
 
 from ...distinct import distinct_rows
 from ..types import Array
+from .chebyshev import interpolant
 
 #: The sizes of series that are tried, and the limit on their last terms: about the error of the exact quantiles.
 _NODES, _TOLERANCE = (12, 24), 2e-13
-_NOISE = 1e-15
 #: Interpolation is tried on at least this many rows for each exact quantile that it needs.
 _GAIN = 6
 #: The rows are split by their probability, if it takes no more values than this.
 _MAX_CENTILES = 16
-
-
-def _chebyshev_sum(x: Array, series: Array) -> Array:
-    """Clenshaw's recurrence, without the last terms that are only rounding error."""
-    size = np.flatnonzero(np.abs(series) > _NOISE * np.abs(series).max()).max(initial=0) + 1
-    twice, last, current = 2.0 * x, np.zeros(x.shape), np.zeros(x.shape)
-    for term in series[size - 1 : 0 : -1]:
-        last -= term
-        last, current = current, np.subtract(twice * current, last, out=last)
-    return x * current - last + series[0]
 
 
 def interpolated(quantile: Callable[..., Array], *arguments: Array) -> Array:
@@ -64,23 +52,17 @@ def by_series(function: Callable[..., Array], *shapes: Array, tolerance: float =
     varied = [k for k, (_, reach) in enumerate(boxes) if reach]
     if not varied:
         return np.full(size, function(*(x[:1] for x in shapes)))
+
+    def on_box(*places: Array) -> Array:
+        nodes = [np.full(places[0].size, x[0]) for x in shapes]
+        for k, x in zip(varied, places):
+            nodes[k] = np.exp(x) if logged[k] else x
+        return function(*nodes)
+
     # Along one axis the larger series needs hardly more time than the smaller, which often fails.
     for count in _NODES[len(varied) == 1 :] if np.isfinite(boxes).all() and len(varied) <= 2 else ():
         if size < _GAIN * count ** len(varied):
             break
-        grid = np.meshgrid(*(chebyshev.chebpts1(count)[::-1] for _ in varied), indexing="ij")
-        nodes = [np.full(grid[0].size, x[0]) for x in shapes]
-        for k, steps in zip(varied, grid):
-            x = boxes[k][0] + boxes[k][1] * steps.ravel()
-            nodes[k] = np.exp(x) if logged[k] else x
-        series = fft.dctn(function(*nodes).reshape(count, -1)) / grid[0].size
-        series[0] /= 2
-        series[:, 0] /= 2
-        last = np.abs(np.concatenate([series[count - 2 :].ravel(), series[:, count - 2 :].ravel()])).max()
-        if last < tolerance * max(1.0, abs(series[0, 0])):
-            places = [(coordinates[k] - boxes[k][0]) / boxes[k][1] for k in varied]
-            if len(places) == 1:
-                return _chebyshev_sum(places[0], series[:, 0])
-            one, other = (chebyshev.chebvander(place, count - 1).T for place in places)
-            return np.einsum("in,in->n", series.T @ one, other)
+        if series := interpolant(on_box, [boxes[k] for k in varied], count, tolerance):
+            return series(*(coordinates[k] for k in varied))
     return None

@@ -12,6 +12,7 @@ from numpy.polynomial import chebyshev
 
 from ...distinct import as_one
 from ..types import Array
+from .chebyshev import coefficients, points
 
 _PANELS, _NODES = 12, 13
 #: A panel's polynomial is used if its estimated error is under this share of the function's size, or of 1.
@@ -21,8 +22,7 @@ _LEAST_ROWS = 4 * _PANELS * _NODES
 #: A panel that is narrower than this share of its position has too few floats in it to be judged.
 _NARROWEST = 1e-6
 
-_POINTS = chebyshev.chebpts1(_NODES)
-_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, _NODES - 1))
+_POINTS = points(_NODES)
 #: Each panel's polynomial is cut into so many pieces, each with this many terms, since rows pay for every term.
 _PIECES, _TERMS = 128, 5
 
@@ -33,7 +33,7 @@ def _pieces() -> tuple[Array, Array]:
     def values(t: Array) -> Array:
         return chebyshev.chebvander(2.0 * (np.arange(_PIECES) + t[:, None]) / _PIECES - 1.0, _NODES - 1)
 
-    t, ends = 0.5 * (chebyshev.chebpts1(_TERMS) + 1.0), values(np.array([0.0, 1.0]))
+    t, ends = 0.5 * (points(_TERMS) + 1.0), values(np.array([0.0, 1.0]))
     powers = np.tensordot(np.linalg.inv(np.vander(t, increasing=True)), values(t) - ends[0], 1)
     powers[0] += ends[0]
     errors = np.abs(powers.sum(axis=0) - ends[1]).max(axis=0)
@@ -68,7 +68,7 @@ def by_panels(function: Callable[..., Array], core: float | None = None) -> Call
             return function(x, *shapes)
         nodes = low + width * (np.arange(_PANELS) + 0.5 * (_POINTS[:, None] + 1.0))
         nodes = core * np.tan(nodes) if core else nodes
-        series = _TO_SERIES @ function(nodes.ravel(), *shapes).reshape(nodes.shape)
+        series = coefficients(function(nodes.ravel(), *shapes).reshape(nodes.shape))
         converged = _ERRORS @ np.abs(series) < _TOLERANCE * np.maximum(np.abs(series[0]), 1.0)
         t = place - low
         t *= _PIECES / width
@@ -76,9 +76,9 @@ def by_panels(function: Callable[..., Array], core: float | None = None) -> Call
         t -= start
         piece, powers = start.astype(np.intp), series.T @ _TO_PIECES
         value = powers[-1].take(piece)
-        for coefficients in powers[-2::-1]:
+        for power in powers[-2::-1]:
             value *= t
-            value += coefficients.take(piece)
+            value += power.take(piece)
         if not converged.all() and (rows := ~converged[piece // _PIECES]).any():
             # If few panels failed, their rows are likely to span a shorter range, over which new panels can succeed.
             again = 2 * np.count_nonzero(converged) > _PANELS and len(x) > np.count_nonzero(rows)

@@ -11,7 +11,6 @@ from scipy import special
 from ...autodiff import NUMERIC, polygamma, primitive
 from ..types import Array
 from .cases import by_cases
-from .octaves import by_octaves
 
 LOG_2 = float(np.log(2.0))
 LOG_SQRT_2PI = float(0.5 * np.log(2.0 * np.pi))
@@ -48,12 +47,10 @@ def _power_series(series: Sequence[float]) -> Callable[[Array, float], Array]:
     return total
 
 
-def _near_zero(
-    series: Sequence[float], radius: float, *formulas: Callable[[Array], Array], tabulate: bool = False
-) -> Callable[[Array], Array]:
+def _near_zero(series: Sequence[float], radius: float, *formulas: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """A primitive that is a power series within ``radius`` of zero and a formula elsewhere.
 
-    ``formulas`` are those of the function and of its successive derivatives. If they are dear, ``tabulate`` them.
+    ``formulas`` are those of the function and of its successive derivatives.
     """
     formula, *rest = formulas
     total = _power_series(series)
@@ -64,8 +61,6 @@ def _near_zero(
             value.put(near, total(x.take(near), radius))
         return value
 
-    anywhere = by_octaves(near_and_far) if tabulate else near_and_far
-
     def evaluate(x: Array) -> Array:
         x = np.asarray(x, dtype=float)
         if not x.ndim:  # arithmetic on one number is many times quicker without an array around it
@@ -73,9 +68,9 @@ def _near_zero(
         # The first number often shows that not all are near.
         if x.size and abs(x.flat[0]) < radius and (bound := np.abs(x).max()) < radius:
             return total(x, bound)
-        return anywhere(x)
+        return near_and_far(x)
 
-    slope = _near_zero(list(polynomial.polyder(series)), radius, *rest, tabulate=tabulate) if rest else NUMERIC
+    slope = _near_zero(list(polynomial.polyder(series)), radius, *rest) if rest else NUMERIC
     return primitive(slope)(evaluate)
 
 
@@ -129,12 +124,7 @@ stirling_error = _near_zero(
     _stirling_value,
     _stirling_slope,
     _stirling_curvature,
-    tabulate=True,
 )
-
-#: The first polygamma function and log Gamma, for positive numbers.
-trigamma = primitive(lambda x: polygamma(2, x))(by_octaves(lambda x: polygamma(1, x)))
-log_gamma = primitive(primitive(trigamma)(special.digamma))(by_octaves(special.gammaln))
 
 
 def _rising_by_stirling(n: Array, step: Array) -> Array:
@@ -146,7 +136,7 @@ def _rising_by_stirling(n: Array, step: Array) -> Array:
 
 def _rising_by_gammas(n: Array, step: Array) -> Array:
     start = 1.0 / step
-    return log_gamma(start + n) - log_gamma(start) + n * np.log(step)
+    return special.gammaln(start + n) - special.gammaln(start) + n * np.log(step)
 
 
 #: ``log_rising(n, step)`` is the log of 1 (1 + step) (1 + 2 step) ... with n factors, for any real n. It tends to 0
@@ -162,7 +152,7 @@ def log_pochhammer(x: Array, n: Array) -> Array:
 def log_beta(a: Array, b: Array) -> Array:
     """log B(a, b), without cancellation when one argument is much the larger."""
     small, large = np.where(a < b, a, b), np.where(a < b, b, a)
-    return log_gamma(small) - log_pochhammer(large, small)
+    return special.gammaln(small) - log_pochhammer(large, small)
 
 
 def log_beta_ratio(x: Array, a: Array, b: Array) -> Array:
@@ -173,7 +163,7 @@ def log_beta_ratio(x: Array, a: Array, b: Array) -> Array:
 
 def log_choose(n: Array, k: Array) -> Array:
     """log of the binomial coefficient."""
-    return log_gamma(n + 1.0) - log_gamma(k + 1.0) - log_gamma(n - k + 1.0)
+    return special.gammaln(n + 1.0) - special.gammaln(k + 1.0) - special.gammaln(n - k + 1.0)
 
 
 def softplus(x: Array) -> Array:
