@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..distinct import find_repeats
 from ..linalg import LinearMap
 from ..threads import ROW_BLOCK
 from .columns import EVERY_ROW, Columns, Dense
-from .repeats import find_repeats
 
 #: Each product of sparse pieces has a fixed cost of a few thousand rows', and ends with work on a square matrix.
 _LEAST_BATCH, _MOST_BATCH = 8 * ROW_BLOCK, 32 * ROW_BLOCK

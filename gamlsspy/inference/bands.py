@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..design import Coded
+from ..distinct import distinct_rows
 from ..model import FittedModel
 from ..prediction.charts import centiles
 from ..prediction.charts.region import smooth_quantile, whole_counts
@@ -67,15 +68,14 @@ def _profiled(rows: PredictionData, probabilities: np.ndarray, alpha: float) -> 
     fitted, names = rows.fitted, rows.family.parameter_names
     loadings = np.concatenate([fixed_loadings(fitted, block) for block in in_blocks(rows.values(names))[1]])
     columns = [rows.column(values) for values in (*rows.etas(names).values(), *rows.row_data.values())]
-    keys = np.column_stack([loadings.reshape(len(loadings), -1), *columns])
-    _, first, position = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    first, position = distinct_rows([loadings.reshape(len(loadings), -1), *columns])
     if len(first) * len(probabilities) > profile.MAX_INTERVALS:
         raise ValueError(
             f"Profile bands are limited to {profile.MAX_INTERVALS:,} rows times centiles; pass a coarser grid."
         )
     cases = [(rows.take(np.array([i])), loadings[i]) for i in first]
     ends = profile.intervals(fitted, [_quantile(*case, p) for p in probabilities for case in cases], alpha)
-    return ends.T.reshape(2, len(probabilities), -1)[:, :, position.ravel()]
+    return ends.T.reshape(2, len(probabilities), -1)[:, :, position]
 
 
 def _quantile(row: PredictionData, loadings: np.ndarray, p: float) -> profile.Target:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..distinct import distinct_rows
 from ..formula import quote
 from ..model import Predictor
 from ..prediction import grid
@@ -40,7 +41,7 @@ def class_values(population: Population, name: str) -> list[Any]:
     steps = [step for predictor in predictors for step in _steps(predictor, others, name, x)]
     if not steps:
         return []
-    codes = np.unique(np.concatenate(steps, axis=1), axis=0, return_inverse=True)[1].ravel()
+    codes = distinct_rows([np.concatenate(steps, axis=1, dtype=float)]).codes
     examined = ordered[ordered.isin(points)]
     return sorted(grid.typical(own) for _, own in examined.groupby(codes[x.searchsorted(grid.as_numbers(examined))]))
 

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..design import Coded
+from ..distinct import distinct_rows
 from ..formula import quote, warn
 from ..model import FittedModel
 from ..model.span import NotEstimableWarning
@@ -199,8 +200,9 @@ def _distinct(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     """Which of a table's distinct rows each row is, and those rows in order."""
     if not len(table.columns):
         return np.zeros(len(table), dtype=int), _ONE_ROW
-    codes = table.groupby(table.columns.tolist(), observed=True, dropna=False).ngroup().to_numpy()
-    return codes, table.take(np.unique(codes, return_index=True)[1]).reset_index(drop=True)
+    columns = (pd.factorize(column, sort=True, use_na_sentinel=False)[0] for _, column in table.items())
+    examples, codes = distinct_rows(columns)
+    return codes, table.take(examples).reset_index(drop=True)
 
 
 def as_names(names: Any, argument: str) -> list[str]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..design import Banded, Coded, Columns, Dense, find_repeats
+from ..design import Banded, Coded, Columns, Dense
+from ..distinct import find_repeats
 from ..formula import TermColumns
 from .smooth_terms import Inputs, SmoothTerm, naming
 

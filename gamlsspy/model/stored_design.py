@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..design import Columns, Dense, Mapped, Repeated, find_repeats, gram
+from ..design import Columns, Dense, Mapped, Repeated, gram
+from ..distinct import find_repeats
 from ..linalg import LinearMap, Whitening, whiten, whiten_from_gram
 from ..threads import MANY_ROWS, over_rows
 from .design_values import DesignValues

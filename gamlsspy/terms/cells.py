@@ -6,16 +6,19 @@ import heapq
 
 import numpy as np
 
+from ..distinct import distinct_rows
+
 
 def distinct_points(points: np.ndarray) -> np.ndarray:
     """The distinct rows, in an order that does not depend on the order they came in."""
     if points.shape[1] == 1:
         return np.unique(points)[:, None]
+    points = points[distinct_rows([points]).examples]
     spread = np.ptp(points, axis=0)
     # Along a direction with unrelated slopes, different points all but never coincide. One sort is then enough.
     slopes = np.pi ** -np.arange(points.shape[1]) / np.where(spread > 0, spread, 1.0)
     position = sum((column - column.min()) * slope for column, slope in zip(points.T, slopes))
-    return points[np.unique(position, return_index=True)[1]]
+    return points[np.argsort(position)]
 
 
 def thinned(count: int, most: int) -> np.ndarray:

@@ -15,6 +15,7 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import Differences, Graph, Memo, Node, Orders, corners, differentiate, guessed, opaque
+from ...distinct import distinct_rows
 from ..ranges import REAL, Interval
 from ..special.smooth import log1m_exp
 from ..types import Array, Columns, Pair
@@ -208,9 +209,9 @@ class _Group:
     def _differences(self, chosen: Array) -> tuple[Array, Differences, Array]:
         """The values and differences of the distinct rows among those chosen, and which of them each row is."""
         traced, family = self.traced, self.traced.family
-        table = np.array([np.broadcast_to(x, self.size)[chosen] for x in self.values])
-        distinct, copies = np.unique(table, axis=1, return_inverse=True)
-        values = list(distinct)
+        columns = [np.broadcast_to(x, self.size)[chosen].astype(float) for x in self.values]
+        examples, copies = distinct_rows(columns)
+        values = [column[examples] for column in columns]
         count = len(family.parameters)
 
         def function(rows: Array, point: list[Array]) -> Array:
@@ -224,4 +225,4 @@ class _Group:
             np.abs(scale) if location and scale is not None else np.maximum(np.abs(t) * (p.domain == REAL), 1.0)
             for p, t, location in zip(family.parameters, values, locations)
         ]
-        return value, Differences(function, values[:count], value, sizes, locations), copies.ravel()
+        return value, Differences(function, values[:count], value, sizes, locations), copies
