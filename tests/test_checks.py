@@ -121,3 +121,13 @@ def test_plots(engel):
             call(10**8)
     with pytest.raises(ValueError, match="needs 20"):
         fit.update(data=engel[:10]).check()
+
+
+def test_a_scale_that_is_known():
+    """As in a meta-analysis. The dispersion is then that of the standardised residuals, like Cochran's Q."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"se": (se := rng.uniform(0.5, 1, 200)), "y": rng.normal(0, se), "x": rng.random(200)})
+    fit = gamlss("y ~ fp(x, npoly=1)", "~ 0 + offset(log(se))", data=data)
+    assert_allclose(fit.resid, fit.resid_response / se)
+    assert not fit.check().flagged["dispersion"]
+    assert "sigma an intercept" in fit.update(data=data.assign(se=se / 1.5)).check().advice["dispersion"]

@@ -237,3 +237,8 @@ def test_a_surface_of_ratios(trial):
     bar = figure.axes[0].child_axes[0]
     assert len(bar.get_yticks()) > 2
     assert_allclose(np.exp(bar.get_yticks()), [float(text.get_text()) for text in bar.get_yticklabels()])
+
+
+def test_r2_is_of_the_response_before_truncation(trial):
+    whole = gamlss("y ~ x + (1 | g)", data=trial)
+    assert_allclose(whole.update(family=families.truncated("NO", low=-50)).r2(), whole.r2(), atol=0.02)

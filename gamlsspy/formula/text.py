@@ -51,7 +51,7 @@ _BEYOND_LIMIT = re.compile(
     r"(?P<side>[<>\u2264\u2265])=?\s?(?:[-+]?[.,]?\d[\d.,]*(?:e[-+]?\d+)?|L?LO[DQ])|n\.?d\.?|B[DQ]L", re.IGNORECASE
 ).fullmatch
 _UNIT = re.compile(r"\(.+\)|\[.+\]").fullmatch
-_INESSENTIAL = re.compile(r"(?<!\d) | (?!\d)|(?<![\d.])0+(?=\d)|(?<=\d)\.0(?=:|$)|[\u200b\ufeff]")
+_INESSENTIAL = re.compile(r"(?<!\d) | (?!\d)|(?<![\d.])0+(?=\d)|(?<=\d)\.0(?=:|$)|[\x00\u200b\ufeff]")
 _SAMPLE = 2_000
 _MAX_CODES = 12
 

@@ -87,7 +87,9 @@ def _residual_variance(rows: PredictionData, weights: np.ndarray) -> float:
     def at(eta: float) -> Distribution:
         found = rows.distribution_at(etas | {"mu": eta}, others)
         return (
-            Distribution(family, rows.family.untruncated(found.params)) if isinstance(rows.family, Truncated) else found
+            Distribution(family, rows.family.base_arguments(found.params))
+            if isinstance(rows.family, Truncated)
+            else found
         )
 
     below, mean, above = (expected_value(at(centre + shift)) for shift in (-step, 0.0, step))

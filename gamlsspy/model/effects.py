@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from scipy.linalg import lapack
@@ -89,9 +90,10 @@ class GroupEffects:
         if len(new := labels[self.codes(labels) < 0]) and self.levels:
             for label in levels_of(new.remove_unused_categories() if hasattr(new, "categories") else new):
                 if (level := self._by_loose_spelling.get(loose_spelling(label))) is not None:
+                    shown = ascii if normalize("NFC", str(label)) == normalize("NFC", str(level)) else repr
                     raise ValueError(
-                        f"{name} has the level {label!r}, which is not in the model but is nearly {level!r}. Spell it "
-                        "as the model does; or if it really is new, rename it or pass random='marginal'."
+                        f"{name} has the level {shown(label)}, which is not in the model but is nearly {shown(level)}. "
+                        "Spell it as the model does; or if it is new, rename it or pass random='marginal'."
                     )
 
     @cached_property

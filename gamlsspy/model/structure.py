@@ -33,7 +33,13 @@ class Trial:
     optimum: Optimum
 
     def etas(self) -> dict[int, Any]:
-        return {k: self.likelihood.whole_eta(k, self.optimum.coefs) for k in self.likelihood.free}
+        """The predictor of each parameter that has a formula, even one that is only an offset."""
+        positions = map(self.likelihood.family.parameter_names.index, self.predictors)
+        return {k: self.likelihood.whole_eta(k, self.optimum.coefs) for k in positions}
+
+    def start(self) -> dict[int, Any]:
+        """The `etas` from which the fit of another form can start."""
+        return {k: eta for k, eta in self.etas().items() if k in self.likelihood.free}
 
     def thetas_for(self, name: str, other: Predictor) -> Thetas:
         """The penalties, renumbered for another form of one parameter, which may have more blocks or fewer."""
@@ -60,7 +66,7 @@ def best_structure(training: TrainingData, control: Control, start: Mapping[int,
     if places:
         search = _Search(training, replace(control, report=None), places)
         best = search.run(Trial(predictors, likelihood, fitting.fit(likelihood, search.control, start)))
-        predictors, likelihood, start = best.predictors, best.likelihood, best.etas()
+        predictors, likelihood, start = best.predictors, best.likelihood, best.start()
     return Trial(predictors, likelihood, fitting.fit(likelihood, control, start))
 
 
@@ -128,7 +134,7 @@ class _Search:
                 trial = Trial(
                     predictors,
                     rival,
-                    fitting.fit(rival, self.control, incumbent.etas(), incumbent.thetas_for(name, other)),
+                    fitting.fit(rival, self.control, incumbent.start(), incumbent.thetas_for(name, other)),
                 )
                 if self._score(trial, (name, j)) < self._score(best, (name, j)) - _BETTER:
                     best = trial

@@ -38,7 +38,7 @@ class ScoreTests:
         #: f'' / f in the first parameter's predictor: the score for a variance of that predictor (Cox 1983).
         self.mixing = self.scores[0] ** 2 - curvature
 
-        self.columns = [sample.columns(name) for name in sample.fitted.predictors]
+        self.columns = [sample.columns(name) for name in sample.estimated]
         pairs = list(zip(self.columns, self.scores))
         information = np.block([[x * (u[1:] * v[1:]).mean(axis=0) @ w.T for w, v in pairs] for x, u in pairs])
         scale = np.sqrt(np.outer(information.diagonal(), information.diagonal())) + np.finfo(float).tiny
@@ -49,8 +49,8 @@ class ScoreTests:
         fitted = self.sample.fitted
         offsets = [LinearPredictor(offset=np.array(eta[rows])) for eta in self.sample.etas.values()]
         likelihood, active = Likelihood(fitted.family, observations, offsets), fitted.family.parameter_names.index
-        found = likelihood.by_row(np.zeros(0), tuple(map(active, fitted.predictors)), "observed")
-        return found[1 : 2 + len(fitted.predictors)]
+        found = likelihood.by_row(np.zeros(0), tuple(map(active, self.sample.estimated)), "observed")
+        return found[1 : 2 + len(self.sample.estimated)]
 
     def _p_value(self, g: np.ndarray, least_variance: float = 0.0) -> tuple[float, float]:
         """The standardised sum of g and its two-sided p-value, from a distribution with its first three moments."""
@@ -59,7 +59,7 @@ class ScoreTests:
         parts = np.split(slopes, np.cumsum([len(x) for x in self.columns])[:-1])
         left = g - sum(slope @ x * u for slope, (x, u) in zip(parts, pairs))
         # Fitted predictors lie nearer to their rows than true ones, which biases the sum (Dean and Lawless 1989).
-        first, (name, predictor) = self.columns[0], next(iter(fitted.predictors.items()))
+        first, predictor = self.columns[0], fitted.predictors[name := self.sample.estimated[0]]
         errors = np.vecdot(first.T @ self.inverse[: len(first), : len(first)], first.T)
         spent = fitted.df_by_parameter[name] - sum(fitted.facts.penalties[name][t.label].edf for t in predictor.randoms)
         errors *= spent / predictor.width * len(self.sample.rows) / fitted.nobs

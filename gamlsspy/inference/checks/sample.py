@@ -71,6 +71,11 @@ class Sample:
     def fitted(self) -> FittedModel:
         return self.cases.fitted
 
+    @property
+    def estimated(self) -> list[str]:
+        """The parameters that have coefficients. Another is fixed, or known from an offset."""
+        return [name for name, predictor in self.fitted.predictors.items() if predictor.width]
+
     def columns(self, name: str) -> np.ndarray:
         """A parameter's natural columns on the `rows`, one row a column."""
         return self.fitted.predictors[name].natural_columns(self.cases.values([name])[name].take(self.rows))

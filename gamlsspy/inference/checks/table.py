@@ -79,9 +79,10 @@ def check(fitted: FittedModel, time: Any = None, groups: Any = None, alpha: floa
     return Checks(table.assign(advice=table["advice"].where(table["flagged"], "")))
 
 
-def _with_role(fitted: FittedModel, role: str) -> str | None:
+def _with_role(sample: Sample, role: str) -> str | None:
     """The first estimated parameter that has this role."""
-    return next((p.name for p in fitted.family.parameters if p.role == role and p.name in fitted.predictors), None)
+    parameters = sample.fitted.family.parameters
+    return next((p.name for p in parameters if p.role == role and p.name in sample.estimated), None)
 
 
 def _adding(fitted: FittedModel, name: str, covariate: str) -> str:
@@ -98,7 +99,7 @@ def _adding(fitted: FittedModel, name: str, covariate: str) -> str:
 
 
 def _linearity(sample: Sample) -> Check:
-    name = _with_role(sample.fitted, "location") or next(iter(sample.fitted.predictors))
+    name = _with_role(sample, "location") or next(iter(sample.fitted.predictors))
     statistic, p, covariate = along_covariates(sample, sample.z, name, has_detail=True)
     if not covariate:
         return Check()
@@ -110,9 +111,9 @@ def _dispersion_and_zeros(sample: Sample) -> tuple[Check, Check]:
     fitted, family, observations = sample.fitted, sample.fitted.family, sample.cases.observations
     if family.categories or (family.binomial and observations.row_data["bd"].max() == 1):
         return Check(), Check()  # the probabilities of categories leave no variance to be wrong
-    scale, is_count = _with_role(fitted, "scale"), family.kind == "discrete"
+    scale, is_count = _with_role(sample, "scale"), family.kind == "discrete"
     has_zeros = (family.support.contains(0.0) if is_count else 0 in family.atoms) and not observations.censoring
-    tests = ScoreTests(sample) if has_zeros or not scale else None
+    tests = ScoreTests(sample) if sample.estimated and (has_zeros or not scale) else None
     dispersion = zeros = Check()
     if scale:
         sizes = -special.ndtri_exp(np.log(2) + special.log_ndtr(-np.abs(sample.z).clip(1e-10)))  # normal again
@@ -127,7 +128,9 @@ def _dispersion_and_zeros(sample: Sample) -> tuple[Check, Check]:
         wider = {"ZIP": "ZINBI", "ZIP2": "ZINBI", "ZAP": "ZANBI", "ZIBI": "ZIBB", "ZABI": "ZABB"}.get(
             family.name, wider
         )
-        step = "Leave out fixed=" if fitted.spec.fixed else f"Try update(family={wider if z > 0 else narrower!r})"
+        step = f"Try update(family={wider if z > 0 else narrower!r})"
+        if held := [p.name for p in family.parameters if p.role == "scale"]:
+            step = f"Give {held[0]} an intercept to estimate, with update()"
         advice = f"The response varies {'more' if z > 0 else 'less'} than {family.name} allows. {step}."
         dispersion = Check(z, p, advice)
     if tests and has_zeros:
