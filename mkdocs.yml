@@ -14,6 +14,7 @@ nav:
       - examples/multi-site.md
       - examples/forecast.md
       - examples/counts.md
+      - examples/tariff.md
   - Building a model:
       - formulas.md
       - families.md

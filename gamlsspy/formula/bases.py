@@ -186,7 +186,8 @@ def _learned(call: Call, x: np.ndarray, place: Callable[[Sample], Any], extra: i
     first, last = constants(state["range"], "range")
     if outside := int(np.count_nonzero((x < first) | (x > last))):
         message = f"{brief(call.node.text)} is extrapolated for {outside:,} of {len(x):,} rows"
-        warn(f"{message}, which lie outside the training range {first:g} to {last:g}", ExtrapolationWarning)
+        ends = f"the training range {first:g} to {last:g} of {brief(call.node.args[0].text)}"
+        warn(f"{message}, which lie outside {ends}", ExtrapolationWarning)
     return inner, low, high
 
 

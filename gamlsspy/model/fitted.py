@@ -139,13 +139,20 @@ class FittedModel:
         is_new = self.rows is None or data.given is not self.rows.data
         for name, predictor in wanted.items():
             if id(predictor) not in found:
-                values = predictor.evaluate(data, random, caution)
+                values = predictor.evaluate(data, random, caution, self._column_range)
                 found[id(predictor)] = self.span.estimable_rows(name, predictor, values, caution) if is_new else values
         if caution and is_new:
             self.span.warn_of_units(
                 data, dict.fromkeys(name for own in wanted.values() for name in own.design.quantities)
             )
         return {name: found[id(predictor)] for name, predictor in wanted.items()}
+
+    def _column_range(self, name: str) -> str | None:
+        """The training range of a numeric column, in words. Without the rows it is known only roughly."""
+        if name not in self.span.ranges:
+            return None
+        low, high = self.rows.data[name].agg(["min", "max"]) if self.rows else self.span.ranges[name]
+        return f"{'' if self.rows else 'about '}{low:g} to {high:g}"
 
     def random_terms(self, name: str) -> Iterator[tuple[int, RandomTerm, GroupEffects, slice]]:
         """A parameter's random terms: the position among its specials, the term, its group, and its effects there."""

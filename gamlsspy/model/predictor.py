@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -128,15 +128,24 @@ class Predictor:
         """The position of a random term among the fitter's blocks."""
         return next(j for j, label in self.penalised_blocks.items() if label == term.label)
 
-    def evaluate(self, data: pd.DataFrame | Sheet, random: Any = True, caution: bool = True) -> DesignValues:
-        """The design on any data. If `random` is "marginal" no level is read, and if False no random term at all."""
+    def evaluate(
+        self,
+        data: pd.DataFrame | Sheet,
+        random: Any = True,
+        caution: bool = True,
+        column_range: Callable[[str], str | None] = lambda _: None,
+    ) -> DesignValues:
+        """The design on any data. If `random` is "marginal" no level is read, and if False no random term at all.
+
+        With `caution`, a smooth warns beyond its training range, which `column_range` may put in a column's own units.
+        """
         unread = [i for i, term in enumerate(self.terms) if isinstance(term, RandomTerm) and random is not True]
         values = DesignValues.of(
             self.design.evaluate(data, **{"ungrouped" if random else "skip": unread} if unread else {})
         )
         for term, inputs in zip(self.terms, values.specials):
             if caution and isinstance(term, SmoothTerm):
-                term.warn_of_extrapolation(inputs)
+                term.warn_of_extrapolation(inputs, column_range)
         return values
 
     def evaluate_term(self, data: Sheet, j: int) -> DesignValues:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..design import Banded, Block, Columns, LambdaRule, Ridge
 from ..design.precision import HOLDING
-from ..formula import MAX_COLUMNS, ExtrapolationWarning, Special, warn
+from ..formula import MAX_COLUMNS, ExtrapolationWarning, Special, parse_formula, warn
 from ..terms import TERMS, Term
 from ..terms.base import CONSTANT
 from ..terms.calls import UnknownOption
@@ -138,13 +138,18 @@ class SmoothTerm:
         """Whether an ordinary term that repeats the curve's line gives way. A constraint is on the whole curve."""
         return self.term.constraints() is not None
 
-    def warn_of_extrapolation(self, inputs: Inputs) -> None:
+    def warn_of_extrapolation(self, inputs: Inputs, column_range: Callable[[str], str | None]) -> None:
+        """An input such as ``age^0.4`` is reported in the units of its column, whose range `column_range` describes."""
         for key, name, limits in zip(self.keys, self.input_names, self.term.training_ranges()):
             if limits and len(x := inputs[key]):
                 slack, (low, high) = _RANGE_SLACK * (limits[1] - limits[0]), limits
                 if x.min() < low - slack or x.max() > high + slack:
+                    root, ends = parse_formula(f"~ {name}").right, f"{low:g} to {high:g}"
                     whose = "its training range" if len(self.keys) == 1 else f"the training range of {name}"
-                    warn(f"{self.label} is extrapolated outside {whose}, {low:g} to {high:g}.", ExtrapolationWarning)
+                    columns = {node.value: column_range(node.value) for node in root.walk() if node.kind == "name"}
+                    if root.kind != "name" and len(known := [(c, text) for c, text in columns.items() if text]) == 1:
+                        whose, ends = f"the training range of {known[0][0]}", known[0][1]
+                    warn(f"{self.label} is extrapolated outside {whose}, {ends}.", ExtrapolationWarning)
 
     def block(self, curve: Curve, columns: Columns, to_natural: np.ndarray) -> Block:
         """The fitter's view of a curve's penalised `columns`. `to_natural` is that of its predictor."""
