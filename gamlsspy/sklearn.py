@@ -34,7 +34,7 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         As in `GAMLSS`.
     scope : dict, optional
         Constants and functions that the formulas name. Nothing is looked up in the caller's variables.
-    weight_kind : {"weights", "freq_weights", "sampling_weights"}
+    weight_kind : {"weights", "freq_weights", "sampling_weights", "var_weights"}
         The keyword of `GAMLSS` that receives `sample_weight`.
     fit_options : dict, optional
         Keywords for `GAMLSS.fit`.
@@ -82,9 +82,10 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows of X and y, which are matched by position. A missing value in a column in use is an error."""
-        if self.weight_kind not in ("weights", "freq_weights", "sampling_weights"):
+        if self.weight_kind not in ("weights", "freq_weights", "sampling_weights", "var_weights"):
             raise ValueError(
-                f"weight_kind must be 'weights', 'freq_weights' or 'sampling_weights', not {self.weight_kind!r}."
+                "weight_kind must be 'weights', 'freq_weights', 'sampling_weights' or 'var_weights', "
+                f"not {self.weight_kind!r}."
             )
         if not isinstance(self.formula, str) or "~" not in self.formula or parse_formula(self.formula).left is not None:
             raise ValueError(

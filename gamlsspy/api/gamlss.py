@@ -47,6 +47,9 @@ class GAMLSS(ModelBase):
         estimates, with the standard errors and tests of sampling weights.
     freq_weights, sampling_weights : str or array, optional
         The same with the kind stated: numbers of repeated rows, or survey weights, whose scale means nothing.
+    var_weights : str or array, optional
+        Each response is a mean of this many observations, as with statsmodels' ``var_weights`` and the ``weights`` of
+        glm and lme4. For NO, NO2, NOF, GA, GAF, IG and TWEEDIE, and for rates in PO.
     subset : mask, index labels or str, optional
         The rows to use.
     fixed : dict, optional
@@ -70,6 +73,7 @@ class GAMLSS(ModelBase):
         weights: Any = None,
         freq_weights: Any = None,
         sampling_weights: Any = None,
+        var_weights: Any = None,
         subset: Any = None,
         fixed: Mapping[str, float] | None = None,
         missing: str = "drop",
@@ -78,7 +82,7 @@ class GAMLSS(ModelBase):
         others = {"sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula}
         spec = Specification.from_call(formula, others, formulas, family, fixed)
         given = {"weights": weights, "freq_weights": freq_weights, "sampling_weights": sampling_weights}
-        choice = RowChoice(subset=subset, missing=missing).changed(given)
+        choice = RowChoice(subset=subset, missing=missing, var_weights=var_weights).changed(given)
         super().__init__(TrainingData.build(spec, data, caller_scope() if scope is None else scope, choice))
 
     @classmethod
@@ -247,6 +251,7 @@ def gamlss(
     weights: Any = None,
     freq_weights: Any = None,
     sampling_weights: Any = None,
+    var_weights: Any = None,
     subset: Any = None,
     fixed: Mapping[str, float] | None = None,
     missing: str = "drop",
@@ -269,6 +274,7 @@ def gamlss(
         weights=weights,
         freq_weights=freq_weights,
         sampling_weights=sampling_weights,
+        var_weights=var_weights,
         subset=subset,
         fixed=fixed,
         missing=missing,

@@ -27,7 +27,6 @@ _OURS = {
     "disp verbose": "trace progress",
     "trace": "progress",
     "na_action": "missing",
-    "var_weights": "weights",
     "eval_env envir": "scope",
     "robust vcov": "cov_type",
     "exog data new_data": "newdata",

@@ -13,6 +13,7 @@ from .derived.inflation import inflated
 from .derived.mixtures import mixture
 from .derived.truncation import bounded
 from .links import LINKS
+from .means import SIZE, MeanOf, one_observation
 
 _TRANSFORMS = {cls.prefix: cls for cls in (LogFamily, LogitFamily)}
 
@@ -41,6 +42,8 @@ def _rebuild(data: Mapping[str, Any]) -> Family:
             if keyword.removesuffix("_link") not in data["base"]["links"]
         }
         return inflated(_rebuild(data["base"]), data["inflated"], **own)
+    if SIZE in data:
+        return MeanOf(_rebuild(data["base"]), data[SIZE])
     if "components" in data:
         return mixture(*map(_rebuild, data["components"]), **links)
     return (FAMILIES | PUBLISHED)[data["name"]](**data.get("options", {}), **links)
@@ -62,6 +65,6 @@ def from_dict(data: Mapping[str, Any], supplied: Family | type[Family] | None = 
                 f"The supplied family, {family.name} with links {given}, "
                 f"is not the stored one, {data['name']} with links {stored}."
             )
-        return family
+        return MeanOf(one_observation(family), data[SIZE]) if SIZE in data else family
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"This does not describe a known family ({type(error).__name__}: {error}).") from None

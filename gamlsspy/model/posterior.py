@@ -142,14 +142,14 @@ def _along_ridges(
     Where parameters can stand in for each other the ridge is long and curved, and its tangent soon leaves it.
     """
     family, unit = likelihood.family, likelihood.observations.weight_unit
-    for name, own in reversed(columns.items()):
+    for name, own in reversed(list(columns.items())):
         j, is_location = own.start, name in _with_roles(family, "location")
         if own.stop == j or is_location or not is_pure(family, name) or covariance[j, j] < _WEAK**2:
             continue
         axis, least = covariance[j] / np.sqrt(covariance[j, j]), likelihood.deviance(coefs)
         for share in _SHARES:
-            ends = [likelihood.deviance(coefs + side * share * axis) for side in (-2, 2)]
-            if np.fmin(*ends) - least < _OFF_RIDGE * unit:
+            down, up = (likelihood.deviance(coefs + side * share * axis) for side in (-2, 2))
+            if np.fmin(down, up) - least < _OFF_RIDGE * unit:
                 break
         covariance = covariance if share == 1 else covariance - (1 - share**2) * np.outer(axis, axis)
     return covariance

@@ -12,6 +12,7 @@ from .. import families
 from ..families import Family, Inflated, Truncated
 from ..families.catalogue.ordinal import MAX_CATEGORIES, OL
 from ..families.derived.wrapper import unwrapped
+from ..families.means import SIZE, is_rate
 from ..formula import ModelFrame, Response
 from ..likelihood import Censoring, Observations
 from .specification import Specification
@@ -29,9 +30,14 @@ def read_response(values: np.ndarray, response: Response, family: Family, data: 
 
 
 def read_row_data(family: Family, data: pd.DataFrame) -> dict[str, np.ndarray]:
-    """The values that the family takes from columns of the data, such as each row's bound of truncation."""
+    """The values that the family takes from columns of the data, such as each row's bound of truncation.
+
+    Without a column of `var_weights`, each row is one observation.
+    """
     found = {}
     for name, column in family.data_columns.items():
+        if name == SIZE and column not in data.columns:
+            data = data.assign(**{column: 1.0})
         if column not in data.columns:
             other = " For the distribution before truncation, use untruncated()." * isinstance(family, Truncated)
             raise ValueError(f"{family.name} needs the column {column!r}, which the data lack.{other}")
@@ -43,6 +49,13 @@ def read_row_data(family: Family, data: pd.DataFrame) -> dict[str, np.ndarray]:
                 f"{_row(data.index, row)}."
             )
         found[name] = values.to_numpy(float, na_value=np.nan)
+        if name == SIZE and (bad := (found[name] < 0) | np.isinf(found[name])).any():
+            row = int(bad.argmax())
+            raise ValueError(
+                f"var_weights must be finite and not negative, but are {found[name][row]:g} in {_row(data.index, row)}."
+            )
+    if SIZE in found:  # a new row that is a mean of nothing has no distribution
+        found[SIZE] = np.where(found[SIZE] > 0, found[SIZE], np.nan)
     return found
 
 
@@ -53,6 +66,8 @@ def _row(index: pd.Index, position: int) -> str:
 def _censored(values: np.ndarray, family: Family) -> Observations:
     if family.binomial:
         raise ValueError(f"{family.name} needs cbind(successes, failures), so it cannot take a Surv response.")
+    if is_rate(family):
+        raise ValueError("A rate cannot be censored. Give the counts to Surv(), with offset(log(exposure)).")
     low, high, entry = np.ascontiguousarray(values.T)
     censoring = Censoring(low, high, entry if (entry > -np.inf).any() else None)
     return Observations(censoring.stand_in(family), censoring=censoring)
@@ -144,6 +159,8 @@ def impossible_rows(observations: Observations, family: Family) -> np.ndarray:
 
 def count_atoms(observations: Observations, family: Family) -> int:
     """On how many rows the family gives a probability where another might give a density."""
+    if is_rate(family):
+        return len(observations)
     if family.kind == "mixed":
         return int((np.isin(observations.y, family.atoms) & ~observations.is_censored).sum())
     return len(observations) if family.kind == "discrete" else 0

@@ -22,7 +22,7 @@ class RowChoice:
     """The arguments of `GAMLSS` that concern rows. `weight_keyword` is the one under which `weights` was given.
 
     `whole_are_counts` is true once whole `weights` have been read as frequencies, so that a refit to some of the rows
-    reads them so too.
+    reads them so too. `var_weights` are those that a call gave, until the family takes them over; False is none given.
     """
 
     weights: Any = None
@@ -30,6 +30,7 @@ class RowChoice:
     subset: Any = None
     missing: str = "drop"
     whole_are_counts: bool = False
+    var_weights: Any = False
 
     @property
     def expands(self) -> bool:
@@ -38,7 +39,7 @@ class RowChoice:
 
     def changed(self, options: MutableMapping[str, Any]) -> RowChoice:
         """This choice with the keywords that concern it, which are taken out of `options`."""
-        changes = {key: options.pop(key) for key in ("subset", "missing") if key in options}
+        changes = {key: options.pop(key) for key in ("subset", "missing", "var_weights") if key in options}
         named = {key: options.pop(key) for key in WEIGHT_KEYWORDS if key in options}
         given = {key: value for key, value in named.items() if value is not None}
         if len(given) > 1:

@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from ..families import Family, get_family
+from ..families.means import MeanOf
 from ..formula import split_bars, term_labels, update_formula
 from ..formula.syntax import parse_formula
 
@@ -83,6 +84,8 @@ class Specification:
     ) -> Specification:
         """With other formulas, family or fixed values. What the new family cannot use of the old is left behind."""
         family, formulas = get_family(self.family if family is None else family), formulas or {}
+        if isinstance(self.family, MeanOf) and family is not self.family:
+            family = self.family.around(family)
         main = main_parameter(family)
         if fixed is None:
             same = family.name == self.family.name

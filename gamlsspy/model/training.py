@@ -26,6 +26,7 @@ from .response import check_response, fingerprint, for_response, is_ordinal, rea
 from .rows import RowChoice
 from .smooth_terms import term_class
 from .specification import Specification, names_used
+from .var_weights import means_of_nothing, with_var_weights
 
 
 class TrainingData:
@@ -67,10 +68,11 @@ class TrainingData:
 
     @classmethod
     def build(cls, spec: Specification, data: Any, scope: Mapping[str, Any], choice: RowChoice) -> TrainingData:
-        given, subset, mask = as_frame(data).copy(deep=False), choice.subset, None
-        if subset is not None:
-            mask = np.zeros(len(given), dtype=bool)
-            mask[subset_positions(subset, given, scope)] = True
+        given, subset = as_frame(data).copy(deep=False), choice.subset
+        if choice.var_weights is not False:
+            spec, given = with_var_weights(spec, given, choice.var_weights)
+            choice = replace(choice, var_weights=False)
+        mask = subset_mask(subset, given, scope)
         rows = replace(choice, subset=mask) if isinstance(subset, str) else choice
         spec, frame = suited_frame(spec, given, scope, rows)
         if is_proportion(spec, frame, choice):
@@ -185,8 +187,20 @@ def on_own_rows(choice: RowChoice, weights: np.ndarray | None, data: pd.DataFram
     )
 
 
+def subset_mask(subset: Any, data: pd.DataFrame, scope: Mapping[str, Any]) -> np.ndarray | None:
+    if subset is None:
+        return None
+    mask = np.zeros(len(data), dtype=bool)
+    mask[subset_positions(subset, data, scope)] = True
+    return mask
+
+
 def frame_for(spec: Specification, data: pd.DataFrame, scope: Mapping[str, Any], choice: RowChoice) -> ModelFrame:
     """The model frame, whose `scope` then also holds the caller's own term classes."""
+    subset = choice.subset
+    if (empty := means_of_nothing(spec, data)) is not None:
+        mask = subset_mask(subset, data, scope)
+        subset = ~empty if mask is None else mask & ~empty
     frame = build_frame(
         spec.formulas,
         data,
@@ -196,7 +210,7 @@ def frame_for(spec: Specification, data: pd.DataFrame, scope: Mapping[str, Any],
         categorical_response=spec.family.binomial or spec.family.categories > 0,
         unused_levels=is_ordinal(spec.family),
         weights=choice.weights,
-        subset=choice.subset,
+        subset=subset,
         missing=choice.missing,
         columns=spec.family.data_columns.values(),
     )

@@ -13,6 +13,7 @@ import pandas as pd
 from ..exceptions import LevelsLeftOutWarning
 from ..families import Distribution
 from ..families.averaging.integrated import IntegratedDistribution
+from ..families.means import MeanOf
 from ..families.ranges import HUGE, TINY
 from ..formula import ExtrapolationWarning, Sheet, warn
 from ..likelihood import Observations
@@ -141,6 +142,8 @@ class PredictionData:
         shape = np.broadcast(np.empty(len(self.index)), *params.values()).shape
         params = {name: _flat(value, shape) for name, value in params.items()}
         variances = {name: _flat(np.nan_to_num(v), shape) for name, v in variances.items() if (np.abs(v) > 0).any()}
+        if isinstance(self.family, MeanOf):
+            return self.family.distribution(params, variances)
         return (
             IntegratedDistribution(self.family, params, variances) if variances else Distribution(self.family, params)
         )
@@ -153,7 +156,7 @@ class PredictionData:
             errors.variances(variances),
         )
         if is_student(self.fitted):
-            return student(self.distribution_at(etas, {}), spreads, 1.0)
+            return student(self.distribution_at(etas, {}), spreads)
         return self.distribution_at(etas, spreads)
 
     def _averaged(self, etas: dict[str, Any], variances: dict[str, np.ndarray]) -> Distribution:
@@ -250,8 +253,6 @@ class PredictionData:
             label = self.fitted.response.label
             raise ValueError(f"This needs the number of trials: give the columns of {label}, or pass bd=.")
         return self.observations.row_data["bd"]
-
-    exposure = 1.0
 
     def zscores(self, rng: Any = None, ties: str = "random") -> np.ndarray:
         """Each row's normalised quantile residual. `ties` places it within an atom, or the interval that censors it."""

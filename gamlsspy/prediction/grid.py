@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..families.means import SIZE
 from ..formula import quote
 from ..model import FittedModel, RandomTerm
 
@@ -52,7 +53,8 @@ def covariates(fitted: FittedModel, random: bool = False) -> list[str]:
         curved = [name for special, is_random in pairs if not is_random for name in special.variables]
         plain = [name for term in design.terms for name in term.variables]
         names += [*curved, *plain, *(name for name in design.variables if random or name not in grouping)]
-    return list(dict.fromkeys([*names, *fitted.family.data_columns.values()]))
+    # A made-up row is one observation, so it has no `var_weights`.
+    return list(dict.fromkeys([*names, *(column for key, column in fitted.family.data_columns.items() if key != SIZE)]))
 
 
 def as_read(fitted: FittedModel, name: str, column: pd.Series) -> pd.Series:

@@ -84,13 +84,13 @@ def is_student(fitted: FittedModel) -> bool:
     return family.name == "NO" and links == ["identity", "log"] and estimated and not fitted.groups
 
 
-def student(normal: Distribution, variances: Mapping[Any, np.ndarray], unit: Any) -> Distribution:
-    """That average, which for least squares is the exact one. `unit` is the response's sd over sigma.
+def student(normal: Distribution, variances: Mapping[Any, np.ndarray]) -> Distribution:
+    """That average, which for least squares is the exact one.
 
     On m residual degrees of freedom, `Posterior` has sigma^2 = s^2 m / (m - 1), and 1 / (2 (m - 1)) for the variance
     of log sigma. These are solved for m and s.
     """
-    mu, sigma = normal.params["mu"], normal.params["sigma"] * unit
+    mu, sigma = normal.params["mu"], normal.params["sigma"]
     with np.errstate(divide="ignore"):
         df = np.minimum(1 + 0.5 / variances["sigma"], 1e15)
     return Distribution(

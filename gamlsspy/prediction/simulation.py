@@ -46,13 +46,13 @@ def simulate(
     cases = PredictionData(fitted, newdata, random, bd)
     check_draws(n_sim, count := len(cases.index))
     if not (uncertainty or cases.uncertain) or not count:
-        return pd.DataFrame((cases.distribution.rvs((n_sim, count), rng) / cases.exposure).T, cases.index)
+        return pd.DataFrame(cases.distribution.rvs((n_sim, count), rng).T, cases.index)
     generator = np.random.default_rng(rng.randint(2**31 - 1, size=4) if isinstance(rng, np.random.RandomState) else rng)
     found = [
         cases.distribution_at(etas, {}).rvs(rng=generator).reshape(-1, count)
         for etas in _predictors(cases, n_sim, uncertainty, generator)
     ]
-    return pd.DataFrame((np.concatenate(found) / cases.exposure).T, cases.index)
+    return pd.DataFrame(np.concatenate(found).T, cases.index)
 
 
 def _predictors(cases: PredictionData, n_sim: int, uncertainty: bool, rng: Any) -> Iterator[dict[str, Any]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..inference.covariances import checked_kind
 from ..inference.jobs import reason, run
 from ..model import FittedModel, RowChoice, Specification
 from ..model.training import frame_for
+from ..model.var_weights import with_var_weights
 from .candidates import is_censored_call
 from .outcomes import CELLS, FIGURES, PLACEHOLDER, Answer, Settings, SharedDesign
 
@@ -45,6 +47,8 @@ def fit_many(
     if left is not None:
         raise ValueError(f"fit_many takes a formula without a response, such as '~ {right.text}', and responses=.")
     spec = Specification.from_call(f"{PLACEHOLDER} ~ {right.text}", others, formulas, family, fixed)
+    spec, whole = with_var_weights(spec, whole, None if choice.var_weights is False else choice.var_weights)
+    choice = replace(choice, var_weights=False)
     data, outcomes, calls = _separate(whole, responses)
     names = list(outcomes.columns)
     frame = frame_for(spec, _with_placeholder(data, spec, bd, keep_models), scope, choice)

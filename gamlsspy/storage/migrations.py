@@ -173,6 +173,7 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
     """Give each entry that version 3 added the value that keeps the model as it was."""
     if old["groups"] and old["marginal"] is None:  # it began as version 1, whose only estimator of them was R's
         old["fit"]["method"] = "rs"
+    old["rows"]["posterior"] = None
     return old
 
 

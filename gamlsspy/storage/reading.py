@@ -33,6 +33,7 @@ from ..model import (
 )
 from ..model.asymmetry import Asymmetry
 from ..model.effects import own_shares
+from ..model.posterior import Posterior
 from ..model.span import Span
 from ..model.training import on_own_rows
 from ..terms import TERMS
@@ -179,7 +180,10 @@ def _data_facts(saved: dict[str, Any], predictors: dict[str, Predictor]) -> Data
         span = Span(ranges, {name: _shaped(r, len(predictors[name].to_natural), r.shape[1]) for name, r in relations})
     k, lean = len(predictors), saved["asymmetry"]
     asymmetry = lean and Asymmetry(_shaped(lean["root"], k, k), _shaped(lean["cubic"], k, k, k))
-    return DataFacts(**counts, rows=rows, fingerprint=(labelled, ordered, bool(whole)), span=span, asymmetry=asymmetry)
+    p, errors = sum(predictor.width for predictor in predictors.values()), saved["posterior"]
+    posterior = errors and Posterior(_shaped(errors["shift"], p), _shaped(errors["covariance"], p, p))
+    summaries: dict[str, Any] = {"span": span, "asymmetry": asymmetry, "posterior": posterior}
+    return DataFacts(**counts, rows=rows, fingerprint=(labelled, ordered, bool(whole)), **summaries)
 
 
 def _fit_facts(saved: dict[str, Any], parameters: dict[str, Any]) -> FitFacts:

@@ -74,6 +74,7 @@ ROWS = {
     "fingerprint": [int],
     "span": (SPAN, None),
     "asymmetry": ({"root": ndarray, "cubic": ndarray}, None),
+    "posterior": ({"shift": ndarray, "covariance": ndarray}, None),
 }
 FIT = {
     "method": str,

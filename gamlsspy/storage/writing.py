@@ -18,7 +18,8 @@ def write_model(fitted: FittedModel, remove_data: bool, levels: Any) -> dict[str
     kept = [keep or not remove_data for keep in _chosen_groups(fitted, levels)]
     hidden = {term for group, keep in zip(fitted.groups, kept) if not keep for term in group.terms}
     facts, rows = fitted.facts, fitted.data_facts.rows
-    summaries = {"span": vars(fitted.span), "asymmetry": fitted.asymmetry and vars(fitted.asymmetry)}
+    summaries: dict[str, Any] = {"span": vars(fitted.span), "asymmetry": fitted.asymmetry and vars(fitted.asymmetry)}
+    summaries["posterior"] = fitted.posterior and vars(fitted.posterior)
     return {
         "family": fitted.family.to_dict(),
         "fixed": fitted.spec.fixed,
