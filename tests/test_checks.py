@@ -131,3 +131,13 @@ def test_a_scale_that_is_known():
     assert_allclose(fit.resid, fit.resid_response / se)
     assert not fit.check().flagged["dispersion"]
     assert "sigma an intercept" in fit.update(data=data.assign(se=se / 1.5)).check().advice["dispersion"]
+
+
+def test_rates_are_checked_as_their_counts():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"t": (t := rng.integers(1, 6, 300)), "y": rng.poisson(t * rng.gamma(4, 0.25, 300))})
+    counts = gamlss("y ~ offset(log(t))", family="PO", data=data).check()
+    rates = gamlss("y / t ~ 1", family="PO", data=data, var_weights="t").check()
+    rows = ["dispersion", "zeros", "outliers"]
+    assert_allclose(rates.statistic[rows], counts.statistic[rows], rtol=0.05)
+    assert "'NBI'" in rates.advice["dispersion"] and "offset" in rates.advice["dispersion"]

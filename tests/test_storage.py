@@ -313,3 +313,9 @@ def test_a_missing_model_based_covariance_is_restored(sites, tmp_path):
     fit.save(path := tmp_path / "m.json", remove_data=False)
     loaded = load(rewritten(path, lambda model: model | {"covariance": model["covariance"] | {"model_based": None}}))
     assert_allclose(*(each.fitted_model.covariance_choice.model_based for each in (loaded, fit)), atol=1e-9)
+
+
+def test_a_model_names_the_release_that_fitted_it():
+    load(SAVED / "version-1.json").save(file := io.StringIO())
+    assert "gamlsspy 0.1.0," in load(io.StringIO(file.getvalue())).describe()
+    assert "gamlsspy 0.3.0 or earlier" in load(SAVED / "version-2-mixed.json").describe()

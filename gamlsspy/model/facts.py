@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..fitting import Control
+from ..version import __version__
 from .asymmetry import Asymmetry
 from .posterior import Posterior
 from .rows import RowChoice
@@ -57,7 +58,7 @@ class FitFacts:
     """How the fit went.
 
     `warnings` pairs a class name with its message. `penalties` goes by parameter and label. `dispersions` has, for
-    each parameter, the factor by which its covariance was scaled.
+    each parameter, the factor by which its covariance was scaled. `release` is that of gamlsspy which made the fit.
     """
 
     control: Control
@@ -70,6 +71,7 @@ class FitFacts:
     deviance_path: tuple[float, ...]
     penalties: dict[str, dict[str, PenaltyFit]]
     dispersions: dict[str, float]
+    release: str = __version__
 
 
 @dataclass(frozen=True)

@@ -208,7 +208,8 @@ def check_support(observations: Observations, family: Family, label: str, index:
         if bd is not None:
             raise ValueError(
                 f"{family.name} needs 0 and 1, two levels, or cbind(successes, failures) of whole numbers that "
-                f"are not negative, but {where}, out of {bd[row]:g}. For proportions try BE or BEINF."
+                f"are not negative, but {where}, out of {bd[row]:g}. Give a proportion its trials as "
+                "weights=; for one that counts nothing, try BE or BEINF."
             )
         others = [] if observations.is_censored[row] else families.accepting(y, like=family)
         allowed = f"{family.base.support}, or an inflated value" if isinstance(family, Inflated) else family.support

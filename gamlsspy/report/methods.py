@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..families.means import MeanOf
 from ..model import FittedModel
-from ..version import __version__
 
 _GAMLSS = (
     "Rigby, R. A. and Stasinopoulos, D. M. (2005). Generalized additive models for location, scale and shape (with "
@@ -34,7 +34,7 @@ _ERRORS = {
 
 def describe(fitted: FittedModel) -> str:
     """See `GAMLSSResults.describe`."""
-    family, software = fitted.family, f"gamlsspy {__version__}"
+    family, software = fitted.family, f"gamlsspy {fitted.facts.release}"
     labels = [smooth.label for predictor in fitted.predictors.values() for smooth in predictor.smooths]
     smooths = [entry for starts, entry in _SMOOTHS.items() if any(label.startswith(starts) for label in labels)]
     distribution = f"{family.description} ({family.name})" if family.description else family.name
@@ -50,7 +50,7 @@ def describe(fitted: FittedModel) -> str:
     else:
         sentences.append(f"The model was taken as published, and evaluated with {software}.")
     references = [_GAMLSS, *(reference for _, reference in smooths)]
-    references.append(f"The gamlsspy developers. gamlsspy: GAMLSS for Python, version {__version__}.")
+    references.append(f"The gamlsspy developers. gamlsspy: GAMLSS for Python, version {fitted.facts.release}.")
     return "\n".join([" ".join(sentences), "", "References", *references])
 
 
@@ -80,13 +80,13 @@ def _parameter(fitted: FittedModel, name: str) -> str:
 
 def _fitting(fitted: FittedModel, software: str) -> list[str]:
     facts, kind = fitted.facts, fitted.covariance_choice.kind
-    method = "maximum penalised likelihood" if any(facts.penalties.values()) else "maximum likelihood"
+    method = "by maximum penalised likelihood" if any(facts.penalties.values()) else "by maximum likelihood"
     if facts.control.method == "rs":
-        method += ", by the RS algorithm"
+        method += ", using the RS algorithm"
     elif fitted.marginal and fitted.marginal.method:
-        method = f"marginal likelihood, with the random effects integrated out ({fitted.marginal.method})"
+        method = f"integrating the random effects out ({fitted.marginal.method})"
     sentences = [
-        f"The model was fitted in Python with {software}, by {method}.",
+        f"The model was fitted in Python with {software}, {method}.",
         f"Standard errors were {_ERRORS.get(kind, f'from the {kind} sandwich estimator')}.",
     ]
     if any(name == "WeakDataWarning" for name, _ in facts.warnings):
@@ -97,10 +97,9 @@ def _fitting(fitted: FittedModel, software: str) -> list[str]:
 def _data(fitted: FittedModel) -> list[str]:
     facts, text = fitted.data_facts, f"The analysis used {fitted.nobs:,} observations"
     if facts.rows.weights is not None:
-        kind = (
-            "sampling" if facts.sampling else "variance" if facts.rows.weight_keyword == "var_weights" else "frequency"
-        )
-        text += f", with {kind} weights"
+        text += f", with {'sampling' if facts.sampling else 'frequency'} weights"
+    if isinstance(fitted.family, MeanOf):
+        text += f", each a mean with the variance weight {fitted.family.column}"
     if facts.n_dropped:
         text += f", after dropping {facts.n_dropped:,} row{'s' * (facts.n_dropped > 1)} with missing values"
     censored = ["Censored responses contributed the probability of their intervals."]

@@ -64,7 +64,7 @@ def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
             "span": None,
             "asymmetry": None,
         },
-        "fit": {key: fit[key] for key in _FIT_KEYS} | {"restrain": True},
+        "fit": {key: fit[key] for key in _FIT_KEYS} | {"restrain": True, "release": "0.1.0"},
         "data": old["data"] and old["data"] | {"frame": _frame(old["data"]["frame"]), "clusters": None},
     }
 
@@ -173,6 +173,7 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
     """Give each entry that version 3 added the value that keeps the model as it was."""
     if old["groups"] and old["marginal"] is None:  # it began as version 1, whose only estimator of them was R's
         old["fit"]["method"] = "rs"
+    old["fit"].setdefault("release", "0.3.0 or earlier")
     old["rows"]["posterior"] = None
     return old
 

@@ -196,7 +196,7 @@ def _fit_facts(saved: dict[str, Any], parameters: dict[str, Any]) -> FitFacts:
             for name, part in parameters.items()
         },
         dispersions={name: part["dispersion"] for name, part in parameters.items()},
-        **{key: saved[key] for key in ("global_deviance", "df_fit", "converged", "n_cycles", "n_newton")},
+        **{key: saved[key] for key in ("global_deviance", "df_fit", "converged", "n_cycles", "n_newton", "release")},
     )
 
 

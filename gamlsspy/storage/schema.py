@@ -87,6 +87,7 @@ FIT = {
     "warnings": [[str]],
     "n_cycles": int,
     "n_newton": int,
+    "release": str,
     "deviance_path": [NUMBER],
 }
 MARGINAL = {"deviance": NUMBER, "df": NUMBER, "method": str, "covariance_slopes": ndarray}

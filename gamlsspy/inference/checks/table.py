@@ -11,6 +11,8 @@ from scipy import special
 from statsmodels.stats.multitest import multipletests
 
 from ...diagnostics.residuals import z_statistics
+from ...families import FAMILIES, Family
+from ...families.means import is_rate
 from ...formula import quote
 from ...model import FittedModel
 from ...prediction.censored import quantile_residuals
@@ -24,6 +26,11 @@ from .serial import lag_one_test
 _LEAST = 20
 #: Concurvity is flagged above this share. There the smooths have doubled the variance of a term's estimate.
 CONCURVITY = 0.5
+#: A residual of exactly zero, as rounded data can give, counts as this large: the least of about a thousand.
+_LEAST_SIZE = 1e-3
+#: For the families that have no scale, those to try if the response varies more, and less.
+_WIDER = {"PO": "NBI", "BI": "BB", "EXP": "GA", "GEOM": "NBI", "ZIP": "ZINBI", "ZAP": "ZANBI", "ZIBI": "ZIBB"}
+_NARROWER = {"PO": "CMP", "BI": "DBI", "EXP": "GA", "GEOM": "NBI"}
 
 
 class Check(NamedTuple):
@@ -108,38 +115,47 @@ def _linearity(sample: Sample) -> Check:
 
 def _dispersion_and_zeros(sample: Sample) -> tuple[Check, Check]:
     """A family with a scale is asked if it follows the covariates, and one without if its variance is right."""
-    fitted, family, observations = sample.fitted, sample.fitted.family, sample.cases.observations
-    if family.categories or (family.binomial and observations.row_data["bd"].max() == 1):
+    family, observations = sample.fitted.family, sample.cases.observations
+    if family.categories or (family.binomial and observations.row_data["bd"].max() == 1) or not sample.estimated:
         return Check(), Check()  # the probabilities of categories leave no variance to be wrong
-    scale, is_count = _with_role(sample, "scale"), family.kind == "discrete"
-    has_zeros = (family.support.contains(0.0) if is_count else 0 in family.atoms) and not observations.censoring
-    tests = ScoreTests(sample) if sample.estimated and (has_zeros or not scale) else None
-    dispersion = zeros = Check()
-    if scale:
-        sizes = -special.ndtri_exp(np.log(2) + special.log_ndtr(-np.abs(sample.z).clip(1e-10)))  # normal again
-        statistic, p, covariate = along_covariates(sample, sizes, scale, has_detail=False)
-        if covariate:
-            dispersion = Check(
-                statistic, p, f"The spread changes along {covariate}. {_adding(fitted, scale, covariate)}"
-            )
-    elif tests:
-        z, p = tests.dispersion()
-        wider, narrower = ("BB", "DBI") if family.binomial else ("NBI", "DPO") if is_count else ("GA", "GA")
-        wider = {"ZIP": "ZINBI", "ZIP2": "ZINBI", "ZAP": "ZANBI", "ZIBI": "ZIBB", "ZABI": "ZABB"}.get(
-            family.name, wider
-        )
-        step = f"Try update(family={wider if z > 0 else narrower!r})"
-        if held := [p.name for p in family.parameters if p.role == "scale"]:
-            step = f"Give {held[0]} an intercept to estimate, with update()"
-        advice = f"The response varies {'more' if z > 0 else 'less'} than {family.name} allows. {step}."
-        dispersion = Check(z, p, advice)
-    if tests and has_zeros:
-        ratio, p = tests.zeros()
-        prefix = "ZI" if ratio > 1 else "ZA"
-        other = {"PO": "P", "NBI": "NBI", "NBII": "NBI", "PIG": "PIG", "BI": "BI", "BB": "BB"}.get(family.name)
-        step = f"Try update(family={prefix + other!r})" if other else "Try choose_family()"
-        zeros = Check(ratio, p, f"There are {ratio:.3g} times as many zeros as expected. {step}; see plot_rootogram().")
-    return dispersion, zeros
+    scale, can_be_zero = _with_role(sample, "scale"), family.kind == "discrete" and family.support.contains(0.0)
+    has_zeros = (can_be_zero or 0 in family.atoms) and not observations.censoring
+    if scale and not has_zeros:
+        return _spread(sample, scale), Check()
+    tests = ScoreTests(sample)
+    return _spread(sample, scale) if scale else _overdispersion(tests), _zeros(tests) if has_zeros else Check()
+
+
+def _spread(sample: Sample, scale: str) -> Check:
+    """The sizes of the residuals, made normal again, along each covariate."""
+    sizes = -special.ndtri_exp(np.log(2) + special.log_ndtr(-np.abs(sample.z).clip(_LEAST_SIZE)))
+    statistic, p, covariate = along_covariates(sample, sizes, scale, has_detail=False)
+    if not covariate:
+        return Check()
+    return Check(statistic, p, f"The spread changes along {covariate}. {_adding(sample.fitted, scale, covariate)}")
+
+
+def _trying(family: Family, other: str | None) -> str:
+    if other is None:
+        return "Try choose_family()"
+    if is_rate(family):
+        return f"Model the counts, with an offset and family={other!r}"
+    return f"Try update(family={other!r})"
+
+
+def _overdispersion(tests: ScoreTests) -> Check:
+    family, (z, p) = tests.sample.fitted.family, tests.dispersion()
+    step = _trying(family, (_WIDER if z > 0 else _NARROWER).get(family.name))
+    if held := [parameter.name for parameter in family.parameters if parameter.role == "scale"]:
+        step = f"Give {held[0]} an intercept to estimate, with update()"
+    return Check(z, p, f"The response varies {'more' if z > 0 else 'less'} than {family.name} allows. {step}.")
+
+
+def _zeros(tests: ScoreTests) -> Check:
+    family, (ratio, p) = tests.sample.fitted.family, tests.zeros()
+    other = f"{'ZI' if ratio > 1 else 'ZA'}{'P' if family.name == 'PO' else family.name}"
+    step = _trying(family, other if other in FAMILIES else None)
+    return Check(ratio, p, f"There are {ratio:.3g} times as many zeros as expected. {step}; see plot_rootogram().")
 
 
 def _normality(values: np.ndarray) -> tuple[float, float, str]:
