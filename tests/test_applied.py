@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from gamlsspy import families, fit_many, from_coefficients, gamlss
+from gamlsspy import ExtrapolationWarning, families, fit_many, from_coefficients, from_table, gamlss
 from gamlsspy.families import Distribution, IntegratedDistribution
 
 
@@ -104,4 +104,25 @@ def test_many_outcomes_are_harmonised_and_scored():
     within = regions - means.loc[scans.site].to_numpy()
     assert_allclose(fits.harmonise(scans, "site", regions), within + means.mean(), atol=1e-6)
     assert_allclose(fits.evaluate()["rmse"], within.std(ddof=0))
-    assert fits.evaluate(scans, regions[["left"]])["n"].to_dict() == {"left": 59}
+    assert fits.evaluate(scans, regions.assign(right=np.nan))["n"].to_dict() == {"left": 59, "right": 0}
+
+
+def test_sd_lines_and_letters_that_do_not_depend_on_what_is_printed():
+    y, one = families.BCCG().ppf(np.arange(0.5, 400) / 400, mu=10, sigma=0.3, nu=1), {"x": 0}
+    fit = gamlss("y ~ 1", family="BCCG", data={"y": y})
+    lines = fit.centiles(one, sd=[-3, -2.5])
+    assert_allclose(fit.zscores({"y": lines.iloc[0].to_numpy()}), lines.columns)
+    tables = [fit.lms_table(one, **lines) for lines in ({"cent": [50]}, {"cent": [1, 99.9]}, {"sd": [-2, 0, 1.5]})]
+    assert all(table[["L", "M", "S"]].equals(tables[0][["L", "M", "S"]]) for table in tables)
+    who = from_table({"x": [0, 1], "L": [-1] * 2, "M": [9] * 2, "S": [0.1] * 2}, "y", "x", who=True)
+    row = who.lms_table(one, sd=[-2, 0, 4]).iloc[0]
+    assert_allclose(row[["L", "M", "S", "SD2neg", "SD0", "SD4"]], [-1, 9, 0.1, 9 / 1.2, 9, 18 / 0.7 - 9 / 0.8])
+    with pytest.raises(ValueError, match="cent or sd"):
+        fit.centiles(one, [50], sd=[0])
+
+
+def test_extrapolation_is_reported_in_the_columns_own_units():
+    age = np.linspace(4, 25, 50)
+    fit = gamlss("y ~ pb(age^0.5, df=1)", data={"age": age, "y": np.sin(age)})
+    with pytest.warns(ExtrapolationWarning, match="range of age, 4 to 25"):
+        fit.predict({"age": 30})

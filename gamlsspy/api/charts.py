@@ -13,6 +13,8 @@ from ..prediction.charts import centiles, lms
 from ..prediction.charts.centiles import CENTILES
 from .base import ResultsBase
 
+_TABLED = (3, 50, 97)
+
 
 class ChartMethods(ResultsBase):
     @property
@@ -25,14 +27,17 @@ class ChartMethods(ResultsBase):
         newdata: Any = None,
         cent: Any = CENTILES,
         *,
+        sd: Any = None,
         random: bool | str = True,
         bd: Any = None,
         uncertainty: bool = False,
     ) -> pd.DataFrame:
         """The fitted centiles of each row, one column for each percentage in `cent`.
 
+        In its place, `sd` lists z-scores, such as ``[-2, 0, 2]``, for a chart's SD lines.
         With `uncertainty`, they allow for the estimation of the model; see `get_distribution`.
         """
+        cent = centiles.choose_lines(cent, CENTILES, sd)
         return centiles.centiles(self.fitted_model, newdata, cent, random=random, bd=bd, uncertainty=uncertainty)
 
     def centile_bands(
@@ -108,16 +113,17 @@ class ChartMethods(ResultsBase):
         return centiles.zscores(self.fitted_model, newdata, random=random, rng=rng, ties=ties, uncertainty=uncertainty)
 
     def lms_table(
-        self, newdata: Any = None, cent: Sequence[float] = (3, 50, 97), *, random: bool | str = True
+        self, newdata: Any = None, cent: Sequence[float] = _TABLED, *, sd: Any = None, random: bool | str = True
     ) -> pd.DataFrame:
         """The covariates, L (nu), M (mu), S (sigma), any T (tau) and centiles such as P50, ready for ``to_csv``.
 
         It is for the Box-Cox families. By default the rows are 101 even steps of the model's one covariate.
+        With `sd`, such as ``[-2, 0, 2]``, it has the columns SD2neg, SD0 and SD2 in place of centiles.
 
         The letters give the centiles by Cole's formula, ``M (1 + L S z)^(1 / L)``. Where the family's truncation or
         a random effect matters, they are adjusted until they do, and the table is refused if none will.
         """
-        return lms.lms_table(self.fitted_model, newdata, cent, random=random)
+        return lms.lms_table(self.fitted_model, newdata, centiles.choose_lines(cent, _TABLED, sd), random=random)
 
     def residual_summary(self, newdata: Any = None, *, rng: Any = None) -> pd.Series:
         """Mean, variance, skewness, kurtosis and Filliben correlation of the residuals: ideally 0, 1, 0, 3 and 1."""

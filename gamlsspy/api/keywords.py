@@ -65,6 +65,7 @@ _OURS = {
 _ADVICE = {
     "control i_control": "Give its settings as keywords: n_cyc=, c_crit= and trace=.",
     "offset": "Write it in the formula, as offset(x).",
+    "xi0_formula xi1_formula": 'Give formulas={"xi0": "~ x"}, with family=families.inflated(...).',
     "exposure": "Write it in the formula, as offset(log(x)).",
     "groups re_formula vc_formula random": "Write random effects in the formula, as (1 + x | g).",
     "ziformula zi_formula zi hu zoi exog_infl inflation": (

@@ -92,7 +92,7 @@ class ManyFits(Mapping[Any, GAMLSSResults]):
         Returns
         -------
         DataFrame
-            One row an outcome, and one column a score.
+            One row an outcome, and one column a score. An outcome with no values has NaN, and an ``n`` of 0.
 
         Examples
         --------
@@ -102,13 +102,18 @@ class ManyFits(Mapping[Any, GAMLSSResults]):
         >>> fits.evaluate()["rmse"].round(2).tolist()
         [1.87, 3.74]
         """
-        found = {name: self[name].evaluate(data, **options) for name, data in self._with_outcomes(newdata, responses)}
-        return self._side_by_side(found).T.rename_axis("outcome")
+        found = {}
+        for name, data in self._with_outcomes(newdata, responses):
+            is_empty = data is not None and data[list(self[name].fitted_model.response.variables)].isna().all(axis=None)
+            found[name] = pd.Series({"n": 0.0}) if is_empty else self[name].evaluate(data, **options)
+        return pd.DataFrame(list(found.values()), pd.Index(list(found), name="outcome", tupleize_cols=False))
 
     def centiles(self, newdata: Any = None, cent: Any = CENTILES, **options: Any) -> pd.DataFrame:
         """Each outcome's centiles, in columns labelled by outcome and centile; see `GAMLSSResults.centiles`."""
         found = {name: fit.centiles(newdata, cent, **options) for name, fit in self.items()}
-        return self._side_by_side(found).rename_axis(columns=["outcome", "centile"])
+        return self._side_by_side(found).rename_axis(
+            columns=["outcome", "centile" if options.get("sd") is None else "sd"]
+        )
 
     def predict(self, newdata: Any = None, which: str | None = None, **options: Any) -> pd.DataFrame:
         """Each outcome's predictions, one column an outcome; see `GAMLSSResults.predict`."""

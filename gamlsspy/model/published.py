@@ -156,7 +156,8 @@ def _with_effects(model: FittedModel, random_sd: Any) -> FittedModel:
     sds = {(name, group): sd for name, own in random_sd.items() for group, sd in own.items()}
     for name, group in sds.keys() - terms.keys():
         check_parameter(model.family, name)
-        raise ValueError(f"random_sd names {group!r}, but the formula for {name} has no random({group}).")
+        known = ", ".join(own for parameter, own in terms if parameter == name) or "none"
+        raise ValueError(f"random_sd names {group!r}, but {name} has no random({group}); its groups are {known}.")
     penalties, groups, width = model.facts.penalties, [], len(model.coefs)
     for (name, group), label in terms.items():
         if not (isinstance(sd := sds.get((name, group)), Real) and 0 < float(sd) < np.inf):

@@ -1,4 +1,4 @@
-"""Clipped and inflated families, and the families of applied fields, against independent values."""
+"""Clipped and inflated families, against independent values."""
 
 import io
 import json
@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import integrate, optimize, special, stats
+from scipy import optimize, special, stats
 
 from gamlsspy import choose_family, families, gamlss, load
 from gamlsspy.families import Distribution, clipped, inflated, mixture, truncated
@@ -120,36 +120,3 @@ def test_a_wrapped_mixture_is_still_fitted_as_a_mixture():
     fit = gamlss("y ~ 1", family=clipped(mixture("NO", "NO"), low=0), data=data)
     assert_allclose(fit.predict_all().iloc[0], [0.5, 1, 6, 1, 0.5], atol=0.25)
     assert (fit.membership()[1][data["y"] == 0] > 0.999).all()
-
-
-@given(st.floats(-3, 6), st.floats(-3, 4))
-def test_cmp_is_conway_and_maxwells_series_with_the_stated_mean(log_mu, log_sigma):
-    mu, sigma, y = np.exp(log_mu), np.exp(log_sigma), np.arange(6000)
-
-    def log_p(log_lambda):
-        return special.log_softmax(y * log_lambda - special.gammaln(y + 1) / sigma)
-
-    expected = log_p(optimize.brentq(lambda t: np.exp(log_p(t)) @ y - mu, -10, 200, xtol=1e-14))
-    some = np.unique(np.round(mu * np.array([0, 0.8, 1, 1.5]))).astype(int)
-    assert_allclose(families.CMP().logpdf(some, mu=mu, sigma=sigma), expected[some], rtol=1e-9, atol=1e-9)
-
-
-def test_ordbeta_and_glo_follow_their_definitions():
-    dist, eta = Distribution("ORDBETA", {"mu": 0.4, "sigma": 6, "nu": -2, "tau": 3.5}), special.logit(0.4)
-    zero, one = 1 - special.expit(eta + 2), special.expit(eta - 1.5)
-    assert_allclose(dist.pdf([0, 1, 0.3]), [zero, one, (1 - zero - one) * stats.beta(2.4, 3.6).pdf(0.3)])
-    for k in (-0.3, 0.3):
-
-        def hosking(p, k=k):
-            return 5 + 2 * (1 - ((1 - p) / p) ** k) / k
-
-        dist = Distribution("GLO", {"mu": 5, "sigma": 2, "nu": -k})
-        assert dist.ppf(0.99) == pytest.approx(hosking(0.99))
-        assert dist.var() == pytest.approx(integrate.quad(lambda p: hosking(p) ** 2, 0, 1)[0] - dist.mean() ** 2)
-
-
-@given(st.floats(-1.9, 1.9).filter(lambda skew: abs(skew) > 0.01), st.floats(0.001, 0.999))
-def test_pe3_is_pearsons_type_three(skew, p):
-    ours, theirs = Distribution("PE3", {"mu": 5, "sigma": 2, "nu": skew}), stats.pearson3(skew, 5, 2)
-    y = theirs.ppf(p)
-    assert_allclose([ours.ppf(p), ours.cdf(y), ours.pdf(y)], [y, p, theirs.pdf(y)], rtol=1e-7, atol=1e-9)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ...families import Distribution
 from ...formula import ExtrapolationWarning, warn
@@ -25,10 +27,33 @@ CENTILES = (0.4, 2, 10, 25, 50, 75, 90, 98, 99.6)
 _CELLS = 200_000
 #: A z-score beyond this has a chance of 1e-23, so it is a mistake in the data far more often than a finding.
 _ABSURD = 10
+#: The probability under an SD line holds its z-score to seven digits up to here.
+_FURTHEST_LINE = 6
+
+
+@dataclass(frozen=True)
+class SDLines:
+    """Centiles that are named by their z-scores."""
+
+    scores: np.ndarray
+
+
+def choose_lines(cent: Any, default: Any, sd: Any) -> Any:
+    """What `read_centiles` takes, for a call that has both `cent` and `sd`."""
+    if sd is None:
+        return cent
+    if cent is not default:
+        raise ValueError("Give cent or sd, not both.")
+    scores = np.array(np.ravel(sd).tolist())
+    if not len(scores) or scores.dtype.kind not in "iuf" or not np.abs(scores).max() <= _FURTHEST_LINE:
+        raise ValueError(f"sd must hold z-scores within {_FURTHEST_LINE} of 0, such as [-2, 0, 2], not {sd!r}.")
+    return SDLines(scores)
 
 
 def read_centiles(cent: Any) -> tuple[pd.Index, np.ndarray]:
-    """The labels of some percentages, and their probabilities as a column."""
+    """The labels of some percentages or `SDLines`, and their probabilities as a column."""
+    if isinstance(cent, SDLines):
+        return pd.Index(cent.scores, name="sd"), special.ndtr(cent.scores)[:, None]
     values = np.array(np.ravel(cent).tolist())
     if not len(values) or values.dtype.kind not in "iuf" or not 0 < values.min() <= values.max() < 100:
         raise ValueError(f"cent must hold percentages between 0 and 100, such as [3, 50, 97], not {cent!r}.")
