@@ -94,6 +94,12 @@ def test_lift_and_gini_are_those_of_the_rows_in_order():
     lowest = cars[band == 0].sum()
     assert_allclose(table.iloc[0], [cars.years.sum() / 20, np.exp(fit.params.iloc[0]), lowest.claims / lowest.years])
     assert_allclose(fit.lift(cars[::-1], "years", bins=20), table)
+    rates = gamlss("I(claims / years) ~ band", family="PO", data=cars, var_weights="years")
+    assert_allclose(rates.lift(bins=20), table, rtol=1e-4)
+    layers = [
+        own.get_distribution(cars[:3]).layer_mean(low) for own, low in ((fit, 1.5), (rates, 1.5 / cars.years[:3]))
+    ]
+    assert_allclose(layers[0], layers[1] * cars.years[:3], rtol=1e-4)
     assert f"{table.attrs['gini']:.3f}" in fit.plot_lift(cars, "years").axes[0].get_title()
 
 

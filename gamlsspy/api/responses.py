@@ -176,7 +176,8 @@ class ResponseMethods(ResultsBase):
         bins : int
             The number of bins. Each has the same exposure, so rows with equal predictions may be shared between two.
         weights : column name or array, optional
-            As in `evaluate`. Where the response is a rate already, give its exposure here.
+            As in `evaluate`. Where the response is a rate already, give its exposure here. The model's `var_weights`
+            serve so by default.
         random : True, "marginal" or False
             As in `predict`.
 

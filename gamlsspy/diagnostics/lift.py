@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..families.means import SIZE
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
 
@@ -24,9 +25,10 @@ def lift(cases: PredictionData, exposure: Any, bins: int, weights: Any) -> pd.Da
     size = cases.column(1.0 if exposure is None else cases.variable(exposure).to_numpy(float, na_value=np.nan))
     if (size <= 0).any() or np.isinf(size).any():
         raise ValueError("exposure must be positive and finite.")
-    weights = cases.scoring_weights(weights)
+    # A response that is the mean of several counts that many times, unless the caller has said how.
+    times, weights = cases.row_data.get(SIZE, 1.0) if weights is None else 1.0, cases.scoring_weights(weights)
     rows = np.array([size, expected_value(cases.distribution), cases.observations.y])
-    rows = rows * (1.0 if weights is None else weights)
+    rows = rows * times * (1.0 if weights is None else weights)
     rows = rows[:, ~np.isnan(rows).any(axis=0) & (rows[0] > 0)]
     if not np.isfinite(rows).all() or not rows[2].sum() > 0 or (rows[1] < 0).any():
         raise ValueError("A lift table needs finite fitted means that are not negative, and a positive total response.")
