@@ -257,3 +257,11 @@ def test_columns_of_any_type(visits):
 def test_a_file_may_hold_a_truncation_that_is_now_refused():
     family = families.Truncated(families.PO(), 0.0, 9.0)
     assert reloaded(gamlss("y ~ 1", family=family, data={"y": [0, 1, 4]})).family.name == family.name
+
+
+def test_an_unseen_cell_does_not_take_the_label_of_another():
+    fit = gamlss("y ~ interaction(a, b)", data={"a": [1, 1, 2, 2], "b": [1.5, 1.5, 2, 2], "y": [0, 1, 5, 6]})
+    assert fit.coef().index[1] == "interaction(a, b)[T.2.2]"
+    assert_allclose(reloaded(fit).predict({"a": [1, 2, np.nan], "b": [1.5, 2, 2]}), [0.5, 5.5, np.nan])
+    with pytest.raises(ValueError, match="unseen level"):
+        reloaded(fit).predict({"a": 1.1, "b": 5})

@@ -32,7 +32,7 @@ from .values import (
 
 _MAX_LABEL = 1_000
 _MAX_PARTS = 20
-_BRACKETS = " brackets"
+_PATTERNS = " patterns"
 _TEXT_CHANGES: dict[str, Callable[[str], str]] = {
     "as.character": str,
     "tolower": str.lower,
@@ -167,11 +167,18 @@ def interaction(call: Call, *values: Any, drop: Any = True, sep: Any = ".", lex_
         raise ValueError("it needs at least one column")
     parts, step = [as_factor(value) for value in values], 1 if flag(lex_order, "lex.order") else -1
     factor = joined(parts, sep, step)
-    # Cells such as (1, 1.5) and (1.1, 5) would share a label. If any do, it shows where each part ends: [1].[1.5].
-    if call.learning and len(set(factor.levels)) < len(factor.levels):
-        call.learn(lambda: True, _BRACKETS)
-    if call.node.text + _BRACKETS in call.context.recipe.state:
-        factor = joined([replace(p, levels=[f"[{level_text(level)}]" for level in p.levels]) for p in parts], sep, step)
+    # Cells such as (1, 1.5) and (1.1, 5) would share a label. They differ in their pattern: how many separators each
+    # part holds. Unless training showed a pattern to be safe, the label shows where each part ends: [1].[1.5].
+    counts = [[level_text(level).count(sep) for level in part.levels] for part in parts]
+    is_learned = call.node.text + _PATTERNS in call.context.recipe.state
+    if is_learned or (call.learning and any(map(any, counts))):
+        cells, rows = np.unique(factor.codes, return_index=True)
+        patterns = [[own[part.codes[row]] for own, part in zip(counts, parts)] for row in rows[cells >= 0]]
+        is_clash = len(set(factor.levels)) < len(factor.levels)
+        safe = call.learn(lambda: [] if is_clash else np.unique(patterns, axis=0).tolist(), _PATTERNS)
+        marked = joined([replace(p, levels=[f"[{level_text(level)}]" for level in p.levels]) for p in parts], sep, step)
+        labels = zip(factor.levels, marked.levels, patterns)
+        factor = Factor(factor.codes, [plain if pattern in safe else other for plain, other, pattern in labels])
     if len(set(factor.levels)) < len(factor.levels):
         raise ValueError("two of its cells would share a label; choose another sep")
     return factor
