@@ -102,7 +102,7 @@ class _Rows:
         """That of one observation, summed over the predictors' designs."""
         solved = (np.linalg.pinv((x * self.weights) @ x.T, hermitian=True) @ x * x for _, x in self.designs)
         own = self.weights if self.observations.sampling else 1.0
-        return float((sum(part.sum(axis=0) for part in solved) * own).max())
+        return float(np.max(sum(part.sum(axis=0) for part in solved) * own))
 
     def _derivatives(self, moves: np.ndarray, curvature: Curvature = "none") -> np.ndarray:
         etas = self.centre.copy()
