@@ -124,7 +124,7 @@ def test_effects_are_on_the_population_of_levels():
     lift = np.exp(results.get_smooth().sd ** 2 / 2)
     assert results.marginal_effects().estimate.item() == pytest.approx(at_zero * lift, rel=2e-3)
     own = results.marginal_means("g", "mu", {"g": [3, 4], "x": 1}, random=True)
-    assert_allclose(own.std_error, results.get_prediction({"g": [3, 4], "x": 1}).se, rtol=1e-5)
+    assert_allclose(own.std_error, results.get_prediction({"g": [3, 4], "x": 1}, "mu").se, rtol=1e-5)
     with pytest.raises(ValueError, match="random=True"):
         results.marginal_means("g")
 

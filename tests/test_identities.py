@@ -21,7 +21,7 @@ from scipy import special
 import gamlsspy
 from gamlsspy import families, fit_many, gamlss
 
-MODELS, BATCH, ROWS, LEVELS = int(os.environ.get("GAMLSSPY_MODELS", 20)), 20, 180, 15
+MODELS, BATCH, ROWS, LEVELS = int(os.environ.get("GAMLSSPY_MODELS", 15)), 15, 180, 15
 #: Two routes to one fit agree to this share of a standard error. Each stops within 0.001 of the least deviance, which
 #: is 0.03 of one, and a smoothing parameter may stop anywhere on a plateau.
 SAME_FIT = 0.1

@@ -96,6 +96,14 @@ def test_the_weights_stay_through_refits_and_files(cells, tmp_path):
     assert_allclose(loaded.zscores(cells, uncertainty=True), inverse.zscores(cells, uncertainty=True))
 
 
+def test_figures_of_rates_are_on_their_scale(cells):
+    fit = gamlss("rate ~ x", family="PO", data=cells, var_weights="w")
+    x, density = max((line.get_data() for line in fit.plot_histogram().axes[0].lines), key=lambda line: len(line[0]))
+    assert np.trapezoid(density, x) == pytest.approx(1, abs=0.07)
+    assert fit.plot_centiles().axes[0].get_ylim()[1] < 1  # one observation's highest centile would be a count of 2
+    assert fit.plot_contributions().axes
+
+
 def test_a_weight_of_zero_removes_its_row(cells):
     empty = cells.assign(w=cells.w.where(cells.index > 9, 0), rate=cells.rate.where(cells.index > 4))
     fits = [gamlss("rate ~ x", family="PO", data=data, var_weights="w") for data in (empty, cells[10:])]

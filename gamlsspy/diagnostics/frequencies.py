@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..families.means import Rates
 from ..prediction.seen import Seen
 
 #: The most bins by default, and on request.
@@ -114,6 +115,8 @@ def average_density(seen: Seen, points: np.ndarray) -> np.ndarray:
     """The fitted density of the response at some points, averaged over the rows."""
     seen = seen.thinned(_DENSITY_ROWS).unmixed(4 * _UNMIXED_ROWS)  # a density shows ripples sooner than a bin
     density = seen.distribution.pdf(points[:, None])
+    if isinstance(seen.distribution, Rates):  # a count's probability is spread over the step between two rates
+        density = density * seen.distribution.exposure
     if seen.entry is not None:
         density = density * (points[:, None] > seen.entry) / seen.distribution.sf(seen.entry)
     return np.average(density, axis=1, weights=seen.counts)

@@ -32,7 +32,8 @@ def class_values(population: Population, name: str) -> list[Any]:
     rows = population.fitted.rows
     column = grid.as_quantity((population if rows is None else rows).data[name]).dropna()
     if column.nunique() < 2 and name in population.fitted.span.ranges:
-        column = pd.Series(np.linspace(*population.fitted.span.ranges[name], _POINTS + 1))
+        low, high = population.fitted.span.ranges[name]
+        column = pd.Series(np.linspace(low, high, _POINTS + 1))
     ordered = column.sort_values()
     points = grid.distinct(pd.concat([_spaced(ordered), _spaced(ordered.drop_duplicates())]))
     x, others = grid.as_numbers(points), population.data.take(np.linspace(0, len(population.data) - 1, _ROWS).round())

@@ -30,11 +30,11 @@ from .asymmetry import is_pure
 _AMPLE, _MOST_ENTRIES = 1000, 10_000_000
 #: Differences of the scores span this many standard errors; many more across a cusp, where the scores are rough.
 _STEP, _CUSP_STEP = 0.05, 1.0
-#: The search ends on a step of this many standard errors. It gains a digit in a round or two, unless the residual
-#: degrees of freedom are under about four.
-_SETTLED, _ROUNDS = 1e-4, 40
-#: A step that leaves the valid parameters is halved at most this often.
-_HALVINGS = 4
+#: The search ends on a step that moves a typical row's distribution by this many of its sds. It gains a digit in a
+#: round or two, unless the residual degrees of freedom are under about four.
+_SETTLED, _ROUNDS = 2e-5, 40
+#: Steps are halved whenever one leads no nearer to the solution, down to this share of Newton's.
+_LEAST_SHARE = 0.05
 #: However few the rows, this share of the information is left.
 _LEAST_INFORMATION = 0.02
 #: The most that the sd of a predictor without units is taken to be: for a location, and for anything else. A larger
@@ -170,7 +170,7 @@ def find_posterior(
     if observations.nobs > _AMPLE * size or len(observations) * size > _MOST_ENTRIES:
         return None if narrowed is covariance else Posterior(np.zeros(size), narrowed)
     rows, root = _Rows(likelihood, coefs, columns), symmetric_root(narrowed)
-    scores, information = rows.at(shift := np.zeros(size))
+    scores, information = rows.at(np.zeros(size))
     # The penalties' gradient balances the fit's own, and their curvature is what its covariance holds besides the
     # information. A scale's level has no penalty: any gradient there is an adjustment that the fit has already made.
     pull, ridge = rows.gradient(scores), np.zeros(size)
@@ -186,21 +186,26 @@ def find_posterior(
     # Averaging costs the information no more than the share that the coefficients take of any one observation, as in
     # least squares. Beyond that, a fall is an accident of the point, as where a row lies near the end of the support.
     least = max(1 - rows.greatest_leverage(), _LEAST_INFORMATION)
-    found, z, step, halvings = None, np.zeros(size), np.zeros(size), 0
-    for _ in range(_ROUNDS):
-        shift = root @ (z + step)
-        scores, information = rows.at(shift)
-        precision = penalty + root.T @ information @ root
-        if not np.isfinite(precision).all():
-            if found is None or (halvings := halvings + 1) > _HALVINGS:
-                break
-            step /= 2
-            continue
-        values, vectors = np.linalg.eigh(precision)
-        z, inverse = z + step, vectors / np.maximum(values, least) @ vectors.T
+
+    def newton(z: np.ndarray) -> tuple[Posterior | None, np.ndarray, float]:
+        """The posterior with this mean, Newton's step from it, and that step's squared length in standard errors."""
+        scores, information = rows.at(shift := root @ z)
+        if not np.isfinite(information).all():
+            return None, z, np.inf
+        values, vectors = np.linalg.eigh(penalty + root.T @ information @ root)
+        inverse = vectors / np.maximum(values, least) @ vectors.T
         found = Posterior(shift, root @ inverse @ root.T)
         gradient = root.T @ (rows.gradient(rows.averaged_scores(shift, found.covariance, scores)) - pull) - penalty @ z
-        step = inverse @ gradient
-        if step @ gradient < _SETTLED**2:
+        return found, inverse @ gradient, gradient @ inverse @ gradient
+
+    if not np.isfinite(penalty).all():
+        return None
+    (found, step, length), share = newton(z := np.zeros(size)), 1.0
+    for _ in range(_ROUNDS):
+        if length < _SETTLED**2 * observations.nobs or share < _LEAST_SHARE:
             break
+        if (trial := newton(z + share * step))[2] < length:
+            z, (found, step, length) = z + share * step, trial
+        else:
+            share /= 2
     return found

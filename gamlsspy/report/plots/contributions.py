@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ...families.means import SIZE, one_observation
 from ...likelihood import Censoring, Observations
 from ...model import FittedModel
 from ...model.specification import main_parameter
@@ -24,10 +25,10 @@ def comparable_response(cases: PredictionData, which: str) -> np.ndarray | None:
 
     That holds where mu is the median, or moves the mean or the median one for one, or in proportion.
     """
-    family = cases.family
+    family = one_observation(cases.family)
     if which != "mu" or not cases.has_response or family.categories:
         return None
-    params = {name: np.nanmedian(values) for name, values in cases.distribution.params.items()}
+    params = {name: np.nanmedian(values) for name, values in cases.distribution.params.items() if name != SIZE}
     mu = params["mu"] * np.array([1.0, 0.8]) if params["mu"] else np.array([1.0, 0.8])
     with np.errstate(all="ignore"):
         for centre in (family.mean(**params | {"mu": mu}), family.ppf(0.5, **params | {"mu": mu})):
