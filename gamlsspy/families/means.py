@@ -117,6 +117,10 @@ class Rates(Distribution):
         """An observed rate may have been rounded, so it stands for the nearest count."""
         return np.rint(np.asarray(y, dtype=float) * self.exposure)
 
+    def _expect(self, function: Callable[[Array], Array], low: Array, high: Array) -> Array:
+        first = np.floor(self._count(low)) + 1.0
+        return self.counts.expect(lambda count: function(count / self.exposure), first, self._count(high))
+
     def take(self, rows: Any) -> "Rates":
         return Rates(self.family, self.counts.take(rows), self.exposure[rows])
 
