@@ -221,7 +221,7 @@ def test_identities(batch):
     @given(models())
     def check(model):
         fit = model.fit()
-        assume(fit.converged)
+        assume(fit.converged and fit.bse["mu.Intercept"] < 10)  # at a limit of mu, its errors mean nothing
         for holds in IDENTITIES:
             holds(model, fit)
 

@@ -91,24 +91,27 @@ class _Levels:
             values = fitted.predictors[name].evaluate_term(cases.sheet, j)
             labels = values.specials[j][term.key]
             codes = spread(pd.factorize(labels)[0].astype(float), values.complete)
-            known = spread(group.codes(labels).astype(float), values.complete) if cases.random is True else known
+            known = spread(group.codes(labels).astype(float), values.complete)
         distinct = np.where(np.isnan(codes), -1 - np.arange(count), codes)
         _, first, self.codes = np.unique(distinct, return_index=True, return_inverse=True)
         self.group, self.known = group, np.nan_to_num(known[first], nan=-1).astype(int)
-        self.is_exact = fitted.plugs_in_effects
+        self.is_exact, self.all_anew = fitted.plugs_in_effects, cases.random is not True
 
     def draw(self, size: int, common: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What each row's effects add to their estimates: (rows, effects, simulations).
 
         A new level has effects from their prior. A known level has the errors of its estimates, some of which are
-        `common` to all factors.
+        `common` to all factors. Effects that were not penalised have no prior, and always keep their estimates.
         """
         group, is_known = self.group, self.known >= 0
         noise = rng.standard_normal((len(self.known), len(group.prior), size))
         effects = symmetric_root(np.where(np.isfinite(group.prior), group.prior, 0.0)) @ noise
-        effects[is_known] = 0.0
-        if is_known.any() and not self.is_exact:
-            known = self.known[is_known]
+        known = self.known[is_known]
+        if self.all_anew:
+            effects[is_known] += (group.values[known] * np.isinf(group.prior.diagonal()))[:, :, None]
+        elif self.is_exact:
+            effects[is_known] = 0.0
+        else:
             effects[is_known] = symmetric_root(group.noise[known]) @ noise[is_known]
             effects[is_known] += group.common[known] @ common[: group.common.shape[2]]
         return effects[self.codes]
