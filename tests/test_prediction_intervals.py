@@ -54,6 +54,15 @@ def test_a_parameter_at_its_limit_does_not_blow_the_interval_up():
     assert_allclose(fit.get_prediction().summary_frame()[ENDS][:1].T[0], stats.poisson(y.mean()).interval(0.95), atol=1)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("family", ["SEP4", "SN1", "PARETO2", "TF", "GG"])
+def test_a_shape_that_the_rows_hardly_determine(family):
+    for seed in range(4):
+        fit = gamlss("y ~ 1", family=family, data={"y": np.random.default_rng(seed).gamma(4, size=40)})
+        plain, allowed = (np.ptp(fit.centiles({"y": [1]}, [5, 95], uncertainty=u).to_numpy()) for u in (False, True))
+        assert 0.95 < allowed / plain < 1.5
+
+
 def test_an_average_over_correlated_predictors():
     covariance = np.array([[0.09, 0.03, -0.02], [0.03, 0.04, -0.01], [-0.02, -0.01, 0.02]])
     variances = {

@@ -169,9 +169,5 @@ class Rates(Distribution):
     def log_between(self, start: Any, end: Any) -> Array:
         return self.counts.log_between(self._count(start), self._count(end))
 
-    def _expect(self, function: Callable[[Array], Array], low: Array, high: Array) -> Array:
-        ends = np.floor(self._count(low)) + 1, self._count(high)
-        return self.counts.expect(lambda count: function(count / self.exposure), *ends)
-
     def crps(self, y: Any) -> Array:
         return self.counts.crps(self._count(y)) / self.exposure

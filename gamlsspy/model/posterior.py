@@ -35,6 +35,8 @@ _STEP, _CUSP_STEP = 0.05, 1.0
 _SETTLED, _ROUNDS = 2e-5, 40
 #: Steps are halved whenever one leads no nearer to the solution, down to this share of Newton's.
 _LEAST_SHARE = 0.05
+#: Or whenever one raises the deviance by this much a coefficient. Least squares needs under log(rows).
+_GREATEST_RISE = 10.0
 #: However few the rows, this share of the information is left.
 _LEAST_INFORMATION = 0.02
 #: The most that the sd of a predictor without units is taken to be: for a location, and for anything else. A larger
@@ -173,16 +175,18 @@ def find_posterior(
     scores, information = rows.at(np.zeros(size))
     # The penalties' gradient balances the fit's own, and their curvature is what its covariance holds besides the
     # information. A scale's level has no penalty: any gradient there is an adjustment that the fit has already made.
-    pull, ridge = rows.gradient(scores), np.zeros(size)
-    for name, own in rows.columns.items():
+    pull, ridge = rows.gradient(scores), np.zeros((size, size))
+    for name, (own, x) in zip(rows.columns, rows.designs):
         k = family.parameter_names.index(name)
         if likelihood.roles[k] == "scale" and likelihood.predictors[k].intercept:
             pull[own.start] = 0.0
-        # Towards a limiting family the likelihood is flat, so a flat prior would carry the mean off to it.
-        if is_pure(family, name) and any(name == limited for limited, _ in family.limits):
-            ridge[own] = 1 / _WIDEST**2
+        # Towards a limiting family the likelihood is flat, so a flat prior would carry the mean off to it. There the
+        # predictor's root mean square move has a normal prior.
+        is_flat = likelihood.roles[k] != "location" and covariance[own.start, own.start] > _WIDEST**2
+        if is_pure(family, name) and (is_flat or any(name == limited for limited, _ in family.limits)):
+            ridge[own, own] = (x * rows.weights) @ x.T / (rows.weights.sum() * _WIDEST**2)
     # The rest is in coordinates z, with shift = root z, in which the fit's covariance is the identity.
-    penalty = np.eye(size) - root.T @ (information - np.diag(ridge)) @ root
+    penalty = np.eye(size) - root.T @ (information - ridge) @ root
     # Averaging costs the information no more than the share that the coefficients take of any one observation, as in
     # least squares. Beyond that, a fall is an accident of the point, as where a row lies near the end of the support.
     least = max(1 - rows.greatest_leverage(), _LEAST_INFORMATION)
@@ -190,21 +194,21 @@ def find_posterior(
     def newton(z: np.ndarray) -> tuple[Posterior | None, np.ndarray, float]:
         """The posterior with this mean, Newton's step from it, and that step's squared length in standard errors."""
         scores, information = rows.at(shift := root @ z)
-        if not np.isfinite(information).all():
+        if not np.isfinite(precision := penalty + root.T @ information @ root).all():
             return None, z, np.inf
-        values, vectors = np.linalg.eigh(penalty + root.T @ information @ root)
+        values, vectors = np.linalg.eigh(precision)
         inverse = vectors / np.maximum(values, least) @ vectors.T
         found = Posterior(shift, root @ inverse @ root.T)
         gradient = root.T @ (rows.gradient(rows.averaged_scores(shift, found.covariance, scores)) - pull) - penalty @ z
         return found, inverse @ gradient, gradient @ inverse @ gradient
 
-    if not np.isfinite(penalty).all():
-        return None
+    ceiling = likelihood.deviance(coefs) + _GREATEST_RISE * size * observations.weight_unit
     (found, step, length), share = newton(z := np.zeros(size)), 1.0
     for _ in range(_ROUNDS):
         if length < _SETTLED**2 * observations.nobs or share < _LEAST_SHARE:
             break
-        if (trial := newton(z + share * step))[2] < length:
+        is_plausible = likelihood.deviance(coefs + root @ (z + share * step)) < ceiling
+        if is_plausible and (trial := newton(z + share * step))[2] < length:
             z, (found, step, length) = z + share * step, trial
         else:
             share /= 2
