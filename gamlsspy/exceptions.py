@@ -16,7 +16,7 @@ class UnboundedWarning(NoMaximumWarning):
 
 
 class WeakDataWarning(ConvergenceWarning):
-    """The data could not support the model for a scale or shape, so it was stiffened or shrunk. The fit is usable."""
+    """The weak priors have materially moved a scale or shape, about which the data say little. The fit is usable."""
 
 
 class TiesWarning(ConvergenceWarning):

@@ -18,8 +18,12 @@ DATA = pd.DataFrame(R["data"])
 @pytest.mark.parametrize("case", R["fits"], ids=lambda case: f"{case['family']} {case['formula']}")
 def test_fit(case):
     formula, sigma = case["formula"], None if case["family"] == "PO" else case["sigma_formula"]
-    results = GAMLSS(formula, DATA, sigma_formula=sigma, family=case["family"], weights=case["weights"]).fit()
-    assert results.converged
+    model = GAMLSS(formula, DATA, sigma_formula=sigma, family=case["family"], weights=case["weights"])
+    results = default = model.fit()
+    assert default.converged
+    if default.smooth_table()["lambda"].notna().any() and "random" not in formula:
+        results = model.fit(method="rs")
+        assert default.aic < results.aic + 2
     distance = np.abs(results.fitted()[:25] - case["mu"]).max() / np.std(case["mu"])
     if "lambda" in formula or not results.smooth_table()["lambda"].notna().any():  # there is one right answer
         assert results.global_deviance == pytest.approx(case["deviance"], abs=2e-3)

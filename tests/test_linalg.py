@@ -9,7 +9,7 @@ from scipy import optimize
 
 from gamlsspy import families
 from gamlsspy.design import Block, Dense, LinearPredictor
-from gamlsspy.fitting.quadratic import Quadratic
+from gamlsspy.fitting.inner.quadratic import Quadratic
 from gamlsspy.likelihood import Likelihood, Observations, Point
 from gamlsspy.linalg import BlockMatrix, Entries, Pattern, Penalty, factorise, symmetric_root, whiten
 

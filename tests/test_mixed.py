@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 from gamlsspy import GAMLSS, LimitWarning, families, gamlss
+from gamlsspy.fitting.marginal import first_point
 from gamlsspy.fitting.marginal.integral import Restriction
-from gamlsspy.fitting.marginal.search import first_point
-from gamlsspy.fitting.smoothing import PenaltyTuner
+from gamlsspy.fitting.rs.tuner import Tuner
 from gamlsspy.model import working_problem
 
 
@@ -115,7 +115,7 @@ def test_the_gradient_is_that_of_the_marginal_deviance(name, mu, sigma):
     fit = gamlss(f"y ~ {mu}", f"~ {sigma}", family=name, data=data, freq_weights="w", restrain=False)
     likelihood, coefs, thetas = working_problem(fit.fitted_model)
     with np.errstate(all="ignore"):
-        surface = (top := first_point(PenaltyTuner(likelihood, thetas), coefs)).surface
+        surface = (top := first_point(Tuner(likelihood, thetas), coefs)).surface
         at, direction = top.coefs + 0.05 * rng.normal(size=(2, len(top.coefs))) / np.sqrt(surface.mass)
         direction -= top.coefs
         ahead, behind = (surface.evaluate(at + side * 0.003 * direction).deviance for side in (1, -1))
@@ -138,11 +138,11 @@ def test_the_closed_form_is_the_slope_of_the_gradient_for_a_normal_response(term
     data = data.assign(a=data.g // 12, pair=data.g // 3, h=rng.integers(6, size=600), k=rng.integers(120, size=600))
     data["y"] += data.v * data.x + np.sin(2 * data.x) + np.cos(data.a) + np.cos(data.h) + np.cos(data.k)
     likelihood, coefs, thetas = working_problem(gamlss(f"y ~ {terms}", data=data).fitted_model)
-    surface = (top := first_point(PenaltyTuner(likelihood, thetas), coefs)).surface
+    surface = (top := first_point(Tuner(likelihood, thetas), coefs)).surface
     if restricted:
         surface.restriction = Restriction(0, surface.layout.penalty(thetas).diagonal)
     at = top.coefs + 0.1 * rng.normal(size=len(top.coefs))
-    direction, known = rng.normal(size=len(at)), surface.evaluate(at).known
+    direction, known = rng.normal(size=len(at)), surface.evaluate(at).closed_form
     ahead, behind = (surface.evaluate(at + side * 1e-4 * direction).gradient for side in (1, -1))
     assert_allclose(known @ direction, (behind - ahead) / 2e-4, rtol=1e-4, atol=1e-3)
 
@@ -161,7 +161,7 @@ def test_large_factors_predict_as_the_mixed_model_equations_do(is_nested):
     assert fit.df_fit == pytest.approx(hat.trace() + 1, rel=1e-6)
 
 
-@pytest.mark.parametrize(("sd", "nodes"), [(0.1, 5), (1.0, 15)])
+@pytest.mark.parametrize(("sd", "nodes"), [(0.1, 5), (1.0, 9)])
 def test_few_nodes_are_used_only_where_they_give_the_integral(sd, nodes):
     data, rng = grouped(200, 3)
     fit = gamlss("y ~ (1 | g)", family="GA", data=(data := data.assign(y=rng.gamma(8, np.exp(sd * data.u)))))
@@ -342,6 +342,6 @@ def test_a_correlation_of_one_is_certified_under_a_cusp(seed):
     rows = rng.choice([400, 1500])
     x, g = rng.random(rows), rng.integers(30, size=rows)
     y = x + rng.normal(0, 0.5, 30)[g] + rng.standard_t(rng.choice([6, 30]), rows)
-    results = gamlss("y ~ x + (x | g)", family="PE", data={"x": x, "g": g, "y": y})
+    results = gamlss("y ~ x + (x | g)", family="PE", data={"x": x, "g": g, "y": y}, nodes=1)
     covariance = results.cov_re("g").to_numpy()
     assert results.converged and covariance[0, 1] ** 2 == pytest.approx(covariance.diagonal().prod(), rel=0.01)

@@ -75,7 +75,7 @@ def test_a_pass_does_not_depend_on_those_before_it(seed, which):
 def test_a_smooth_fit_reports_the_deviance_and_errors_of_its_own_estimates(rows):
     data = sample(rows)
     data.loc[:1, "g"] = "rare"  # a step can move these two rows far, and hardly show in the deviance
-    results = gamlss("y ~ pb(x) + g", "~ pb(x)", family="GA", data=data)
+    results = gamlss("y ~ pb(x) + g", "~ pb(x)", family="GA", data=data, restrain=False)
     mu, sigma = results.fitted("mu"), results.fitted("sigma")
     deviance = -2 * stats.gamma.logpdf(data["y"], sigma**-2, scale=mu * sigma**2).sum()
     assert results.global_deviance == pytest.approx(deviance, abs=1e-9 * rows)

@@ -68,7 +68,7 @@ class CoefficientMethods(ResultsBase):
         if method not in ("wald", "profile"):
             raise ValueError(f"method must be 'wald' or 'profile', not {method!r}.")
         positions = wald.positions_of(self.fitted_model, cols)
-        if method == "wald" or not profile.applies(self.fitted_model):
+        if method == "wald":
             return self.tidy(alpha)[["conf_low", "conf_high"]].set_axis([0, 1], axis=1).iloc[positions]
         return pd.DataFrame(
             profile.coefficient_intervals(self.fitted_model, positions, alpha), self.params.index[positions]

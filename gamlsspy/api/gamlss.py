@@ -99,14 +99,16 @@ class GAMLSS(ModelBase):
         trace: bool = False,
         cov_type: str | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
-        restrain: bool = True,
+        restrain: bool | str = True,
+        reml: bool | None = None,
+        nodes: int | None = None,
     ) -> GAMLSSResults:
         """Maximise the (penalised) likelihood.
 
         Parameters
         ----------
         method : {"auto", "rs"}
-            RS followed by joint Newton steps where they are needed, or RS alone with R's stopping rule.
+            The default estimator, or R's algorithm throughout, with its rules for smoothing and for stopping.
         n_cyc : int
             The most RS cycles. Under "auto", Newton steps carry on from where they stop.
         c_crit : float
@@ -120,12 +122,20 @@ class GAMLSS(ModelBase):
             "nonrobust", and "HC3" with sampling weights.
         cov_kwds : dict, optional
             ``{"groups": ...}`` for "cluster": a column name or one value a row. ``{"maxlags": ...}`` for "HAC".
-        restrain : bool
-            Whether to stiffen and shrink scale and shape where the data cannot support a model with smooth or random
-            terms. A fit that was restrained says so in a ``WeakDataWarning``.
+        restrain : bool or "always"
+            Whether a model with smooth terms, or a mixed model with no maximum, has weak priors on its scale and
+            shapes. "always" gives them to any model. A ``WeakDataWarning`` names what they have materially moved.
+        reml : bool, optional
+            Whether the variances and the scale allow for all of mu's coefficients. By default they do for a normal
+            response with random effects, and beside mgcv's smooth terms.
+        nodes : int, optional
+            The quadrature's nodes for each random effect; 1 is Laplace's approximation. By default there are as many
+            as the integral needs.
         """
         start = unwrapped(start_from)
-        fitted = refit.fit_with(self.sample, method, n_cyc, c_crit, start, trace, cov_type, cov_kwds, restrain)
+        fitted = refit.fit_with(
+            self.sample, method, n_cyc, c_crit, start, trace, cov_type, cov_kwds, restrain, reml, nodes
+        )
         return announced(fitted, self)
 
 

@@ -7,9 +7,7 @@ from .blocks import Block, LinearPredictor
 from .columns import Banded, Coded, Columns, Dense, Levels
 from .composite import Mapped, Repeated, part_of
 from .layout import Key, Layout, Part, Thetas
-from .precision import LambdaRule, LevelPrecision, Precision, Ridge
 from .products import cross, gram, product
-from .repeats import find_repeats
 
 __all__ = [
     "Banded",
@@ -18,19 +16,14 @@ __all__ = [
     "Columns",
     "Dense",
     "Key",
-    "LambdaRule",
     "Layout",
-    "LevelPrecision",
     "Levels",
     "LinearPredictor",
     "Mapped",
     "Part",
-    "Precision",
     "Repeated",
-    "Ridge",
     "Thetas",
     "cross",
-    "find_repeats",
     "gram",
     "part_of",
     "product",

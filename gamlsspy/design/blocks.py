@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..priors import Precision
 from .columns import EVERY_ROW, Columns, Dense, Levels
 from .composite import part_of
-from .precision import Precision
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class LinearPredictor:
     blocks: list[Block] = field(default_factory=list)
     intercept: bool = False  # whether the first column is all ones
     offset: np.ndarray | float = 0.0
+    lines: tuple[np.ndarray, ...] = ()  # each gives a smooth term's slope from the first block's coefficients
 
     @cached_property
     def fixed(self) -> list[Columns]:
@@ -89,7 +90,7 @@ class LinearPredictor:
                 if start == wholes[0].width:
                     wholes, start = wholes[1:], 0
             blocks.append(replace(block, columns=columns))
-        return LinearPredictor(blocks, self.intercept, offset)
+        return replace(self, blocks=blocks, offset=offset)
 
     def for_scaled_weights(self, factor: float) -> LinearPredictor:
         """The same model for weights multiplied by `factor`: any given lambda scales with them."""

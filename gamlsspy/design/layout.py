@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..linalg import BlockMatrix, Pattern, Penalty
+from ..priors import Precision, Ridge
 from .blocks import Block, LinearPredictor
 from .columns import Columns, Levels
-from .precision import Precision
 
 #: The most coefficients solved for as one dense system. The largest random factor does not count.
 MAX_DENSE = 12_000
@@ -154,6 +154,10 @@ class Layout:
         for key, (precision, where) in self.precisions.items():
             precision.add_to(penalty, where, thetas[key])
         return penalty
+
+    @property
+    def has_lasso(self) -> bool:
+        return any(isinstance(own, Ridge) and own.is_lasso for own, _ in self.precisions.values())
 
     @cached_property
     def constraints(self) -> dict[Key, np.ndarray]:

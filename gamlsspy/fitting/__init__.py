@@ -1,6 +1,6 @@
 """From a likelihood to its maximum. It works on arrays, and knows nothing of formulas, pandas or statsmodels."""
 
-from .control import Control, Optimum, Trouble
+from .control import SETTINGS, Control, Optimum, Trouble
 from .driver import fit, refine, solve_for
 
-__all__ = ["Control", "Optimum", "Trouble", "fit", "refine", "solve_for"]
+__all__ = ["SETTINGS", "Control", "Optimum", "Trouble", "fit", "refine", "solve_for"]

@@ -13,15 +13,17 @@ import numpy as np
 
 from ..families.derived.mixtures import mixture_of
 from ..likelihood import Curvature, Likelihood, eta_bounds
-from . import rules
 from . import tolerances as tol
 from .control import Control
-from .start import mean_offset
+from .diagnose import FAR, is_certified
+from .inner.line_search import halve, rounding
+from .rs import rules
+from .starts.default import mean_offset
 
 #: The most entries in the table of products of pairs of columns, which turns all Hessians into one matrix product.
 _MAX_PRODUCTS = 20_000_000
-#: A well-behaved outcome needs a handful of Newton steps. One that needs more is left to the ordinary fitter.
-_MAX_STEPS = 25
+#: Newton steps here have no trust region, so they go at most this far on a log or logit scale.
+_LONGEST_NEWTON_STEP = 1.5
 
 #: A kind of pass: the parameters that it differentiates in, and its curvature.
 Kind = tuple[tuple[int, ...], Curvature]
@@ -86,7 +88,7 @@ class Batch:
         certified = np.zeros(len(self.y), dtype=bool)
         ids = np.flatnonzero(np.isfinite(self.deviance))
         pure = template.pure[self.layout.owner]
-        for count in range(_MAX_STEPS):
+        for count in range(tol.MAX_TRIES):
             if not len(ids):
                 break
             step, gain, inverse, definite = self._model(ids, newton)
@@ -95,34 +97,34 @@ class Batch:
             if whole_rs and not count:
                 done |= ~rules.needs_newton(gain, variance * self.y.shape[1], control)
             covariance[ids[done]] = inverse[done]
-            noise = rules.rounding(self.deviance[ids], self.total_weight[ids])
+            noise = rounding(self.deviance[ids], self.total_weight[ids])
             doubtful = variance * self.y.shape[1] > tol.UNCERTAIN
             ordinary = ~doubtful | (
-                (np.abs(step[:, pure]).max(axis=1, initial=0) < tol.VANISHED) & (variance < tol.UNCERTAIN)
+                (np.abs(step[:, pure]).max(axis=1, initial=0) < tol.TIGHT**0.5 * 10) & (variance < tol.UNCERTAIN)
             )
-            certified[ids] = done & ordinary & rules.is_certified(np.where(definite, gain, np.inf), noise, control)
+            certified[ids] = done & ordinary & is_certified(np.where(definite, gain, np.inf), noise, control)
             ids = ids[~done][self._advance(ids[~done], self.free, step[~done], gain[~done], newton) > 0]
-        certified &= np.abs(self.coefs - origin)[:, pure].max(axis=1, initial=0) < tol.COLLAPSED
+        certified &= np.abs(self.coefs - origin)[:, pure].max(axis=1, initial=0) < FAR
         return BatchOptimum(self.coefs, covariance, self.deviance, certified)
 
     def _cycles(self, control: Control, whole_rs: bool) -> None:
         """RS to the end, or a rough warm-up of location and scale."""
         visit = self.free if whole_rs else rules.warmed_parameters(self.template)
-        inner = np.where(whole_rs, tol.INNER_TOLERANCE, tol.ROUGH * self.total_weight)
+        inner = np.where(whole_rs, rules.INNER_TOLERANCE, tol.NEAR * self.total_weight)
         last = np.full(len(self.y), np.inf)
         kinds: list[Kind] = [((k,), "scoring") for k in visit]
         ids = np.arange(len(self.y))
         self._try(ids, self.coefs, kinds[0], self.deviance)
         ids = ids[np.isfinite(self.deviance)]
-        for _ in range(control.n_cyc if whole_rs else tol.WARM_UP_CYCLES):
+        for _ in range(control.n_cyc if whole_rs else rules.WARM_UP_CYCLES):
             before = self.deviance[ids]
             for kind, following in zip(kinds, kinds[1:] + kinds):
-                self._visit(ids, kind, following, inner, tol.INNER_STEPS if whole_rs else tol.WARM_UP_STEPS)
+                self._visit(ids, kind, following, inner, rules.INNER_STEPS if whole_rs else 2 * rules.WARM_UP_CYCLES)
             fall = before - self.deviance[ids]
             going = (
                 rules.rs_goes_on(fall, last[ids], control)
                 if whole_rs
-                else fall > tol.ROUGH_CYCLE * self.total_weight[ids]
+                else fall > 10 * tol.NEAR * self.total_weight[ids]
             )
             last[ids] = fall
             if not len(ids := ids[going]):
@@ -136,7 +138,7 @@ class Batch:
             if not len(ids):
                 break
             step, gain = self._model(ids, kind)[:2]
-            ids, step, gain = (values[gain >= tol.NOTHING] for values in (ids, step, gain))
+            ids, step, gain = (values[gain >= rules.NOTHING] for values in (ids, step, gain))
             if is_scale:
                 step = rules.rescaled(step.T, self._passes[kind][1][ids, 0] / self.total_weight[ids]).T
             # The pass that checks most outcomes' last step also prepares the next parameter's first.
@@ -176,10 +178,10 @@ class Batch:
         moves = np.zeros((len(ids), self.layout.size))
         moves[:, self.layout.columns[active[0]].start : self.layout.columns[active[-1]].stop] = step
         on_logs = np.array(self.template.unitless)[self.layout.owner]
-        longest = tol.LONGEST_SCORING_STEP if len(active) == 1 else tol.LONGEST_UNTRUSTED_STEP
+        longest = tol.LONGEST_STEP if len(active) == 1 else _LONGEST_NEWTON_STEP
         moves /= np.maximum(np.linalg.norm(moves[:, on_logs], axis=1) / longest, 1)[:, None]
         before = self.deviance[ids]
-        acceptable = before + rules.rounding(before, self.total_weight[ids])
+        acceptable = before + rounding(before, self.total_weight[ids])
 
         def attempt(share: float, waiting: np.ndarray) -> np.ndarray:
             tried = np.flatnonzero(waiting)
@@ -188,7 +190,7 @@ class Batch:
             return waiting
 
         if len(ids):
-            rules.halve(attempt, gain)
+            halve(attempt, gain)
         return before - self.deviance[ids]
 
     def _evaluate(

@@ -11,6 +11,9 @@ import numpy as np
 from ..design import Key, Thetas
 from ..linalg import SelectedInverse
 
+#: The fields of `Control` that a saved model keeps and a refit inherits.
+SETTINGS = ("method", "n_cyc", "c_crit", "restrain", "reml", "nodes")
+
 
 @dataclass(frozen=True)
 class Control:
@@ -20,7 +23,9 @@ class Control:
     n_cyc: int = 200
     c_crit: float = 0.001
     report: Callable[[str, int, float], None] | None = None
-    restrain: bool = True
+    restrain: bool | str = True
+    reml: bool | None = None
+    nodes: int | None = None
 
 
 @dataclass
@@ -68,6 +73,8 @@ class MarginalOptimum:
         the variance parameters.
     undetermined : list
         The random terms whose variance the data say nothing about.
+    nodes : int
+        The quadrature's nodes for each effect. One is Laplace's approximation.
     """
 
     deviance: float
@@ -75,6 +82,7 @@ class MarginalOptimum:
     covariance_slopes: np.ndarray
     prior_slopes: dict[Key, np.ndarray] = field(default_factory=dict)
     undetermined: list[Key] = field(default_factory=list)
+    nodes: int = 1
 
 
 @dataclass
@@ -97,7 +105,9 @@ class Optimum:
     certified : bool
         Whether the gradient and Hessian show a maximum.
     restrained : tuple
-        The parameters that were stiffened or shrunk because the data could not support them.
+        The parameters that the weak priors have materially moved.
+    prior_cost : float
+        Minus twice the log of those priors' density at the coefficients.
     """
 
     coefs: np.ndarray
@@ -106,17 +116,18 @@ class Optimum:
     conditional: list[np.ndarray]
     thetas: Thetas
     edf: dict[Key, float]
-    dispersions: dict[int, float]
     certified: bool
     troubles: list[Trouble]
     path: Path
+    dispersions: dict[int, float] = field(default_factory=dict)
     prior_scales: dict[Key, float] = field(default_factory=dict)
     marginal: MarginalOptimum | None = None
     restrained: tuple[int, ...] = ()
+    prior_cost: float = 0.0
 
     @property
     def score(self) -> float:
-        """For ranking fits of one model; an unbounded likelihood ranks last."""
+        """The AIC, but for the unpenalised coefficients; an unbounded likelihood ranks last."""
         unbounded = any(trouble.kind == "unbounded" for trouble in self.troubles)
         if self.marginal and self.marginal.method and not unbounded:  # a random term's theta is a matrix
             return self.marginal.deviance + 2 * sum(df for key, df in self.edf.items() if self.thetas[key].ndim == 1)

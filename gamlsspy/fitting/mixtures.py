@@ -11,75 +11,68 @@ import numpy as np
 from ..design import Thetas
 from ..families.derived.mixtures import Mixture, log_memberships, mixture_of
 from ..likelihood import Likelihood
-from . import joint
-from .control import Control, Optimum, Trouble
-from .mixture_starts import arguments, positions, starts, with_shares
-from .smoothing import PenaltyTuner
-from .start import starting_point
+from . import tolerances as tol
+from .control import Optimum, Path, Trouble
+from .estimator import Estimator
+from .starts.default import starting_point
+from .starts.mixtures import arguments, positions, starts, with_shares
+from .starts.pilot import on_rows
 
 #: Starts are tried on at most this many rows, which is enough to tell their maxima apart.
 _SCREENED_ROWS = 4000
-#: So many of the best distinct maxima found on those rows are then refitted to all of them.
-_FINALISTS = 2
 #: The likelihood has a spurious maximum wherever a few rows happen to lie close together. A component has collapsed
 #: if, for one of these pairs, its width is under that share of another's and it holds under so many rows a coefficient.
 _SPURIOUS = ((0.1, 4.0), (0.5, 1.25))
-#: It has also collapsed, on any number of rows, if its width is under this share of the data's: they are tied.
-_TIED = 1e-6
-#: Two deviances this close are those of one maximum.
-_SAME = 0.01
 
 
-def search(likelihood: Likelihood, control: Control, start: Mapping[int, Any], thetas: Thetas) -> Optimum:
+def search(estimator: Estimator, start: Mapping[int, Any], thetas: Thetas) -> Optimum:
     """The best of the many maxima of a mixture's likelihood.
 
     1. Divide the rows among the components in several seeded ways, and fit each component to its own rows.
     2. Climb from each of those starts by Newton steps. A given start that leads to a sound maximum replaces them.
+       On many rows a sample chooses the two best ways. Its coefficients are not used, as it may lack a rare level.
     3. Keep the highest maximum at which no component has collapsed onto a few rows.
     4. Number the components that are alike in the order of their first parameter.
+    5. Integrate out any random effects, from there.
     """
-    mixture = mixture_of(likelihood.family)
+    likelihood, control, mixture = estimator.likelihood, estimator.control, mixture_of(estimator.likelihood.family)
     assert mixture is not None
-    settings = Control(c_crit=control.c_crit)
+    whole = Estimator(likelihood, control, jointly=True)
 
-    def climb(on: Likelihood, coefs: np.ndarray, thetas: Thetas) -> Optimum:
-        return _guarded(on, mixture, joint.climb_from(PenaltyTuner(on, thetas), settings, coefs))
+    def climb(on: Estimator, coefs: np.ndarray, thetas: Thetas) -> Optimum:
+        return _guarded(on.likelihood, mixture, on.climb([coefs], thetas, Path()))
 
-    found = [climb(likelihood, starting_point(likelihood, start)[1], thetas)] if start else []
+    found = [climb(whole, starting_point(likelihood, start)[1], thetas)] if start else []
     if not found or found[0].troubles:
-        sample = _thinned(likelihood)
-        tried = sorted((climb(sample, coefs, {}) for coefs in starts(sample, mixture)), key=_rank)
-        if sample is not likelihood:
-            distinct = [b for a, b in zip([None, *tried], tried) if a is None or b.score - a.score > _SAME]
-            usable = [fit.coefs for fit in distinct[:_FINALISTS] if np.isfinite(likelihood.deviance(fit.coefs))]
-            tried = [climb(likelihood, coefs, {}) for coefs in usable or starts(likelihood, mixture)]
-        found += tried
+        finalists = None
+        if sample := _thinned(likelihood):
+            part = Estimator(sample, control)
+            ranks = {i: _rank(climb(part, coefs, {}))[0] for i, coefs in starts(sample, mixture).items()}
+            first = min(i for i in ranks if ranks[i] <= min(ranks.values()) + tol.SAME_MAXIMUM)
+            others = [i for i in ranks if ranks[i] > ranks[first] + tol.SAME_MAXIMUM]
+            finalists = {1, first, min(others, key=ranks.__getitem__, default=first)}
+        found += [climb(whole, coefs, {}) for coefs in starts(likelihood, mixture, finalists).values()]
     best = min(found, key=_rank)
     if ordered := _reordered(likelihood, mixture, best):
-        best = replace(climb(likelihood, *ordered), path=best.path)
-    for count, deviance in enumerate(best.path.deviances, 1) if control.report else ():
-        control.report("Newton", count, deviance)  # type: ignore[misc]
-    return best
+        best = replace(climb(whole, *ordered), path=best.path)
+    path = Path(control.report)
+    for deviance in best.path.deviances:
+        path.add("Newton", deviance)
+    return estimator.climb([best.coefs], best.thetas, path, True) if estimator.is_marginal else replace(best, path=path)
 
 
 def _rank(fit: Optimum) -> tuple[float, float]:
     """A fit that stopped short counts as a little worse, so that one at the same maximum is preferred."""
-    return fit.score + _SAME * (not fit.certified), fit.deviance
+    return fit.score + tol.SAME_MAXIMUM * (not fit.certified), fit.deviance
 
 
-def _thinned(likelihood: Likelihood) -> Likelihood:
+def _thinned(likelihood: Likelihood) -> Likelihood | None:
     """The likelihood of rows taken evenly through the sorted responses, the least and the greatest among them."""
     observations = likelihood.observations
     if len(observations) <= _SCREENED_ROWS or any(predictor.randoms for predictor in likelihood.predictors):
-        return likelihood
+        return None
     places = np.linspace(0, len(observations) - 1, _SCREENED_ROWS).astype(int)
     return on_rows(likelihood, np.sort(np.argsort(observations.y, kind="stable")[places]))
-
-
-def on_rows(likelihood: Likelihood, rows: np.ndarray) -> Likelihood:
-    """The same model, with the same coefficients, on the rows at these positions."""
-    predictors = [predictor.take(rows) for predictor in likelihood.predictors]
-    return Likelihood(likelihood.family, likelihood.observations.take(rows), predictors)
 
 
 def _guarded(likelihood: Likelihood, mixture: Mixture, fit: Optimum) -> Optimum:
@@ -100,7 +93,8 @@ def _guarded(likelihood: Likelihood, mixture: Mixture, fit: Optimum) -> Optimum:
         free = [m for m in positions(mixture, k) if m in likelihood.free]
         df = sum(_df(likelihood, fit, m) for m in free)
         spurious = any(ratio < narrow and held[k].sum() < rows * df for narrow, rows in _SPURIOUS)
-        if free and (spurious or np.exp(widths[k]) < _TIED * spread):
+        is_tied = np.exp(widths[k]) < tol.LOOSE / 10 * spread
+        if free and (spurious or is_tied):
             scale = next((m for m in free if likelihood.roles[m] == "scale"), free[-1])
             direction = np.zeros(len(fit.coefs))
             direction[likelihood.layout.columns[scale].start] = -1.0
@@ -138,6 +132,8 @@ def _reordered(likelihood: Likelihood, mixture: Mixture, fit: Optimum) -> tuple[
         coefs[layout.owner == new] = fit.coefs[layout.owner == old]
     shares = np.exp(mixture.log_shares(values))
     coefs = with_shares(likelihood, mixture, coefs, list(shares[order]))
-    if not abs(likelihood.deviance(coefs) - fit.deviance) < 10 * _SAME:  # their terms or fixed values differ after all
+    if (
+        not abs(likelihood.deviance(coefs) - fit.deviance) < 10 * tol.SAME_MAXIMUM
+    ):  # their terms or fixed values differ after all
         return None
     return coefs, {(moves.get(k, k), j): theta for (k, j), theta in fit.thetas.items()}

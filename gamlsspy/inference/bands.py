@@ -44,7 +44,7 @@ def centile_bands(
         alone = Coded(np.arange(len(rows.index)), len(rows.index))
         each = (summed(rows, Quantity.centile(fitted.family, c), alone) for c in labels)
         alpha = min(estimates.simultaneous_alpha(alpha) for estimates in each)
-    if method != "profile" or not profile.applies(fitted):
+    if method != "profile":
         return centiles.centile_bands(fitted, newdata, cent, alpha, random=random, bd=bd, method=method, **draws)
     if fitted.groups and random:
         raise ValueError(

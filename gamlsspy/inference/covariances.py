@@ -13,7 +13,7 @@ import pandas as pd
 from ..diagnostics.residuals import MAX_EXPANDED
 from ..exceptions import StandardErrorWarning
 from ..fitting import Control
-from ..fitting.smoothing import PenaltyTuner
+from ..fitting.inner.steps import model_at
 from ..formula import warn
 from ..model import CovarianceChoice, FittedModel, TrainingData, estimate, working_problem
 from ..model.periods import without_calendars
@@ -148,7 +148,7 @@ def _small_sample_factor(fitted: FittedModel, choice: CovarianceChoice) -> float
 def _one_parameter_at_a_time(fitted: FittedModel) -> np.ndarray:
     """The inverse of RS's weighted cross-products, which ignores the covariance between parameters."""
     likelihood, coefs, thetas = working_problem(fitted)
-    model = PenaltyTuner(likelihood, thetas).model(likelihood.evaluate(coefs, likelihood.free, "scoring"))
+    model = model_at(likelihood, likelihood.evaluate(coefs, likelihood.free, "scoring"), thetas)
     fixed = slice(0, likelihood.layout.fixed)
     return model.covariance.block(fixed, fixed)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..fitting import marginal
 from ..model import FittedModel, working_problem
+from ..model.estimate import scores_by_row
 from ..model.specification import main_parameter
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
@@ -58,10 +58,7 @@ class Influence:
         likelihood, coefs, thetas = working_problem(fitted)
         observations, hats = likelihood.observations, leverages(likelihood, coefs, thetas)
         weights = observations.row_weights if observations.sampling else 1.0
-        if fitted.plugs_in_effects:
-            plain = likelihood.by_row(coefs, likelihood.free)[1:]
-        else:
-            plain = marginal.row_scores(likelihood, coefs, thetas)
+        plain = scores_by_row(fitted, likelihood, coefs, thetas)
         # A row's score has been shrunk by its own pull on the fit.
         own = {k: np.where(hats[k] < 1 - _ALONE, s * weights / (1 - hats[k]), np.nan) for k, s in zip(hats, plain)}
         inverse, changes, lengths = inverse_information(fitted), [], []

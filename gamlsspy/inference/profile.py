@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from ..exceptions import StandardErrorWarning
-from ..fitting.marginal.search import first_point
-from ..fitting.smoothing import PenaltyTuner
+from ..fitting.estimator import Estimator
+from ..fitting.inner.quadratic import Quadratic
 from ..formula import warn
 from ..likelihood import Likelihood
 from ..model import FittedModel, working_problem
@@ -34,7 +34,7 @@ _WALL = 1e3
 
 
 class Profile:
-    """A fit's penalised deviance, with smoothing held, in coordinates in which it is about a sum of squares.
+    """A fit's penalised deviance, with its priors held, in coordinates in which it is about a sum of squares.
 
     Random effects are integrated out, and their variances are profiled like any other coefficient.
     """
@@ -46,17 +46,19 @@ class Profile:
                 f"A profile is limited to {MAX_COEFFICIENTS} coefficients, and this model has {len(fitted.coefs):,}."
             )
         self.fitted = fitted
-        self.likelihood, self.centre, thetas = _surface(fitted)
-        layout = self.likelihood.layout
-        self.penalty = layout.penalty(thetas)
+        model = _model(fitted)
+        self.objective, self.centre, self.penalty, self.priors = (
+            model.objective,
+            model.coefs,
+            model.penalty,
+            model.priors,
+        )
+        layout = model.layout
         if self.penalty.lassos:
             raise ValueError("A lasso has no profile intervals, since its penalty chooses the model; use bootstrap().")
-        point = self.likelihood.evaluate(self.centre, self.likelihood.free, "observed")
-        information = point.hessian.plus(self.penalty).leading(layout.size)
+        information = model.hessian.plus(self.penalty).leading(layout.size)
         pure = [is_pure(fitted.family, name) for name in fitted.family.parameter_names] + [True]
-        self.root = _inverse_root(
-            information + np.diag(np.array(pure)[layout.owner] * self.likelihood.mass / _VAGUE**2)
-        )
+        self.root = _inverse_root(information + np.diag(np.array(pure)[layout.owner] * self.objective.mass / _VAGUE**2))
         self.information, self.walls = information, list(layout.constraints.values())
         self.least, self._last = 0.0, (b"", 0.0, np.zeros(0))
         best = self._minimise(self._deviance, np.zeros(layout.size), [])
@@ -67,8 +69,16 @@ class Profile:
         """Its rise above the least, and the gradient of that."""
         if e.tobytes() != self._last[0]:
             coefs = self.centre + self.root @ e
-            point, pull = self.likelihood.evaluate(coefs, self.likelihood.free, "none"), self.penalty.times(coefs)
-            rise, slope = point.deviance + pull @ coefs - self.least, 2 * (pull - point.gradient) @ self.root
+            point, pull = (
+                self.objective.evaluate(coefs, self.objective.layout.active, "none"),
+                self.penalty.times(coefs),
+            )
+            rise = point.deviance + pull @ coefs - self.least
+            for prior in self.priors:
+                gradient = prior.derivatives(coefs)[0]
+                rise -= 2 * prior.log_density(coefs)
+                pull[: len(gradient)] -= gradient
+            slope = 2 * (pull - point.gradient) @ self.root
             self._last = (
                 (e.tobytes(), rise, slope) if np.isfinite(rise) else (e.tobytes(), _WALL**2 + abs(self.least), e)
             )
@@ -143,21 +153,22 @@ class Profile:
         return e
 
 
-def _surface(fitted: FittedModel) -> tuple[Likelihood, np.ndarray, Any]:
-    """The likelihood to profile, with weights that average 1 if their scale means nothing; its top; and its thetas."""
+def _model(fitted: FittedModel) -> Quadratic:
+    """The fit's objective and priors at its estimates, with weights that average 1 if their scale means nothing."""
+    if fitted.groups and not is_marginal(fitted):
+        raise ValueError("A profile needs the random effects integrated out; refit by the default method, without df=.")
     likelihood, coefs, thetas = working_problem(fitted)
-    observations, unit = likelihood.observations, likelihood.observations.weight_unit
+    observations, unit, control = likelihood.observations, likelihood.observations.weight_unit, fitted.facts.control
     if unit != 1:
         likelihood = Likelihood(
             fitted.family, observations.weighted(observations.row_weights / unit), likelihood.predictors
         )
         thetas = {key: theta / unit for key, theta in thetas.items()}
-    if not fitted.groups:
-        return likelihood, coefs, thetas
-    if not is_marginal(fitted):
-        raise ValueError("A profile needs the random effects integrated out; refit by the default method, without df=.")
-    point = first_point(PenaltyTuner(likelihood, thetas), coefs)
-    return point.surface, point.coefs, thetas
+    if any(kind == "WeakDataWarning" for kind, _ in fitted.facts.warnings):
+        control = replace(control, restrain="always")
+    control = replace(control, nodes=fitted.marginal.nodes if fitted.marginal else None)
+    criterion, point = Estimator(likelihood, control).start([coefs], thetas)
+    return criterion.model(point)
 
 
 def _inverse_root(information: np.ndarray) -> np.ndarray:
@@ -165,17 +176,6 @@ def _inverse_root(information: np.ndarray) -> np.ndarray:
     scale = np.sqrt(np.abs(information.diagonal()))
     values, vectors = linalg.eigh(information / np.outer(scale, scale))
     return vectors / np.sqrt(np.maximum(np.abs(values), 1e-12)) / scale[:, None]
-
-
-def applies(fitted: FittedModel) -> bool:
-    """Whether a fit is at the top of its likelihood. One that was restrained is not, and this warns of that."""
-    if restrained := any(kind == "WeakDataWarning" for kind, _ in fitted.facts.warnings):
-        warn(
-            "This fit was restrained because its data are weak, so its likelihood has no profile about it. "
-            "These are the default intervals, which allow for the restraint.",
-            StandardErrorWarning,
-        )
-    return not restrained
 
 
 def intervals(fitted: FittedModel, targets: list[Target], alpha: float) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import fitting
 from ..design import Key, Levels, Thetas
-from ..fitting import Control, Optimum
+from ..fitting import Optimum
 from ..likelihood import Likelihood, Observations
 from ..linalg import symmetric_root
 from ..model import FittedModel, PenaltyFit, working_problem
@@ -43,11 +43,9 @@ class Resampler:
     def __init__(self, fitted: FittedModel, kind: str, strata: np.ndarray, clusters: np.ndarray) -> None:
         self.fitted, self.kind = fitted, kind
         self.likelihood, self.coefs, self.thetas = working_problem(fitted)
-        # Replicates must use the fit's estimator. Without random effects, both have the same maximum.
-        is_rs = fitted.groups and fitted.facts.control.method == "rs"
-        self.control = (
-            replace(fitted.facts.control, method="rs") if is_rs else Control(restrain=fitted.facts.control.restrain)
-        )
+        # Replicates must use the fit's estimator. With ordinary terms alone, both have the same maximum.
+        is_rs = self.thetas and fitted.facts.control.method == "rs"
+        self.control = replace(fitted.facts.control, method="rs" if is_rs else "auto")
         self.priors = {key: group.prior[own, own] for key, (_, group, own) in random_blocks(fitted).items()}
         #: The random terms whose levels are other ones in each replicate.
         self.renewed: set[Key] = set()

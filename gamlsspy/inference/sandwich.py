@@ -10,10 +10,9 @@ from scipy import sparse
 from statsmodels.stats import sandwich_covariance
 
 from ..design import Coded, Key, Thetas, gram
-from ..fitting import marginal
 from ..likelihood import Likelihood
 from ..model import CovarianceChoice, FittedModel, working_problem
-from ..model.estimate import random_blocks
+from ..model.estimate import random_blocks, scores_by_row
 
 #: How HAC weighs the products of scores at each lag.
 KERNELS = {"bartlett": sandwich_covariance.weights_bartlett, "uniform": sandwich_covariance.weights_uniform}
@@ -155,10 +154,7 @@ def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
     inside = [key for key, levels in randoms.items() if clusters is not None and levels.lies_within(clusters)]
     loadings, penalty = coefficient_loadings(fitted, likelihood, inside), layout.penalty(thetas)
     factors = {} if inside else _score_factors(fitted, likelihood, coefs, thetas, choice.kind)
-    if fitted.plugs_in_effects:
-        plain = likelihood.by_row(coefs, likelihood.free)[1:]
-    else:
-        plain = marginal.row_scores(likelihood, coefs, thetas)
+    plain = scores_by_row(fitted, likelihood, coefs, thetas)
     scores = {k: score * factors.get(k, 1.0) for k, score in zip(likelihood.free, plain)}
     blocks, weights = row_scores(likelihood, coefs, loadings, scores), observations.row_weights
     powers = weights**2 if observations.sampling else weights

@@ -29,8 +29,7 @@ class RowProgram:
 
     `once` maps the observations' columns to the `static` nodes. `ahead` maps (distinct y, *etas) to values that are
     scalars or, where `gathered`, one for each distinct y. `rows` maps (*static, *ahead, *etas) to the log-likelihood,
-    the scores, the curvatures of `pairs`, RS's weight for each parameter in `guides`, and the squared score over that
-    weight for each in `pearson`.
+    the scores, the curvatures of `pairs`, and the squared score over RS's weight for each parameter in `pearson`.
     """
 
     static: list[Node]
@@ -39,7 +38,6 @@ class RowProgram:
     gathered: list[bool]
     rows: Program
     pairs: list[tuple[int, int]]
-    guides: list[int]
     pearson: list[int]
 
 
@@ -129,12 +127,9 @@ class Derivatives:
             return self._programs[key]
         pairs = [pair for pair in self.curvatures[curvature] if set(pair) <= set(active)]
         outputs = [self.loglik, *(self.scores[k] for k in active), *(self.curvatures[curvature][p] for p in pairs)]
-        pearson = [k for k in smoothed if k in active and k in self.pearson]
-        guides = [k for k in smoothed if k in active and curvature not in ("scoring", "none")]
-        if guides and len(active) == 1 and outputs[-1] is self.curvatures["scoring"][active[0], active[0]]:
-            guides = []  # under a canonical link the point is its own guide
-        outputs += [self.curvatures["scoring"][k, k] for k in guides] + [self.pearson[k] for k in pearson]
-        self._programs[key] = self.staged(outputs, scalar, tabulated, pairs, guides, pearson)
+        pearson = [k for k in smoothed if k in active and k in self.pearson and curvature == "scoring"]
+        outputs += [self.pearson[k] for k in pearson]
+        self._programs[key] = self.staged(outputs, scalar, tabulated, pairs, pearson)
         return self._programs[key]
 
     def staged(
@@ -143,7 +138,6 @@ class Derivatives:
         scalar: tuple[bool, ...],
         tabulated: bool,
         pairs: list[tuple[int, int]],
-        guides: list[int],
         pearson: list[int],
     ) -> RowProgram:
         """The program for any outputs of this graph, of which the first is the log-likelihood."""
@@ -159,7 +153,6 @@ class Derivatives:
             gathered=["y" in node.inputs for node in ahead],
             rows=Program(outputs, [*static, *ahead, *self.etas]),
             pairs=pairs,
-            guides=guides,
             pearson=pearson,
         )
 

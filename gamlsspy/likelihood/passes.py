@@ -27,9 +27,6 @@ class _Plan:
     ----------
     early : list
         The parameters that the program takes before it visits the rows: constants, and those with few `cells`.
-    products : list
-        For each curvature that the program gives: the layout and pair of parameters that it belongs to, and the
-        matrix that it adds to. That is named by the parameter whose guide it is, or by None for the point's own.
     prepared : tuple
         The early parameters' coefficients at the last pass, and what was worked out from them.
     """
@@ -38,7 +35,6 @@ class _Plan:
     layout: Layout
     cells: Cells | None
     early: list[int]
-    products: list[tuple[Layout, int, int, int | None]]
     prepared: tuple[list[bytes], Prepared] | None = None
 
 
@@ -46,12 +42,12 @@ class _Share(NamedTuple):
     """One batch's part in a `Point`.
 
     `totals` holds the gradient, the spreads and the Pearson statistics in turn. `curvatures` has blocks for
-    `BlockMatrix.add`, in the order of the plan's products. `etas` are the predictors on the batch.
+    `BlockMatrix.add`, and `etas` are the predictors on the batch.
     """
 
     deviance: float
     totals: np.ndarray
-    curvatures: list[list[Any]]
+    curvatures: list[Any]
     etas: list[Any]
 
 
@@ -92,28 +88,30 @@ class Likelihood(RowLikelihood):
         kept = [key == old for key, old in zip(keys, last.keys)]
         work = partial(self._share, plan, self._prepared(plan, coefs, keys), coefs, kept)
 
-        hessians = {k: (layout if k is None else self.layout_of((k,))).zeros() for k in (None, *plan.program.guides)}
-        deviance, totals, etas = 0.0, None, []
+        deviance, totals, hessian, etas = 0.0, None, layout.zeros(), []
         for share in in_order(work, list(zip(self.batches, last.etas)), len(self.observations)):
             deviance += share.deviance
             totals = share.totals if totals is None else totals + share.totals
             etas.append(share.etas)
-            for product, blocks in zip(plan.products, share.curvatures):
-                for block in blocks:
-                    hessians[product[3]].add(*block)
+            for block in share.curvatures:
+                hessian.add(*block)
 
         assert totals is not None
         size, count = layout.size, len(keys)
         gradient, spread, pearson = totals[:size], totals[size : size + count], totals[size + count :]
-        point = Point(coefs, layout, deviance, gradient, hessians.pop(None), spread, pearson)
-        for k, hessian in hessians.items():
-            assert k is not None
-            own = gradient[layout.owned[k]]
-            point.guides[k] = Point(coefs, self.layout_of((k,)), deviance, own, hessian, spread, pearson)
+        point = Point(coefs, layout, deviance, gradient, hessian, spread, pearson)
         if not (math.isfinite(deviance + np.add.reduce(gradient)) and point.hessian.is_finite()):
             point.deviance = np.inf
         self._last = _Pass(keys, etas, plan, point)
         return point
+
+    def laplace(self, point: Point) -> Point:
+        """The point itself: its information is the one that Laplace's approximation needs."""
+        return point
+
+    def scoring(self, point: Point, k: int) -> Point:
+        """A point in parameter k alone, with RS's weights as its curvature."""
+        return self.evaluate(point.coefs, (k,), "scoring")
 
     def whole_eta(self, k: int, coefs: np.ndarray) -> Any:
         """`eta` on all the rows, from the last pass if that had it, and otherwise with the help of threads."""
@@ -132,9 +130,7 @@ class Likelihood(RowLikelihood):
         layout, cells = self.layout_of(active), self.cells if self.counts is None else None
         flags = self.scalar if cells is None else tuple(flag or k in cells.parts for k, flag in enumerate(self.scalar))
         program = self.derivatives.program(active, curvature, flags, self.counts is not None, self.smoothed)
-        products: list[tuple[Layout, int, int, int | None]] = [(layout, k, m, None) for k, m in program.pairs]
-        products += [(self.layout_of((k,)), k, k, k) for k in program.guides]
-        plan = _Plan(program, layout, cells, [k for k, flag in enumerate(flags) if flag], products)
+        plan = _Plan(program, layout, cells, [k for k, flag in enumerate(flags) if flag])
         self._plans[active, curvature] = plan
         return plan
 
@@ -159,18 +155,18 @@ class Likelihood(RowLikelihood):
         weights = None if self.observations.weights is None else self.observations.weights[rows]
         count, totals = rows.stop - rows.start, np.zeros(layout.size + 2 * len(kept))
         deviance = -2 * float(np.add.reduce(_weigh(next(outputs), weights, count)))
-        curvatures: list[list[Any]] = []
+        curvatures: list[Any] = []
         if not math.isfinite(deviance):
             return _Share(deviance, totals, curvatures, etas)
         for k, score in zip(layout.active, outputs):
             weighted = _weigh(score, weights, count)
             totals[layout.size + k] = dots(weighted, score) if score.ndim else weighted.sum() * score
             self.add_score(totals, layout, k, rows, weighted)
-        for (own, k, m, _), values in zip(plan.products, outputs):
+        for (k, m), values in zip(program.pairs, outputs):
             if values.ndim or k != m:
-                curvatures.append(self.curvatures(own, k, m, rows, _weigh(values, weights, count)))
-            else:
-                curvatures.append([] if rows.start else self.uniform_curvatures(own, k, values))
+                curvatures += self.curvatures(layout, k, m, rows, _weigh(values, weights, count))
+            elif not rows.start:
+                curvatures += self.uniform_curvatures(layout, k, values)
         for k, values in zip(program.pearson, outputs):
             total = np.add.reduce(_weigh(values, weights, count))
             totals[layout.size + len(kept) + k] = total / self.observations.total_weight

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..design import Coded, Layout, LinearPredictor, Part, Repeated, cross, find_repeats
+from ..design import Coded, Layout, LinearPredictor, Part, Repeated, cross
 from ..design.columns import EVERY_ROW
+from ..distinct import find_repeats
 from ..linalg import BlockMatrix, Entries
 from ..threads import MANY_ROWS, ROW_BLOCK, THREAD_BLOCK, in_order, slices
 from .observations import Observations
@@ -38,24 +39,11 @@ class Point:
     hessian: BlockMatrix  # minus the second derivatives
     spread: np.ndarray  # each parameter's sum of squared scores
     pearson: np.ndarray  # and its mean squared score over information, where smoothing needs that; else 0
-    #: For each penalised parameter, the same point with RS's weights as its curvature, which is never indefinite.
-    guides: dict[int, Point] = field(default_factory=dict)
-    #: The most that a predictor has moved since the rows were last visited. It is 0 unless the point is `extrapolated`.
-    drift: float = 0.0
 
-    def guide(self, k: int) -> Point:
-        return self.guides.get(k, self)
-
-    def extrapolated(self, step: np.ndarray, drift: float) -> Point:
-        """The point after a short step in all the coefficients, by Taylor's formula. There must be no random terms."""
-        change = self.hessian.head @ step
-        coefs, gradient = self.coefs + step, self.gradient - change
-        deviance = self.deviance - float((self.gradient + gradient) @ step)
-        guides = {
-            k: Point(coefs, own.layout, deviance, gradient[self.layout.owned[k]], own.hessian, own.spread, own.pearson)
-            for k, own in self.guides.items()
-        }
-        return Point(coefs, self.layout, deviance, gradient, self.hessian, self.spread, self.pearson, guides, drift)
+    @property
+    def joint_coefs(self) -> np.ndarray:
+        """The fixed coefficients and the random effects."""
+        return self.coefs
 
 
 class Cells(NamedTuple):
@@ -116,6 +104,14 @@ class Predictors:
                 if a is b:
                     mass[a.where] = block if block.ndim == 1 else block.diagonal()
         return np.maximum(mass / self.observations.total_weight, 1e-30)
+
+    def mean_squares(self, k: int) -> np.ndarray:
+        """The weighted mean products of parameter k's fixed columns."""
+        layout = self.layout_of((k,))
+        total = layout.zeros()
+        for block in self.uniform_curvatures(layout, k, 1 / self.observations.total_weight):
+            total.add(*block)
+        return total.leading(layout.fixed)
 
     @cached_property
     def cells(self) -> Cells | None:

@@ -105,7 +105,11 @@ class RowLikelihood(Predictors):
     def by_row(self, coefs: np.ndarray, active: tuple[int, ...] = (), curvature: Curvature = "none") -> np.ndarray:
         """Each row's unweighted log-likelihood, then its score for each active parameter, then its curvatures."""
         program = self.program(active, curvature)
-        found = np.empty((1 + len(active) + len(program.pairs), len(self.observations)))
+        return self.on_rows(program, coefs, 1 + len(active) + len(program.pairs))
+
+    def on_rows(self, program: RowProgram, coefs: np.ndarray, count: int) -> np.ndarray:
+        """The first `count` of a program's outputs, on all the rows."""
+        found = np.empty((count, len(self.observations)))
         for rows, outputs in self.run(program, coefs):
             for target, values in zip(found, outputs):
                 target[rows] = values

@@ -55,8 +55,14 @@ def block_diagonal(blocks: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def inverses(blocks: np.ndarray) -> np.ndarray:
-    """The inverse of a matrix, or of each of a stack. LAPACK is slow on single numbers."""
-    return 1 / blocks if blocks.shape[1] == 1 else np.linalg.inv(blocks)
+    """The inverse of a matrix, or of each of a stack. LAPACK is slow on single numbers.
+
+    One that rounding has made singular, as when a scale collapses, gets its pseudo-inverse.
+    """
+    try:
+        return 1 / blocks if blocks.shape[1] == 1 else np.linalg.inv(blocks)
+    except np.linalg.LinAlgError:
+        return np.linalg.pinv(blocks)
 
 
 def _add(matrix: np.ndarray, a: slice, b: slice, block: np.ndarray | Entries) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..design import Key, Layout, Thetas
-from ..fitting import Control
+from ..fitting import Control, marginal
 from ..likelihood import Likelihood
 from ..linalg import SelectedInverse, block_diagonal, compact
 from .effects import GroupEffects, LevelErrors, typical_level
@@ -85,7 +85,7 @@ def _marginal_facts(trial: Trial, facts: FitFacts) -> MarginalFacts | None:
         return None
     terms = [(name, term) for name, predictor in trial.predictors.items() for term in predictor.randoms]
     df = facts.df_fit + sum(term.variance_count - facts.penalties[name][term.label].edf for name, term in terms)
-    return MarginalFacts(found.deviance, round(df, _DF_DIGITS), found.method, found.covariance_slopes)
+    return MarginalFacts(found.deviance, round(df, _DF_DIGITS), found.method, found.covariance_slopes, found.nodes)
 
 
 def data_facts(training: TrainingData) -> DataFacts:
@@ -159,6 +159,13 @@ def working_problem(fitted: FittedModel) -> tuple[Likelihood, np.ndarray, Thetas
         for j, label in predictor.penalised_blocks.items()
     }
     return likelihood, coefs, thetas
+
+
+def scores_by_row(fitted: FittedModel, likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas) -> np.ndarray:
+    """Each row's unweighted score in each free predictor of the `working_problem`, in the fitted likelihood."""
+    if fitted.plugs_in_effects or fitted.marginal is None:
+        return likelihood.by_row(coefs, likelihood.free)[1:]
+    return marginal.row_scores(likelihood, coefs, thetas, fitted.marginal.nodes)
 
 
 def with_coefficients(fitted: FittedModel, layout: Layout, coefs: np.ndarray, rng: np.random.Generator) -> FittedModel:

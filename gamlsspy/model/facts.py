@@ -87,12 +87,15 @@ class MarginalFacts:
     covariance_slopes : ndarray
         (d, p, p): how the coefficients' covariance changes along d independent errors of the variance parameters,
         each of one standard error. These give Satterthwaite's degrees of freedom.
+    nodes : int
+        The quadrature's nodes for each effect. One is Laplace's approximation.
     """
 
     deviance: float
     df: float
     method: str
     covariance_slopes: np.ndarray
+    nodes: int = 1
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,9 @@ def check_identifiable(training: TrainingData) -> None:
         return
     family, observations = training.spec.family, training.observations
     trials, estimated = observations.row_data.get("bd"), [p for p in family.parameters if p.name in training.predictors]
-    has_spread = family.kind != "discrete" and any(parameter.role == "scale" for parameter in estimated)
+    has_spread = family.kind != "discrete" and any(
+        p.role == "scale" and training.linear[p.name].fixed for p in estimated
+    )
     is_binary = bool(family.categories) or (trials is not None and trials.max() <= 1)
     for parameter in estimated:
         predictor = training.predictors[parameter.name]

@@ -9,7 +9,7 @@ from ..exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, TiesWar
 from ..families.derived.mixtures import mixture_of
 from ..families.derived.wrapper import Wrapper
 from ..fitting import Optimum, Trouble
-from ..fitting.trouble import end_reached
+from ..fitting.diagnose import end_reached
 from ..likelihood import Likelihood
 from .structure import Trial
 from .training import TrainingData
@@ -51,9 +51,9 @@ def judge(training: TrainingData, trial: Trial, method: str) -> tuple[bool, list
 
 def _weak_data(names: str) -> WeakDataWarning:
     return WeakDataWarning(
-        f"The data are too weak to support the model for {names}, so the fit was restrained: curves there are "
-        "stiffened, and coefficients shrunk towards a constant and an ordinary shape. Use simpler formulas for "
-        "them or a family with fewer parameters, or pass restrain=False to see the unrestrained fit."
+        f"The data say little about {names}, so the fit is restrained there: weak priors have drawn it materially "
+        "towards a constant and an ordinary shape. The fit is meant for use. To lean less on the priors, use simpler "
+        "formulas or a family with fewer parameters; restrain=False removes them."
     )
 
 

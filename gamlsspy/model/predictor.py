@@ -13,6 +13,7 @@ import pandas as pd
 from ..design import Block, Columns, LinearPredictor, part_of
 from ..formula import Design, Sheet
 from ..linalg import Whitening, block_diagonal
+from ..terms.base import CONSTANT
 from .design_values import DesignValues
 from .random_terms import RandomTerm
 from .smooth_terms import Curve, SmoothTerm
@@ -197,7 +198,10 @@ class Predictor:
             own = curve.columns[len(curve.names) :] - (unpenalised - kept)
             blocks.append(smooth.block(curve, part_of(columns, slice(int(own[0]), int(own[-1]) + 1)), self.to_natural))
         blocks += [t.block(inputs) for t, inputs in zip(self.terms, values.specials) if isinstance(t, RandomTerm)]
-        return LinearPredictor(blocks, self.design.has_intercept, 0.0 if values.offset is None else values.offset)
+        slopes = [i for _, c in self.penalised_curves for i, n in zip(c.columns, c.names) if not n.endswith(CONSTANT)]
+        lines = tuple(self.whitening.matrix[i] for i in slopes if self.whitening.kept[i])
+        offset = 0.0 if values.offset is None else values.offset
+        return LinearPredictor(blocks, self.design.has_intercept, offset, lines)
 
 
 def coefficient_names(predictors: Mapping[str, Predictor]) -> list[str]:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..design import Block, LambdaRule, LevelPrecision, Levels
+from ..design import Block, Levels
 from ..formula import Special
 from ..linalg.whitening import TOLERANCE
+from ..priors import LambdaRule, LevelPrecision
 from ..terms import random
 from ..terms.groups import levels_of, positions
 

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design import Banded, Block, Columns, LambdaRule, Ridge
-from ..design.precision import HOLDING
+from ..design import Banded, Block, Columns
 from ..formula import MAX_COLUMNS, ExtrapolationWarning, Special, parse_formula, warn
+from ..priors import LambdaRule, Ridge
+from ..priors.precision import HOLDING
 from ..terms import TERMS, Term
 from ..terms.base import CONSTANT
 from ..terms.calls import UnknownOption

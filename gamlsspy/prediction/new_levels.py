@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import fitting
-from ..design import Key, LambdaRule, LinearPredictor
+from ..design import Key, LinearPredictor
 from ..likelihood import Likelihood
 from ..linalg import factorise
 from ..model import FittedModel, GroupEffects
 from ..model.response import check_support
 from ..model.training import likelihood_of
+from ..priors import LambdaRule
 from .data import PredictionData
 from .linear import fixed_loadings, group_rows
 

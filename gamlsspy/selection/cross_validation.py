@@ -11,7 +11,7 @@ import pandas as pd
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from ..diagnostics.scores import score
-from ..fitting.rules import runs_rs_to_the_end
+from ..fitting.rs.rules import runs_rs_to_the_end
 from ..formula import warn
 from ..inference.jobs import generator, run
 from ..inference.units import unit_codes

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..fitting import Control
+from ..fitting import SETTINGS, Control
 from ..formula import caller_scope
 from ..inference.covariances import choose_covariance, chosen_kind, fit, repeat_covariance
 from ..model import FittedModel, TrainingData, check_parameter, names_used
 from ..model.recalibration import with_shifts
 from ..prediction.data import PredictionData
 
-FIT_KEYWORDS = ("method", "n_cyc", "c_crit", "start_from", "trace", "cov_type", "cov_kwds", "restrain")
+FIT_KEYWORDS = (*SETTINGS, "start_from", "trace", "cov_type", "cov_kwds")
 
 
 def fit_with(
@@ -27,7 +27,9 @@ def fit_with(
     trace: bool = False,
     cov_type: str | None = None,
     cov_kwds: Mapping[str, Any] | None = None,
-    restrain: bool = True,
+    restrain: bool | str = True,
+    reml: bool | None = None,
+    nodes: int | None = None,
 ) -> FittedModel:
     """Check the arguments of `GAMLSS.fit`, and fit."""
     if str(method).lower() not in ("auto", "rs"):
@@ -36,9 +38,23 @@ def fit_with(
         raise ValueError(f"n_cyc must be a whole number of 1 or more, not {n_cyc!r}.")
     if not (isinstance(c_crit, numbers.Real) and c_crit > 0):
         raise ValueError(f"c_crit must be a positive number, not {c_crit!r}.")
-    if not isinstance(restrain, bool | np.bool_):
-        raise ValueError(f"restrain must be True or False, not {restrain!r}.")
-    control = Control(method.lower(), int(n_cyc), float(c_crit), _print_step if trace else None, bool(restrain))
+    if not (isinstance(restrain, bool | np.bool_) or (isinstance(restrain, str) and restrain == "always")):
+        raise ValueError(f"restrain must be True, False or 'always', not {restrain!r}.")
+    if not (reml is None or isinstance(reml, bool | np.bool_)):
+        raise ValueError(f"reml must be True, False or None, not {reml!r}.")
+    if not (nodes is None or (isinstance(nodes, numbers.Real) and nodes >= 1 and nodes % 1 == 0)):
+        raise ValueError(f"nodes must be a whole number of 1 or more, not {nodes!r}.")
+    if method.lower() == "rs" and (restrain == "always" or reml or nodes):
+        raise ValueError("method='rs' is R's algorithm, which has no priors, REML or nodes. Use the default method.")
+    control = Control(
+        method=method.lower(),
+        n_cyc=int(n_cyc),
+        c_crit=float(c_crit),
+        report=_print_step if trace else None,
+        restrain=restrain if isinstance(restrain, str) else bool(restrain),
+        reml=None if reml is None else bool(reml),
+        nodes=None if nodes is None else int(nodes),
+    )
     return fit(training, control, choose_covariance(cov_type, cov_kwds, training), _start(training, start_from))
 
 
@@ -81,7 +97,9 @@ def _values_on(fitted: FittedModel, training: TrainingData) -> dict[str, np.ndar
 def refit(fitted: FittedModel, training: TrainingData, options: Mapping[str, Any], same_source: bool) -> FittedModel:
     """Fit another model with a fit's settings, but for those in `options`."""
     control, kind = fitted.facts.control, chosen_kind(fitted)
-    settings = {name: getattr(control, name) for name in ("method", "n_cyc", "c_crit", "restrain")}
+    settings = {name: getattr(control, name) for name in SETTINGS}
+    if str(options.get("method")).lower() == "rs":  # it has none of these
+        settings |= {"restrain": bool(control.restrain), "reml": None, "nodes": None}
     settings |= {"cov_type": kind, **options}
     if settings["cov_type"] == kind and "cov_kwds" not in settings:
         settings["cov_kwds"] = repeat_covariance(fitted, training, same_source)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..fitting.smoothing import PenaltyTuner
+from ..fitting.inner.steps import model_at
 from ..inference.sandwich import dispersion_scale
 from ..model import FittedModel, working_problem
 from ..model.effects import split_errors, typical_level
@@ -174,6 +175,10 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
     if old["groups"] and old["marginal"] is None:  # it began as version 1, whose only estimator of them was R's
         old["fit"]["method"] = "rs"
     old["fit"].setdefault("release", "0.3.0 or earlier")
+    old["fit"] |= {"reml": None, "nodes": None}
+    if old["marginal"]:
+        count = re.search(r"(\d+)-point", old["marginal"]["method"])
+        old["marginal"]["nodes"] = int(count[1]) if count else 1
     old["rows"]["posterior"] = None
     return old
 
@@ -186,7 +191,7 @@ def with_model_covariance(fitted: FittedModel) -> FittedModel:
         return fitted
     likelihood, coefs, thetas = working_problem(fitted)
     point, fixed = likelihood.evaluate(coefs, likelihood.free, "observed"), slice(0, len(fitted.coefs))
-    inverse = PenaltyTuner(likelihood, thetas).model(point).covariance.block(fixed, fixed)
+    inverse = model_at(likelihood, point, thetas).covariance.block(fixed, fixed)
     scale = dispersion_scale(fitted)
     return replace(fitted, covariance_choice=replace(choice, model_based=inverse * np.outer(scale, scale)))
 

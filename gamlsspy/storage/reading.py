@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import families
-from ..design import LambdaRule
-from ..fitting import Control
+from ..fitting import SETTINGS, Control
 from ..formula import Design, MissingFunction, ModelFrame, Response, Special
 from ..inference.term_tests import smooth_table
 from ..inference.wald import tidy
@@ -36,6 +35,7 @@ from ..model.effects import own_shares
 from ..model.posterior import Posterior
 from ..model.span import Span
 from ..model.training import on_own_rows
+from ..priors import LambdaRule
 from ..terms import TERMS
 from . import schema
 from .frames import unpack_frame
@@ -188,7 +188,7 @@ def _data_facts(saved: dict[str, Any], predictors: dict[str, Predictor]) -> Data
 
 def _fit_facts(saved: dict[str, Any], parameters: dict[str, Any]) -> FitFacts:
     return FitFacts(
-        control=Control(saved["method"], saved["n_cyc"], saved["c_crit"], restrain=saved["restrain"]),
+        control=Control(**{name: saved[name] for name in SETTINGS}),
         warnings=tuple((kind, message) for kind, message in saved["warnings"]),
         deviance_path=tuple(saved["deviance_path"]),
         penalties={

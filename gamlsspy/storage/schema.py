@@ -80,7 +80,9 @@ FIT = {
     "method": str,
     "n_cyc": int,
     "c_crit": NUMBER,
-    "restrain": bool,
+    "restrain": (bool, str),
+    "reml": (bool, None),
+    "nodes": (int, None),
     "global_deviance": NUMBER,
     "df_fit": NUMBER,
     "converged": bool,
@@ -90,7 +92,7 @@ FIT = {
     "release": str,
     "deviance_path": [NUMBER],
 }
-MARGINAL = {"deviance": NUMBER, "df": NUMBER, "method": str, "covariance_slopes": ndarray}
+MARGINAL = {"deviance": NUMBER, "df": NUMBER, "method": str, "covariance_slopes": ndarray, "nodes": int}
 COVARIANCE = {
     "matrix": ndarray,
     "kind": str,

@@ -4,95 +4,103 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...design import Key
+from ...design import Key, Thetas
 from ...likelihood import Point
 from ...linalg import BlockMatrix, Bordered, Penalty, factorise, inverses
 from .. import tolerances as tol
 from ..control import MarginalOptimum, Optimum, Path
-from ..quadratic import Quadratic
-from ..smoothing import PenaltyTuner
-from ..trouble import diagnose
+from ..diagnose import diagnose
+from ..inner.quadratic import Quadratic
+from ..inner.steps import model_at
+from ..outer.criterion import Criterion
 from . import errors
-from .surface import MarginalPoint
+from .surface import MarginalPoint, top_of
+
+#: With up to this many counts a level, coefficients grow with the variance, so that to widen their errors for few
+#: levels, and leave them as they are, would mislead.
+_FEW_COUNTS = 10
 
 
 def conclude(
-    smoother: PenaltyTuner, model: Quadratic, origin: np.ndarray, certified: bool, deviance: float, path: Path
+    criterion: Criterion, model: Quadratic, origin: np.ndarray, certified: bool, deviance: float, path: Path
 ) -> Optimum:
     """`model` is at the top, `origin` is where the fit began, and `deviance` is the least without REML."""
-    top = model.point
-    assert isinstance(top, MarginalPoint)
+    top = top_of(model)
     surface, problem = top.surface, top.surface.problem
     likelihood, fixed = problem.likelihood, slice(0, problem.fixed)
-    moves = errors.variance_errors(top, top.information)
+    moves = errors.variance_errors(top, model.hessian.head)
     slopes, covariance = errors.information_slopes(top, moves), model.covariance.block(fixed, fixed)
-    information = errors.without_variances(top.information, fixed.stop)
-    # With a few counts a level, coefficients grow with the variance, and correcting their errors alone would mislead.
-    coarse = likelihood.family.kind == "discrete" and problem.level_size <= tol.FEW_COUNTS
-    if surface.restriction is None and not coarse:
+    information = errors.without_variances(model.hessian.head, fixed.stop)
+    if surface.restriction is None and not (likelihood.family.kind == "discrete" and problem.level_size <= _FEW_COUNTS):
         information += errors.few_levels_correction(covariance, slopes)
-    thetas = surface.variances.thetas(top.coefs[fixed.stop :])
-    tuner, effects = PenaltyTuner(likelihood, smoother.thetas | thetas), top.integral.mode.effects
-    if top.source:
-        effects = top.effects_at(top.coefs, problem.layout.penalty(thetas))
-    final = _joint_model(tuner, top, effects, information)
+    thetas = criterion.thetas | top.integral.peak.thetas
+    final = _joint_model(model, thetas, information)
 
-    laplace = "exact integral" if problem.is_quadratic else "Laplace's approximation"
-    rule = f"{top.integral.rule.count}-point quadrature" if top.integral.rule else laplace
-    # A correction that multiplies a variance by c leaves it 1 / c of its df, which takes c^(3/4) on each side.
+    # Under REML the variance v would be c v, with the same error of its estimate. Satterthwaite's df are the square
+    # of their ratio, so the slopes are wanted at c^(3/2) times their size, which is c^(3/4) on each side.
     corrected = (3 * final.covariance.block(fixed, fixed) + covariance) / 4
     marginal = MarginalOptimum(
         deviance,
-        f"{'REML' if surface.restriction else 'marginal likelihood'}, {rule}",
+        _method(top),
         -corrected @ slopes @ corrected,
         moves,
         errors.undetermined_terms(top, final.penalty.diagonal[fixed]),
+        surface.rule.count if surface.rule else 1,
     )
-    troubles = diagnose(final, origin, certified)
+    troubles = diagnose(likelihood, final, origin, certified)
     # The most likely effect on a spread or a shape is biased, as a variance without its correction for df is.
     means, variances = top.integral.moments()
     is_location = np.array(likelihood.roles)[likelihood.layout.owner] == "location"
-    coefs = np.where(
-        is_location, final.coefs, np.append(final.coefs[fixed], means + (effects - top.integral.mode.effects))
-    )
-    is_known = top.source is None and (coefs == final.coefs).all()
-    if is_known or np.isinf(conditional_deviance := likelihood.deviance(coefs)):
+    coefs = np.where(is_location, final.coefs, np.append(final.coefs[fixed], means))
+    if (coefs == final.coefs).all() or np.isinf(conditional_deviance := likelihood.deviance(coefs)):
         coefs, conditional_deviance = final.coefs, final.point.deviance
-    if not path.deviances or abs(path.deviances[-1] - conditional_deviance) > tol.SAME_DEVIANCE:
+    if not path.deviances or abs(path.deviances[-1] - conditional_deviance) > 10 * tol.COARSE:
         path.add("Newton", conditional_deviance)
+    conditional = _conditional(top)
     return Optimum(
         coefs=coefs,
         deviance=conditional_deviance,
         covariance=final.covariance,
-        conditional=_conditional(top) if variances is None else [variances],
-        thetas=tuner.thetas,
-        edf=_edf(smoother, top),
-        dispersions={},
+        conditional=conditional if variances is None else [*conditional[:-1], variances],
+        thetas=thetas,
+        edf=_edf(criterion, top),
         certified=certified,
         troubles=troubles,
         path=path,
         marginal=marginal,
+        restrained=criterion.restrained(model, surface.owner),
+        prior_cost=-2 * sum(prior.log_density(top.coefs) for prior in criterion.priors),
     )
 
 
-def _joint_model(tuner: PenaltyTuner, top: MarginalPoint, effects: np.ndarray, information: np.ndarray) -> Quadratic:
+def _method(top: MarginalPoint) -> str:
+    """What was maximised and how the integral was taken, in words."""
+    surface = top.surface
+    rule = "exact integral" if surface.problem.is_quadratic else "Laplace's approximation"
+    if surface.rule:
+        rule = f"{surface.rule.count}-point quadrature" + " for the largest factor" * bool(surface.problem.layout.dense)
+    doubt = f", {surface.error:.2g} in deviance from the next coarser rule" if surface.error > tol.SAME_MAXIMUM else ""
+    return f"{'REML' if surface.restriction else 'marginal likelihood'}, {rule}{doubt}"
+
+
+def _joint_model(model: Quadratic, thetas: Thetas, information: np.ndarray) -> Quadratic:
     """A model in all the coefficients and effects, with the marginal gradient and this information on the first."""
-    peak, fixed = top.integral.peak, len(information)
-    solved = peak.solved
+    top, fixed = top_of(model), len(information)
+    peak, solved, likelihood = top.integral.peak, top.integral.peak.solved, top.surface.problem.likelihood
     assert solved.curved is not None
     hessian = solved.curved.matrix.behind(information + solved.between.T @ solved.following, solved.between)
-    coefs, gradient = (
-        np.append(top.coefs[:fixed], effects),
-        np.append(top.gradient[:fixed], top.surface.problem.layout.penalty(tuner.thetas).times(effects)),
+    gradient = np.append(
+        (model.gradient + model.penalty.times(top.coefs))[:fixed], peak.penalty.times(peak.mode.effects)
     )
-    layout, deviance = tuner.likelihood.layout, -2 * peak.mode.loglik
-    model = tuner.model(Point(coefs, layout, deviance, gradient, hessian, top.spread[:-1], peak.pearson))
+    point = Point(
+        top.joint_coefs, likelihood.layout, -2 * peak.mode.loglik, gradient, hessian, top.spread[:-1], top.pearson
+    )
+    joint = model_at(likelihood, point, thetas)
     # The effects' part is already factorised.
-    if not model.penalty.lassos and (
-        corner := factorise(BlockMatrix.of(information), Penalty(model.penalty.diagonal[:fixed]))
-    ):
-        model.factor = Bordered(corner, solved.curved.factor, solved.following, hessian.border)  # type: ignore[assignment]
-    return model
+    corner = factorise(BlockMatrix.of(information), Penalty(joint.penalty.diagonal[:fixed]))
+    if corner and not joint.penalty.lassos:
+        joint.factor = Bordered(corner, solved.curved.factor, solved.following, hessian.border)  # type: ignore[assignment]
+    return joint
 
 
 def _conditional(top: MarginalPoint) -> list[np.ndarray]:
@@ -103,14 +111,14 @@ def _conditional(top: MarginalPoint) -> list[np.ndarray]:
     return [inverses(total.among(layout.places(keys))) for keys in layout.factors]
 
 
-def _edf(smoother: PenaltyTuner, top: MarginalPoint) -> dict[Key, float]:
+def _edf(criterion: Criterion, top: MarginalPoint) -> dict[Key, float]:
     """The degrees of freedom of each smooth and random term, under RS's weights."""
     surface = top.surface
     found: dict[Key, float] = {}
     for k in surface.problem.likelihood.smoothed:
         covariance = None
-        if k in surface.free:
-            guide = smoother.model(top.guides.get(k) or surface.guide(top, k))
+        if k in surface.layout.active:
+            guide = criterion.guide(top, k)
             covariance, found = guide.covariance.head, found | guide.edf
         if k in surface.problem.random:
             kept = 1 - top.integral.peak.shrinkage(k, covariance)

@@ -21,13 +21,8 @@ from .variances import VarianceParameters
 Move = tuple[Key, np.ndarray]
 
 
-def closed_form(
-    integral: Integral, variances: VarianceParameters, values: np.ndarray, traces: np.ndarray
-) -> np.ndarray:
-    """The information on the fixed coefficients and on the variance parameters, which have these `values`.
-
-    `traces` are the `expected_information` on the entries of G.
-    """
+def closed_form(integral: Integral, variances: VarianceParameters, values: np.ndarray) -> np.ndarray:
+    """The information on the fixed coefficients and on the variance parameters, which have these `values`."""
     peak, fixed = integral.peak, integral.problem.fixed
     thetas, solved, moves = peak.thetas, peak.solved, variances.moves
     covariances = {key: inverses(theta) for key, theta in thetas.items()}
@@ -50,6 +45,7 @@ def closed_form(
         key: (len(integral.problem.places[key]) * theta - theta @ integral.spreads[key] @ theta) / 2
         for key, theta in thetas.items()
     }
+    traces = expected_information(integral, moves)
     slopes, bend = np.array([np.vdot(gradients[key], change) for key, change in moves]), 0.0
     if integral.restricted:  # and to divide the smooth terms' penalty by it
         loadings, penalty = integral.restricted
@@ -96,13 +92,6 @@ def expected_information(integral: Integral, moves: list[Move]) -> np.ndarray:
             for a, left in through.items():
                 traces[a, b] = traces[b, a] = np.vdot(left[where], right)
     return (traces + traces.T) / 4
-
-
-def level_information(integral: Integral, moves: list[Move]) -> np.ndarray:
-    """The diagonal of the `expected_information`, were the errors of different levels unrelated."""
-    inverse, thetas = integral.mode.curved.factor.inverse(), integral.peak.thetas
-    own = {key: s - s @ inverse.among(integral.problem.places[key]) @ s for key, s in thetas.items()}
-    return np.array([np.einsum("lab,lba", *[own[key] @ change] * 2) for key, change in moves]) / 2
 
 
 def _restricted_traces(integral: Integral, shifts: np.ndarray, loadings: np.ndarray) -> np.ndarray:

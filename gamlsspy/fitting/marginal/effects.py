@@ -14,12 +14,12 @@ from ...design import Block, Coded, Dense, Layout, LinearPredictor, cross
 from ...likelihood import Curvature, Likelihood, RowProgram
 from ...likelihood.third import is_quadratic
 from ...linalg import BlockMatrix, Cholesky, Groups, NestedMatrix, Penalty, factorise
-from .. import rules
 from .. import tolerances as tol
+from ..inner.line_search import halve, rounding
 
 Pair = tuple[int, int]
-#: With this many effects besides the largest factor's, solving for all together costs more than the passes over rows.
-MANY_EFFECTS = 100
+#: From this many rows a level the integrand is nearly normal: log|H + S| bends too little to change an error by 1%.
+LARGE_LEVEL = 40
 _NO_COLUMNS = Block(Dense.of(np.empty((0, 0))))
 
 
@@ -170,14 +170,17 @@ class EffectsProblem:
             return Curved(rows, matrix, factor, clip)
         return None if clip else self.curved(curvatures, penalty, True, layout)
 
-    def mode(self, fixed_etas: list[Any], penalty: Penalty, effects: np.ndarray) -> Mode | None:
-        """Newton steps from `effects`; None if they do not find the mode, from there or from zero."""
+    def mode(self, fixed_etas: list[Any], penalty: Penalty, effects: np.ndarray, pull: Any = 0.0) -> Mode | None:
+        """Newton steps from `effects`; None if they do not find the mode, from there or from zero.
+
+        A `pull` is added to the gradient, and so shifts the answer.
+        """
 
         def at(effects: np.ndarray) -> tuple[float, np.ndarray, list[Any], RowValues]:
             shifts = self.spread(effects)
             etas = [eta + shifts[k] if k in shifts else eta for k, eta in enumerate(fixed_etas)]
             values = self.row_values(etas, self.random, self.curvature)
-            return values.loglik - penalty.times(effects) @ effects / 2, effects, etas, values
+            return values.loglik + (pull - penalty.times(effects) / 2) @ effects, effects, etas, values
 
         best, curved = at(effects), None
         if np.isinf(best[0]) and np.isinf((best := at(0 * effects))[0]):
@@ -186,23 +189,23 @@ class EffectsProblem:
         def attempt(share: float, _: Any) -> bool:
             nonlocal best
             trial = at(effects + share * step)
-            best = trial if trial[0] >= height - rules.rounding(height, self.count) else best
+            best = trial if trial[0] >= height - rounding(height, self.count) else best
             return best is not trial
 
         rough = self.likelihood.derivatives.has_cusp
-        for left in reversed(range(tol.MODE_STEPS)):
+        for left in reversed(range(tol.MAX_TRIES)):
             height, effects, etas, values = best
             curved = curved if curved and self.is_quadratic else self.curved(values.curvatures, penalty)
             if curved is None:
                 return None
-            residual = self.gather(values.scores) - penalty.times(effects)
+            residual = self.gather(values.scores) + pull - penalty.times(effects)
             step = curved.factor.solve(residual)
-            if (gain := residual @ step) < (tol.NEAR_CUSP if rough else tol.TIGHT) or not left:
+            if (gain := residual @ step) < (tol.COARSE if rough else tol.TIGHT) or not left:
                 break
             unitless = [k for k in self.random if self.likelihood.unitless[k]]
             longest = max((np.abs(step[p.where]).max() for k in unitless for p in self.layout.parts[k]), default=0.0)
-            step /= max(1.0, longest / tol.LONGEST_SCORING_STEP)
-            rules.halve(attempt, gain)
+            step /= max(1.0, longest / tol.LONGEST_STEP)
+            halve(attempt, gain)
             if best[1] is effects:
                 break
         if curved is None or not gain < self.layout.size:  # lost in rounding, as when a scale has collapsed

@@ -5,8 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ...design import Key
-from .. import tolerances as tol
+from ...linalg.whitening import TOLERANCE
 from .surface import MarginalPoint
+
+#: Under this information, a direction of the variance parameters is flat: its standard error is a factor of e^30.
+_FLAT_VARIANCE = 1e-3
+#: The correction for few levels may take away this share of the information at most, so five times the variance.
+_GREATEST_CORRECTION = 0.8
 
 
 def variance_errors(point: MarginalPoint, information: np.ndarray) -> dict[Key, np.ndarray]:
@@ -16,7 +21,7 @@ def variance_errors(point: MarginalPoint, information: np.ndarray) -> dict[Key, 
     """
     fixed = point.surface.problem.fixed
     values, vectors = np.linalg.eigh(information[fixed:, fixed:])
-    errors = vectors[:, values > tol.FLAT_VARIANCE] / np.sqrt(values[values > tol.FLAT_VARIANCE])
+    errors = vectors[:, values > _FLAT_VARIANCE] / np.sqrt(values[values > _FLAT_VARIANCE])
     slopes = point.surface.variances.slopes(point.coefs[fixed:])
     return {key: np.einsum("ad,aij->dij", errors, slope) for key, slope in slopes.items()}
 
@@ -35,8 +40,8 @@ def information_slopes(point: MarginalPoint, moves: dict[Key, np.ndarray]) -> np
 def without_variances(information: np.ndarray, fixed: int) -> np.ndarray:
     """The information on the fixed coefficients, allowing for the variance parameters' being estimated."""
     values, vectors = np.linalg.eigh(information[fixed:, fixed:])
-    between = information[:fixed, fixed:] @ vectors[:, values > tol.FLAT_VARIANCE]
-    return information[:fixed, :fixed] - (between / values[values > tol.FLAT_VARIANCE]) @ between.T
+    between = information[:fixed, fixed:] @ vectors[:, values > _FLAT_VARIANCE]
+    return information[:fixed, :fixed] - (between / values[values > _FLAT_VARIANCE]) @ between.T
 
 
 def few_levels_correction(covariance: np.ndarray, slopes: np.ndarray) -> np.ndarray:
@@ -51,7 +56,7 @@ def few_levels_correction(covariance: np.ndarray, slopes: np.ndarray) -> np.ndar
     sd = np.sqrt(covariance.diagonal())
     correlation = covariance / np.outer(sd, sd)
     lost = -np.linalg.eigvals(correlation @ (change * np.outer(sd, sd))).real.min()
-    return change * min(1.0, tol.GREATEST_CORRECTION / lost) if lost > 0 else change
+    return change * min(1.0, _GREATEST_CORRECTION / lost) if lost > 0 else change
 
 
 def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
@@ -70,6 +75,6 @@ def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
         between = between[problem.places[key]][:, :, free]
         explained = np.einsum("lap,lap->a", between @ np.linalg.pinv(own[np.ix_(free, free)]), between)
         total = problem.count if levels.effects is None else (levels.effects**2).sum(axis=1)
-        if (explained > (1 - tol.CONFOUNDED) * total).any():
+        if (explained > (1 - TOLERANCE) * total).any():
             found.append(key)
     return found

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement, product
 from typing import Any
@@ -13,12 +13,9 @@ from scipy.linalg import lapack
 
 from ...design import Coded, Key, Part
 from ...linalg import SelectedInverse, block_diagonal
-from .effects import Curved
+from .effects import LARGE_LEVEL, Curved
 from .peak import Peak, Solved
 from .quadrature import Quadrature
-
-#: An array of this many entries stays in the processor's cache.
-_CACHED_ENTRIES = 400_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,8 @@ class Integral:
 
         l(beta, u) - u'Su / 2 + log|S| / 2 - log|H + S| / 2.
 
-    Quadrature replaces the first two terms by the log of their average over nodes. The gradient has three parts:
+    Quadrature replaces the first two terms by the log of their average over nodes in the largest factor's effects.
+    The gradient has three parts:
 
     1. Each row's score, at the mode or averaged over the nodes.
     2. The change in log|H + S| through each row's curvature: the row's leverage times a third derivative.
@@ -47,6 +45,8 @@ class Integral:
         In the fixed coefficients; and each row's weighted part in it, by predictor.
     covariance_gradients : dict
         In each random term's covariance matrix.
+    residual : ndarray
+        The slope in the effects about which the integral is taken.
     spreads : dict
         For each random term, the covariance of a level's effects as the gradient uses it, summed over levels.
     rates : ndarray
@@ -63,15 +63,17 @@ class Integral:
         problem, parts = peak.problem, peak.problem.layout.parts
         widths = peak.with_curvature(problem.width)
         curved: Curved | None = peak.mode.curved
-        if rule or widths is not peak.values:
-            curved = problem.curved(widths.curvatures, peak.penalty, clip=rule is not None)
+        # A small level can be flat at its mode, which would spread the nodes too far.
+        is_clipped = rule is not None and problem.level_size < LARGE_LEVEL
+        if is_clipped or widths is not peak.values:
+            curved = problem.curved(widths.curvatures, peak.penalty, clip=is_clipped)
         if curved is None or np.isinf(peak.values.loglik + widths.loglik):
             self.loglik = -np.inf
             return
         priors = sum(len(places) * np.linalg.slogdet(peak.thetas[key])[1] for key, places in problem.places.items())
         self.curved, self._height = curved, (priors - curved.factor.logdet()) / 2
         self._squares: dict[Key, np.ndarray]
-        self._scores, self._residual, self._squares, spread = self._by_quadrature(rule) if rule else self._by_laplace()
+        self._scores, self.residual, self._squares, spread = self._by_quadrature(rule) if rule else self._by_laplace()
         self._leverages = {(k, m): _leverage(parts[k], parts[m], spread) for k, m in curved.rows}
         self.spreads = {key: spread.among(places).sum(axis=0) for key, places in problem.places.items()}
         self.finish(restriction)
@@ -89,7 +91,7 @@ class Integral:
             self._restrict(restriction)
         problem, mode = self.problem, self.mode
         self._bends = bends = self._through_curvatures()
-        self._drift = drift = mode.curved.factor.solve(self._residual + problem.gather(bends))
+        self._drift = drift = mode.curved.factor.solve(self.residual + problem.gather(bends))
         self.loglik = self._height + float(drift @ mode.residual)  # what the last, untaken step to the mode would add
         self.row_scores = {k: score + bends[k] for k, score in self._scores.items()}
         self.gradient = self._fixed_gradient(self.row_scores, drift)
@@ -109,11 +111,15 @@ class Integral:
         self, rule: Quadrature
     ) -> tuple[dict[int, np.ndarray], np.ndarray, dict[Key, Any], SelectedInverse]:
         self.posterior = posterior = rule.integrate(self.mode, *self._nodes)
-        self._height += posterior.log_integral
+        problem, is_other = self.problem, np.arange(self.problem.layout.size) < self.problem.layout.dense
+        others, residual = self.mode.effects * is_other, posterior.residual
+        if is_other.any():
+            residual = np.where(is_other, problem.gather(posterior.scores) - self.peak.penalty.times(others), residual)
+        self._height += posterior.log_integral - self.peak.penalty.times(others) @ others / 2
         moments = posterior.covariances.sum(axis=0) + posterior.means.T @ posterior.means
-        squares = {key: moments[own, own] for key, own in self.problem.last_effects.items()}
-        spread = SelectedInverse(np.zeros((0, 0)), np.zeros((rule.places.size, 0)), posterior.spread)
-        return posterior.scores, posterior.residual, squares, spread
+        squares = {key: others[places].T @ others[places] for key, places in problem.places.items()}
+        squares |= {key: moments[own, own] for key, own in problem.last_effects.items()}
+        return posterior.scores, residual, squares, replace(self.curved.factor.inverse(), within=posterior.spread)
 
     @cached_property
     def _nodes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -136,13 +142,11 @@ class Integral:
             self._height = -np.inf
             return
         self._height -= np.log(lower.diagonal()).sum()
-        root = lapack.dtrtri(lower, lower=True)[
-            0
-        ]  # a row's leverage is the squared length of this times its net columns
+        # A row's leverage is the squared length of this times its net columns.
+        root = lapack.dtrtri(lower, lower=True)[0]
         falls = root @ solved.following.T
         leverages = self._leverages = {pair: leverage.copy() for pair, leverage in self._leverages.items()}
-        step = max(_CACHED_ENTRIES // len(root), 1)
-        for rows in (slice(start, start + step) for start in range(0, problem.count, step)):
+        for rows in problem.likelihood.row_blocks:
             net = {
                 m: sum(part.columns.times(falls[:, part.where], rows) for part in parts)
                 for m, parts in problem.layout.parts.items()
@@ -192,10 +196,12 @@ class Integral:
         return gradient
 
     def moments(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """The mean of the effects given the data; and each level's covariance, if quadrature gives it."""
+        """The mean of the effects given the data; and that covariance of each level that quadrature gives."""
         if self.rule is None:
             return self.mode.effects + self._drift, None
-        return self.posterior.means.T.ravel(), self.posterior.covariances
+        return np.append(
+            self.mode.effects[: self.problem.layout.dense], self.posterior.means.T
+        ), self.posterior.covariances
 
     def fixed_information(self) -> np.ndarray:
         """The information on the fixed coefficients under quadrature."""

@@ -12,10 +12,8 @@ from ...design import Thetas
 from ...likelihood import Curvature, RowProgram
 from ...likelihood.derivatives import Derivatives
 from ...linalg import Penalty
+from .. import tolerances as tol
 from .effects import Curved, EffectsProblem, Mode, Pair, RowValues
-
-#: Two formulas for the same curvature differ by less than this share, which is rounding.
-_SAME_CURVATURE = 1e-10
 
 
 @dataclass
@@ -50,25 +48,16 @@ class Peak:
         For all the parameters.
     slopes : dict
         For each pair of parameters with effects, the slope of each row's unweighted curvature in each free predictor.
-    pearson : ndarray
-        As for a `Point`.
     """
 
     def __init__(self, problem: EffectsProblem, mode: Mode, thetas: Thetas, penalty: Penalty) -> None:
         self.problem, self.mode, self.thetas, self.penalty = problem, mode, thetas, penalty
         likelihood = problem.likelihood
-        free, weights = likelihood.free, likelihood.observations.weights
-        kinds = problem.curvature, problem.width
-        program, pairs = _program(
-            likelihood.derivatives, kinds, free, problem.random, likelihood.smoothed, likelihood.scalar
-        )
+        free, kinds = likelihood.free, (problem.curvature, problem.width)
+        program, pairs = _program(likelihood.derivatives, kinds, free, problem.random, likelihood.scalar)
         outputs = problem.outputs(program, mode.etas)
         self.values = problem.weighted(program, free, outputs)
         rest = iter(outputs[1 + len(free) + len(program.pairs) :])
-        self._scoring = {k: problem.on_rows(next(rest)) for k in program.guides}
-        self.pearson = np.zeros(len(likelihood.predictors))
-        for k in program.pearson:
-            self.pearson[k] = np.average(np.broadcast_to(next(rest), problem.count), weights=weights)
         self.slopes = {pair: {m: next(rest) for m in free} for pair in pairs}
         self._guides: dict[int, Solved] = {}
 
@@ -87,13 +76,13 @@ class Peak:
     def guide(self, k: int) -> Solved:
         """For RS's weights on the coefficients and effects of one penalised parameter."""
         if k not in self._guides:
-            self._guides[k] = self._guide(k, self._scoring[k])
+            self._guides[k] = self._guide(k, self.problem.row_values(self.mode.etas, (k,), "scoring").curvatures[k, k])
         return self._guides[k]
 
     def _guide(self, k: int, weight: np.ndarray) -> Solved:
         problem, where = self.problem, self.problem.likelihood.layout.columns[k]
         is_alone = problem.random == (k,) and problem.curvature == "observed" and not self.mode.curved.clipped
-        if is_alone and (np.abs(weight - self.values.curvatures[k, k]) <= _SAME_CURVATURE * weight).all():
+        if is_alone and (np.abs(weight - self.values.curvatures[k, k]) <= tol.TIGHT * weight).all():
             return self.solved.part(where)  # under a canonical link, RS's weights are the observed ones
         own, between = problem.with_fixed({(k, k): weight}, only=k)
         curved = None
@@ -132,14 +121,11 @@ def _program(
     kinds: tuple[Curvature, Curvature],
     free: tuple[int, ...],
     random: tuple[int, ...],
-    smoothed: tuple[int, ...],
     scalar: tuple[bool, ...],
 ) -> tuple[RowProgram, list[Pair]]:
     """The usual outputs for the first kind of curvature, and then the second's slopes; and which pairs have those."""
     curvatures, slopes = derivatives.curvatures[kinds[0]], _slopes(derivatives, kinds[1])
     pairs, sloped = [p for p in curvatures if set(p) <= set(free)], [p for p in slopes if set(p) <= set(random)]
-    pearson = [k for k in smoothed if k in derivatives.pearson]
     outputs = [derivatives.loglik, *(derivatives.scores[k] for k in free), *(curvatures[pair] for pair in pairs)]
-    outputs += [derivatives.curvatures["scoring"][k, k] for k in smoothed] + [derivatives.pearson[k] for k in pearson]
     outputs += [slopes[pair][m] for pair in sloped for m in free]
-    return derivatives.staged(outputs, scalar, False, pairs, list(smoothed), pearson), sloped
+    return derivatives.staged(outputs, scalar, False, pairs, []), sloped

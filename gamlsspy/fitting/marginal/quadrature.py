@@ -1,4 +1,4 @@
-"""Adaptive Gauss-Hermite quadrature over the effects of one grouping factor."""
+"""Adaptive Gauss-Hermite quadrature over the effects of the largest grouping factor, given those of the others."""
 
 from __future__ import annotations
 
@@ -14,26 +14,17 @@ from ...design import Coded
 from ...design.columns import compressed
 from ...likelihood import Curvature
 from ...linalg import Penalty
-from .. import tolerances as tol
-from .effects import EffectsProblem, Mode, RowValues
+from .effects import LARGE_LEVEL, EffectsProblem, Mode, RowValues
 
 #: Nodes times rows in one piece of work: enough to hide Python's overhead, and few enough to stay in cache.
 _CELLS = 32_768
-#: With a continuous response, a level's one effect is often so nearly normal that this many nodes are as good as more.
-_FEW_NODES = 5
-#: They are used while `Posterior.error` is under this. In simulations, the deviance was then always right to that much,
-#: and the estimates to 1e-3 standard errors.
-GOOD_ENOUGH = 1e-3
-
-
-def _node_count(problem: EffectsProblem) -> int:
-    """The nodes for each effect: more for fewer rows a level, and 1, which is Laplace's approximation, for many."""
-    layout, observations = problem.layout, problem.likelihood.observations
-    if len(layout.factors) > 1 or problem.is_quadratic:
-        return 1
-    counts = tol.NODES.get(layout.size // layout.levels, ())
-    nodes = next((count for rows, count in counts if problem.level_size <= rows), 1)
-    return nodes if nodes ** (layout.size // layout.levels) * observations.total_weight <= tol.NODE_BUDGET else 1
+#: The nodes for each effect in successive rules. Each has about the square of the last one's error.
+_COUNTS = (1, 3, 5, 9, 15, 25, 41, 65, 101, 161, 255)
+#: The most nodes times rows, which one pass visits in a few seconds.
+MAX_CELLS = 3e7
+#: Unless more are asked for, the most nodes of a level times the entries of its covariance, each of which adds passes.
+#: It allows 41 nodes for each of two effects, 9 for three, and 3 for four or five.
+_MOST_WORK = 7000
 
 
 @lru_cache(maxsize=32)
@@ -49,8 +40,7 @@ class Posterior:
     """An integral over the effects, and the averages under it that its gradient needs.
 
     `spread` is the effects' covariance as the gradient uses it: for Laplace's approximation the inverse of the
-    information, and for an exact rule zero, as the nodes' placing then no longer matters. So its size relative to
-    Laplace's, summed over the levels, measures the rule's `error`.
+    information, and for an exact rule zero, as the nodes' placing then no longer matters.
     """
 
     log_integral: float
@@ -59,7 +49,6 @@ class Posterior:
     means: np.ndarray  # (levels, R)
     covariances: np.ndarray  # (levels, R, R)
     spread: np.ndarray  # (levels, R, R)
-    error: float
 
 
 @dataclass
@@ -87,8 +76,10 @@ class Quadrature:
 
     def __init__(self, problem: EffectsProblem, count: int) -> None:
         self.problem, self.count, layout = problem, count, problem.layout
-        self.places = layout.places(layout.factors[0])
-        columns: list[tuple[int, Any]] = [(k, part.columns) for k, parts in layout.parts.items() for part in parts]
+        self.places = layout.places(layout.factors[-1])
+        columns: list[tuple[int, Any]] = [
+            (k, part.columns) for k, parts in layout.parts.items() for part in parts if part.where.start >= layout.dense
+        ]
         self.columns: list[tuple[int, Coded]] = columns
         self.nodes, self.log_weights = _grid(count, len(columns))
         codes = self.columns[0][1].codes
@@ -133,10 +124,10 @@ class Quadrature:
 
     def integrate(self, mode: Mode, roots: np.ndarray, precision: np.ndarray) -> Posterior:
         """The log of the integral of the likelihood times exp(-u'Su / 2), but for the nodes' scale."""
-        free, (levels, size) = self.problem.likelihood.free, self.places.shape
-        scores, residual = np.empty((len(free), self.problem.count)), np.zeros(levels * size)
+        free, size = self.problem.likelihood.free, self.places.shape[1]
+        scores, residual = np.empty((len(free), self.problem.count)), np.zeros(self.problem.layout.size)
         spread, means, total = roots.swapaxes(1, 2) @ roots, mode.effects[self.places], 0.0
-        covariances, error = spread.copy(), 0.0
+        covariances = spread.copy()
         for piece in self._visit(mode, roots, precision, "none"):
             chosen = self.present[piece.levels]
             total += piece.log_integral.sum()
@@ -148,9 +139,8 @@ class Quadrature:
             # How the integral would change if the nodes were stretched: not at all, if the rule is exact.
             own = roots[chosen]
             stretch = np.tril(np.eye(size) + np.einsum("qa,qlb->lab", self.nodes, weighted) @ own.swapaxes(1, 2))
-            error += np.abs(stretch).sum()
             spread[chosen] = own.swapaxes(1, 2) @ (stretch + np.tril(stretch, -1).swapaxes(1, 2)) @ own
-        return Posterior(total, dict(zip(free, scores)), residual, means, covariances, spread, error)
+        return Posterior(total, dict(zip(free, scores)), residual, means, covariances, spread)
 
     def information(
         self, mode: Mode, roots: np.ndarray, precision: np.ndarray, penalty: Penalty, following: np.ndarray
@@ -178,9 +168,31 @@ class Quadrature:
         return total
 
 
-def quadrature_for(problem: EffectsProblem, is_thrifty: bool = False) -> Quadrature | None:
-    """The rule that suits a problem; None for Laplace's approximation. A thrifty rule's error must be watched."""
-    count, layout = _node_count(problem), problem.layout
-    if is_thrifty and problem.likelihood.family.kind == "continuous" and layout.size == layout.levels:
-        count = min(count, _FEW_NODES)
-    return Quadrature(problem, count) if count > 1 else None
+def rule_of(problem: EffectsProblem, count: int) -> Quadrature | None:
+    """The rule with this many nodes for each effect; None for Laplace's approximation, which may be exact."""
+    if count > 1 and (count > _COUNTS[-1] or count ** _effects(problem) * problem.count > MAX_CELLS):
+        raise ValueError(
+            f"nodes={count} is over the limit of {_COUNTS[-1]} for each effect, or of {MAX_CELLS:,.0f} for all the "
+            "nodes of a level times the rows."
+        )
+    return Quadrature(problem, count) if count > 1 and not problem.is_quadratic else None
+
+
+def first_rule(problem: EffectsProblem) -> Quadrature | None:
+    """The rule with which a climb begins. On small levels Laplace's approximation could lead it far astray."""
+    count = 1 if problem.level_size >= LARGE_LEVEL else {1: 5, 2: 3}.get(_effects(problem), 1)
+    return rule_of(problem, count if _is_affordable(problem, count) else 1)
+
+
+def finer_rule(problem: EffectsProblem, rule: Quadrature | None) -> Quadrature | None:
+    """The next rule, if there is one that can be afforded."""
+    count = next((count for count in _COUNTS if count > (rule.count if rule else 1)), 1)
+    return rule_of(problem, count) if _is_affordable(problem, count) else None
+
+
+def _effects(problem: EffectsProblem) -> int:
+    return (problem.layout.size - problem.layout.dense) // problem.layout.levels
+
+
+def _is_affordable(problem: EffectsProblem, count: int) -> bool:
+    return count ** _effects(problem) <= min(_MOST_WORK / _effects(problem) ** 2, MAX_CELLS / problem.count)

@@ -2,34 +2,50 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from ...design import Key, LevelPrecision, cross
+from ...design import Key, cross
 from ...likelihood import Likelihood
-from .. import joint, rules
+from ...priors import ExponentialSd, LevelPrecision
 from .. import tolerances as tol
 from ..control import Control, Path
-from ..smoothing import PenaltyTuner
-from .effects import MANY_EFFECTS, EffectsProblem, keeping
-from .surface import MarginalPoint, MarginalSurface
-from .variances import VarianceParameters
+from ..rs import cycles, rules
+from ..rs.tuner import Tuner
+from .effects import EffectsProblem, keeping
+from .surface import MarginalLikelihood, MarginalPoint
+from .variances import VarianceParameters, VariancePrior
 
-#: The start allows for effects that take up to half of the residuals. Beyond that the warm-up's variances are too
-#: rough.
-_LEAST_LEFT = 0.5
+#: With this many effects besides the largest factor's, solving for all together costs more than the passes over rows.
+_MANY_EFFECTS = 100
 
 
 def random_terms(likelihood: Likelihood) -> dict[Key, LevelPrecision]:
     return {key: own for key, (own, _) in likelihood.layout.precisions.items() if isinstance(own, LevelPrecision)}
 
 
-def warm_up(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
+def is_integrable(likelihood: Likelihood) -> bool:
+    """Effects with ``lambda=0`` have no distribution."""
+    terms = random_terms(likelihood).values()
+    return bool(terms) and all(precision.rule.lam != 0 for precision in terms)
+
+
+def applies(likelihood: Likelihood, control: Control) -> bool:
+    """Whether a fit is by the marginal likelihood.
+
+    Terms whose formula gives their df or lambda are smoothers, as in R, unless another's variance is to be estimated.
+    """
+    estimated = any(precision.is_estimated for precision in random_terms(likelihood).values())
+    return control.method != "rs" and estimated and is_integrable(likelihood)
+
+
+def warm_up(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
     """The joint fit's warm-up. Large factors take turns in it, from the smallest, with the others' effects held."""
     likelihood, layout = tuner.likelihood, tuner.likelihood.layout
-    if layout.dense - layout.fixed < MANY_EFFECTS:
-        return joint.warm_up(tuner, control, coefs, path)
+    if layout.dense - layout.fixed < _MANY_EFFECTS:
+        return cycles.warm_up(tuner, control, coefs, path)
     coefs = coefs.copy()
     for keys in layout.factors:
         own = np.append(np.arange(layout.fixed), layout.places(keys).T)
@@ -39,18 +55,17 @@ def warm_up(tuner: PenaltyTuner, control: Control, coefs: np.ndarray, path: Path
             if whole.randoms:
                 chosen = [j for j in range(len(whole.blocks)) if j not in whole.randoms or (k, j) in keys]
                 predictors[k] = replace(keeping(whole, chosen), offset=likelihood.eta(k, held))
-        part = PenaltyTuner(Likelihood(likelihood.family, likelihood.observations, predictors), tuner.thetas)
+        part = Tuner(Likelihood(likelihood.family, likelihood.observations, predictors), tuner.thetas)
         if rules.warmed_parameters(part.likelihood):
-            coefs[own] = joint.warm_up(part, control, coefs[own], path)
+            coefs[own] = cycles.warm_up(part, control, coefs[own], path)
             tuner.thetas |= part.thetas
     return coefs
 
 
-def first_point(tuner: PenaltyTuner, coefs: np.ndarray, is_rough: bool = False) -> MarginalPoint:
+def first_point(tuner: Tuner, coefs: np.ndarray, nodes: int | None = None, is_rough: bool = False) -> MarginalPoint:
     """The marginal likelihood at about these coefficients, effects and thetas of the joint one."""
     likelihood, terms = tuner.likelihood, random_terms(tuner.likelihood)
-    if not terms.keys() <= tuner.thetas.keys():
-        tuner.model(likelihood.evaluate(coefs, likelihood.free, "scoring"))  # gives every term a theta
+    tuner.completed(coefs)
     problem = EffectsProblem(likelihood)
     effects = coefs[problem.fixed :]
     etas = [likelihood.eta(k, coefs) for k in range(len(likelihood.predictors))]
@@ -63,14 +78,22 @@ def first_point(tuner: PenaltyTuner, coefs: np.ndarray, is_rough: bool = False) 
     variances, thetas = VarianceParameters(terms, errors, held), dict(tuner.thetas)
     fixed = coefs[: problem.fixed].copy()
     if is_rough:
-        if (scale := _scale_of_residuals(problem)) is not None:  # it is too small, by the df that the effects took
+        if (scale := _scale_of_residuals(problem)) is not None:  # it lacks the effects' df, up to half
             kept = information / (information + problem.layout.penalty(thetas).diagonal)
-            share = max(1 - kept[problem.layout.owner == 0].sum() / likelihood.observations.total_weight, _LEAST_LEFT)
+            share = max(1 - kept[problem.layout.owner == 0].sum() / likelihood.observations.total_weight, 0.5)
             fixed[likelihood.layout.columns[scale].start] -= np.log(share) / 2
         for key in variances.entries:
             thetas[key] = _refreshed(thetas[key], effects[problem.places[key]], information[problem.places[key]])
-    surface = MarginalSurface(problem, variances, effects)
-    return surface.evaluate(np.append(fixed, variances.start(thetas)))
+    surface = MarginalLikelihood(problem, variances, effects, nodes)
+    if np.isinf((point := surface.evaluate(np.append(fixed, variances.start(thetas)))).deviance):
+        raise ValueError(f"The likelihood of {likelihood.family.name} overflows on this response; check its units.")
+    return point
+
+
+def variance_priors(surface: MarginalLikelihood, sds: Mapping[int, ExponentialSd]) -> list[VariancePrior]:
+    """The prior of the estimated variances, if any belongs to a parameter that has one of these `sds`."""
+    own = {key: sds[key[0]] for key in surface.variances.entries if key[0] in sds}
+    return [VariancePrior(surface.variances, own, surface.problem.fixed)] if own else []
 
 
 def _scale_of_residuals(problem: EffectsProblem) -> int | None:

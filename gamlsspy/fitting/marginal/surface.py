@@ -1,43 +1,45 @@
-"""The marginal likelihood, presented as a likelihood that the ordinary Newton steps can climb."""
+"""The marginal likelihood, as an objective that the ordinary Newton steps can climb."""
 
 from __future__ import annotations
 
 import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ...design import Block, Dense, LinearPredictor
-from ...likelihood import Curvature, Likelihood, Point
-from ...linalg import BlockMatrix, Penalty, inverses
+from ...design import Block, Dense, Layout, LinearPredictor
+from ...likelihood import Curvature, Point
+from ...linalg import BlockMatrix, Penalty, block_diagonal, inverses
 from .. import tolerances as tol
-from .curvature import closed_form, expected_information, level_information
-from .effects import MANY_EFFECTS, EffectsProblem
+from ..inner.quadratic import Quadratic
+from .curvature import closed_form
+from .effects import LARGE_LEVEL, EffectsProblem
 from .integral import Integral, Restriction
 from .peak import Peak
-from .quadrature import GOOD_ENOUGH, Quadrature, quadrature_for
+from .quadrature import Quadrature, finer_rule, first_rule, rule_of
 from .variances import VarianceParameters
 
-#: Over this distance on a log scale, the share of information that factors take from each other changes by under 2%.
-_SAME_SHARES = 0.03
-#: A step of this length changes the information by a few percent, so a Newton step misses a thousandth of its gain.
-_SHORT_STEP = 0.03
+#: A rule serves if a finer one would move the estimates by under a twentieth of a standard error, which is this gain.
+_RULE_GAIN = 0.0025
+#: The deviances must then agree to `SAME_MAXIMUM` too. Laplace's approximation, which is many times quicker, may be
+#: off by this much: its error is mostly a constant, like that of Stirling's formula, which cancels between models.
+_LAPLACE_ERROR = 0.2
+#: Gradients are differenced over this many standard errors, and over a third of it at most on a log scale.
+_PROBE = 0.01
+#: The most fixed coefficients that are each given a difference; beyond it only the intercepts are.
+_MOST_PROBES = 20
+#: The information is measured afresh when it misses a step's change of gradient by more than this share.
+_POOR_SECANT = 0.3
 
 
 class MarginalPoint(Point):
     """A point whose second derivatives are worked out only if a step is taken from it."""
 
-    #: An earlier point so near that its closed form served for the step from this one.
-    lender: MarginalPoint | None = None
-    #: If this point is extrapolated, the one at which its `integral` was taken.
-    source: MarginalPoint | None = None
-
-    def __init__(self, surface: MarginalSurface, coefs: np.ndarray, integral: Integral | None) -> None:
+    def __init__(self, surface: MarginalLikelihood, coefs: np.ndarray, integral: Integral | None) -> None:
         self.surface, self.coefs, self.layout = surface, coefs, surface.layout
         self.deviance, self.gradient = np.inf, np.zeros(len(coefs))
-        self.spread, self.pearson = np.ones(len(surface.predictors)), np.zeros(len(surface.predictors))
+        self.spread, self.pearson = np.ones(len(surface.roles)), np.zeros(len(surface.roles))
         if integral is None or not np.isfinite(integral.loglik):
             return
         self.integral, weights = integral, surface.observations.row_weights
@@ -49,215 +51,200 @@ class MarginalPoint(Point):
         for (k, _), theta in integral.peak.thetas.items():  # effects widen the response, and with it the unit of a step
             self.spread[k] = 1 / (1 / self.spread[k] + inverses(theta).trace() / surface.observations.total_weight)
 
-    @cached_property
-    def known(self) -> np.ndarray:
-        """The part of the information that has a closed form."""
-        return self.surface.known_at(self)
+    @property
+    def joint_coefs(self) -> np.ndarray:
+        """The fixed coefficients and the most likely effects."""
+        return np.append(self.coefs[: self.surface.problem.fixed], self.integral.mode.effects)
 
     @cached_property
-    def information(self) -> np.ndarray:
-        return self.surface.information_at(self)
+    def closed_form(self) -> np.ndarray:
+        """The part of the information that has one. It is that of Laplace's approximation even under quadrature."""
+        integral, surface = self.integral, self.surface
+        if integral.rule and np.isfinite((laplace := Integral(integral.peak, None, surface.restriction)).loglik):
+            integral = laplace
+        return closed_form(integral, surface.variances, self.coefs[surface.problem.fixed :])
+
+    @cached_property
+    def hessian(self) -> BlockMatrix:  # type: ignore[override]
+        return BlockMatrix.of(self.surface.information_at(self))
 
     def effects_at(self, coefs: np.ndarray, penalty: Penalty) -> np.ndarray:
         """A forecast of the most likely effects at other coefficients, which give them this penalty."""
         peak, mode = self.integral.peak, self.integral.mode
-        following = (self.lender or self).integral.peak.solved.following
-        effects = mode.effects - following @ (coefs - (self.source or self).coefs)[: following.shape[1]]
-        # A precision that changes much would need the factor at the new one.
-        shift = mode.curved.factor.solve(peak.penalty.times(effects) - penalty.times(effects))
-        return effects + shift if np.abs(penalty.diagonal / peak.penalty.diagonal - 1).max() < 0.5 else effects
-
-    def extrapolated(self, step: np.ndarray, drift: float) -> MarginalPoint | None:  # type: ignore[override]
-        """None unless the variances barely move, and the step is short enough for an inexact information."""
-        source = self.source or self
-        is_near = self.surface.is_near(source.coefs, self.coefs + step, distance=tol.GREATEST_DRIFT)
-        if not (is_near and step @ self.information @ step < tol.ROUGH_SURFACE):
-            return None
-        other = copy.copy(self)
-        vars(other).update(vars(super().extrapolated(step, drift)), source=source)
-        return other
-
-    def with_information(self, information: np.ndarray) -> MarginalPoint:
-        """The same point with this as its curvature, from which the next step will be taken."""
-        other = copy.copy(self)
-        vars(other).pop("hessian", None)
-        other.information, self.surface.anchor = information, other
-        return other
-
-    @cached_property
-    def hessian(self) -> BlockMatrix:  # type: ignore[override]
-        return BlockMatrix.of(self.information)
-
-    @cached_property
-    def guides(self) -> dict[int, Point]:  # type: ignore[override]
-        return {k: self.surface.guide(self, k) for k in self.surface.smoothed}
+        effects = mode.effects - peak.solved.following @ (coefs - self.coefs)[: self.surface.problem.fixed]
+        # A precision that changes much would need the factor at the new one. And at a correlation of one, a forecast
+        # is good enough to end the search for the mode, but not for the gradient.
+        if penalty.bands or not np.abs(penalty.diagonal / peak.penalty.diagonal - 1).max() < 0.5:
+            return effects
+        return effects + mode.curved.factor.solve(peak.penalty.times(effects) - penalty.times(effects))
 
 
-class MarginalSurface(Likelihood):
-    """Its coefficients are the fixed ones and then the `variances`, which stand as one more parameter of the family.
+def top_of(model: Quadratic) -> MarginalPoint:
+    assert isinstance(model.point, MarginalPoint)
+    return model.point
+
+
+class MarginalLikelihood:
+    """An `Objective` in the fixed coefficients and then the `variances`, which its layout lists as a last parameter.
 
     Gradients are exact. The information starts from the closed form of `curvature`, and what that lacks is learnt from
     the steps themselves. It is measured, by differencing the gradient, at the top and wherever a step surprises it.
+
+    Attributes
+    ----------
+    owner : ndarray
+        The family's parameter to which each coefficient or variance belongs.
+    error : float
+        If no finer rule can be afforded, how far the deviance is from that by the last coarser one, if that matters.
     """
 
-    def __init__(self, problem: EffectsProblem, variances: VarianceParameters, effects: np.ndarray) -> None:
+    def __init__(
+        self, problem: EffectsProblem, variances: VarianceParameters, effects: np.ndarray, nodes: int | None
+    ) -> None:
         joint = problem.likelihood
         fixed = [replace(p, blocks=[b for j, b in enumerate(p.blocks) if j not in p.randoms]) for p in joint.predictors]
         blank = Dense.of(np.broadcast_to(0.0, (variances.size, problem.count)))
-        super().__init__(joint.family, joint.observations, [*fixed, LinearPredictor([Block(blank)])])
-        self.roles, self.unitless = [*joint.roles, "shape"], [*joint.unitless, True]
-        self.problem, self.variances, self.effects = problem, variances, effects
+        self._predictors = [*fixed, LinearPredictor([Block(blank)])]
+        self.layout = Layout(self._predictors, [k for k, own in enumerate(self._predictors) if own.is_free])
+        self.observations, self.roles, self.pure = (
+            joint.observations,
+            [*joint.roles, "shape"],
+            np.append(joint.pure, True),
+        )
         self.mass = np.append(joint.mass[: problem.fixed], np.ones(variances.size))
-        self.rule = quadrature_for(problem, is_thrifty=True)
-        self._is_thrifty = self.rule is not None
+        self.owner = np.append(joint.layout.owner[: problem.fixed], variances.owner)
+        self.problem, self.variances = problem, variances
+        self.rule, self._is_rule_given = rule_of(problem, nodes) if nodes else first_rule(problem), bool(nodes)
         self.restriction: Restriction | None = None
-        self.anchor: MarginalPoint | None = None  # the last point from which a step was taken
-        self.latest: MarginalPoint | None = None
+        self.error = 0.0
+        self._coarser: Quadrature | None = None
+        self._effects, self._pull = effects, np.zeros(len(effects))
+        self._anchor: MarginalPoint | None = None  # the last point from which a step was taken
         self._lacking = np.zeros((self.layout.size, self.layout.size))
-        self._measurement: tuple[np.ndarray, np.ndarray] | None = None  # where it was last measured, and its value
-        self._traces: tuple[np.ndarray, np.ndarray] | None = None  # the same for the dear part of the closed form
 
     def evaluate(self, coefs: np.ndarray, active: tuple[int, ...] = (), curvature: Curvature = "none") -> MarginalPoint:
         """The marginal deviance and its gradient in all the coefficients."""
-        self.latest = point = self._point(coefs, self.anchor, self.rule)
-        if self._is_thrifty and np.isfinite(point.deviance) and point.integral.posterior.error > GOOD_ENOUGH:
-            self._is_thrifty, rule = False, quadrature_for(self.problem)
-            if rule and self.rule and rule.count > self.rule.count:
-                self.rule = rule
-                self.latest = MarginalPoint(self, coefs, Integral(point.integral.peak, rule, self.restriction))
-        return self.latest
-
-    def _point(self, coefs: np.ndarray, near: MarginalPoint | None, rule: Quadrature | None) -> MarginalPoint:
-        problem, effects = self.problem, self.effects
+        problem = self.problem
         try:
             thetas = self.variances.thetas(coefs[problem.fixed :])
             penalty = problem.layout.penalty(thetas)
-            if near is not None:
-                # At a correlation of one, a forecast for new covariances is good enough to end the search for the mode,
-                # but not for the gradient. So correlated effects follow only the coefficients.
-                effects = near.effects_at(coefs, near.integral.peak.penalty if penalty.bands else penalty)
-            mode = problem.mode(problem.fixed_etas(coefs), penalty, effects)
-            integral = Integral(Peak(problem, mode, thetas, penalty), rule, self.restriction) if mode else None
+            effects = self._anchor.effects_at(coefs, penalty) if self._anchor else self._effects
+            mode = problem.mode(problem.fixed_etas(coefs), penalty, effects, self._pull)
+            integral = Integral(Peak(problem, mode, thetas, penalty), self.rule, self.restriction) if mode else None
             return MarginalPoint(self, coefs, integral)
         except np.linalg.LinAlgError:  # variances so extreme that their matrix is singular
             return MarginalPoint(self, coefs, None)
 
-    def restricted(self, point: MarginalPoint, restriction: Restriction) -> MarginalPoint:
+    def laplace(self, point: Point) -> Point:
+        """With the joint information, the effects solved for. The variances are held by a curvature without bound."""
+        assert isinstance(point, MarginalPoint)
+        parts = point.integral.peak.solved.information, np.eye(self.variances.size) / tol.ROUNDING
+        hessian = BlockMatrix.of(block_diagonal(parts))
+        return Point(point.coefs, self.layout, point.deviance, point.gradient, hessian, point.spread, point.pearson)
+
+    def scoring(self, point: Point, k: int) -> Point:
+        """Parameter k's model under RS's weights, with its random effects solved for."""
+        assert isinstance(point, MarginalPoint)
+        hessian, layout = BlockMatrix.of(point.integral.peak.guide(k).information), Layout(self._predictors, (k,))
+        gradient = point.gradient[self.layout.columns[k]]
+        return Point(point.coefs, layout, point.deviance, gradient, hessian, point.spread, point.pearson)
+
+    def _curved(self, point: MarginalPoint, information: np.ndarray) -> MarginalPoint:
+        """The point with this as its curvature, from which the next step will be taken."""
+        self._anchor = other = copy.copy(point)
+        other.hessian = BlockMatrix.of(information)
+        return other
+
+    def restricted(self, point: MarginalPoint, restriction: Restriction) -> MarginalPoint | None:
         """Turn to the restricted likelihood, whose curvature is about the same, and evaluate it at the same place."""
-        self.restriction, point = restriction, point.source or point
-        return MarginalPoint(self, point.coefs, point.integral.under(restriction)).with_information(point.information)
+        if np.isinf((other := MarginalPoint(self, point.coefs, point.integral.under(restriction))).deviance):
+            return None
+        self.restriction = restriction
+        return self._curved(other, point.hessian.head)
 
-    def known_at(self, point: MarginalPoint) -> np.ndarray:
-        """The closed form of the information, which is that of Laplace's approximation even under quadrature."""
-        integral = point.integral
-        if self.rule and np.isfinite((laplace := Integral(integral.peak, None, self.restriction)).loglik):
-            integral = laplace
-        values = point.coefs[self.problem.fixed :]
-        return closed_form(integral, self.variances, values, self._expected(integral, point.coefs))
+    def refined(self, model: Quadratic) -> MarginalPoint | None:
+        """The model's point by a better integral, which is used from now on; None if the present one serves.
 
-    def _expected(self, integral: Integral, coefs: np.ndarray) -> np.ndarray:
-        """With large factors this is dear, so near where it was last worked out it is only rescaled."""
-        moves = self.variances.moves
-        if self.problem.layout.dense < MANY_EFFECTS:
-            return expected_information(integral, moves)
-        sizes = np.sqrt(np.abs(level_information(integral, moves)) + np.finfo(float).tiny)
-        if self._traces is None or not self.is_near(self._traces[0], coefs, self._is_pure, _SAME_SHARES):
-            self._traces = coefs, expected_information(integral, moves) / sizes / sizes[:, None]
-        return self._traces[1] * sizes * sizes[:, None]
+        A rule's error is its difference from the next finer one. Beside smaller factors, the nodes must also be laid
+        about those factors' most likely effects once the largest is integrated out, and not about their joint mode.
+        """
+        point = first = top_of(model)
+        while not (self._is_rule_given or self.problem.is_quadratic):
+            finer = finer_rule(self.problem, self.rule)
+            if not (finer or self.rule) or np.isinf((other := self._by_rule(point, finer or self._coarser)).deviance):
+                break
+            change, gap = other.gradient - point.gradient, abs(other.deviance - point.deviance)
+            gain = change @ model.covariance.head @ change
+            slack = 10.0 if self.problem.likelihood.derivatives.has_cusp else 1.0  # no rule converges fast over cusps
+            serves = gain < slack * _RULE_GAIN and gap < (slack * tol.SAME_MAXIMUM if self.rule else _LAPLACE_ERROR)
+            self.error = 0.0 if serves else gap
+            if serves or not finer:
+                break
+            point, self._coarser, self.rule = other, self.rule, finer
+        residual = point.integral.residual * (np.arange(len(self._pull)) < self.problem.layout.dense)
+        if self.rule and residual @ point.integral.mode.curved.factor.solve(residual) > _RULE_GAIN:
+            self._pull = self._pull + residual
+            point = moved if np.isfinite((moved := self.evaluate(point.coefs)).deviance) else point
+        return None if point is first else self._curved(point, first.hessian.head)
 
-    def is_near(
-        self, old: np.ndarray, new: np.ndarray, which: Any = None, distance: float = tol.SAME_CURVATURE
-    ) -> bool:
-        """Whether a curvature still stands in some coefficients; by default the variances. With units it cannot."""
-        fixed = self.problem.fixed
-        reach = np.append(self._is_pure[:fixed], np.minimum(np.abs(old[fixed:]), 1))
-        return bool((np.abs(new - old) < distance * reach)[slice(fixed, None) if which is None else which].all())
+    def _by_rule(self, point: MarginalPoint, rule: Quadrature | None) -> MarginalPoint:
+        return MarginalPoint(self, point.coefs, Integral(point.integral.peak, rule, self.restriction))
 
     def information_at(self, point: MarginalPoint) -> np.ndarray:
-        anchor, self.anchor = self.anchor, point
-        if anchor is not None and self.smoothed and self._lends(anchor.lender or anchor, point):
-            point.lender = anchor.lender or anchor
-        known = (point.lender or point).known
+        anchor, self._anchor = self._anchor, point
         if anchor is None or not len(self._probed):
-            return known
-        step, change, guess = point.coefs - anchor.coefs, anchor.gradient - point.gradient, known + self._lacking
-        miss = change - (guess + anchor.information) @ step / 2
+            return point.closed_form
+        step, change, guess = (
+            point.coefs - anchor.coefs,
+            anchor.gradient - point.gradient,
+            point.closed_form + self._lacking,
+        )
+        miss = change - (guess + anchor.hessian.head) @ step / 2
         scale = 1 / np.sqrt(np.abs(guess.diagonal()) + tol.FLAT)
-        if not np.linalg.norm(scale * miss) <= tol.POOR_SECANT * np.linalg.norm(scale * change):
-            return self.measured(point)
+        if not np.linalg.norm(scale * miss) <= _POOR_SECANT * np.linalg.norm(scale * change):
+            return self._differenced(point)
         if (along := step @ change) > 0:  # the least change that would have foreseen this step
             half = np.outer(miss - (miss @ step) / (2 * along) * change, change) / along
             self._lacking += half + half.T
-        return known + self._lacking
+        return point.closed_form + self._lacking
 
-    def _lends(self, earlier: MarginalPoint, point: MarginalPoint) -> bool:
-        """Whether the information barely differs between them, as after the short steps that smoothing asks for."""
-        step = point.coefs - earlier.coefs
-        is_short = abs(step @ earlier.information @ step) < _SHORT_STEP**2 * self.observations.total_weight
-        return bool(is_short) and self.is_near(earlier.coefs, point.coefs, distance=_SHORT_STEP)
+    def measured(self, point: MarginalPoint) -> MarginalPoint:
+        """The point with its true information."""
+        self._anchor = point
+        return self._curved(point, self._differenced(point))
 
-    def confirmed(self, point: MarginalPoint) -> np.ndarray:
-        """The information at a point, measured afresh unless it was measured at nearly the same place."""
-        point = point.source or point
-        if self._measurement and self.rule is None and not self.derivatives.has_cusp:
-            coefs, lacking = self._measurement
-            if self.is_near(coefs, point.coefs, np.union1d(self._probed, np.flatnonzero(self._is_pure))):
-                return lacking + point.known
-        return self.measured(point)
-
-    def measured(self, point: MarginalPoint) -> np.ndarray:
+    def _differenced(self, point: MarginalPoint) -> np.ndarray:
         """The information at a point, with what the closed form lacks measured afresh."""
-        information, fixed = point.known.copy(), self.problem.fixed
-        if self.rule:
+        information, fixed, probed = point.closed_form.copy(), self.problem.fixed, self._probed
+        if point.integral.rule:
             information[:fixed, :fixed] = point.integral.fixed_information()
-        probed = self._probed
-        sizes = np.append(
-            np.abs(information.diagonal())[: self.problem.fixed] + tol.FLAT, np.zeros(self.variances.size)
-        )
-        steps = np.minimum(tol.PROBE / np.sqrt(sizes), np.where(self._is_pure, tol.LONGEST_PROBE, np.inf))
-        steps *= tol.CUSP_PROBE if self.derivatives.has_cusp else 1.0
+        sizes = np.append(np.abs(information.diagonal())[:fixed] + tol.FLAT, np.zeros(self.variances.size))
+        steps = _PROBE / np.maximum(np.sqrt(sizes), 3.0 * self.pure[self.layout.owner])
+        steps *= 10.0 if self.problem.likelihood.derivatives.has_cusp else 1.0  # to stride over the roughness
         columns = information[:, probed]
         for i, j in enumerate(probed):
             for step in (steps[j], -steps[j]):
-                moved = self._point(point.coefs + step * (np.arange(len(steps)) == j), point, point.integral.rule)
-                if np.isfinite(moved.deviance):
+                if np.isfinite((moved := self.evaluate(point.coefs + step * (np.arange(len(steps)) == j))).deviance):
                     columns[:, i] = (point.gradient - moved.gradient) / step
                     break
         information[:, probed], information[probed] = columns, columns.T
         information[np.ix_(probed, probed)] = (columns[probed] + columns[probed].T) / 2
-        self._lacking = information - point.known
-        self._measurement = point.coefs, self._lacking.copy()
+        self._lacking = information - point.closed_form
         return information
 
-    @cached_property
-    def _is_pure(self) -> np.ndarray:
-        """Which coefficients have no units."""
-        return self.pure[self.layout.owner]
-
-    @cached_property
+    @property
     def _probed(self) -> np.ndarray:
         """The coefficients whose information needs differences. With a normal response and one sigma, none does."""
-        problem, layout = self.problem, self.layout
+        problem, layout, joint = self.problem, self.layout, self.problem.likelihood
         is_variance = np.arange(layout.size) >= problem.fixed
-        bent = ~is_variance & (self.rule is None and problem.level_size < tol.LARGE_LEVEL)
+        bent = ~is_variance & (self.rule is None and problem.level_size < LARGE_LEVEL)
         first = np.diff(layout.owner, prepend=-1) > 0
         if problem.is_quadratic:
             bent &= np.array([k not in problem.random for k in range(len(self.roles))])[layout.owner]
-            others = [k for k in problem.likelihood.free if k not in problem.random]
-            links = list(self.family.links.values())
+            others, links = [k for k in joint.free if k not in problem.random], list(joint.family.links.values())
             if all(
-                self.roles[k] == "scale" and links[k].name == "log" and self.predictors[k].intercept for k in others
+                self.roles[k] == "scale" and links[k].name == "log" and joint.predictors[k].intercept for k in others
             ):
                 bent &= ~first  # these multiply all the curvatures by a power of the scale, as the closed form has it
-                return np.flatnonzero(bent if bent.sum() <= tol.MOST_PROBES else is_variance)
-        return np.flatnonzero(is_variance | (bent if bent.sum() <= tol.MOST_PROBES else bent & first))
-
-    def guide(self, point: MarginalPoint, k: int) -> Point:
-        """Parameter k's model under RS's weights, with its random effects solved for, for choosing its smoothing."""
-        peak = point.integral.peak
-        pearson = np.append(peak.pearson, 0.0)
-        if k in self.problem.random:
-            spent = (1 - peak.shrinkage(k)).sum()
-            pearson[k] /= max(1 - spent / self.observations.total_weight, tol.LEAST_RESIDUAL_SHARE)
-        hessian, gradient = BlockMatrix.of(peak.guide(k).information), point.gradient[self.layout.columns[k]]
-        return Point(point.coefs, self.layout_of((k,)), point.deviance, gradient, hessian, point.spread, pearson)
+                return np.flatnonzero(bent if bent.sum() <= _MOST_PROBES else is_variance)
+        return np.flatnonzero(is_variance | (bent if bent.sum() <= _MOST_PROBES else bent & first))

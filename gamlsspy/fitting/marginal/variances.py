@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...design import Key, LevelPrecision, Thetas
+from ...design import Key, Thetas
 from ...linalg import inverses
-from .. import tolerances as tol
+from ...priors import ExponentialSd, LevelPrecision
+from ..rs.levels import LEAST_VARIANCE
+
+#: The least sd that an effect starts with, as a share of its sampling error: far enough from the saddle at zero.
+_LEAST_START = 0.5
 
 
 class VarianceParameters:
@@ -37,6 +42,8 @@ class VarianceParameters:
                 self.entries[key] = slice(self.size, self.size + len(units)), entries
                 self._units[key] = errors[key][:, None] * units
                 self.size += len(units)
+        #: The family's parameter to which each of these belongs.
+        self.owner = np.array([key[0] for key, units in self._units.items() for _ in units], dtype=int)
 
     def _root(self, key: Key, parameters: np.ndarray) -> np.ndarray:
         """D L."""
@@ -48,16 +55,18 @@ class VarianceParameters:
 
     def thetas(self, parameters: np.ndarray) -> Thetas:
         """The precision of every random term."""
-        roots = {key: self._root(key, parameters) for key in self.entries}
-        floors = {key: np.diag(tol.LEAST_VARIANCE * self.errors[key] ** 2) for key in roots}
-        return self.held | {key: inverses(root @ root.T + floors[key]) for key, root in roots.items()}
+        return self.held | {key: inverses(self.covariance(key, parameters)) for key in self.entries}
+
+    def covariance(self, key: Key, parameters: np.ndarray) -> np.ndarray:
+        root = self._root(key, parameters)
+        return root @ root.T + np.diag(LEAST_VARIANCE * self.errors[key] ** 2)
 
     def start(self, thetas: Thetas) -> np.ndarray:
         """The parameters for about these precisions, moved away from zero, where the gradient always vanishes."""
         parameters = np.zeros(self.size)
         for key, (where, entries) in self.entries.items():
             root = np.linalg.cholesky(np.linalg.inv(thetas[key])) / self.errors[key][:, None]
-            np.fill_diagonal(root, np.maximum(root.diagonal(), tol.LEAST_START))
+            np.fill_diagonal(root, np.maximum(root.diagonal(), _LEAST_START))
             parameters[where] = np.arcsinh(root[entries])
         return parameters
 
@@ -94,3 +103,32 @@ class VarianceParameters:
             slopes = self._root_slopes(key, parameters)
             found[where, where] += 2 * np.einsum("aij,bij->ab", slopes, in_covariances[key] @ slopes)
         return found
+
+
+@dataclass(frozen=True)
+class VariancePrior:
+    """A `CoefficientPrior` that gives each effect of some terms a prior sd. The parameters follow `fixed` others."""
+
+    variances: VarianceParameters
+    sds: Mapping[Key, ExponentialSd]
+    fixed: int
+
+    def _of(self, key: Key, coefs: np.ndarray) -> np.ndarray:
+        return self.variances.covariance(key, coefs[self.fixed :]).diagonal()
+
+    def log_density(self, coefs: np.ndarray) -> float:
+        return sum(prior.log_density(np.sqrt(self._of(key, coefs))) for key, prior in self.sds.items())
+
+    def derivatives(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values, curvature = coefs[self.fixed :], np.zeros((self.variances.size,) * 2)
+        slopes = self.variances.slopes(values)
+        in_covariances = {key: np.zeros(own.shape[1:]) for key, own in slopes.items()}
+        for key, prior in self.sds.items():  # from log s to the variance v, of which it is half the log
+            v, moves = self._of(key, coefs), np.einsum("aii->ai", slopes[key])
+            slope, bend = prior.derivatives(np.sqrt(v))
+            in_covariances[key] = np.diag(slope / (2 * v))
+            curvature += (moves * (bend + 2 * slope) / (2 * v) ** 2) @ moves.T
+        gradient = self.variances.gradient(values, in_covariances)
+        return np.pad(gradient, (self.fixed, 0)), np.pad(
+            curvature - self.variances.bend(values, in_covariances), (self.fixed, 0)
+        )

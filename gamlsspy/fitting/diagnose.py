@@ -1,25 +1,37 @@
-"""Why a fit has no ordinary maximum."""
+"""The certificate of a maximum, and why a fit has no ordinary one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..likelihood import Likelihood
 from . import tolerances as tol
-from .control import Optimum, Trouble
-from .quadratic import Quadratic
+from .control import Control, Optimum, Trouble
+from .inner.quadratic import Quadratic
+
+#: At an ordinary maximum the last step vanishes with the gain. On the way to a limit it stays near 1, so over this.
+_STILL_RUNNING = 0.05
+#: A predictor on a log or logit scale has gone far if it has moved this much from its start: a factor of 3,000.
+FAR = 8
+#: A coefficient is undetermined if its variance, as a squared length, is over this.
+_UNDETERMINED = 1e5
 
 
-def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Trouble]:
+def is_certified(gain: Any, noise: Any, control: Control) -> Any:
+    """The certificate: the Newton step has less than `c_crit` left to gain. The gain is infinite at a saddle."""
+    return (gain < control.c_crit) | (gain < noise)
+
+
+def diagnose(likelihood: Likelihood, model: Quadratic, start: np.ndarray, certified: bool) -> list[Trouble]:
     """`start` holds the coefficients that the fit began from."""
-    likelihood, travelled = model.likelihood, model.coefs - start
-    extreme = likelihood.extreme
+    extreme, travelled = likelihood.extreme, model.coefs - start
 
-    def is_far(k: int, distance: float) -> bool:
-        return bool(likelihood.pure[k]) and extreme(k, travelled) > distance * (1 if likelihood.unitless[k] else 10)
+    def is_far(k: int) -> bool:
+        return bool(likelihood.pure[k]) and extreme(k, travelled) > FAR * (1 if likelihood.unitless[k] else 10)
 
     def matters(k: int, direction: np.ndarray) -> bool:
         """Whether the row that moves most depends on the parameter at all. A zero in a hurdle model ignores mu."""
@@ -32,20 +44,20 @@ def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Troub
             k
             for k in likelihood.free
             if (
-                extreme(k, model.step) > tol.STILL_RUNNING
+                extreme(k, model.step) > _STILL_RUNNING
                 if likelihood.unitless[k]
                 else likelihood.is_shape(k) and extreme(k, model.step) > 0.01 * extreme(k, model.coefs) > 0.3
             )
         ]
         found = [Trouble("limit", k, model.step) for k in running if matters(k, model.step)]
-        if found := found or _flat(model, travelled, lambda k: is_far(k, tol.FAR)):
+        if found := found or _flat(model, travelled, is_far):
             return [t if matters(t.parameter, t.direction) else replace(t, kind="flat") for t in found]
     for k in likelihood.free if likelihood.family.kind != "discrete" else ():
-        if likelihood.roles[k] == "scale" and is_far(k, tol.COLLAPSED) and _spikes(model, k, start, certified):
+        if likelihood.roles[k] == "scale" and is_far(k) and _spikes(likelihood, model, k, start, certified):
             return [Trouble("unbounded", k, travelled)]
     if certified:
         return []
-    if distant := [k for k in likelihood.free if is_far(k, tol.FAR)]:
+    if distant := [k for k in likelihood.free if is_far(k)]:
         return [Trouble("limit", k, travelled) for k in distant]
     step = model.trusted_step(1.0)
     shares = np.bincount(model.layout.owner, model.metric * step * step)
@@ -55,9 +67,14 @@ def diagnose(model: Quadratic, start: np.ndarray, certified: bool) -> list[Troub
 def end_reached(likelihood: Likelihood, trouble: Trouble) -> tuple[int, str]:
     """The row on which a parameter runs away fastest, and whether it heads for the "low" or "high" end of its range."""
     change = np.atleast_1d(likelihood.eta(trouble.parameter, trouble.direction, offset=False))
-    row, link = int(np.abs(change).argmax()), list(likelihood.family.links.values())[trouble.parameter]
-    rising = link.inverse(np.float64(2.0)) > link.inverse(np.float64(1.0))
-    return row, "high" if (change[row] > 0) == rising else "low"
+    row = int(np.abs(change).argmax())
+    return row, ends(likelihood, trouble.parameter)[int(change[row] > 0)]
+
+
+def ends(likelihood: Likelihood, k: int) -> tuple[str, str]:
+    """The ends of its range that parameter k heads for as its predictor falls, and as it rises."""
+    link = list(likelihood.family.links.values())[k]
+    return ("low", "high") if link.inverse(np.float64(2.0)) > link.inverse(np.float64(1.0)) else ("high", "low")
 
 
 def is_harmless(likelihood: Likelihood, fit: Optimum, trouble: Trouble) -> bool:
@@ -75,29 +92,28 @@ def is_harmless(likelihood: Likelihood, fit: Optimum, trouble: Trouble) -> bool:
     return fit.certified and trouble.kind == "limit" and end in likelihood.family.limits
 
 
-def _spikes(model: Quadratic, k: int, start: np.ndarray, certified: bool) -> bool:
+def _spikes(likelihood: Likelihood, model: Quadratic, k: int, start: np.ndarray, certified: bool) -> bool:
     """Whether the density has grown enormously on the row where the scale k has moved most.
 
     A certified maximum counts only if it rests on rounding, so that a change in mu's last digits destroys it.
     """
-    likelihood = model.likelihood
     nudged = model.coefs * np.where(np.array(likelihood.roles)[model.layout.owner] == "location", 1 + tol.ROUNDING, 1.0)
     if certified and likelihood.deviance(nudged) < model.point.deviance + 1:
         return False
     row = np.abs(likelihood.eta(k, model.coefs - start, offset=False)).argmax()
-    return bool(likelihood.by_row(model.coefs)[0, row] - np.median(likelihood.by_row(start)[0]) > tol.SPIKE)
+    return bool(likelihood.by_row(model.coefs)[0, row] - np.median(likelihood.by_row(start)[0]) > FAR / 2)
 
 
 def _flat(model: Quadratic, travelled: np.ndarray, is_far: Callable[[int], bool]) -> list[Trouble]:
     """Directions with no curvature: limits already reached, or parameters that trade off exactly."""
     # The metric follows the squared scores, which gross overdispersion inflates; the curvature keeps it in bounds.
-    scale = np.minimum(model.metric, np.maximum(np.abs(model.point.hessian.diagonal()), model.likelihood.mass))
+    scale = np.minimum(model.metric, np.maximum(np.abs(model.point.hessian.diagonal()), model.objective.mass))
     dense = slice(0, model.layout.dense)
     variances = model.covariance.diagonal[dense] * scale[dense]
-    if not variances.max(initial=0.0) > tol.UNDETERMINED:
+    if not variances.max(initial=0.0) > _UNDETERMINED:
         return []
     direction = np.zeros(model.layout.size)
     direction[dense] = model.covariance.block(dense, dense)[variances.argmax()]
     direction *= np.sign((direction * model.metric) @ travelled) or 1.0
-    involved = np.unique(model.layout.owner[dense][variances > max(tol.UNDETERMINED, 1e-3 * variances.max())])
+    involved = np.unique(model.layout.owner[dense][variances > max(_UNDETERMINED, 1e-3 * variances.max())])
     return [Trouble("limit" if is_far(k) else "flat", int(k), direction) for k in involved]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..design import LambdaRule
-from ..linalg.lasso import solve_lasso
+from ...linalg.lasso import solve_lasso
+from ...priors import LambdaRule
 from .roots import Proposal, follow
 
 #: The least lambda, as a share of the one at which every coefficient vanishes.

@@ -1,26 +1,29 @@
-"""The stopping rules, line search and certificate.
+"""When RS suits a model, and when it stops.
 
 Each takes a number for one fit, or an array for many, so the ordinary fitter and the batch fitter cannot disagree.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..likelihood import Likelihood
-from . import tolerances as tol
-from .control import Control
+from ...likelihood import Likelihood
+from .. import tolerances as tol
+from ..control import Control
 
 #: A scale is near its level when its mean score is under this. Plain scoring then misses the level by under 0.3%,
 #: and takes the steps that R takes, so that R's printed digits survive.
 _NEAR_LEVEL = 0.1
-#: The mean score plus 1 is the variance of the residuals over the fitted one. Under this, it is rounding.
-_LEAST_SHARE = 1e-10
-#: Stands for a mean score of 0, at which the correction is exactly 1.
-_NO_MEAN = 1e-300
+#: R's rule for leaving one parameter, and its most steps there. With them a simple fit stops where R's does.
+INNER_TOLERANCE, INNER_STEPS = 0.001, 50
+#: A step that would gain less than this moves no estimate by a millionth of its standard error, so it is not taken.
+NOTHING = 1e-12
+#: RS is crawling when a cycle gains more than this share of what the one before gained. Newton steps are then quicker.
+_CRAWL = 0.3
+#: A warm-up only has to reach the region where Newton steps work, which takes at most this many cycles.
+WARM_UP_CYCLES = 8
 
 
 def suits_rs(likelihood: Likelihood) -> bool:
@@ -71,7 +74,7 @@ def rescaled(step: np.ndarray, mean: Any) -> np.ndarray:
     however large sigma is. The best level is log(1 + m) / m times as far, and the true curvature is 1 + m times the
     expected. Other families are near enough to that, and the line search guards the rest.
     """
-    mean = mean * ((mean > _LEAST_SHARE - 1) & (abs(mean) >= _NEAR_LEVEL)) + _NO_MEAN
+    mean = mean * ((mean + 1 > 1e4 * tol.ROUNDING) & (abs(mean) >= _NEAR_LEVEL)) + np.finfo(float).tiny
     found = step / (1 + mean)
     found[0] = step[0] * (np.log1p(mean) / mean)
     return found
@@ -79,30 +82,8 @@ def rescaled(step: np.ndarray, mean: Any) -> np.ndarray:
 
 def rs_goes_on(fall: Any, last_fall: Any, control: Control) -> Any:
     """Whether another RS cycle follows one that lowered the deviance by `fall`."""
-    crawling = (abs(fall) > tol.CRAWL * last_fall) & (control.method == "auto")
+    crawling = (abs(fall) > _CRAWL * last_fall) & (control.method == "auto")
     return (abs(fall) >= control.c_crit) & (crawling ^ True)
-
-
-def rounding(deviance: Any, total_weight: Any) -> Any:
-    """The rounding error of a deviance. Smaller changes say nothing."""
-    return tol.ROUNDING * (abs(deviance) + 10 * total_weight)
-
-
-def halve(attempt: Callable[[float, Any], Any], gain: Any) -> None:
-    """The line search: try a step, then half of it, and so on, until it helps or has nothing to offer.
-
-    `attempt(share, waiting)` tries that share of the step in the fits that are `waiting`, keeps it where it helps,
-    and returns which still wait. `gain` is what the whole step would gain on a quadratic.
-    """
-    waiting: Any = np.ones(gain.shape, dtype=bool) if isinstance(gain, np.ndarray) else True
-    share = 1.0
-    for _ in range(tol.HALVINGS):
-        waiting, share = attempt(share, waiting), share / 2
-        if waiting is False:
-            return
-        waiting = np.logical_and(waiting, gain * share * (2 - share) >= tol.NEGLIGIBLE_GAIN)
-        if not waiting.any():
-            return
 
 
 def needs_newton(gain: Any, uncertainty: Any, control: Control) -> Any:
@@ -111,8 +92,3 @@ def needs_newton(gain: Any, uncertainty: Any, control: Control) -> Any:
     `uncertainty` is the variance of the predictors that have no units, summed over rows.
     """
     return (gain >= control.c_crit) | (uncertainty > tol.UNCERTAIN)
-
-
-def is_certified(gain: Any, noise: Any, control: Control) -> Any:
-    """The certificate: the Newton step has less than `c_crit` left to gain. The gain is infinite at a saddle."""
-    return (gain < control.c_crit) | (gain < noise)

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..families import Mixture
-from ..families.derived.mixtures import slices
-from ..likelihood import Likelihood
-from .control import Control, Path
-from .joint import warm_up
-from .smoothing import PenaltyTuner
-from .start import project, starting_point
+from ...families import Mixture
+from ...families.derived.mixtures import slices
+from ...likelihood import Likelihood
+from ..control import Control, Path
+from ..rs.cycles import warm_up
+from ..rs.tuner import Tuner
+from .default import project, starting_point
 
 #: How many starts cut the rows at random places, and how many along random directions of the covariates.
-_RANDOM_CUTS, _RANDOM_DIRECTIONS = 4, 3
+_RANDOM_STARTS = 4
 #: The share of rows in a start that looks for a small component at one end.
 _SMALL = 0.08
-#: A component is fitted to its rows by at most this many RS cycles.
-_CYCLES = 2
 
 
 def positions(mixture: Mixture, k: int) -> list[int]:
@@ -43,16 +41,20 @@ def with_shares(likelihood: Likelihood, mixture: Mixture, coefs: np.ndarray, sha
     return project(likelihood, coefs, {k: eta for k, eta in etas.items() if k in likelihood.free})
 
 
-def starts(likelihood: Likelihood, mixture: Mixture) -> list[np.ndarray]:
-    """The default start, and one for each way of dividing the rows. They do not depend on the order of the rows."""
+def starts(likelihood: Likelihood, mixture: Mixture, wanted: Container[int] | None = None) -> dict[int, np.ndarray]:
+    """The default start, and one for each way of dividing the rows, by number; or only those that are `wanted`.
+
+    They do not depend on the order of the rows, and the numbers mean the same on any sample of the rows.
+    """
     origin = starting_point(likelihood, {})[0]
-    found, seen = [origin], set()
-    for groups in _divisions(likelihood, mixture, origin):
-        for own in [groups] if len(set(mixture.components)) == 1 else [groups, groups[::-1]]:
-            if own.any(axis=1).all() and own.tobytes() not in seen:
-                seen.add(own.tobytes())
-                found.append(_from_groups(likelihood, mixture, origin, own))
-    return [coefs for coefs in found if np.isfinite(likelihood.evaluate(coefs, likelihood.free, "observed").deviance)]
+    orders = [1] if len(set(mixture.components)) == 1 else [1, -1]
+    divisions = (groups[::order] for groups in _divisions(likelihood, mixture, origin) for order in orders)
+    found, seen = {0: origin} if wanted is None or 0 in wanted else {}, set()
+    for number, groups in enumerate(divisions, 1):
+        if (wanted is None or number in wanted) and groups.any(axis=1).all() and groups.tobytes() not in seen:
+            seen.add(groups.tobytes())
+            found[number] = _from_groups(likelihood, mixture, origin, groups)
+    return {i: b for i, b in found.items() if np.isfinite(likelihood.evaluate(b, likelihood.free, "observed").deviance)}
 
 
 def _divisions(likelihood: Likelihood, mixture: Mixture, origin: np.ndarray) -> Iterator[np.ndarray]:
@@ -66,11 +68,11 @@ def _divisions(likelihood: Likelihood, mixture: Mixture, origin: np.ndarray) -> 
     for key in (z, y, np.abs(z)):
         yield slices(key, weights, equal)
     lopsided = np.append(np.full(count - 1, (1 - _SMALL) / (count - 1)), _SMALL)
-    for shares in (lopsided, lopsided[::-1], *rng.dirichlet(np.full(count, 1.5), _RANDOM_CUTS * (count - 1))):
+    for shares in (lopsided, lopsided[::-1], *rng.dirichlet(np.full(count, 1.5), _RANDOM_STARTS * (count - 1))):
         yield slices(z, weights, shares)
     # Lines that cross are told apart by a residual times a covariate.
     first = positions(mixture, k)[0]
-    for _ in range(_RANDOM_DIRECTIONS if first in likelihood.free and not likelihood.scalar[first] else 0):
+    for _ in range(_RANDOM_STARTS if first in likelihood.free and not likelihood.scalar[first] else 0):
         tilt = likelihood.eta(first, rng.standard_normal(len(origin)) / np.sqrt(likelihood.mass), offset=False)
         yield slices(z * (tilt - np.average(tilt, weights=weights)), weights, equal)
 
@@ -98,7 +100,7 @@ def _component_fitted(
         start = starting_point(part, {})[0]
     except ValueError:
         return coefs
-    reached = start if all(part.scalar) else warm_up(PenaltyTuner(part), Control(n_cyc=_CYCLES), start, Path())
+    reached = start if all(part.scalar) else warm_up(Tuner(part), Control(n_cyc=2), start, Path())
     coefs = coefs.copy()
     for j, m in enumerate(own):
         coefs[likelihood.layout.owner == m] = reached[part.layout.owner == j]

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..families import Family
-from ..likelihood import Likelihood, Observations, eta_bounds
-from ..linalg import Penalty, factorise
-from ..linalg.constrained import maximise
+from ...families import Family
+from ...likelihood import Likelihood, Observations, eta_bounds
+from ...linalg import Penalty, factorise
+from ...linalg.constrained import maximise
 
 
 def default_etas(family: Family, free: tuple[int, ...], observations: Observations) -> dict[int, float]:

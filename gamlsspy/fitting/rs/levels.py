@@ -7,14 +7,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..design import Key, LevelPrecision
-from . import tolerances as tol
-from .quadratic import Quadratic
+from ...design import Key
+from ...linalg import inverses
+from ...priors import LevelPrecision
+from .. import tolerances as tol
+from ..inner.quadratic import Quadratic
+
+#: The least variance of an effect, as a share of its sampling variance. It keeps the precision finite, moves the
+#: deviance by under 1e-6 a level, and leaves ten digits in a gradient.
+LEAST_VARIANCE = 1e-6
 
 
 def level_errors(guide: Quadratic, key: Key) -> np.ndarray:
     """The covariance of each level's effects in one term, were everything else known."""
-    return np.linalg.inv(guide.point.hessian.plus(guide.penalty).among(guide.layout.places([key])))
+    return inverses(guide.point.hessian.plus(guide.penalty).among(guide.layout.places([key])))
 
 
 def level_df(guide: Quadratic, key: Key, theta: np.ndarray) -> float:
@@ -40,11 +46,11 @@ def update_levels(
     if not precision.correlated:
         expected, seen = expected * identity, seen * identity
     # A direction whose effects are all but shrunk away is left where it is.
-    expected, seen = (matrix + tol.LEAST_VARIANCE * identity for matrix in (expected, seen))
+    expected, seen = (matrix + LEAST_VARIANCE * identity for matrix in (expected, seen))
     half = _power(expected, 0.5)
     stretch = np.linalg.solve(half, np.linalg.solve(half, _power(half @ seen @ half, 0.5)).T)
     change = _power(stretch, -2.0)
-    after = np.linalg.inv(np.linalg.inv(errors) - identity + change) @ change
+    after = inverses(inverses(errors) - identity + change) @ change
     shrunk = np.einsum("qaa->", errors), np.einsum("qaa->", after)
     return root @ change @ root.T, abs(shrunk[1] - shrunk[0]) / np.sqrt(1 + max(places.size - shrunk[1], 0.0))
 

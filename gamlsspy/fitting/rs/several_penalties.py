@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy.linalg import lapack
 
-from . import tolerances as tol
+from .. import tolerances as tol
 from .roots import Proposal, best_start, follow
 
 #: The most sweeps over the lambdas. The fitter asks again after its next step, so these need not finish the job.

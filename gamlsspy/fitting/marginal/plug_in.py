@@ -1,0 +1,48 @@
+"""The marginal likelihood at estimates that are already known."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...design import Thetas
+from ...likelihood import Likelihood
+from ..control import MarginalOptimum, Optimum
+from .effects import EffectsProblem
+from .integral import Integral
+from .peak import Peak
+from .quadrature import rule_of
+from .start import is_integrable
+
+
+def laplace_at(likelihood: Likelihood, optimum: Optimum) -> Optimum:
+    """A joint fit, with the marginal deviance at its estimates by Laplace's approximation if it has random terms."""
+    if not is_integrable(likelihood):
+        return optimum
+    problem, fixed = EffectsProblem(likelihood), likelihood.layout.fixed
+    thetas = {key: optimum.thetas[key] / optimum.prior_scales.get(key, 1.0) for key in problem.layout.precisions}
+    peak = _peak(problem, optimum.coefs, thetas)
+    deviance = np.nan if peak is None else -2 * Integral(peak, None).loglik
+    return replace(optimum, marginal=MarginalOptimum(deviance, "", np.zeros((0, fixed, fixed))))
+
+
+@np.errstate(all="ignore")
+def row_scores(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas, nodes: int) -> np.ndarray:
+    """Each row's part in the marginal likelihood's slope in each free predictor, without the row's weight."""
+    observations, unit = likelihood.observations, likelihood.observations.weight_unit
+    likelihood = Likelihood(
+        likelihood.family, observations.weighted(observations.row_weights / unit), likelihood.predictors
+    )
+    problem, thetas = EffectsProblem(likelihood), {key: theta / unit for key, theta in thetas.items()}
+    peak = _peak(problem, coefs, thetas)
+    assert peak is not None
+    scores = Integral(peak, rule_of(problem, nodes)).row_scores
+    return np.array(list(scores.values())) / likelihood.observations.row_weights
+
+
+def _peak(problem: EffectsProblem, coefs: np.ndarray, thetas: Thetas) -> Peak | None:
+    """At the fixed coefficients among these, which are those of the joint likelihood."""
+    penalty = problem.layout.penalty(thetas)
+    mode = problem.mode(problem.fixed_etas(coefs), penalty, coefs[problem.fixed :])
+    return Peak(problem, mode, thetas, penalty) if mode else None

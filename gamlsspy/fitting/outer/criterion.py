@@ -1,0 +1,193 @@
+"""The priors during a climb, moved towards the maximum of the criterion between its Newton steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...design import Key, Thetas
+from ...likelihood import Likelihood, Point
+from ...priors import CoefficientPrior, ExponentialSd, Precision, Ridge, Tilt
+from .. import tolerances as tol
+from ..inner.quadratic import Quadratic
+from ..inner.steps import model_at
+from ..objective import Objective
+from ..rs.tuner import Tuner
+from .restraint import Restraint
+from .smoothing import LONGEST_MOVE, SdPriors, SmoothingProblem, Trial
+
+#: A prior has materially moved a parameter if it costs this much deviance: what a 5% test of one coefficient asks.
+_MATERIAL = 3.84
+#: On any number of rows, a quadratic model is trusted for a step that gains this much: three standard errors.
+_TRUSTED_GAIN = 9.0
+
+
+def chosen_blocks(likelihood: Likelihood) -> list[Key]:
+    """The smooth terms whose lambdas maximise the criterion. The rest are given, or ask for one of R's rules."""
+
+    def is_chosen(precision: Precision) -> bool:
+        rule = precision.rule
+        is_free = rule.lam is None and rule.df is None and rule.method in ("ML", "REML")
+        return is_free and isinstance(precision, Ridge) and not precision.is_lasso
+
+    layout = likelihood.layout
+    return [key for key, (own, _) in layout.precisions.items() if is_chosen(own) and key not in layout.constraints]
+
+
+class Criterion:
+    """The priors of an `objective`, which is the `likelihood` or its integral over the random effects.
+
+    Parameters
+    ----------
+    thetas
+        Where each block's precision starts.
+    priors
+        Any on the objective's coefficients besides those of the `restraint`.
+
+    Attributes
+    ----------
+    adjustment
+        If it is set, it gives the slope in the coefficients of the criterion's -log|H + S| / 2, from the model and the
+        diagonal of the inverse of H + S.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        likelihood: Likelihood,
+        thetas: Thetas,
+        restraint: Restraint,
+        priors: Sequence[CoefficientPrior] = (),
+    ) -> None:
+        self.objective, blocks = objective, objective.layout.precisions
+        self.adjustment: Callable[[Quadratic, np.ndarray], np.ndarray] | None = None
+        self.priors = [*priors, restraint.coefficients] if restraint.coefficients else list(priors)
+        self.tilts: list[CoefficientPrior] = []
+        self.chosen, self.tuner = chosen_blocks(likelihood), Tuner(likelihood, thetas)
+        self.tuner.tuned &= blocks.keys() - self.chosen
+        self.thetas = self.tuner.thetas
+        scales = [k for k in likelihood.free if likelihood.roles[k] == "scale" and likelihood.scalar[k]]
+        self._constant_scales = [likelihood.layout.columns[k].start for k in scales]
+        if self.chosen:
+            self._lay_out(restraint)
+
+    def _lay_out(self, restraint: Restraint) -> None:
+        """List the chosen blocks' coefficients, and for each lambda its block, its penalty and its prior."""
+        layout, rows = self.objective.layout, []
+        self._keys: list[Key] = []
+        for key in self.chosen:
+            precision, where = layout.precisions[key]
+            assert isinstance(precision, Ridge)
+            for shape in [1.0] if precision.shapes is None else precision.shapes:
+                rows.append(np.zeros(layout.size))
+                rows[-1][where] = shape
+                self._keys.append(key)
+        self._places = np.flatnonzero(np.any(rows, axis=0))
+        self._shapes = shapes = np.array(rows)[:, self._places]
+        variances = np.divide(self.objective.mass[self._places], shapes, out=np.zeros(shapes.shape), where=shapes > 0)
+        held = np.array([j for j, key in enumerate(self._keys) if key[0] in restraint.sds], dtype=int)
+        prior = ExponentialSd(np.array([restraint.sds[self._keys[j][0]].mean for j in held]))
+        self._sd_priors = SdPriors(held, np.sqrt(variances[held].sum(axis=1)), prior) if len(held) else None
+        for j, size, mean in zip(held, np.sqrt(variances[held].sum(axis=1)), prior.mean):
+            theta = self.thetas[self._keys[j]] = self.thetas[self._keys[j]].copy()  # no sd starts far under its prior
+            theta[j - self._keys.index(self._keys[j])] = min(
+                theta[j - self._keys.index(self._keys[j])], (2 * size / mean) ** 2
+            )
+        self._last_move, self._radius = np.zeros(len(rows)), np.full(len(rows), np.inf)
+        self._latest: tuple[SmoothingProblem, Trial] | None = None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the priors never change."""
+        return not (self.chosen or self.tuner.tuned or self.adjustment)
+
+    def hold(self) -> None:
+        """Keep the priors as they now are."""
+        self.chosen, self.tuner.tuned, self.adjustment = [], set(), None
+
+    def model(self, point: Point) -> Quadratic:
+        return model_at(self.objective, point, self.thetas, [*self.priors, *self.tilts])
+
+    def update(self, model: Quadratic, radius: float) -> tuple[Quadratic, float]:
+        """Until the model is near enough to its top to be trusted, the expected information stands in for its own."""
+        if self.is_fixed:
+            return model, 0.0
+        trusted = max(_TRUSTED_GAIN, tol.NEAR * model.total_weight)
+        point = self.objective.laplace(model.point)
+        own = model if point is model.point else self.model(point)
+        if not model.gain < trusted or own.factor is None or self.tuner.likelihood.derivatives.has_cusp:
+            covariance, best = self._by_scoring(model.point, radius)
+        else:
+            covariance, best = own.free_covariance.head, model.coefs + model.shortened(radius)
+        for j in self._constant_scales:  # as in REML, these are maximised over with the lambdas, and not integrated out
+            covariance = covariance - np.outer(covariance[j], covariance[j] / covariance[j, j])
+        changes = [self._choose(model.point, covariance, best, trusted)] if self.chosen else [0.0]
+        for k in sorted({k for k, _ in self.tuner.tuned}):
+            changes.append(self.tuner.update(self.guide(model.point, k)))
+        if self.adjustment:
+            self.tilts = [Tilt(self.adjustment(model, covariance.diagonal()))]
+        return self.model(model.point), max(changes)
+
+    def _by_scoring(self, point: Point, radius: float) -> tuple[np.ndarray, np.ndarray]:
+        """The fixed coefficients' covariance and best values, one parameter at a time."""
+        layout = self.objective.layout
+        covariance, best = np.eye(layout.fixed), point.coefs.copy()
+        for k in {key[0] for key in layout.precisions}:
+            guide, where = self.guide(point, k), layout.columns[k]
+            covariance[where, where] = guide.free_covariance.head[: guide.layout.fixed, : guide.layout.fixed]
+            best[guide.index] += guide.shortened(radius)
+        return covariance, best
+
+    def guide(self, point: Point, k: int) -> Quadratic:
+        """Parameter k's model under RS's weights, on which R's rules work."""
+        return model_at(self.objective, self.objective.scoring(point, k), self.thetas)
+
+    def _choose(self, point: Point, covariance: np.ndarray, best: np.ndarray, trusted: float) -> float:
+        """Move the chosen lambdas to their best values on this model, as far as it can be trusted.
+
+        The information changes with the coefficients, so a lambda may swing to and fro. Its moves are then bracketed.
+        """
+        places, rho = self._places, np.log(np.concatenate([self.thetas[key] for key in self.chosen]))
+        problem = SmoothingProblem(covariance[places][:, places], best[places], self._shapes, rho)
+        if np.isinf((start := problem.at(rho, self._sd_priors)).value):
+            return np.inf
+        low = np.maximum(rho - np.minimum(self._radius, LONGEST_MOVE), self._least(point))
+        allowed = problem.at(np.maximum(rho, low), self._sd_priors) if (low > rho).any() else start
+        top = problem.maximum(allowed, low, np.maximum(rho + self._radius, low))
+        while top.gain > trusted:
+            top = problem.at((rho + top.rho) / 2, self._sd_priors)
+        move, last = top.rho - rho, self._last_move
+        swings = (move * last < 0) & (np.abs(move) > np.abs(last) / 2)
+        self._radius, self._last_move = np.where(swings, np.abs(move) / 2, 1.2 * self._radius), move
+        for key in self.chosen:
+            self.thetas[key] = np.exp(top.rho[[own == key for own in self._keys]])
+        self._latest = problem, top
+        return float((np.abs(top.df - start.df) / np.sqrt(1 + top.df)).max())
+
+    def _least(self, point: Point) -> np.ndarray:
+        """The least log lambdas that the terms' ``max.df`` allow."""
+        least = np.full(len(self._keys), -np.inf)
+        for j, key in enumerate(self._keys):
+            if (df := self.objective.layout.precisions[key][0].rule.max_df) is not None:
+                least[j] = np.log(self.tuner.lambda_for(self.guide(point, key[0]), key, df))
+        return least
+
+    def restrained(self, model: Quadratic, owner: np.ndarray) -> tuple[int, ...]:
+        """The parameters that the weak priors have materially moved. `owner` has each coefficient's.
+
+        The deviance that the priors cost is what a step without them would gain, in the coefficients and in rho.
+        """
+        costs = np.zeros(len(self.objective.roles))
+        if self.priors:
+            free = model_at(self.objective, model.point, self.thetas, self.tilts)
+            step = free.trusted_step(1.0)
+            shares = np.bincount(owner, free.gradient * step, len(costs))
+            costs += shares * free.gain_of(step) / max(shares.sum(), tol.TIGHT)
+        if self.chosen and self._sd_priors and self._latest:
+            problem, top = self._latest
+            start = problem.at(top.rho, None)
+            other = problem.maximum(start, problem.low, top.rho)
+            shares = np.bincount([k for k, _ in self._keys], start.gradient * (other.rho - top.rho), len(costs))
+            costs += shares * 2 * (other.value - start.value) / max(shares.sum(), tol.TIGHT)
+        return tuple(k for k in np.flatnonzero(costs > _MATERIAL).tolist() if self.objective.roles[k] != "location")
