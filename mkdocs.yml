@@ -1,7 +1,10 @@
 # Build the manual with `mkdocs build --strict`, or read it while editing with `mkdocs serve`.
 site_name: gamlsspy
 site_description: GAMLSS for Python
-exclude_docs: __pycache__/
+exclude_docs: |
+  __pycache__/
+  hooks.py
+  reference.py
 hooks: [docs/hooks.py]
 
 nav:
@@ -35,7 +38,8 @@ nav:
       - many-fits.md
       - saving.md
       - ecosystem.md
-  - api.md
+  - API reference:
+      - api.md # docs/hooks.py adds the other pages
   - How it works:
       - methods.md
       - validation.md
@@ -46,9 +50,16 @@ validation:
   anchors: warn
 
 theme:
-  name: readthedocs
+  name: material
+  font: false # the reader's own fonts, so that the site needs no network
+  features: [content.code.copy, navigation.footer, navigation.indexes, search.highlight]
+  palette: {primary: blue grey, accent: indigo}
+extra_css: [manual.css]
 
 markdown_extensions:
+  - pymdownx.arithmatex: {generic: true, inline_syntax: [dollar], block_syntax: [dollar]}
+  - pymdownx.highlight
+  - pymdownx.superfences
   - toc:
       permalink: true
       # Headings get the anchors that repository browsers give them, so that one link serves both.
@@ -63,9 +74,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
-            filters: ["!^_"]
-            heading_level: 3
-            inherited_members: true
+            members: false
             merge_init_into_class: true
             separate_signature: true
             show_bases: false

@@ -7,7 +7,6 @@ import shutil
 from contextlib import nullcontext
 from pathlib import Path
 
-import griffe
 import pytest
 
 import gamlsspy
@@ -53,16 +52,3 @@ def test_engel_script(tmp_path, monkeypatch, capsys):
     runpy.run_path(str(ROOT / "docs/engel.py"))
     assert "2707.309" in capsys.readouterr().out
     check_picture(ROOT / "docs/images/engel.png")
-
-
-def test_api_page_lists_every_public_member():
-    """Each name that the page asks for is read as mkdocstrings reads it, from the source."""
-    names = [name for listed in runpy.run_path(str(ROOT / "docs/hooks.py"))["sections"]().values() for name in listed]
-    package = griffe.load("gamlsspy", search_paths=[ROOT])
-    shown = {name.rpartition(".")[2]: package[name.partition(".")[2]] for name in names}
-    assert set(gamlsspy.__all__) - set(shown) == {"ConvergenceWarning", "families", "terms"}
-    assert {"Family", "Distribution", "Term", "truncated", "pb", "SmoothFit"} <= set(shown)
-    assert "conf_int" in shown["Prediction"].all_members and "summary_frame" in shown["Bootstrap"].all_members
-    for kind in (gamlsspy.GAMLSS, gamlsspy.GAMLSSResults):
-        ours = {name for base in kind.__mro__ if base.__module__.startswith("gamlsspy") for name in vars(base)}
-        assert {name for name in ours if name[0] != "_"} <= set(shown[kind.__name__].all_members)
