@@ -1,4 +1,4 @@
-"""The public names, page by page. The API reference shows them, and tests/test_docstrings.py checks their docstrings."""
+"""The public names, page by page. The API reference shows them, and the tests check their docstrings."""
 
 import inspect
 import re
@@ -48,7 +48,7 @@ def function_of(member):
 
 
 def members(kind):
-    """A class's public methods and properties. Families and terms leave theirs to `Family`, `Distribution` or `Term`."""
+    """A class's public methods and properties. A family, distribution or term leaves them to its base class."""
     roots = (families.Family, families.Distribution, terms.Term)
     if issubclass(kind, roots) and kind not in roots:
         return {}
