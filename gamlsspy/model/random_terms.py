@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ import numpy as np
 from ..design import Block, Levels
 from ..formula import Special
 from ..linalg.whitening import TOLERANCE
-from ..priors import LambdaRule, LevelPrecision
+from ..priors import LambdaRule, LevelPrecision, Structure, Unstructured
 from ..terms import random
 from ..terms.groups import levels_of, positions
 
 #: The name of the function that the formula parser gives to a term written with a bar.
 BAR = "|"
 #: The most effects that one term may give each level. Their covariance has half the square of that many parameters.
-MAX_EFFECTS = 10
+MAX_EFFECTS = 20
 _AS_FACTOR = re.compile(r"(?:factor|as\.factor|C)\(([^(),]+)\)").fullmatch
 
 
@@ -29,7 +30,8 @@ class RandomTerm:
 
     `key` says which of the term's inputs holds the level. A model loaded without its levels has none here.
     The fitter works on orthonormal combinations of the effects' columns, so that a slope on the calendar year is as
-    easy as one on a centred age. `basis` turns its effects into the formula's.
+    easy as one on a centred age. `basis` turns its effects into the formula's. Their covariance is free, or diagonal
+    unless they are `correlated`; a `structure` overrules both.
     """
 
     label: str
@@ -40,6 +42,7 @@ class RandomTerm:
     correlated: bool = True
     rule: LambdaRule = LambdaRule()  # noqa: RUF009 (it is frozen)
     basis: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))
+    structure: Structure | None = None
 
     @classmethod
     def from_bar(cls, special: Special, inputs: Mapping[Any, Any]) -> RandomTerm:
@@ -56,15 +59,14 @@ class RandomTerm:
         rule = LambdaRule(term.lam, term.df)  # type: ignore[arg-type]
         return cls(special.label, group_name(special.inputs[key]), key, term.levels, rule=rule)
 
-    @property
+    @cached_property
     def precision(self) -> LevelPrecision:
-        return LevelPrecision(self.rule, len(self.names), self.correlated)
+        return LevelPrecision(self.rule, self.structure or Unstructured(len(self.names), self.correlated))
 
     @property
     def variance_count(self) -> int:
         """The number of variances and correlations that the data choose."""
-        count = len(self.names)
-        return (count * (count + 1) // 2 if self.correlated else count) if self.precision.is_estimated else 0
+        return self.precision.structure.count if self.precision.is_estimated else 0
 
     def effects(self, inputs: Mapping[Any, Any], count: int) -> np.ndarray:
         """What each of the fitter's effects multiplies on `count` rows, one column an effect."""

@@ -1,6 +1,7 @@
 """Priors: the normal one that makes a term smooth or random, and the weak ones that restrain a flexible model."""
 
 from .precision import LambdaRule, LevelPrecision, Precision, Ridge
+from .structures import SharedVariances, Stationary, Structure, Unstructured
 from .weak import CoefficientPrior, ExponentialSd, SkewNormal, Tilt
 
 __all__ = [
@@ -10,6 +11,10 @@ __all__ = [
     "LevelPrecision",
     "Precision",
     "Ridge",
+    "SharedVariances",
     "SkewNormal",
+    "Stationary",
+    "Structure",
     "Tilt",
+    "Unstructured",
 ]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..linalg import Penalty
+from .structures import Structure
 
 #: The lambda that stands for infinity in a lasso. From its square root up, coefficients are simply held at zero.
 HOLDING = 1e100
@@ -58,12 +59,15 @@ class Ridge:
 class LevelPrecision:
     """A random term's precision: the same matrix, theta, for the `effects` of each level.
 
-    Theta is the inverse of the effects' covariance, and is diagonal unless they are `correlated`.
+    Theta is the inverse of the effects' covariance, which has this `structure`.
     """
 
     rule: LambdaRule
-    effects: int = 1
-    correlated: bool = True
+    structure: Structure
+
+    @property
+    def effects(self) -> int:
+        return self.structure.effects
 
     @property
     def is_estimated(self) -> bool:
@@ -83,7 +87,7 @@ class LevelPrecision:
         ranges = self.ranges(where)
         for i, a in enumerate(ranges):
             penalty.diagonal[a] = theta[i, i]
-            penalty.bands += [(a, b, theta[i, j]) for j, b in enumerate(ranges[:i]) if self.correlated]
+            penalty.bands += [(a, b, theta[i, j]) for j, b in enumerate(ranges[:i]) if not self.structure.is_diagonal]
 
 
 Precision = Ridge | LevelPrecision

@@ -73,7 +73,9 @@ def expected_information(integral: Integral, moves: list[Move]) -> np.ndarray:
     changes = np.array([_by_term(integral, dict([move])) for move in tail.values()])
     own, total = (precision - precision @ blocks @ precision for blocks in (inverse.within, inverse.among(places)))
     pairs = np.tensordot(own, 2 * total - own, (0, 0))
-    traces[np.ix_([*tail], [*tail])] = np.einsum("ijkl,ajk,bli->ab", pairs, changes, changes)
+    traces[np.ix_([*tail], [*tail])] = np.tensordot(
+        np.tensordot(changes, pairs, ([1, 2], [1, 2])), changes, ([1, 2], [2, 1])
+    )
     if dense:
         pulled = _times(integral, peak.thetas, inverse.head)
         q = _times(integral, peak.thetas, inverse.identity() - inverse.transposed(pulled))

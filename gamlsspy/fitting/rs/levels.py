@@ -43,8 +43,7 @@ def update_levels(
     errors = root.T @ level_errors(guide, key) @ root
     effects, identity = best[places] @ root, np.eye(len(theta))
     expected, seen = (identity - errors).mean(axis=0), effects.T @ effects / (len(places) * dispersion)
-    if not precision.correlated:
-        expected, seen = expected * identity, seen * identity
+    expected, seen = precision.structure.pooled(expected), precision.structure.pooled(seen)
     # A direction whose effects are all but shrunk away is left where it is.
     expected, seen = (matrix + LEAST_VARIANCE * identity for matrix in (expected, seen))
     half = _power(expected, 0.5)
