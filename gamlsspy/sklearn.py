@@ -45,6 +45,16 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         The fit, with its summary, plots and all the rest.
     n_features_in_, feature_names_in_
         As for any estimator.
+
+    Examples
+    --------
+    >>> import statsmodels.api as sm
+    >>> from gamlsspy.sklearn import GAMLSSRegressor
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> X, y = engel[["income"]], engel["foodexp"]
+    >>> estimator = GAMLSSRegressor("~ log(income)", family="GA").fit(X, y)
+    >>> estimator.results_.coef().round(2).to_dict()
+    {'Intercept': 0.51, 'log(income)': 0.86}
     """
 
     def __init__(
@@ -81,7 +91,32 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         return frame.set_axis(list(names), axis=1)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the rows of X and y, which are matched by position. A missing value in a column in use is an error."""
+        """Fit to the rows of X and y, which are matched by position. A missing value in a column in use is an error.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The covariates, with one row for each case.
+        y : array
+            The responses.
+        sample_weight : array, optional
+            The rows' weights, of the kind that `weight_kind` names.
+
+        Returns
+        -------
+        GAMLSSRegressor
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> import statsmodels.api as sm
+        >>> from gamlsspy.sklearn import GAMLSSRegressor
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> X, y = engel[["income"]], engel["foodexp"]
+        >>> estimator = GAMLSSRegressor("~ log(income)", family="GA").fit(X, y)
+        >>> estimator.n_features_in_
+        1
+        """
         if self.weight_kind not in ("weights", "freq_weights", "sampling_weights", "var_weights"):
             raise ValueError(
                 "weight_kind must be 'weights', 'freq_weights', 'sampling_weights' or 'var_weights', "
@@ -112,20 +147,107 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict_distribution(self, X: Any) -> Distribution:
-        """Each row's distribution, with ``pdf``, ``cdf``, ``ppf``, ``rvs`` and the rest."""
+        """Each row's distribution, with ``pdf``, ``cdf``, ``ppf``, ``rvs`` and the rest.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The covariates, with one row for each case.
+
+        Returns
+        -------
+        Distribution
+
+        Examples
+        --------
+        >>> import statsmodels.api as sm
+        >>> from gamlsspy.sklearn import GAMLSSRegressor
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> X, y = engel[["income"]], engel["foodexp"]
+        >>> estimator = GAMLSSRegressor("~ log(income)", family="GA").fit(X, y)
+        >>> estimator.predict_distribution(X[:2]).sf(400).round(2)
+        array([0.02, 0.33])
+        """
         check_is_fitted(self, "results_")
         return self.results_.get_distribution(self._frame(X, reset=False))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's mean. If that is infinite only through a tail too remote to be seen, the tail is left out."""
+        """Each row's mean. If that is infinite only through a tail too remote to be seen, the tail is left out.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The covariates, with one row for each case.
+
+        Returns
+        -------
+        ndarray
+            One value for each row.
+
+        Examples
+        --------
+        >>> import statsmodels.api as sm
+        >>> from gamlsspy.sklearn import GAMLSSRegressor
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> X, y = engel[["income"]], engel["foodexp"]
+        >>> estimator = GAMLSSRegressor("~ log(income)", family="GA").fit(X, y)
+        >>> estimator.predict(X[:2]).round()
+        array([305., 379.])
+        """
         return expected_value(self.predict_distribution(X))
 
     def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> np.ndarray:
-        """An array with a row for each of X's and a column for each probability; a vector for a single number."""
+        """Each row's quantiles.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The covariates, with one row for each case.
+        quantiles : float or list of float
+            Probabilities between 0 and 1.
+
+        Returns
+        -------
+        ndarray
+            One row for each of X's and one column for each probability, or a vector for a single probability.
+
+        Examples
+        --------
+        >>> import statsmodels.api as sm
+        >>> from gamlsspy.sklearn import GAMLSSRegressor
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> X, y = engel[["income"]], engel["foodexp"]
+        >>> estimator = GAMLSSRegressor("~ log(income)", family="GA").fit(X, y)
+        >>> estimator.predict_quantiles(X[:1], [0.1, 0.9]).round()
+        array([[253., 358.]])
+        """
         return self.predict_distribution(X).ppf(np.asarray(quantiles, dtype=float)[..., None]).T
 
     def predict_interval(self, X: Any, confidence: float = 0.9) -> np.ndarray:
-        """The ends of each row's central prediction interval, as two columns."""
+        """Each row's central prediction interval.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The covariates, with one row for each case.
+        confidence : float
+            The probability that the interval holds.
+
+        Returns
+        -------
+        ndarray
+            The lower and upper ends, as two columns.
+
+        Examples
+        --------
+        >>> import statsmodels.api as sm
+        >>> from gamlsspy.sklearn import GAMLSSRegressor
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> X, y = engel[["income"]], engel["foodexp"]
+        >>> estimator = GAMLSSRegressor("~ log(income)", family="GA").fit(X, y)
+        >>> estimator.predict_interval(X[:2]).shape
+        (2, 2)
+        """
         return np.column_stack(self.predict_distribution(X).interval(confidence))
 
 
@@ -183,11 +305,75 @@ def _scorer(name: str, request: bool | str | None) -> _Scorer:
 
 @_Scorer
 def log_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """A scorer for ``scoring=``: the mean log-density of y. Higher is better, unlike in `evaluate`."""
+    """A scorer for ``scoring=``: the mean log-density of y. Higher is better, unlike in `evaluate`.
+
+    Parameters
+    ----------
+    estimator : GAMLSSRegressor
+        A fitted estimator, or a pipeline or search that ends in one.
+    X : DataFrame or array
+        The covariates, with one row for each case.
+    y : array
+        The responses.
+    sample_weight : array, optional
+        The rows' weights.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Gneiting, T. and Raftery, A. E. (2007). Strictly proper scoring rules, prediction, and estimation. Journal of the
+    American Statistical Association 102, 359-378.
+
+    Examples
+    --------
+    >>> import statsmodels.api as sm
+    >>> from gamlsspy.sklearn import GAMLSSRegressor
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> X, y = engel[["income"]], engel["foodexp"]
+    >>> estimator = GAMLSSRegressor("~ log(income)", family="GA").fit(X, y)
+    >>> from gamlsspy.sklearn import log_score
+    >>> round(log_score(estimator, X, y), 2)
+    -5.77
+    """
     return float(np.average(_distribution(estimator, X).logpdf(_numbers(y)), weights=sample_weight))
 
 
 @_Scorer
 def crps_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """A scorer for ``scoring=``: minus the mean continuous ranked probability score, so that higher is better."""
+    """A scorer for ``scoring=``: minus the mean continuous ranked probability score, so that higher is better.
+
+    Parameters
+    ----------
+    estimator : GAMLSSRegressor
+        A fitted estimator, or a pipeline or search that ends in one.
+    X : DataFrame or array
+        The covariates, with one row for each case.
+    y : array
+        The responses.
+    sample_weight : array, optional
+        The rows' weights.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Gneiting, T. and Raftery, A. E. (2007). Strictly proper scoring rules, prediction, and estimation. Journal of the
+    American Statistical Association 102, 359-378.
+
+    Examples
+    --------
+    >>> import statsmodels.api as sm
+    >>> from gamlsspy.sklearn import GAMLSSRegressor
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> X, y = engel[["income"]], engel["foodexp"]
+    >>> estimator = GAMLSSRegressor("~ log(income)", family="GA").fit(X, y)
+    >>> from gamlsspy.sklearn import crps_score
+    >>> round(crps_score(estimator, X, y), 1)
+    -51.1
+    """
     return -float(np.average(_distribution(estimator, X).crps(_numbers(y)), weights=sample_weight))

@@ -71,7 +71,31 @@ class ResultsBase(Explained, LikelihoodModelResults):
         return dict(self.fitted_model.df_by_parameter)
 
     def gaic(self, k: float = 2) -> float:
-        """The global deviance plus `k` for each degree of freedom."""
+        """The generalised Akaike criterion: the deviance plus `k` for each degree of freedom.
+
+        Parameters
+        ----------
+        k : float
+            The penalty. 2 gives `aic`, and the log of the number of observations gives `sbc`.
+
+        Returns
+        -------
+        float
+            Lower is better, among fits to the same observations.
+
+        References
+        ----------
+        Akaike, H. (1974). A new look at the statistical model identification. IEEE Transactions on Automatic Control
+        19, 716-723.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> round(fit.gaic(3), 1)
+        2714.0
+        """
         return self.fitted_model.gaic(k)
 
     @property

@@ -51,13 +51,27 @@ class EffectMethods(ResultsBase):
         method : {"dydx", "eyex", "eydx", "dyex"}
             Slopes, elasticities or semi-elasticities, as in statsmodels.
         random : "marginal", True or False
-            By default the effects are on the population, with random effects integrated over.
+            By default the effects are on the population, with random effects integrated over. True uses each row's own
+            level, and False sets the random effects to zero.
+        bd : number, array or column name, optional
+            The number of trials, for a binomial family when the rows lack the response.
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
 
         Returns
         -------
         DataFrame
             ``term``, ``contrast``, the columns of `at` and `by`, ``estimate``, ``std_error``, ``statistic``,
             ``p_value``, ``conf_low`` and ``conf_high``.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.marginal_effects(which="sd")[["term", "estimate"]].round(2)
+             term  estimate
+        0  income       0.1
         """
         options = {"newdata": newdata, "weights": weights, "random": random, "bd": bd}
         return margins.marginal_effects(
@@ -74,10 +88,37 @@ class EffectMethods(ResultsBase):
         *,
         which: Any = "mean",
     ) -> PrintableMargins:
-        """`marginal_effects` in statsmodels' form, with ``margeff``, ``margeff_se``, ``summary()`` and so on.
+        """`marginal_effects` with statsmodels' arguments and result.
 
-        Effects are by covariate, so ``x + I(x^2)`` has one, and a factor always gets contrasts. `dummy` gives those to
-        numbers that are 0 or 1 as well. `atexog` goes by column name.
+        Effects are by covariate, so ``x + I(x^2)`` has one, and a factor always gets contrasts.
+
+        Parameters
+        ----------
+        at : {"overall", "mean", "median", "zero"}
+            Average the effects over the rows, or take them at these values of the covariates.
+        method : {"dydx", "eyex", "eydx", "dyex"}
+            Slopes, elasticities or semi-elasticities.
+        atexog : dict, optional
+            Values to give every row first, by column name.
+        dummy : bool
+            Give a contrast of 1 with 0, in place of a slope, to numbers that are always 0 or 1.
+        count : bool
+            Give whole numbers the effect of one more, in place of a slope.
+        which : str, number or function
+            The quantity, as in `marginal_effects`. By default, the response's mean.
+
+        Returns
+        -------
+        PrintableMargins
+            It has ``margeff``, ``margeff_se``, ``summary()`` and so on.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.get_margeff(method="eyex").margeff.round(2)
+        array([0.88])
         """
         return PrintableMargins(*margeff(self.fitted_model, at, method, atexog, dummy, count, which), method)
 
@@ -97,11 +138,16 @@ class EffectMethods(ResultsBase):
     ) -> MarginalMeans:
         """The average prediction with every row put at each level of `by` in turn, so that all else is equal.
 
-        The table has the columns of `at` and `by`, ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. Its
-        attribute ``contrasts`` is the table of pairwise comparisons. Other arguments are those of `marginal_effects`.
-
         Parameters
         ----------
+        by : str or list
+            The factor or factors whose levels are compared.
+        which : str, number or function
+            The quantity, as in `marginal_effects`. By default, the response's mean.
+        at : dict, optional
+            Values to give every row first, such as ``{"age": [20, 40]}``. Each combination gets its own means.
+        newdata : DataFrame or dict, optional
+            The rows to average over. By default, the training rows.
         weights : str, array or "equal", optional
             ``"equal"`` gives the default of R's emmeans: each level of the other factors counts equally, and numbers
             are at their means.
@@ -111,6 +157,33 @@ class EffectMethods(ResultsBase):
             How their ``p_adjusted`` allows for their number. A method of statsmodels' ``multipletests`` allows for all
             of them. ``"tukey"`` allows for those within each setting of `at`, and also widens the intervals, as in
             emmeans. ``"none"`` makes no allowance.
+        random : "marginal", True or False
+            By default the answer is for the population, with random effects integrated over. True uses each row's own
+            level, and False sets the effects to zero.
+        bd : number, array or column name, optional
+            The number of trials, for a binomial family when the rows lack the response.
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `at` and `by`, ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. Its attribute
+            ``contrasts`` is the table of pairwise comparisons.
+
+        References
+        ----------
+        Searle, S. R., Speed, F. M. and Milliken, G. A. (1980). Population marginal means in the linear model: an
+        alternative to least squares means. The American Statistician 34, 216-221.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> trial = {"dose": ["a", "a", "b", "b", "c", "c"], "y": [1, 3, 4, 8, 9, 11]}
+        >>> fit = gl.gamlss("y ~ dose", family="PO", data=trial)
+        >>> means = fit.marginal_means("dose", contrast="ratio")
+        >>> means["estimate"].round(2).tolist(), means.contrasts["estimate"].round(2).tolist()
+        ([2.0, 6.0, 10.0], [3.0, 5.0, 1.67])
         """
         options = {"newdata": newdata, "weights": weights, "random": random, "bd": bd}
         return margins.marginal_means(
@@ -135,13 +208,12 @@ class EffectMethods(ResultsBase):
     ) -> pd.DataFrame:
         """A quantity along one covariate, or its velocity or acceleration, with a confidence band.
 
-        The table has the covariates, ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. Other arguments are
-        those of `marginal_effects`.
-
         Parameters
         ----------
         x : str
             A numeric or date column. It takes `points` even steps over its range, unless `at` gives its values.
+        which : str, number or function
+            The quantity, as in `marginal_effects`. By default, the response's mean.
         at : dict, optional
             Values of other covariates; each combination gets a curve. The rest are at their median or commonest value.
         derivative : {0, 1, 2}
@@ -150,6 +222,32 @@ class EffectMethods(ResultsBase):
             Covariates to average the curve over, as they are distributed in the rows.
         simultaneous : bool
             Widen the band so that it holds at every row of the table at once.
+        points : int
+            The number of steps along `x`.
+        newdata : DataFrame or dict, optional
+            The rows to average over. By default, the training rows.
+        weights : column name or array, optional
+            The weights of those rows. By default, those of the fit.
+        random : "marginal", True or False
+            By default the answer is for the population, with random effects integrated over. True uses each row's own
+            level, and False sets the effects to zero.
+        bd : number, array or column name, optional
+            The number of trials, for a binomial family when the rows lack the response.
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+
+        Returns
+        -------
+        DataFrame
+            The covariates, ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.curve("income", "median", at={"income": [500, 1000]}, derivative=1)["estimate"].round(2).tolist()
+        [0.61, 0.56]
         """
         options = {"over": over, "points": points, "newdata": newdata, "weights": weights, "random": random, "bd": bd}
         return curves.curve(
@@ -173,10 +271,51 @@ class EffectMethods(ResultsBase):
         alpha: float = 0.05,
         rng: Any = 0,
     ) -> pd.DataFrame:
-        """Where along `x` each `curve` is greatest, or `lowest`. With ``derivative=1`` it is the age at peak velocity.
+        """Where along a covariate each `curve` is greatest, such as the age at peak velocity.
 
-        ``estimate`` is the place, and ``height`` the curve there. The interval comes from 4,000 plausible curves. To
-        search a part of the range, give its points in `at`.
+        Parameters
+        ----------
+        x : str
+            A numeric or date column.
+        which : str, number or function
+            The quantity, as in `marginal_effects`. By default, the response's mean.
+        at : dict, optional
+            Values of other covariates; each combination gets a peak. To search a part of the range of `x`, give its
+            points here.
+        derivative : {0, 1, 2}
+            Search the curve itself, its velocity or its acceleration.
+        lowest : bool
+            Find where the curve is least instead.
+        over : str or list, optional
+            Covariates to average the curve over, as they are distributed in the rows.
+        points : int
+            The number of steps along `x`.
+        newdata : DataFrame or dict, optional
+            The rows to average over. By default, the training rows.
+        weights : column name or array, optional
+            The weights of those rows. By default, those of the fit.
+        random : "marginal", True or False
+            By default the answer is for the population, with random effects integrated over. True uses each row's own
+            level, and False sets the effects to zero.
+        bd : number, array or column name, optional
+            The number of trials, for a binomial family when the rows lack the response.
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+        rng : int or Generator
+            The seed of the 4,000 plausible curves from which the interval comes.
+
+        Returns
+        -------
+        DataFrame
+            One row for each curve. ``estimate`` is the place, with its interval, and ``height`` is the curve there.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, numpy as np
+        >>> x = np.linspace(0, 10, 100)
+        >>> hill = {"x": x, "y": np.random.default_rng(0).normal(-((x - 4) ** 2), 1)}
+        >>> gl.gamlss("y ~ poly(x, 2)", data=hill).peak("x")["estimate"].round().tolist()
+        [4.0]
         """
         options = {"over": over, "points": points, "newdata": newdata, "weights": weights, "random": random, "bd": bd}
         return curves.peak(
@@ -187,7 +326,7 @@ class EffectMethods(ResultsBase):
         """Each response moved to the same centile of the average site, with its other covariates as they are.
 
         The average site has random effects of zero. For a fixed factor it has each predictor's plain mean over the
-        levels. The result is on the scale of the formula's left side, and NaN where the response is censored.
+        levels.
 
         Parameters
         ----------
@@ -197,7 +336,19 @@ class EffectMethods(ResultsBase):
             The column of sites, scanners or batches. A site that is new must first be given to `adapt`.
         reference : optional
             A site to move to, in place of the average one.
-        rng : optional
+        rng : int or Generator, optional
             For counts, as in `zscores`.
+
+        Returns
+        -------
+        Series
+            On the scale of the formula's left side, and NaN where the response is censored.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> scans = {"site": ["a", "a", "b", "b"], "y": [1, 3, 11, 13]}
+        >>> gl.gamlss("y ~ site", data=scans).harmonise(scans, "site").round(2).tolist()
+        [6.0, 8.0, 6.0, 8.0]
         """
         return harmonise(self.fitted_model, data, site, reference, rng)

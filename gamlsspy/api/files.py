@@ -13,14 +13,30 @@ from .keywords import explaining
 
 @explaining
 def load(path: Any, *, functions: Mapping[str, Any] | None = None, family: Family | None = None) -> GAMLSSResults:
-    """Read a fit written by `GAMLSSResults.save`, from a path or an open file. Nothing in it is ever run as code.
+    """Read a fit that `GAMLSSResults.save` wrote. Nothing in the file is ever run as code.
 
     Parameters
     ----------
+    path : path or open file
+        The saved model, from this release or an earlier one.
     functions : dict, optional
         The caller's own functions and term classes that the formulas use, by name.
     family : Family, optional
         The family, if it or one of its links is the caller's own.
+
+    Returns
+    -------
+    GAMLSSResults
+        Unless its rows were saved too, its methods need `newdata`.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+    >>> fit.save("engel.json")
+    >>> gl.load("engel.json").predict({"income": [1000]}).round().tolist()
+    [646.0]
     """
     return GAMLSSResults.load(path, functions=functions, family=family)
 
@@ -59,6 +75,24 @@ def from_table(
     extended : bool
         Apply the CDC's extended rule for BMI above the 95th centile. Its spread is the table's column sigma, or else
         the CDC's formula in age and sex.
+
+    Returns
+    -------
+    GAMLSSResults
+        A chart that gives `zscores`, `centiles` and plots.
+
+    References
+    ----------
+    Cole, T. J. and Green, P. J. (1992). Smoothing reference centile curves: the LMS method and penalized likelihood.
+    Statistics in Medicine 11, 1305-1319.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl
+    >>> table = {"age": [5, 10], "L": [-1, -1], "M": [15, 17], "S": [0.1, 0.1]}
+    >>> chart = gl.from_table(table, "bmi", "age")
+    >>> chart.zscores({"age": [7.5], "bmi": [20]}).round(2).tolist()
+    [2.0]
     """
     return announced(tables.from_table(table, response, x, by, family, who, extended))
 
@@ -82,13 +116,17 @@ def from_coefficients(
 ) -> GAMLSSResults:
     """A model from a paper's formulas and printed coefficients. It answers as a loaded model does.
 
-    Formulas, `family` and `fixed` are as in `GAMLSS`. Check that the family's links are the paper's.
+    Check that the family's links are the paper's.
 
     Parameters
     ----------
+    formula : str
+        The response and the terms of mu.
     coefficients : dict or Series
         By parameter, a list in the formula's order or a dict by name, such as ``{"mu": [1.2, 0.3], "sigma": [-2]}``;
         or labelled like `params`. R's names, such as ``(Intercept)`` and ``sexM``, are understood.
+    sigma_formula, nu_formula, tau_formula, formulas, family, fixed : optional
+        The rest of the model, as in `GAMLSS`.
     levels : dict, optional
         The levels of each factor, with the reference first. Other columns are numbers.
     random_sd : dict, optional
@@ -100,6 +138,19 @@ def from_coefficients(
         Rows to learn from in place of `levels`. For terms such as ``poly(x, 2)`` they must be the paper's own.
     scope : dict, optional
         Constants and functions that the formulas name.
+
+    Returns
+    -------
+    GAMLSSResults
+        A model that predicts and scores new rows.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl
+    >>> paper = gl.from_coefficients("height ~ age", {"mu": [80, 6], "sigma": [1.6]})
+    >>> paper.centiles({"age": [10]}, cent=[3, 50, 97]).round(1)
+          3      50     97
+    0  130.7  140.0  149.3
     """
     others = {"sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula}
     spec = Specification.from_call(formula, others, formulas, family, fixed)

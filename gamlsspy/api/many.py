@@ -20,10 +20,25 @@ from .keywords import explaining
 class ManyFits(Mapping[Any, GAMLSSResults]):
     """The models of `fit_many(keep_models=True)`: a mapping from each outcome that could be fitted to its results.
 
+    Parameters
+    ----------
+    table : DataFrame
+        The table of estimates. Call `fit_many` or `load_many` to make this object.
+    models : dict
+        Each outcome's fitted model.
+
     Attributes
     ----------
     table : DataFrame
         What `fit_many` otherwise returns. Its ``status`` says why any outcome is absent, or did not converge.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl
+    >>> scans = {"left": [1, 2, 3, 6], "right": [2, 4, 6, 12]}
+    >>> fits = gl.fit_many("~ 1", scans, ["left", "right"], keep_models=True, progress=False)
+    >>> list(fits), fits["right"].coef().round(2).tolist()
+    (['left', 'right'], [6.0])
     """
 
     def __init__(self, table: pd.DataFrame, models: Mapping[Any, FittedModel]) -> None:
@@ -43,10 +58,31 @@ class ManyFits(Mapping[Any, GAMLSSResults]):
         return f"<ManyFits of {len(self):,} outcomes>"
 
     def zscores(self, newdata: Any = None, responses: Any = None, **options: Any) -> pd.DataFrame:
-        """Each outcome's z-scores, one column an outcome; NaN where a value is missing.
+        """Each outcome's z-scores.
 
-        The outcomes are columns of `newdata`, or of a frame or array of `responses` on the same rows. Those that are
-        not there are left out. Other keywords are those of `GAMLSSResults.zscores`.
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        responses : DataFrame or array, optional
+            The outcomes on the same rows, if they are not columns of `newdata`. Outcomes that are in neither are left
+            out.
+        **options
+            As in `GAMLSSResults.zscores`.
+
+        Returns
+        -------
+        DataFrame
+            One column for each outcome, with NaN where a value is missing.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> scans = {"left": [1, 2, 3, 6], "right": [2, 4, 6, 12]}
+        >>> fits = gl.fit_many("~ 1", scans, ["left", "right"], keep_models=True, progress=False)
+        >>> fits.zscores({"left": [5], "right": [5]}).round(2)
+           left  right
+        0  1.07  -0.27
         """
         found = {name: self[name].zscores(data, **options) for name, data in self._with_outcomes(newdata, responses)}
         return self._side_by_side(found)
@@ -109,26 +145,110 @@ class ManyFits(Mapping[Any, GAMLSSResults]):
         return pd.DataFrame(list(found.values()), pd.Index(list(found), name="outcome", tupleize_cols=False))
 
     def centiles(self, newdata: Any = None, cent: Any = CENTILES, **options: Any) -> pd.DataFrame:
-        """Each outcome's centiles, in columns labelled by outcome and centile; see `GAMLSSResults.centiles`."""
+        """Each outcome's centiles.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        cent : float or list of float
+            The centiles, as percentages. By default R's nine, from 0.4 to 99.6.
+        **options
+            As in `GAMLSSResults.centiles`.
+
+        Returns
+        -------
+        DataFrame
+            Its columns are labelled by outcome and centile.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> scans = {"left": [1, 2, 3, 6], "right": [2, 4, 6, 12]}
+        >>> fits = gl.fit_many("~ 1", scans, ["left", "right"], keep_models=True, progress=False)
+        >>> fits.centiles(cent=[50, 90])["left"].head(1).round(1)
+        centile   50   90
+        0        3.0  5.4
+        """
         found = {name: fit.centiles(newdata, cent, **options) for name, fit in self.items()}
         return self._side_by_side(found).rename_axis(
             columns=["outcome", "centile" if options.get("sd") is None else "sd"]
         )
 
     def predict(self, newdata: Any = None, which: str | None = None, **options: Any) -> pd.DataFrame:
-        """Each outcome's predictions, one column an outcome; see `GAMLSSResults.predict`."""
+        """Each outcome's predictions.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        which : str, optional
+            A parameter, ``"mean"`` or ``"variance"``. By default, mu.
+        **options
+            As in `GAMLSSResults.predict`.
+
+        Returns
+        -------
+        DataFrame
+            One column for each outcome.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> scans = {"left": [1, 2, 3, 6], "right": [2, 4, 6, 12]}
+        >>> fits = gl.fit_many("~ 1", scans, ["left", "right"], keep_models=True, progress=False)
+        >>> fits.predict(which="sigma").head(1).round(2)
+           left  right
+        0  1.87   3.74
+        """
         return self._side_by_side({name: fit.predict(newdata, which, **options) for name, fit in self.items()})
 
     def adapt(self, newdata: Any, responses: Any = None) -> ManyFits:
-        """The models with effects for the new levels in `newdata`, such as a new site; see `GAMLSSResults.adapt`.
+        """The models with effects for new levels, such as a new site; see `GAMLSSResults.adapt`.
 
-        The outcomes are given as for `zscores`. The model of one that is not there stays as it is.
+        Parameters
+        ----------
+        newdata : DataFrame or dict
+            Rows from the new levels.
+        responses : DataFrame or array, optional
+            The outcomes on the same rows, if they are not columns of `newdata`. The model of an outcome that is in
+            neither stays as it is.
+
+        Returns
+        -------
+        ManyFits
+            A copy that knows the new levels too.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> firms = sm.datasets.grunfeld.load_pandas().data
+        >>> old, new = firms[firms.firm != "IBM"], firms[firms.firm == "IBM"]
+        >>> fits = gl.fit_many("~ (1 | firm)", old, ["invest", "value"], keep_models=True, progress=False)
+        >>> "IBM" in fits.adapt(new)["invest"].ranef().index
+        True
         """
         adapted = {name: self[name].adapt(data) for name, data in self._with_outcomes(newdata, responses)}
         return ManyFits(self.table, {name: fit.fitted_model for name, fit in (self._results | adapted).items()})
 
     def save(self, path: Any, remove_data: bool = True, levels: bool | Sequence[str] = False) -> None:
-        """Write the table and all the models as one file, which `load_many` reads; see `GAMLSSResults.save`."""
+        """Write the table and all the models as one file, which `load_many` reads.
+
+        Parameters
+        ----------
+        path : path or open file
+            Where to write.
+        remove_data, levels : optional
+            What to keep of the training rows and of the random effects' levels, as in `GAMLSSResults.save`. By default,
+            nothing.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> scans = {"left": [1, 2, 3, 6], "right": [2, 4, 6, 12]}
+        >>> fits = gl.fit_many("~ 1", scans, ["left", "right"], keep_models=True, progress=False)
+        >>> fits.save("scans.jsonl")
+        """
         collection.save(self.table, {name: fit.fitted_model for name, fit in self.items()}, path, remove_data, levels)
 
     def _with_outcomes(self, newdata: Any, responses: Any) -> Iterator[tuple[Any, pd.DataFrame | None]]:
@@ -160,7 +280,28 @@ class ManyFits(Mapping[Any, GAMLSSResults]):
 
 @explaining
 def load_many(path: Any, *, functions: Mapping[str, Any] | None = None, family: Family | None = None) -> ManyFits:
-    """Read the models written by `ManyFits.save`. The keywords are those of `load`, and nothing is run as code."""
+    """Read the models that `ManyFits.save` wrote. Nothing in the file is ever run as code.
+
+    Parameters
+    ----------
+    path : path or open file
+        The saved models.
+    functions, family : optional
+        The caller's own functions or family, as in `load`.
+
+    Returns
+    -------
+    ManyFits
+
+    Examples
+    --------
+    >>> import gamlsspy as gl
+    >>> scans = {"left": [1, 2, 3, 6], "right": [2, 4, 6, 12]}
+    >>> fits = gl.fit_many("~ 1", scans, ["left", "right"], keep_models=True, progress=False)
+    >>> fits.save("scans.jsonl")
+    >>> gl.load_many("scans.jsonl")
+    <ManyFits of 2 outcomes>
+    """
     return ManyFits(*collection.load(path, functions, family))
 
 
@@ -196,16 +337,26 @@ def fit_many(
     formula : str
         The terms of mu without a response, such as ``"~ age + sex"``. Bases and knots are learned once, on the rows
         whose covariates are complete.
+    data : DataFrame, dict of arrays or Polars frame
+        The covariates, and any outcomes that are given by name.
     responses : list of column names, DataFrame or array
         The outcomes; a frame or array has one row for each row of `data`. A list may hold calls of ``Surv``.
+    sigma_formula, nu_formula, tau_formula, formulas, family, fixed : optional
+        The rest of the model, as in `GAMLSS`.
+    weights, freq_weights, sampling_weights, var_weights, subset : optional
+        The rows and their weights, as in `GAMLSS`.
     bd : number or column name, optional
         The number of trials for a binomial family; 1 by default.
+    cov_type, cov_kwds : optional
+        The kind of standard errors, as in `GAMLSS.fit`.
     keep_models : bool
         Return a `ManyFits`, which has the table and gives z-scores and centiles for all the outcomes.
-    rng
-        Unused, since the fits are deterministic; all long jobs accept it.
-
-    Other arguments are those of `GAMLSS` and `GAMLSS.fit`.
+    n_jobs : int, optional
+        The number of joblib workers; -1 means one for each core. The answer does not depend on it.
+    progress : bool
+        Whether to show a progress bar.
+    rng : int or Generator, optional
+        Every long job takes a seed. This one gives the same answer for any seed.
 
     Returns
     -------
@@ -216,6 +367,19 @@ def fit_many(
         ``converged`` and ``status``. ``few_rows`` marks a p-value that was corrected for the sample size, or
         withheld. Compare models with random effects by ``marginal_aic`` or ``marginal_sbc``, and those with sampling
         weights by ``design_aic`` or ``design_sbc``.
+
+    References
+    ----------
+    Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate: a practical and powerful approach to
+    multiple testing. Journal of the Royal Statistical Society B 57, 289-300.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl
+    >>> scans = {"age": [20, 30, 40, 50, 60], "left": [9, 8, 8, 6, 5], "right": [7, 8, 6, 8, 9]}
+    >>> table = gl.fit_many("~ age", scans, ["left", "right"], progress=False)
+    >>> table.query("term == 'age'").set_index("outcome")["estimate"].round(2).to_dict()
+    {'left': -0.1, 'right': 0.04}
     """
     table, models = many.fit_many(
         formula,

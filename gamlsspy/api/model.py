@@ -56,7 +56,29 @@ class ModelBase(Explained, LikelihoodModel):
         return self.design_matrix().to_numpy()
 
     def design_matrix(self, which: str | None = None) -> pd.DataFrame:
-        """The columns of a parameter's ordinary terms, as R's ``model.matrix``."""
+        """The columns of a parameter's ordinary terms, as R's ``model.matrix``.
+
+        Parameters
+        ----------
+        which : str, optional
+            The parameter. By default mu, or the first parameter of a family that has no mu.
+
+        Returns
+        -------
+        DataFrame
+            One row for each row in use, and one column for each coefficient.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> model = gl.GAMLSS("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 4, 8]}, family="PO")
+        >>> model.design_matrix()
+           Intercept    x
+        0        1.0  0.0
+        1        1.0  0.0
+        2        1.0  1.0
+        3        1.0  1.0
+        """
         check_parameter(self.family, which := which or main_parameter(self.family))
         if which not in self.formulas:
             raise ValueError(f"{which} is fixed, so it has no design matrix.")
@@ -68,29 +90,165 @@ class ModelBase(Explained, LikelihoodModel):
         return RawLikelihood(self.sample)
 
     def predict(self, params: Any, exog: Any = None, which: str | None = None, type: str = "response") -> np.ndarray:
-        """`GAMLSSResults.predict` at any `params`, on a frame or by default the training rows."""
+        """`GAMLSSResults.predict` at any coefficients.
+
+        Parameters
+        ----------
+        params : array
+            The coefficients, in the order of a fit's ``params``.
+        exog : DataFrame or dict, optional
+            The rows to predict. By default, the training rows.
+        which : str, optional
+            The parameter. By default mu, or the first parameter of a family that has no mu.
+        type : {"response", "link"}
+            The parameter itself, or its linear predictor.
+
+        Returns
+        -------
+        ndarray
+            One value for each row.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> model = gl.GAMLSS("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 4, 8]}, family="PO")
+        >>> model.predict([0, 1]).round(2)
+        array([1.  , 1.  , 2.72, 2.72])
+        """
         return self._raw.predict(params, exog, which or main_parameter(self.family), type)
 
     def loglikeobs(self, params: Any) -> np.ndarray:
-        """Each row's weighted log-likelihood."""
+        """Each row's weighted log-likelihood.
+
+        Parameters
+        ----------
+        params : array
+            The coefficients, in the order of a fit's ``params``.
+
+        Returns
+        -------
+        ndarray
+            One value for each row.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> model = gl.GAMLSS("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 4, 8]}, family="PO")
+        >>> model.loglikeobs([0, 1]).round(2)
+        array([-1.  , -2.79, -1.9 , -5.32])
+        """
         return self._raw.by_row(params)
 
     def loglike(self, params: Any) -> float:
-        """The log-likelihood."""
+        """The log-likelihood.
+
+        Parameters
+        ----------
+        params : array
+            The coefficients, in the order of a fit's ``params``.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> model = gl.GAMLSS("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 4, 8]}, family="PO")
+        >>> round(model.loglike([0, 1]), 2)
+        -11.01
+        """
         return float(self.loglikeobs(params).sum())
 
     def score_obs(self, params: Any) -> np.ndarray:
-        """Each row's weighted gradient."""
+        """Each row's weighted gradient.
+
+        Parameters
+        ----------
+        params : array
+            The coefficients, in the order of a fit's ``params``.
+
+        Returns
+        -------
+        ndarray
+            One row for each observation, and one column for each coefficient.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> model = gl.GAMLSS("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 4, 8]}, family="PO")
+        >>> model.score_obs([0, 0])
+        array([[0., 0.],
+               [2., 0.],
+               [3., 3.],
+               [7., 7.]])
+        """
         return self._raw.scores(params)
 
     def score(self, params: Any) -> np.ndarray:
-        """The gradient of the log-likelihood."""
+        """The gradient of the log-likelihood.
+
+        Parameters
+        ----------
+        params : array
+            The coefficients, in the order of a fit's ``params``.
+
+        Returns
+        -------
+        ndarray
+            One value for each coefficient.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> model = gl.GAMLSS("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 4, 8]}, family="PO")
+        >>> model.score([0, 0])
+        array([12., 10.])
+        """
         return self.score_obs(params).sum(axis=0)
 
     def information(self, params: Any) -> np.ndarray:
-        """The observed information."""
+        """The observed information, which is minus the `hessian`.
+
+        Parameters
+        ----------
+        params : array
+            The coefficients, in the order of a fit's ``params``.
+
+        Returns
+        -------
+        ndarray
+            A square matrix.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> model = gl.GAMLSS("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 4, 8]}, family="PO")
+        >>> model.information([0, 0])
+        array([[4., 2.],
+               [2., 2.]])
+        """
         return self._raw.information(params)
 
     def hessian(self, params: Any) -> np.ndarray:
-        """The exact second derivatives of the log-likelihood."""
+        """The exact second derivatives of the log-likelihood.
+
+        Parameters
+        ----------
+        params : array
+            The coefficients, in the order of a fit's ``params``.
+
+        Returns
+        -------
+        ndarray
+            A square matrix.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> model = gl.GAMLSS("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 4, 8]}, family="PO")
+        >>> model.hessian([0, 0])
+        array([[-4., -2.],
+               [-2., -2.]])
+        """
         return -self.information(params)

@@ -18,7 +18,25 @@ from .base import ResultsBase
 
 class PredictionMethods(ResultsBase):
     def fitted(self, which: str | None = None) -> pd.Series:
-        """A parameter's fitted values, on the index of the rows used."""
+        """A parameter's fitted values, on the index of the rows used.
+
+        Parameters
+        ----------
+        which : str, optional
+            The parameter. By default mu, or the first parameter of a family that has no mu.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.fitted("sigma").head(3).round(3).tolist()
+        [0.106, 0.114, 0.132]
+        """
         return self.predict(which=which)
 
     @property
@@ -47,7 +65,7 @@ class PredictionMethods(ResultsBase):
         exog: Any = None,
         transform: bool = True,
     ) -> pd.Series:
-        """One value for each row, on its index, with NaN where an input is missing.
+        """Predict a parameter, the mean or the variance of each row.
 
         Parameters
         ----------
@@ -64,12 +82,53 @@ class PredictionMethods(ResultsBase):
             The number of trials, for a binomial family when `newdata` lacks the response.
         exog, transform
             As in statsmodels: `exog` is another name for `newdata`, and `transform` must be true.
+
+        Returns
+        -------
+        Series
+            One value for each row, on its index, with NaN where an input is missing.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.predict({"income": [500, 1000]}).round().tolist()
+        [351.0, 646.0]
+        >>> fit.predict({"income": [500, 1000]}, which="sigma").round(3).tolist()
+        [0.111, 0.137]
         """
         rows, which, type = self._question(newdata, which, type, exog, transform)
         return predict.predict(self.fitted_model, rows, self._named(which), type, random=random, bd=bd)
 
     def predict_all(self, newdata: Any = None, type: str = "response", *, random: bool | str = True) -> pd.DataFrame:
-        """Every parameter of the family, one a column. Arguments are those of `predict`."""
+        """Predict every parameter of the family.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        type : {"response", "link"}
+            The parameters themselves, or their linear predictors.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+
+        Returns
+        -------
+        DataFrame
+            One column for each parameter.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.predict_all({"income": [500, 1000]}).round(2)
+               mu  sigma
+        0  351.25   0.11
+        1  645.51   0.14
+        """
         return predict.predict_all(self.fitted_model, newdata, type, random=random)
 
     def get_prediction(
@@ -173,6 +232,7 @@ class PredictionMethods(ResultsBase):
         n_sim : int
             The number of simulations.
         rng : int or Generator, optional
+            The seed of the draws.
         random : "marginal", True or False
             By default every level gets new effects in each simulation, as in lme4, and a row without its grouping
             column is a level by itself. With True, a known level's effects are drawn about their estimates. With
@@ -196,7 +256,26 @@ class PredictionMethods(ResultsBase):
         )
 
     def variance_explained(self, newdata: Any = None) -> float:
-        """`gamlsspy.variance_explained` of the response by the fitted distribution's mean."""
+        """The share of the response's variance that the fitted mean explains; see `gamlsspy.variance_explained`.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+
+        Returns
+        -------
+        float
+            1 at best, with no lower bound.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> round(fit.variance_explained(), 2)
+        0.83
+        """
         return scores.fit_variance_explained(self.fitted_model, newdata)
 
     def evaluate(
@@ -211,14 +290,45 @@ class PredictionMethods(ResultsBase):
     ) -> pd.Series:
         """Scores on the training rows or on new ones, averaged over the complete rows.
 
-        - ``variance_explained``, ``r2``, ``bias`` (predicted minus observed), ``rmse``: of the fitted mean.
-        - ``log_score`` (minus the log-density), ``crps``, ``pinball`` (averaged over `quantiles`): lower is better.
-        - ``coverage_90`` and so on: the share inside each central interval of `levels`.
-        - ``n``: the number of rows scored.
-
         With censoring or delayed entry, ``log_score`` uses each row's interval, coverage counts a censored row by its
-        probability of being inside, and the other scores are NaN. With `uncertainty`, the distributions that are
-        scored allow for the estimation of the model; see `get_distribution`.
+        probability of being inside, and the other scores are NaN.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        quantiles : list of float
+            The probabilities over which the pinball loss is averaged.
+        levels : list of float
+            The probabilities of the central intervals whose coverage is reported.
+        weights : column name or array, optional
+            The rows' weights in the averages.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+        uncertainty : bool
+            Whether to allow for the estimation of the model; see `get_distribution`.
+
+        Returns
+        -------
+        Series
+            ``variance_explained``, ``r2``, ``bias`` (predicted minus observed) and ``rmse`` judge the fitted mean.
+            ``log_score`` (minus the log-density), ``crps`` and ``pinball`` judge the whole distribution, and lower is
+            better. ``coverage_90`` and so on are the shares inside the intervals, and ``n`` is the number of rows
+            scored.
+
+        References
+        ----------
+        Gneiting, T. and Raftery, A. E. (2007). Strictly proper scoring rules, prediction, and estimation. Journal of
+        the American Statistical Association 102, 359-378.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", family="GA", data=engel[::2])
+        >>> fit.evaluate(engel[1::2])[["r2", "log_score", "n"]].round(1).to_dict()
+        {'r2': 0.8, 'log_score': 5.8, 'n': 117.0}
         """
         return scores.evaluate(
             self.fitted_model,

@@ -26,19 +26,85 @@ class RandomEffectMethods(ResultsBase):
         return self.fitted_model.marginal_df
 
     def variance_components(self, alpha: float = 0.05) -> pd.DataFrame:
-        """One row a random effect: ``parameter``, ``group``, ``term``, ``sd``, ``sd_lower`` and ``sd_upper``.
+        """The standard deviation of each random effect, on its parameter's link scale, with an interval.
 
-        The standard deviations are on the parameter's link scale, with 1 - `alpha` intervals. One that the formula
-        sets with ``df=`` or ``lambda=`` has no interval.
+        One that the formula sets with ``df=`` or ``lambda=`` has no interval.
+
+        Parameters
+        ----------
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+
+        Returns
+        -------
+        DataFrame
+            One row for each effect: ``parameter``, ``group``, ``term``, ``sd``, ``sd_lower`` and ``sd_upper``.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> firms = sm.datasets.grunfeld.load_pandas().data
+        >>> fit = gl.gamlss("log(invest) ~ year + (1 | firm)", data=firms)
+        >>> fit.variance_components()[["group", "term", "sd"]].round(1)
+          group       term   sd
+        0  firm  Intercept  1.5
         """
         return random_effects.variance_components(self.fitted_model, alpha)
 
     def cov_re(self, group: str | None = None, which: str | None = None) -> pd.DataFrame:
-        """The covariance matrix of the effects of `group` in one parameter. A sole group need not be named."""
+        """The covariance matrix of a grouping factor's random effects.
+
+        Parameters
+        ----------
+        group : str, optional
+            The grouping factor. It need not be named if the parameter has only one.
+        which : str, optional
+            The parameter. By default mu, or the first parameter of a family that has no mu.
+
+        Returns
+        -------
+        DataFrame
+            One row and one column for each effect, such as the intercept and a slope.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> firms = sm.datasets.grunfeld.load_pandas().data
+        >>> fit = gl.gamlss("log(invest) ~ year + (1 | firm)", data=firms)
+        >>> fit.cov_re("firm").round(1)
+                   Intercept
+        Intercept        2.4
+        """
         return random_effects.cov_re(self.fitted_model, group, self._named(which))
 
     def ranef(self, group: str | None = None, which: str | None = None, *, se: bool = False) -> pd.DataFrame:
-        """The most likely effects of `group` in one parameter, one row a level. With `se`, their standard errors."""
+        """The most likely random effects of each level of a grouping factor.
+
+        Parameters
+        ----------
+        group : str, optional
+            The grouping factor. It need not be named if the parameter has only one.
+        which : str, optional
+            The parameter. By default mu, or the first parameter of a family that has no mu.
+        se : bool
+            Give the effects' standard errors instead.
+
+        Returns
+        -------
+        DataFrame
+            One row for each level, and one column for each effect.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> firms = sm.datasets.grunfeld.load_pandas().data
+        >>> fit = gl.gamlss("log(invest) ~ year + (1 | firm)", data=firms)
+        >>> fit.ranef("firm").loc[["General Motors", "IBM"]].round(1)
+                        Intercept
+        firm
+        General Motors        2.4
+        IBM                  -0.1
+        """
         return random_effects.ranef(self.fitted_model, group, self._named(which), se)
 
     def adapt(self, controls: Any) -> Self:
@@ -47,5 +113,22 @@ class RandomEffectMethods(ResultsBase):
         Their effects, slopes included and in every parameter, are estimated from those rows and shrunk as the
         training levels' were. All else stays frozen, so the training rows are not needed. Use it for a new site's
         controls, or for a child's earlier visits, and then call `zscores` or `centiles` on later rows.
+
+        Parameters
+        ----------
+        controls : DataFrame or dict
+            Rows from the new levels, with their responses.
+
+        Returns
+        -------
+        GAMLSSResults
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> firms = sm.datasets.grunfeld.load_pandas().data
+        >>> fit = gl.gamlss("log(invest) ~ year + (1 | firm)", data=firms[firms.firm != "US Steel"])
+        >>> fit.adapt(firms[firms.firm == "US Steel"]).ranef().loc["US Steel"].round().tolist()
+        [2.0]
         """
         return type(self)(self.model, new_levels.adapt(self.fitted_model, controls))

@@ -122,6 +122,11 @@ class ReportMethods(ResultsBase):
         -------
         Figure
 
+        References
+        ----------
+        Gneiting, T., Balabdaoui, F. and Raftery, A. E. (2007). Probabilistic forecasts, calibration and sharpness.
+        Journal of the Royal Statistical Society B 69, 243-268.
+
         Examples
         --------
         >>> import gamlsspy, statsmodels.api as sm
@@ -143,6 +148,10 @@ class ReportMethods(ResultsBase):
         DataFrame
             ``parameter``, ``term``, the F ``statistic``, its ``df`` and ``df_denom``, and ``p_value``. If `use_t` is
             false the statistic is chi-square. A smooth term has the approximate test of `wald_test_terms`.
+
+        References
+        ----------
+        Fox, J. and Weisberg, S. (2019). An R Companion to Applied Regression, third edition. Sage.
 
         Examples
         --------

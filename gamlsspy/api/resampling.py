@@ -32,6 +32,10 @@ def bootstrap(
 
     Parameters
     ----------
+    results : GAMLSSResults
+        A fit that still has its training rows.
+    n_boot : int
+        The number of replicates.
     kind : {"cases", "strata", "clusters", "parametric"}, optional
         Resample observations, observations within `strata`, or whole `clusters`, or draw new responses from the
         fit, with new random effects. By default a model with random effects or ``cov_type="cluster"`` resamples
@@ -39,8 +43,30 @@ def bootstrap(
         what is given.
     strata, clusters : column name, list of them, or array, optional
         With both, clusters are resampled within strata. So are the model's own groups, if the strata hold them whole.
+    n_jobs : int, optional
+        The number of joblib workers; -1 means one for each core. The answer does not depend on it.
     rng : seed, Generator or RandomState, optional
         With it, the answer is the same for any `n_jobs`.
+    progress : bool
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Bootstrap
+        The replicates, with ``summary_frame``, ``conf_int``, ``centile_bands`` and ``apply``.
+
+    References
+    ----------
+    Efron, B. and Tibshirani, R. J. (1993). An Introduction to the Bootstrap. Chapman and Hall.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+    >>> replicates = gl.bootstrap(fit, 20, rng=0, progress=False)  # Use hundreds in earnest.
+    >>> list(replicates.summary_frame())
+    ['estimate', 'bias', 'std_error', 'conf_low', 'conf_high']
     """
     return resampling.bootstrap(
         fitted_model_of(results, "bootstrap"),
@@ -70,19 +96,40 @@ def cross_validate(
     progress: bool = True,
     **score_options: Any,
 ) -> pd.DataFrame:
-    """Refit without each fold and score that fold: one row a fold, with the columns of `evaluate`.
+    """Refit without each fold of the rows in turn, and score the predictions of that fold.
 
     Everything is learned again from each training part, knots and smoothing included.
 
     Parameters
     ----------
+    results : GAMLSSResults
+        A fit that still has its training rows.
     folds : int, labels, splitter or list
         A number of random folds; a column name or one label a row; any of scikit-learn's splitters, such as
         ``TimeSeriesSplit()``; or (train, test) pairs of positions in the data as given.
     groups : column name, list of them, or array, optional
         Rows that share a value stay in one random fold. A splitter gets them as its ``groups``.
+    n_jobs : int, optional
+        The number of joblib workers; -1 means one for each core. The answer does not depend on it.
+    rng : int or Generator
+        The seed of the random folds.
+    progress : bool
+        Whether to show a progress bar.
+    **score_options
+        Keywords for `GAMLSSResults.evaluate`.
 
-    Other keywords go to `evaluate`.
+    Returns
+    -------
+    DataFrame
+        One row for each fold, with the scores of `GAMLSSResults.evaluate` as columns.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+    >>> gl.cross_validate(fit, 3, progress=False)["log_score"].round(1).tolist()
+    [5.9, 5.6, 5.8]
     """
     return cross_validation.cross_validate(
         unwrapped(results), folds, groups=groups, n_jobs=n_jobs, rng=rng, progress=progress, **score_options

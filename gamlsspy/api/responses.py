@@ -22,15 +22,93 @@ if TYPE_CHECKING:
 
 class ResponseMethods(ResultsBase):
     def survival(self, newdata: Any = None, times: Any = None, *, random: bool | str = True) -> pd.DataFrame:
-        """P(Y > t) for each row, with a column for each of `times`: by default 100 over the training responses."""
+        """The chance that each row's response exceeds each time: P(Y > t).
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        times : array, optional
+            The values of t. By default, 100 over the range of the training responses.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+
+        Returns
+        -------
+        DataFrame
+            One row for each row of the data, and one column for each time.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> heart = sm.datasets.heart.load_pandas().data
+        >>> fit = gl.gamlss("Surv(survival, censors) ~ age", family="WEI", data=heart)
+        >>> fit.survival({"age": [35, 55]}, times=[30, 365]).round(2)
+        time   30    365
+        0     0.91  0.68
+        1     0.74  0.28
+        """
         return responses.curves(PredictionData(self.fitted_model, newdata, random), "survival", times)
 
     def hazard(self, newdata: Any = None, times: Any = None, *, random: bool | str = True) -> pd.DataFrame:
-        """The density over P(Y > t), laid out as in `survival`. For a count it is P(Y = t) over P(Y >= t)."""
+        """The density over P(Y > t). For a count it is P(Y = t) over P(Y >= t).
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        times : array, optional
+            The values of t. By default, 100 over the range of the training responses.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+
+        Returns
+        -------
+        DataFrame
+            One row for each row of the data, and one column for each time.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> heart = sm.datasets.heart.load_pandas().data
+        >>> fit = gl.gamlss("Surv(survival, censors) ~ age", family="WEI", data=heart)
+        >>> fit.hazard({"age": [35, 55]}, times=[30, 365]).round(4)
+        time     30      365
+        0     0.0017  0.0006
+        1     0.0057  0.0020
+        """
         return responses.curves(PredictionData(self.fitted_model, newdata, random), "hazard", times)
 
     def cumulative_hazard(self, newdata: Any = None, times: Any = None, *, random: bool | str = True) -> pd.DataFrame:
-        """Minus the log of P(Y > t), laid out as in `survival`."""
+        """Minus the log of P(Y > t).
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        times : array, optional
+            The values of t. By default, 100 over the range of the training responses.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+
+        Returns
+        -------
+        DataFrame
+            One row for each row of the data, and one column for each time.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> heart = sm.datasets.heart.load_pandas().data
+        >>> fit = gl.gamlss("Surv(survival, censors) ~ age", family="WEI", data=heart)
+        >>> fit.cumulative_hazard({"age": [35, 55]}, times=[30, 365]).round(2)
+        time   30    365
+        0     0.09  0.38
+        1     0.30  1.26
+        """
         return responses.curves(PredictionData(self.fitted_model, newdata, random), "cumulative_hazard", times)
 
     def plot_survival(
@@ -55,10 +133,34 @@ class ResponseMethods(ResultsBase):
         times : array, optional
             By default, 100 over the range of the training responses.
         kind : {"survival", "hazard", "cumulative_hazard"}
+            The curve to draw.
         by : str, optional
             A column: the training rows get one curve for each of its values.
         alpha : float or None
             The curves of `newdata` have pointwise 1 - alpha confidence bands.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+        ax : Axes, optional
+            The axes to draw on. By default, a new figure is made.
+        fig : Figure, optional
+            A figure or subfigure to draw in, in place of `ax`.
+
+        Returns
+        -------
+        Figure
+
+        References
+        ----------
+        Kaplan, E. L. and Meier, P. (1958). Nonparametric estimation from incomplete observations. Journal of the
+        American Statistical Association 53, 457-481.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> heart = sm.datasets.heart.load_pandas().data
+        >>> fit = gl.gamlss("Surv(survival, censors) ~ age", family="WEI", data=heart)
+        >>> figure = fit.plot_survival({"age": [35, 55]})
         """
         cases = PredictionData(self.fitted_model, newdata, random)
         return plot_survival(cases, times, kind, by, alpha, ax, fig)
@@ -66,9 +168,38 @@ class ResponseMethods(ResultsBase):
     def expected_shortfall(
         self, newdata: Any = None, level: Any = 0.975, *, tail: str = "upper", random: bool | str = True
     ) -> pd.DataFrame:
-        """The mean of each row's outcomes above its quantile at `level`, with a column for each level.
+        """The mean of each row's outcomes beyond one of its quantiles.
 
-        With ``tail="lower"`` it is the mean of those below the quantile, as for returns at ``level=0.025``.
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        level : float or list of float
+            The quantile's probability.
+        tail : {"upper", "lower"}
+            Average the outcomes above the quantile, or those below it, as for returns at ``level=0.025``.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+
+        Returns
+        -------
+        DataFrame
+            One column for each level.
+
+        References
+        ----------
+        Acerbi, C. and Tasche, D. (2002). On the coherence of expected shortfall. Journal of Banking and Finance 26,
+        1487-1503.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.expected_shortfall({"income": [1000]}, level=[0.9, 0.99]).round()
+        level   0.90   0.99
+        0      809.0  906.0
         """
         return responses.expected_shortfall(PredictionData(self.fitted_model, newdata, random), level, tail)
 
@@ -141,6 +272,10 @@ class ResponseMethods(ResultsBase):
             with its responses: the i-th largest of n at a period of (n + 1) / (i `rate`).
         rate, alpha, method, random
             As in `return_levels`.
+        ax : Axes, optional
+            The axes to draw on. By default, a new figure is made.
+        fig : Figure, optional
+            A figure or subfigure to draw in, in place of `ax`.
 
         Returns
         -------
@@ -220,6 +355,10 @@ class ResponseMethods(ResultsBase):
         ----------
         newdata, exposure, bins, weights, random
             As in `lift`.
+        ax : Axes, optional
+            The axes to draw on. By default, a new figure is made.
+        fig : Figure, optional
+            A figure or subfigure to draw in, in place of `ax`.
 
         Returns
         -------
@@ -242,13 +381,72 @@ class ResponseMethods(ResultsBase):
         """For a truncated family, results that predict the response as it is before truncation.
 
         Use them for predictions, centiles, distributions and draws. Residuals and tests belong to the fit itself.
+
+        Returns
+        -------
+        GAMLSSResults
+
+        Examples
+        --------
+        >>> import gamlsspy as gl
+        >>> seen = {"y": [1, 1, 1, 2, 2, 3]}  # Those with a count of zero never reached the data.
+        >>> fit = gl.gamlss("y ~ 1", family=gl.families.truncated("PO", low=1), data=seen)
+        >>> fit.untruncated().get_distribution().pdf(0)[:1].round(2)
+        array([0.32])
         """
         return type(self)(self.model, responses.untruncated(self.fitted_model))
 
     def shares(self, newdata: Any = None, *, random: bool | str = True) -> pd.DataFrame:
-        """For a mixture, the probability of each component given a row's covariates: one column a component."""
+        """For a mixture, the probability of each component given a row's covariates.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+
+        Returns
+        -------
+        DataFrame
+            One column for each component.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, numpy as np
+        >>> waits = {"y": np.random.default_rng(0).normal([55] * 30 + [80] * 70, 3)}
+        >>> fit = gl.gamlss("y ~ 1", family=gl.families.mixture("NO", "NO"), data=waits)
+        >>> fit.shares().head(1).round(1)
+        component    1    2
+        0          0.3  0.7
+        """
         return responses.shares(PredictionData(self.fitted_model, newdata, random))
 
     def membership(self, newdata: Any = None, *, random: bool | str = True) -> pd.DataFrame:
-        """For a mixture, the posterior probability of each component, given a row's response as well."""
+        """For a mixture, the posterior probability of each component, given a row's response as well.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+
+        Returns
+        -------
+        DataFrame
+            One column for each component.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, numpy as np
+        >>> waits = {"y": np.random.default_rng(0).normal([55] * 30 + [80] * 70, 3)}
+        >>> fit = gl.gamlss("y ~ 1", family=gl.families.mixture("NO", "NO"), data=waits)
+        >>> fit.membership({"y": [50, 85]}).round(2)
+        component    1    2
+        0          1.0  0.0
+        1          0.0  1.0
+        """
         return responses.membership(PredictionData(self.fitted_model, newdata, random))

@@ -34,12 +34,16 @@ def summary_col(
         The keys of a dict head the columns, unless `model_names` are given.
     float_format : str
         The format of estimates and standard errors.
+    model_names : list of str, optional
+        The headings of the columns.
     stars : bool
         Whether to mark small p-values, as R does.
     labels : dict, optional
         Text to show for a term (``"age"``), for a term of one parameter (``"sigma.age"``) or for a parameter.
     conf_int : bool
         Show confidence intervals of level 1 - `alpha` in place of standard errors.
+    alpha : float
+        Intervals have the confidence level 1 - alpha.
     exponentiate : bool
         Show ratios for parameters with a log or logit link, as `GAMLSSResults.tidy` does.
 

@@ -19,6 +19,25 @@ def variance_explained(y: Any, prediction: Any, weights: Any = None) -> float:
 
     It is blind to a constant shift of the predictions, so read it beside the bias. Pairs with a missing value
     are left out. Series with the same labels are paired by label.
+
+    Parameters
+    ----------
+    y : array
+        The observed values.
+    prediction : array
+        Their predictions.
+    weights : array, optional
+        The weight of each pair.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import gamlsspy as gl
+    >>> gl.variance_explained([1, 2, 3], [11, 12, 13])
+    1.0
     """
     if isinstance(y, pd.Series):
         prediction, weights = by_label(prediction, y.index), by_label(weights, y.index)

@@ -64,17 +64,67 @@ class Bootstrap:
         return self.params.std()
 
     def cov_params(self) -> pd.DataFrame:
-        """The covariance of the coefficients over the replicates."""
+        """The covariance of the coefficients over the replicates.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> fit = gl.gamlss("volume ~ 1", data=sm.datasets.nile.load_pandas().data)
+        >>> replicates = gl.bootstrap(fit, 20, rng=0, progress=False)
+        >>> replicates.cov_params().shape
+        (2, 2)
+        """
         return self.params.cov()
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Percentile intervals, in columns 0 and 1."""
+        """Percentile intervals for the coefficients.
+
+        Parameters
+        ----------
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+
+        Returns
+        -------
+        DataFrame
+            The lower and upper ends, in columns 0 and 1.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> fit = gl.gamlss("volume ~ 1", data=sm.datasets.nile.load_pandas().data)
+        >>> replicates = gl.bootstrap(fit, 20, rng=0, progress=False)
+        >>> replicates.conf_int().index.tolist()
+        ['mu.Intercept', 'sigma.Intercept']
+        """
         return self.params.quantile(_ends(alpha)).T.set_axis([0, 1], axis=1)
 
     def summary_frame(self, alpha: float = 0.05, statistic: Callable[[Any], Any] | None = None) -> pd.DataFrame:
-        """The estimate, bias, standard error and percentile interval of each coefficient, or of a `statistic`.
+        """The estimate, bias, standard error and percentile interval of each coefficient, or of any statistic.
 
-        That is a function of a fit's results, as for `apply`.
+        Parameters
+        ----------
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+        statistic : function, optional
+            A function of a fit's results, as for `apply`.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``bias``, ``std_error``, ``conf_low`` and ``conf_high``.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> fit = gl.gamlss("volume ~ 1", data=sm.datasets.nile.load_pandas().data)
+        >>> replicates = gl.bootstrap(fit, 20, rng=0, progress=False)
+        >>> replicates.summary_frame(statistic=lambda fit: fit.fitted("sigma").mean())["estimate"].round().tolist()
+        [168.0]
         """
         ends, estimate, values = _ends(alpha), self._fitted.params, self.params
         if statistic is not None:
@@ -84,13 +134,26 @@ class Bootstrap:
         return pd.DataFrame(columns).assign(conf_low=low, conf_high=high)
 
     def apply(self, statistic: Callable[[Any], Any]) -> pd.DataFrame:
-        """Any statistic of each replicate: one row a replicate, NaN where it failed.
+        """Any statistic of each replicate.
 
         Parameters
         ----------
         statistic : function
             It is given results with the replicate's estimates, and returns a number, array, dict, Series or frame
             of numbers. The rows and standard errors of those results are the original fit's.
+
+        Returns
+        -------
+        DataFrame
+            One row for each replicate, with NaN where it failed.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> fit = gl.gamlss("volume ~ 1", data=sm.datasets.nile.load_pandas().data)
+        >>> replicates = gl.bootstrap(fit, 20, rng=0, progress=False)
+        >>> replicates.apply(lambda fit: fit.centiles(cent=[10, 90]).iloc[0]).shape
+        (20, 2)
         """
         if not callable(statistic):
             raise ValueError("statistic must be a function of a fit, such as lambda fit: fit.predict(newdata).")
@@ -108,7 +171,35 @@ class Bootstrap:
         random: bool | str = True,
         bd: Any = None,
     ) -> pd.DataFrame:
-        """Percentile bands of the centiles, laid out as by `GAMLSSResults.centile_bands`."""
+        """Percentile bands of the centiles.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+            The rows to use. By default, the training rows.
+        cent : float or list of float
+            The centiles, as percentages. By default R's nine, from 0.4 to 99.6.
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+        random : True, "marginal" or False
+            With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
+            False, every effect is zero.
+        bd : number, array or column name, optional
+            The number of trials, for a binomial family when `newdata` lacks the response.
+
+        Returns
+        -------
+        DataFrame
+            Laid out as by `GAMLSSResults.centile_bands`.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> fit = gl.gamlss("volume ~ 1", data=sm.datasets.nile.load_pandas().data)
+        >>> replicates = gl.bootstrap(fit, 20, rng=0, progress=False)
+        >>> replicates.centile_bands(cent=[10, 90])["lower"].shape
+        (100, 2)
+        """
         (labels, probabilities), ends = read_centiles(cent), _ends(alpha)
         cases = PredictionData(self._fitted, newdata, random, bd)
         if not (self._fitted.groups and random):

@@ -78,7 +78,21 @@ class Influence:
         self.resid_studentized = PredictionData(fitted).zscores() / np.sqrt(1 - self.hat_matrix_diag)
 
     def summary_frame(self) -> pd.DataFrame:
-        """``dfb_`` and each coefficient's label, ``cooks_d``, ``standard_resid`` and ``hat_diag``, for each row."""
+        """Each row's influence on the fit.
+
+        Returns
+        -------
+        DataFrame
+            ``dfb_`` and each coefficient's label, ``cooks_d``, ``standard_resid`` and ``hat_diag``.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.get_influence().summary_frame()["cooks_d"].nlargest(2).index.tolist()
+        [104, 131]
+        """
         return self.dfbetas.add_prefix("dfb_").assign(
             cooks_d=self.cooks_distance[0], standard_resid=self.resid_studentized, hat_diag=self.hat_matrix_diag
         )

@@ -35,11 +35,49 @@ class Margins:
         self.margeff_cov = estimates.covariance
 
     def conf_int(self, alpha: float = 0.05) -> np.ndarray:
-        """The ends of each effect's confidence interval, as two columns."""
+        """Each effect's confidence interval.
+
+        Parameters
+        ----------
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+
+        Returns
+        -------
+        ndarray
+            The lower and upper ends, as two columns.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.get_margeff().conf_int().round(1)
+        array([[0.5, 0.6]])
+        """
         return self._estimates.table(alpha).to_numpy()[:, 4:]
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """One row an effect, under statsmodels' headings."""
+        """The effects with their standard errors, tests and intervals.
+
+        Parameters
+        ----------
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+
+        Returns
+        -------
+        DataFrame
+            One row for each effect, under statsmodels' headings.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.get_margeff().summary_frame()["dy/dx"].round(2).to_dict()
+        {'income': 0.58}
+        """
         headings = [_HEADINGS[self._method], "Std. Err.", "z", "Pr(>|z|)", "Conf. Int. Low", "Cont. Int. Hi."]
         return self._estimates.table(alpha).set_axis(self.names).set_axis(headings, axis=1)
 

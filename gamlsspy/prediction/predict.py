@@ -102,17 +102,55 @@ class Prediction:
         return self.se_mean**2
 
     def conf_int(self, alpha: float = 0.05, obs: bool = False) -> np.ndarray:
-        """The ends of each row's confidence interval, as two columns. With `obs`, those for a new response."""
+        """Each row's interval.
+
+        Parameters
+        ----------
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+        obs : bool
+            Give the interval for a new response, in place of the confidence interval.
+
+        Returns
+        -------
+        ndarray
+            The lower and upper ends, as two columns.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.get_prediction({"income": [1000]}).conf_int().round(-1)
+        array([[630., 660.]])
+        """
         ends = self._interval(alpha)
         if obs and self._response is None:
             raise ValueError("An interval for a new response needs get_prediction() without which= or type=.")
         return np.column_stack(self._response().interval(1 - alpha) if obs and self._response else ends)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``, as statsmodels names them.
+        """The predictions, with their standard errors and intervals, under statsmodels' headings.
 
-        For the response's mean there are also ``obs_ci_lower`` and ``obs_ci_upper``, the interval for a new response.
-        They are the centiles that ``uncertainty=True`` gives, and so allow for estimation.
+        Parameters
+        ----------
+        alpha : float
+            Intervals have the confidence level 1 - alpha.
+
+        Returns
+        -------
+        DataFrame
+            ``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``. For the response's mean there are also
+            ``obs_ci_lower`` and ``obs_ci_upper``, the interval for a new response. They are the centiles that
+            ``uncertainty=True`` gives, and so allow for estimation.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> list(fit.get_prediction({"income": [1000]}).summary_frame())
+        ['mean', 'mean_se', 'mean_ci_lower', 'mean_ci_upper', 'obs_ci_lower', 'obs_ci_upper']
         """
         low, high = self._interval(alpha)
         columns = {"mean": self.predicted_mean, "mean_se": self.se_mean, "mean_ci_lower": low, "mean_ci_upper": high}
