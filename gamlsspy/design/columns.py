@@ -184,11 +184,20 @@ def _pattern(count: int, width: int, size: int, kind: np.dtype, transposed: bool
 
 @dataclass
 class Levels:
-    """The columns of a random term: for each level of a factor, one for each row of `effects`, or an intercept."""
+    """The columns of a random term: for each level of a factor, one for each row of `effects`, or an intercept.
+
+    If the levels are correlated, `series` gives each one's group. Those of different groups are independent.
+    """
 
     codes: np.ndarray
     size: int
     effects: np.ndarray | None = None
+    series: np.ndarray | None = None
+
+    @property
+    def units(self) -> np.ndarray:
+        """Each row's independent group."""
+        return self.codes if self.series is None else self.series[self.codes]
 
     @property
     def width(self) -> int:
@@ -201,10 +210,10 @@ class Levels:
         return [Coded(self.codes, self.size, effect) for effect in self.effects]
 
     def take(self, rows: np.ndarray) -> Levels:
-        return Levels(self.codes[rows], self.size, None if self.effects is None else self.effects[:, rows])
+        return Levels(self.codes[rows], self.size, None if self.effects is None else self.effects[:, rows], self.series)
 
     def lies_within(self, clusters: np.ndarray) -> bool:
-        """Whether all rows of a level are in one cluster."""
-        home = np.zeros(self.size, dtype=int)
-        home[self.codes] = clusters
-        return bool((home[self.codes] == clusters).all())
+        """Whether all rows of a level, or of a series of them, are in one cluster."""
+        home, units = np.zeros(self.size, dtype=int), self.units
+        home[units] = clusters
+        return bool((home[units] == clusters).all())

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..linalg import BlockMatrix, Pattern, Penalty
-from ..priors import Precision, Ridge
+from ..priors import LevelPrecision, Precision, Ridge
 from .blocks import Block, LinearPredictor
 from .columns import Columns, Levels
 
@@ -20,8 +21,10 @@ MAX_BORDER = 300_000_000
 
 #: A block, by its parameter's position and its own.
 Key = tuple[int, int]
-#: The parameters of each block's precision.
-Thetas = dict[Key, np.ndarray]
+#: The parameters of each block's precision, by its key. Two more kinds of entry can follow from a marginal fit. Under
+#: a key and `SHAPE` is the shape of that term's kernel. Under two keys in a row is the precision between tied terms.
+Thetas = dict[Any, np.ndarray]
+SHAPE = "shape"
 
 
 class Part(NamedTuple):
@@ -33,13 +36,26 @@ class Part(NamedTuple):
 
 
 def _factors(predictors: Sequence[LinearPredictor]) -> list[list[Key]]:
-    """The random blocks that share each grouping factor. The factor with the most effects is last."""
+    """The random blocks that share each grouping factor, tied ones together. The factor with most effects is last."""
     found: list[list[Key]] = []
     columns = {(k, j): levels for k, p in enumerate(predictors) for j, levels in p.randoms.items()}
-    for key, levels in columns.items():
-        twins = (keys for keys in found if columns[keys[0]].size == levels.size)
-        home = next((keys for keys in twins if np.array_equal(columns[keys[0]].codes, levels.codes)), None)
-        found.append([key]) if home is None else home.append(key)
+    priors: dict[Key, Any] = {(k, j): predictors[k].blocks[j].precision for k, j in columns}
+
+    def are_twins(a: Key, b: Key) -> bool:
+        one, other = (priors[key] and priors[key].kernel for key in (a, b))
+        is_alike = columns[a].size == columns[b].size and (one.has_links_of(other) if one else not other)
+        return is_alike and np.array_equal(columns[a].codes, columns[b].codes)
+
+    for key in columns:
+        if (home := next((keys for keys in found if are_twins(keys[0], key)), None)) is None:
+            found.append([key])
+        else:
+            tied = [
+                i
+                for i, other in enumerate(home)
+                if priors[key] and priors[key].tie and priors[other].tie == priors[key].tie
+            ]
+            home.insert(tied[-1] + 1 if tied else len(home), key)
     return sorted(found, key=lambda keys: sum(columns[key].width for key in keys))
 
 
@@ -141,18 +157,40 @@ class Layout:
             return None
         effects = [(p.columns.codes, p.where.start) for own in self.parts.values() for p in own if p.factor is not None]  # type: ignore[attr-defined]
         tail = next(codes for codes, start in effects if start >= self.dense)
-        meetings = ((tail, codes + start) for codes, start in effects if start < self.dense)
-        return Pattern.of(self.levels, self.dense, self.fixed, meetings)
+        series = self.blocks[self.factors[-1][0]][0].columns.series  # type: ignore[union-attr]
+        units, count = (tail, self.levels) if series is None else (series[tail], series[-1] + 1)
+        meetings = ((units, codes + start) for codes, start in effects if start < self.dense)
+        pattern = Pattern.of(count, self.dense, self.fixed, meetings)
+        return pattern if pattern is None or series is None else pattern.repeated(series)
+
+    @cached_property
+    def randoms(self) -> dict[Key, LevelPrecision]:
+        return {key: own for key, (own, _) in self.precisions.items() if isinstance(own, LevelPrecision)}
+
+    @cached_property
+    def ties(self) -> list[list[Key]]:
+        """The random terms, in sets that are correlated with one another. Most are alone."""
+        found: dict[Any, list[Key]] = {}
+        for factor, keys in enumerate(self.factors):
+            for key in keys:
+                found.setdefault((factor, self.randoms[key].tie or key), []).append(key)
+        return sorted(found.values())
 
     def zeros(self) -> BlockMatrix:
         """A matrix with a row and a column for each coefficient."""
         return BlockMatrix.zeros(self.dense, (self.size - self.dense) // max(self.levels, 1), self.levels, self.pattern)
 
-    def penalty(self, thetas: Mapping[Key, np.ndarray]) -> Penalty:
+    def penalty(self, thetas: Mapping[Any, np.ndarray]) -> Penalty:
         """The whole precision matrix."""
         penalty = Penalty(np.zeros(self.size))
         for key, (precision, where) in self.precisions.items():
             precision.add_to(penalty, where, thetas[key])
+            if (*key, SHAPE) in thetas:
+                self.randoms[key].link(penalty, where, thetas[*key, SHAPE])
+        for a, b in (pair for keys in self.ties for pair in combinations(keys, 2)) if self.factors else ():
+            if (*a, *b) in thetas:
+                pairs = product(*(self.randoms[key].ranges(self.precisions[key][1]) for key in (a, b)))
+                penalty.bands += [(*pair, value) for pair, value in zip(pairs, thetas[*a, *b].ravel())]
         return penalty
 
     @property

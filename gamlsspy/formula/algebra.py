@@ -7,7 +7,7 @@ from operator import or_
 
 from .errors import MAX_COLUMNS, brief
 from .syntax import Node, parse_formula, quote
-from .wrappers import RandomPart, is_wrapper, split_bar, unwrap
+from .wrappers import KERNELS, RandomPart, is_structured, is_wrapper, split_bar, split_structured, unwrap
 
 _OPERATORS = {"+", "-", "*", "/", ":", "%in%", "^", "**"}
 _MAX_PRODUCTS = 3_000_000
@@ -57,7 +57,7 @@ class _Expansion:
         self.adding = True
         self.products = 0
         self.idle_powers: list[Node] = []
-        self.spellings: dict[tuple[str, str, frozenset[str]], str] = {}  # so that (1 | b:a) is (1 | a:b)
+        self.spellings: dict[tuple[object, ...], str] = {}  # so that (1 | b:a) is (1 | a:b)
 
     def variable(self, node: Node) -> int:
         if node.text not in self.bits:
@@ -95,6 +95,8 @@ class _Expansion:
             return self.expand_random(split_bar(node.args[0]), node)
         if node.kind == "group":
             return self.expand(node.args[0])
+        if is_structured(node):
+            return self.expand_random(split_structured(node), node)
         if is_wrapper(node):
             return self.expand_wrapper(node)
         if node.kind == "literal" and type(node.value) in (int, float) and node.value in (0, 1):
@@ -136,7 +138,8 @@ class _Expansion:
     def expand_random(self, part: RandomPart, node: Node) -> list[int]:
         """One variable of the kind "bar" for each grouping: ``a/b`` is the two groupings ``a`` and ``a:b``.
 
-        Its arguments are the effects, then the grouping's variables. Its text is the same however it was spelled.
+        Its arguments are the effects, then the grouping's variables, and its value is its `BarKind`. Its text is the
+        same however it was spelled.
         """
         for inner in (*part.effects.walk(), *part.groups.walk()):
             if inner.is_dot or inner.calls("offset") or is_wrapper(inner):
@@ -149,13 +152,17 @@ class _Expansion:
         if not effects.terms and not effects.intercept:
             raise part.effects.error("this random term has no effects; write (1 | g) for an intercept")
         left = " + ".join([str(int(effects.intercept)), *effects.labels])
-        bar = "|" if part.correlated or not effects.terms else "||"
+        kind = part.kind if effects.terms else part.kind._replace(correlated=True, structure=None)
+        if (name := part.kind.structure) in KERNELS and (effects.intercept or list(map(len, effects.terms)) != [1]):
+            example = "factor(t)" if name == "ar1" else "numFactor(t)" if name == "ou" else "numFactor(x, y)"
+            raise part.effects.error(f"{name}() takes one variable and no intercept, as in {name}({example} + 0 | g)")
+        bar = f"| {kind.tie} |" if kind.tie else "|" if kind.correlated or kind.structure else "||"
         self.idle_powers += effects.idle_powers
         masks = []
         for group in groups.terms:
-            text, args = f"({left} {bar} {label(group)})", (part.effects, *group)
-            text = self.spellings.setdefault((left, bar, factors(group)), text)
-            masks.append(self.variable(replace(node, kind="bar", value=bar, text=text, args=args, keywords=())))
+            text, args = f"{kind.structure or ''}({left} {bar} {label(group)})", (part.effects, *group)
+            text = self.spellings.setdefault((left, kind, factors(group)), text)
+            masks.append(self.variable(replace(node, kind="bar", value=kind, text=text, args=args, keywords=())))
         return self.distinct(masks, node)
 
     def expand_dot(self, node: Node) -> list[int]:

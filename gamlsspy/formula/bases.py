@@ -27,6 +27,12 @@ def _cbind(call: Call, *values: Any) -> np.ndarray:
     return np.column_stack([numeric(v) if is_rows(v) else np.full(n, number(v, "a constant")) for v in values])
 
 
+@builtin("numFactor")
+def _num_factor(call: Call, *values: Any) -> np.ndarray:
+    """glmmTMB's coordinates for a structured term. They need not be a factor here, so new ones are welcome."""
+    return _cbind(call, *values)
+
+
 @builtin("[,]")
 def _columns(call: Call, x: Any, columns: Any) -> np.ndarray:
     """R's ``f(x)[, 1]``."""

@@ -15,10 +15,11 @@ from .interpreter import Interpreter, columns_of
 from .layout import Layout, Shape
 from .matrices import Inputs, Matrices
 from .names import Source
+from .places import Places
 from .recipe import Recipe
 from .syntax import Node, quote
 from .values import Factor
-from .wrappers import Key, arguments
+from .wrappers import KERNELS, Key, arguments
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,9 @@ class Special:
     values of the constant arguments, and ``inputs`` the labels of the per-row ones. ``variables`` are the data columns
     that the term uses, and ``grouping`` those of them that only say which group a row is in.
 
-    A term with a bar has the function "|" and the options "names", "correlated" and "group". Its inputs are "group"
-    and, unless it is an intercept alone, "effects": a matrix with a column for each name.
+    A term with a bar has the function "|" and the options "names", "correlated" and "group", and perhaps "structure"
+    and "tie". Its inputs are "group" and, unless it is an intercept alone, "effects": a matrix with a column for each
+    name. A term in time or space has "place" instead, a matrix of coordinates, whose columns count as ``grouping``.
     """
 
     label: str
@@ -187,23 +189,31 @@ class BarReader:
     """Hands over the groups and the effects' columns of a term such as ``(1 + x | g)``."""
 
     def __init__(self, bar: Node, shapes: dict[str, Shape], recipe: Recipe, n: int) -> None:
-        effects = expand(bar.args[0])
+        effects, group = expand(bar.args[0]), label(bar.args[1:])
         self.bar, self.shapes = bar, shapes
-        self.layout = Layout(effects.terms, shapes, effects.intercept, n)
+        self.places = Places(bar, shapes) if bar.value.structure in KERNELS else None
+        self.layout = Layout(() if self.places else effects.terms, shapes, effects.intercept, n)
         self.groups, self.others = group_nodes(bar), self.layout.nodes
-        group = label(bar.args[1:])
-        options: dict[Key, Any] = {"names": self.layout.names, "correlated": bar.value == "|", "group": group}
+        self.nodes = [*self.others, *self.groups, *([self.places.node] if self.places else [])]
+        options: dict[Key, Any] = {"names": self.layout.names, "correlated": bar.value.correlated, "group": group}
+        options |= {key: value for key in ("structure", "tie") if (value := getattr(bar.value, key))}
         labels: dict[Key, str] = {"group": group}
-        if effects.terms:
+        variables, grouping = columns_of(self.nodes, recipe), _grouping(self, recipe)
+        if self.places:
+            labels["place"], grouping = effects.labels[0], variables
+            options["names"] = [f"{bar.value.structure}({', '.join(columns_of([self.places.node], recipe))})"]
+            if n:
+                self.places.warn_of_holes()
+        elif effects.terms:
             labels["effects"] = " + ".join([str(int(effects.intercept)), *effects.labels])
-        self.nodes = [*self.others, *self.groups]
-        variables = columns_of(self.nodes, recipe)
-        self.special = Special(bar.text, "|", options, labels, variables, _grouping(self, recipe))
+        self.special = Special(bar.text, "|", options, labels, variables, grouping)
 
     def read(self, values: dict[str, Any], n: int, missing: np.ndarray | None, grouped: bool) -> Inputs:
         inputs: Inputs = (
             {"group": _crossed(self.bar, self.groups, self.shapes, values).categorical()} if grouped else {}
         )
+        if self.places and grouped:
+            inputs["place"] = self.places.read(values[self.places.node.text])
         if self.layout.blocks:
             inputs["effects"] = Matrices(self.layout, values, n, missing).x
         return inputs

@@ -15,12 +15,13 @@ from .interpreter import Interpreter
 from .layout import Shape
 from .matrices import Matrices
 from .names import Source
+from .places import place_node
 from .recipe import plain
 from .specials import group_nodes, is_random_smooth, list_constants, require_one_grouping, special_arguments
 from .syntax import Node
 from .text import explain_text, warn_of_stray_levels
 from .values import Factor, is_rows, numeric
-from .wrappers import Key
+from .wrappers import KERNELS, Key
 
 
 def _special_calls(terms: Terms, is_special: Callable[[str], bool]) -> dict[str, Node]:
@@ -81,7 +82,8 @@ class RightSide:
         self.formula, self.terms = formula, terms
         self.calls = _special_calls(terms, source.is_special)
         bars = [term[0] for term in terms.terms if term[0].kind == "bar"]
-        effects = [term for bar in bars for term in expand(bar.args[0]).terms]
+        self.places = {(node := place_node(bar)).text: node for bar in bars if bar.value.structure in KERNELS}
+        effects = [term for bar in bars if bar.value.structure not in KERNELS for term in expand(bar.args[0]).terms]
         variables = (node for term in [*terms.terms, *effects] for node in term if node.kind != "bar")
         self.nodes = {node.text: node for node in variables if node.text not in self.calls}
         for node in (node for term in effects for node in term if node.text in self.calls):
@@ -93,7 +95,7 @@ class RightSide:
             replace(call, args=tuple(found.values()), keywords=tuple(k if isinstance(k, str) else None for k in found))
             for call, found in zip(self.calls.values(), self.arguments.values())
         ]
-        roots = [*self.nodes.values(), *self.groups.values(), *specials, *terms.offsets]
+        roots = [*self.nodes.values(), *self.groups.values(), *self.places.values(), *specials, *terms.offsets]
         self.usage = source.resolve(roots, self.calls)
         self.usage.recipe.constants |= constants
         for node in terms.idle_powers:
@@ -103,9 +105,9 @@ class RightSide:
     def evaluate(self, table: Table) -> Interpreter:
         """Learn afresh on these rows. The interpreter tells which of them turned out to be missing."""
         self.interpreter = interpreter = Interpreter(self.usage.recipe.unlearned(), table, True)
-        whole = [*self.nodes.values(), *self.groups.values(), *self.terms.offsets]
+        whole = [*self.nodes.values(), *self.groups.values(), *self.places.values(), *self.terms.offsets]
         self.values = {node.text: interpreter.rows(node) for node in whole}
-        self.inputs: dict[str, Node] = dict(self.groups)
+        self.inputs: dict[str, Node] = self.groups | self.places
         self.options: dict[str, dict[Key, Any]] = {text: {} for text in self.calls}
         for text, call in self.calls.items():
             for key, node in self.arguments[text].items():

@@ -15,12 +15,25 @@ _GA_OPTIONS = {"method": ("REML",)}
 _CORRELATED = {"pdSymm": True, "pdLogChol": True, "pdNatural": True, "pdDiag": False}
 
 
+#: glmmTMB's names for the covariance of a term's effects, and for the correlation between its times or places.
+STRUCTURES = ("us", "diag", "homdiag", "cs", "homcs", "toep", "homtoep")
+KERNELS = ("ar1", "ou", "exp", "gau", "mat")
+
+
+class BarKind(NamedTuple):
+    """Whether a term's effects are `correlated`, any other `structure` that they have, and brms's label, the `tie`."""
+
+    correlated: bool
+    structure: str | None = None
+    tie: str | None = None
+
+
 class RandomPart(NamedTuple):
     """The two sides of ``(effects | groups)``."""
 
     effects: Node
     groups: Node
-    correlated: bool
+    kind: BarKind
 
 
 def arguments(call: Node) -> dict[Key, Node]:
@@ -63,11 +76,28 @@ def unwrap(call: Node) -> tuple[Node | None, list[RandomPart]]:
     return _right_side(given["fixed"]) if "fixed" in given else None, _random_parts(given["random"])
 
 
+def is_structured(node: Node) -> bool:
+    """Whether a node is such as ``cs(0 + visit | g)``. The bar tells it from the spline or function of that name."""
+    return node.calls(*STRUCTURES, *KERNELS) and bool(node.args) and node.args[0].has_bars
+
+
+def split_structured(call: Node) -> RandomPart:
+    if len(call.args) > 1 or call.args[0].value != ("|",):
+        raise call.error(f"{call.value}() takes one term with one bar, as in {call.value}(0 + factor(t) | g)")
+    structure = None if call.value in ("us", "diag") else call.value
+    return split_bar(call.args[0])._replace(kind=BarKind(call.value not in ("diag", "homdiag"), structure))
+
+
 def split_bar(node: Node) -> RandomPart:
-    """The sides of ``effects | groups``."""
+    """The sides of ``effects | groups``, or of brms's ``effects | label | groups``."""
+    if node.value == ("|", "|") and node.args[1].kind in ("name", "literal"):
+        return RandomPart(node.args[0], node.args[2], BarKind(True, tie=node.args[1].text))
     if len(node.args) != 2:
-        raise node.error("a random term has one bar, as in (1 + x | g); write I(a | b) for 'or'")
-    return RandomPart(node.args[0], node.args[1], node.value[0] == "|")
+        raise node.error(
+            "a random term has one bar, as in (1 + x | g), or a label between two, as in (1 | p | g); "
+            "write I(a | b) for 'or'"
+        )
+    return RandomPart(node.args[0], node.args[1], BarKind(node.value[0] == "|"))
 
 
 def _matched(call: Node, names: list[str], options: Mapping[str, tuple[str, ...]]) -> dict[str, Node]:
@@ -122,5 +152,5 @@ def _random_parts(node: Node) -> list[RandomPart]:
         if parts:
             outer = parts[-1].groups
             group = replace(group, kind="chain", value=(":",), text=f"{outer.text}:{group.text}", args=(outer, group))
-        parts.append(RandomPart(effects, group, correlated))
+        parts.append(RandomPart(effects, group, BarKind(correlated)))
     return parts

@@ -8,6 +8,7 @@ from .border import Pattern, compact
 from .cholesky import Bordered, Cholesky, Elimination, eliminate, factorise
 from .inverse import SelectedInverse, symmetric_root
 from .linear_map import LinearMap
+from .linked import Chain, Clusters, Linked, LinkedFactor, factor_linked
 from .matrix import BlockMatrix, Entries, Penalty, block_diagonal, inverses
 from .nested import Groups, NestedMatrix
 from .whitening import Whitening, whiten, whiten_from_gram
@@ -15,11 +16,15 @@ from .whitening import Whitening, whiten, whiten_from_gram
 __all__ = [
     "BlockMatrix",
     "Bordered",
+    "Chain",
     "Cholesky",
+    "Clusters",
     "Elimination",
     "Entries",
     "Groups",
     "LinearMap",
+    "Linked",
+    "LinkedFactor",
     "NestedMatrix",
     "Pattern",
     "Penalty",
@@ -28,6 +33,7 @@ __all__ = [
     "block_diagonal",
     "compact",
     "eliminate",
+    "factor_linked",
     "factorise",
     "inverses",
     "symmetric_root",

@@ -66,6 +66,13 @@ class Pattern:
         pattern = cls(keys[np.diff(keys, prepend=-1) > 0], levels, width)
         return pattern if np.mean(np.square(pattern.lengths)) * _SPARSE_COST < width**2 else None
 
+    def repeated(self, series: np.ndarray) -> Pattern:
+        """The pattern in which each level meets what its `series` meets in this one."""
+        lengths = self.lengths[series]
+        entries = np.repeat(self.starts[series] - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+        keys = np.repeat(np.arange(len(series)) * np.int64(self.width), lengths) + self.column[entries]
+        return Pattern(keys, len(series), self.width)
+
     def find(self, level: np.ndarray, column: np.ndarray) -> np.ndarray | None:
         """The numbers of these entries; None if any is absent. Each pass asks for the same, so answers are kept."""
         keys = (level * np.int64(self.width) + column).ravel()
@@ -74,6 +81,17 @@ class Pattern:
             numbers[order] = np.searchsorted(self.keys, keys[order])
             self._found[text] = numbers if (self.keys.take(numbers, mode="clip") == keys).all() else None
         return self._found[text]
+
+    @cached_property
+    def slot(self) -> np.ndarray:
+        """Each entry's position among those of its level."""
+        return np.arange(len(self.keys)) - self.starts[self.level]
+
+    def side_by_side(self, values: np.ndarray) -> np.ndarray:
+        """Rows of values, one for each entry, as (rows, levels, slots)."""
+        found = np.zeros((len(values), self.levels, self.lengths.max()))
+        found[:, self.level, self.slot] = values
+        return found
 
     def blank(self, effects: int) -> Any:
         """A matrix of SciPy's with this pattern for each effect."""

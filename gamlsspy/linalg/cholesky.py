@@ -11,6 +11,7 @@ from scipy.linalg import lapack
 
 from .border import by_level, subtract_product
 from .inverse import SelectedInverse
+from .linked import LinkedFactor, factor_linked
 from .matrix import BlockMatrix, Penalty
 
 
@@ -20,9 +21,15 @@ class Elimination:
 
     schur: np.ndarray
     coupling: Any  # tail^-1 border, sparse if the border is
-    tail_inverse: np.ndarray
+    tail_inverse: np.ndarray  # its block for each level, which is all of it unless the levels are `linked`
+    linked: LinkedFactor | None = None
+
+    def solve_tail(self, values: Any) -> Any:
+        return self.linked.solve(values) if self.linked else by_level(self.tail_inverse, values)
 
     def tail_logdet(self) -> float:
+        if self.linked:
+            return self.linked.logdet
         inverse = self.tail_inverse
         return -float(np.log(inverse).sum() if inverse.shape[1] <= 1 else np.linalg.slogdet(inverse)[1].sum())
 
@@ -35,7 +42,7 @@ class Elimination:
         """The whole solution, given its dense part, for the right side `vector` (by default zero in the tail)."""
         if not len(self.tail_inverse):
             return head
-        own = 0.0 if vector is None else by_level(self.tail_inverse, vector[len(head) :])
+        own = 0.0 if vector is None else self.solve_tail(vector[len(head) :])
         return np.concatenate([head, own - self.coupling @ head])
 
 
@@ -51,7 +58,7 @@ class Cholesky:
         """The inverse times a vector, or times the columns of a matrix."""
         reduced = self.reduced
         if not len(self.root):  # a single factor, and nothing else
-            return by_level(reduced.tail_inverse, vector) if len(vector) else vector
+            return reduced.solve_tail(vector) if len(vector) else vector
         return reduced.extend(lapack.dpotrs(self.root, reduced.reduce(vector), 1)[0], vector)
 
     def logdet(self) -> float:
@@ -65,7 +72,7 @@ class Cholesky:
         lower = lapack.dpotri(self.root, 1)[0] if len(self.root) else self.root
         head = np.add(lower, lower.T, order="C")
         head.ravel()[:: len(head) + 1] = lower.diagonal()
-        self._inverse = SelectedInverse(head, self.reduced.coupling, self.reduced.tail_inverse)
+        self._inverse = SelectedInverse(head, self.reduced.coupling, self.reduced.tail_inverse, self.reduced.linked)
         return self._inverse
 
 
@@ -96,7 +103,14 @@ def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
     total = matrix.plus(penalty)
     if not total.tail.size:
         return Elimination(total.head, total.border, total.tail)
-    if total.tail.shape[1] == 1:
+    linked = None
+    if links := [
+        link for where, link in sorted(penalty.links, key=lambda own: own[0].start) if where.start >= len(total.head)
+    ]:
+        if (linked := factor_linked(total.tail, links)) is None:
+            return None
+        inverse = linked.blocks
+    elif total.tail.shape[1] == 1:
         if not (total.tail > 0).all():
             return None
         inverse = 1 / total.tail
@@ -106,11 +120,11 @@ def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
             inverse = np.linalg.inv(total.tail)
         except np.linalg.LinAlgError:
             return None
-    if not len(total.head):
-        return Elimination(total.head, total.border, inverse)
-    coupling = by_level(inverse, total.border)
-    subtract_product(total.head, total.border, coupling)
-    return Elimination(total.head, coupling, inverse)
+    reduced = Elimination(total.head, total.border, inverse, linked)
+    if len(total.head):
+        reduced.coupling = reduced.solve_tail(total.border)
+        subtract_product(total.head, total.border, reduced.coupling)
+    return reduced
 
 
 def factorise(matrix: BlockMatrix, penalty: Penalty) -> Cholesky | None:

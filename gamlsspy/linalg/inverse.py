@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .border import SparseBorder, by_level, subtract_product
+from .linked import Linked, LinkedFactor
 from .matrix import Penalty
 
 #: A combination held by a constraint keeps this share of its variance, so that the covariance stays invertible.
@@ -22,12 +23,14 @@ class SelectedInverse:
     """The inverse of a `BlockMatrix`, never formed in full. It is easiest read as a covariance.
 
     The dense coefficients a have covariance `head`. The tail is -coupling @ a plus noise that is independent
-    between levels, with covariance `within` (q, r, r). `coupling` may be sparse.
+    between levels, with covariance `within` (q, r, r). `coupling` may be sparse. If the levels are `linked`, so is
+    their noise.
     """
 
     head: np.ndarray
     coupling: Any
     within: np.ndarray
+    linked: LinkedFactor | None = None
 
     @cached_property
     def _border(self) -> np.ndarray:
@@ -108,12 +111,29 @@ class SelectedInverse:
         subtract_product(found, self.coupling, by_level(blocks, self.coupling))
         return found
 
+    def trace_with(self, where: slice, link: Linked) -> float:
+        """The trace of a matrix between one effect's linked levels times their covariance."""
+        dense, coupling = len(self.head), self.coupling
+        if where.start < dense:
+            down, across, values = link.entries()
+            return float(values @ self.head[where, where][down, across])
+        assert self.linked is not None
+        effect, rows = (where.start - dense) // len(self.within), slice(where.start - dense, where.stop - dense)
+        own = link.trace_with(self.linked.among(effect))
+        if isinstance(coupling, SparseBorder):
+            left, right = coupling.pattern.side_by_side(np.array([coupling.values[effect], self._met[effect]]))
+        else:
+            left, right = coupling[rows], self._border[rows]
+        return own - float(np.vdot(link.times(left.T), right.T)) if dense else own
+
     def shrinkage(self, penalty: Penalty) -> np.ndarray:
         """The diagonal of the penalty times this inverse: the share of each coefficient that the penalty takes."""
         shares = penalty.diagonal * self.diagonal
         for a, b, value in penalty.bands:
             shares[a] += value * self.between(a, b)
             shares[b] += value * self.between(a, b)
+        for where, link in penalty.links:  # only their sum is ever wanted
+            shares[where] += self.trace_with(where, link) / (where.stop - where.start)
         return shares
 
     def behind(self, corner: np.ndarray, following: np.ndarray, border: Any) -> SelectedInverse:
@@ -125,7 +145,8 @@ class SelectedInverse:
         moves = np.concatenate([np.eye(count), -following[:dense]])
         head = moves @ corner @ moves.T
         head[count:, count:] += square
-        found = SelectedInverse(head, by_level(self.within, border), self.within)
+        coupling = self.linked.solve(border) if self.linked else by_level(self.within, border)
+        found = SelectedInverse(head, coupling, self.within, self.linked)
         own = following[dense:].reshape(effects, levels, count)
         found._levels = self._levels + np.einsum("aqp,bqp->qab", own @ corner, own)
         return found
@@ -136,7 +157,7 @@ class SelectedInverse:
         moves = self.head @ rows.T
         explained = moves @ np.linalg.lstsq(rows @ moves, moves.T, rcond=_REPEATED_CONSTRAINT)[0]
         head = self.head - (1 - _LEFT_BY_CONSTRAINT) * (explained + explained.T) / 2
-        return SelectedInverse(head, self.coupling, self.within)
+        return SelectedInverse(head, self.coupling, self.within, self.linked)
 
     def rescaled(self, factors: np.ndarray) -> SelectedInverse:
         """The covariance of the coefficients, each multiplied by its factor."""

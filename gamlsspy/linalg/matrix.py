@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .border import Pattern, SparseBorder, by_level, with_columns
+from .linked import Linked
 
 
 class Entries(NamedTuple):
@@ -24,15 +25,17 @@ class Entries(NamedTuple):
 class Penalty:
     """A diagonal matrix, plus `bands`: each puts a multiple of the identity between two ranges, and its mirror.
 
-    `lassos` are ranges of coefficients that instead pay a lambda times their absolute values.
+    `lassos` are ranges of coefficients that instead pay a lambda times their absolute values. `links` are matrices
+    between the levels of one effect. In the tail of a `BlockMatrix`, either every effect has one or none has.
     """
 
     diagonal: np.ndarray
     bands: list[tuple[slice, slice, float]] = field(default_factory=list)
     lassos: list[tuple[slice, float]] = field(default_factory=list)
+    links: list[tuple[slice, Linked]] = field(default_factory=list)
 
     def plus(self, diagonal: np.ndarray) -> Penalty:
-        return Penalty(self.diagonal + diagonal, self.bands, self.lassos)
+        return Penalty(self.diagonal + diagonal, self.bands, self.lassos, self.links)
 
     def times(self, vector: np.ndarray) -> np.ndarray:
         """The product with a vector, or with each row of a matrix."""
@@ -40,6 +43,8 @@ class Penalty:
         for a, b, value in self.bands:
             product[..., a] += value * vector[..., b]
             product[..., b] += value * vector[..., a]
+        for where, link in self.links:
+            product[..., where] += link.times(vector[..., where])
         return product
 
 
@@ -138,7 +143,7 @@ class BlockMatrix:
         diagonal += values
 
     def plus(self, penalty: Penalty) -> BlockMatrix:
-        """The sum, which shares this matrix's border."""
+        """The sum, which shares this matrix's border. Links in the tail are left to `eliminate`."""
         dense, (levels, effects, _) = len(self.head), self.tail.shape
         total = type(self)(self.head.copy(), self.border, self.tail.copy() if levels else self.tail)
         total.add_to_diagonal(penalty.diagonal[:dense])
@@ -146,6 +151,9 @@ class BlockMatrix:
             total.tail.reshape(levels, -1)[:, :: effects + 1] += penalty.diagonal[dense:].reshape(effects, levels).T
         for a, b, value in penalty.bands:
             total.add(a, b, np.full(a.stop - a.start, value))
+        for where, link in penalty.links:
+            if where.start < dense:
+                _add(total.head, where, where, Entries(*link.entries()))
         return total
 
     def plus_leading(self, block: np.ndarray) -> BlockMatrix:

@@ -102,7 +102,7 @@ class NestedCholesky(Cholesky):
 
     def __init__(self, reduced: Elimination, root: np.ndarray, stack: np.ndarray) -> None:
         packed = reduced.coupling.pattern.packed(stack)
-        super().__init__(reduced, root, NestedInverse(packed, reduced.coupling, reduced.tail_inverse))
+        super().__init__(reduced, root, NestedInverse(packed, reduced.coupling, reduced.tail_inverse, reduced.linked))
         self.stack = stack
 
     def solve(self, vector: np.ndarray) -> np.ndarray:

@@ -47,6 +47,8 @@ class RandomTerm:
     @classmethod
     def from_bar(cls, special: Special, inputs: Mapping[Any, Any]) -> RandomTerm:
         options, levels = special.options, random(inputs["group"]).levels
+        if "structure" in options or "tie" in options:
+            raise ValueError("its structure is not available")
         if len(options["names"]) > MAX_EFFECTS:
             raise ValueError(f"it has {len(options['names'])} effects a level, and the limit is {MAX_EFFECTS}")
         names, correlated, basis = tuple(options["names"]), options["correlated"], np.ones((1, 1))

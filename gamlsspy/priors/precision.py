@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..linalg import Penalty
+from .kernels import Kernel
 from .structures import Structure
 
 #: The lambda that stands for infinity in a lasso. From its square root up, coefficients are simply held at zero.
@@ -59,11 +60,14 @@ class Ridge:
 class LevelPrecision:
     """A random term's precision: the same matrix, theta, for the `effects` of each level.
 
-    Theta is the inverse of the effects' covariance, which has this `structure`.
+    Theta is the inverse of the effects' covariance, which has this `structure`. With a `kernel`, there is one effect,
+    and it is correlated between levels. The terms of one factor that have the same `tie` are correlated too.
     """
 
     rule: LambdaRule
     structure: Structure
+    kernel: Kernel | None = None
+    tie: str | None = None
 
     @property
     def effects(self) -> int:
@@ -88,6 +92,12 @@ class LevelPrecision:
         for i, a in enumerate(ranges):
             penalty.diagonal[a] = theta[i, i]
             penalty.bands += [(a, b, theta[i, j]) for j, b in enumerate(ranges[:i]) if not self.structure.is_diagonal]
+
+    def link(self, penalty: Penalty, where: slice, shape: np.ndarray) -> None:
+        """Correlate the levels, once the term is in the penalty."""
+        assert self.kernel is not None
+        penalty.links.append((where, self.kernel.at(shape).precision.scaled(penalty.diagonal[where.start])))
+        penalty.diagonal[where] = 0.0
 
 
 Precision = Ridge | LevelPrecision

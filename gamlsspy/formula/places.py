@@ -1,0 +1,110 @@
+"""The times and places of structured random terms, such as ``ar1(factor(t) + 0 | g)``."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .algebra import expand
+from .errors import brief, listing, warn
+from .layout import Shape
+from .syntax import Node
+from .values import Factor, match
+
+#: A time counts as on a regular grid if it is within this share of a step of it, as decimals and their sums are.
+_ON_GRID = 1e-6
+
+
+def place_node(bar: Node) -> Node:
+    """The variable that says where each row is. For ar1() it is a factor, also if written with numFactor()."""
+    node = expand(bar.args[0]).terms[0][0]
+    if bar.value.structure == "ar1" and node.calls("numFactor") and len(node.args) == 1:
+        return replace(node, value="factor", text=f"factor({node.args[0].text})", keywords=(None,))
+    return node
+
+
+def _coordinates(levels: list[Any]) -> np.ndarray | None:
+    """A row for each level, if they are numbers, dates (in days), or numFactor's labels such as "(1,2)"."""
+    with suppress(ValueError):
+        rows = [level.strip("()").split(",") if isinstance(level, str) else [level] for level in levels]
+        return found if np.isfinite(found := np.array(rows, dtype=float)).all() else None
+    with suppress(ValueError):
+        return np.array(levels, dtype="datetime64[s]").astype(float)[:, None] / 86_400
+    return None
+
+
+class Places:
+    """Reads a term's variable as coordinates, one row of them for each row of data.
+
+    For ar1() they count steps. Each level is one step, unless the levels are numbers on a regular grid with a few
+    holes, which then count too. Only on such a grid does a new time have a place.
+    """
+
+    def __init__(self, bar: Node, shapes: dict[str, Shape]) -> None:
+        self.bar, self.node = bar, place_node(bar)
+        self.shape, self.in_steps = shapes[self.node.text], bar.value.structure == "ar1"
+        if self.in_steps and self.shape.levels is None:
+            raise self.node.error(
+                f"ar1() needs a factor of the times, as in ar1(factor({brief(self.node.text)}) + 0 | g); "
+                "for unevenly spaced ones use ou()"
+            )
+
+    @cached_property
+    def _times(self) -> np.ndarray | None:
+        """The training levels as numbers, if they are distinct ones."""
+        found = _coordinates(self.shape.levels or [])
+        return (
+            found[:, 0]
+            if found is not None and found.shape[1:] == (1,) and len(np.unique(found)) == len(found)
+            else None
+        )
+
+    @cached_property
+    def _step(self) -> float | None:
+        """That of the grid, on which most times must follow one another."""
+        if self._times is None or len(self._times) < 2:
+            return None
+        gaps = np.diff(np.sort(self._times))
+        steps = gaps / gaps.min()
+        is_regular = (np.abs(steps - steps.round()) < _ON_GRID * steps).all() and (steps.round() == 1).mean() > 0.5
+        return float(gaps.sum() / steps.round().sum()) if is_regular else None
+
+    def warn_of_holes(self) -> None:
+        if not (self.in_steps and self._step) or self._times is None:
+            return
+        if holes := round(np.ptp(self._times) / self._step) + 1 - len(self._times):
+            warn(
+                f"in {brief(self.bar.text)}, {holes:,} of the regular times have no row, and still count as steps. "
+                "If the times follow one another without a break, number them 1, 2, 3, ..."
+            )
+
+    def read(self, value: Any) -> np.ndarray:
+        if not isinstance(value, Factor):
+            return np.array(value, dtype=float).reshape(len(value), self.shape.width)
+        value = value.used()
+        if not value.levels:
+            return np.full((len(value.codes), 1), np.nan)
+        table = self._steps(value.levels) if self.in_steps else _coordinates(value.levels)
+        if table is None:
+            raise self.node.error(f"{brief(self.bar.text)} needs numbers, as in numFactor(t) or numFactor(x, y)")
+        return np.column_stack([value.lookup(column) for column in table.T])
+
+    def _steps(self, levels: list[Any]) -> np.ndarray:
+        known = self.shape.levels or []
+        if self._step and self._times is not None:
+            times = self._times[:, None] if levels == known else _coordinates(levels)
+            if times is not None and times.shape[1] == 1:
+                steps = (times - self._times.min()) / self._step
+                if (np.abs(steps - steps.round()) < _ON_GRID * (1 + np.abs(steps))).all():
+                    return steps.round()
+        positions = np.array(match(levels, known))
+        if (positions < 0).any():
+            new = listing([level for level, position in zip(levels, positions) if position < 0])
+            raise self.node.error(
+                f"{brief(self.bar.text)} cannot tell how many steps away the new time {new} is. Use evenly spaced "
+                "numbers, or ou() with numFactor()"
+            )
+        ranks = positions if self._times is None else self._times.argsort().argsort()[positions]
+        return ranks[:, None].astype(float)
