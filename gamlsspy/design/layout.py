@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..linalg import BlockMatrix, Pattern, Penalty
-from ..priors import LevelPrecision, Precision, Ridge
+from ..priors import SHAPE, LevelPrecision, Precision, Ridge
 from .blocks import Block, LinearPredictor
 from .columns import Columns, Levels
 
@@ -24,7 +24,6 @@ Key = tuple[int, int]
 #: The parameters of each block's precision, by its key. Two more kinds of entry can follow from a marginal fit. Under
 #: a key and `SHAPE` is the shape of that term's kernel. Under two keys in a row is the precision between tied terms.
 Thetas = dict[Any, np.ndarray]
-SHAPE = "shape"
 
 
 class Part(NamedTuple):

@@ -1,12 +1,13 @@
 """Priors: the normal one that makes a term smooth or random, and the weak ones that restrain a flexible model."""
 
-from .kernels import KERNELS, Correlation, Kernel
+from .kernels import KERNELS, SHAPE, Correlation, Kernel
 from .precision import LambdaRule, LevelPrecision, Precision, Ridge
 from .structures import SharedVariances, Stationary, Structure, Unstructured
 from .weak import CoefficientPrior, ExponentialSd, SkewNormal, Tilt
 
 __all__ = [
     "KERNELS",
+    "SHAPE",
     "CoefficientPrior",
     "Correlation",
     "ExponentialSd",

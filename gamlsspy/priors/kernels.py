@@ -23,6 +23,8 @@ from ..linalg import Chain, Clusters, Linked, LinkedFactor, factor_linked
 
 #: The names of each kernel's parameters.
 KERNELS = {"ar1": ("rho",), "ou": ("range",), "exp": ("range",), "gau": ("range",), "mat": ("range", "smoothness")}
+#: Among a model's thetas, this follows a term's key to name its kernel's shape.
+SHAPE = "shape"
 #: The most places of one series whose correlations are a dense matrix. Several series may have as many pairs in all.
 MAX_PLACES = 3_000
 #: This share of the variance is independent between places, so that a smooth field's R has an inverse with ten digits.
