@@ -1,8 +1,5 @@
 """Layers, return levels, lift, and many outcomes at once, against closed forms and plain sums."""
 
-import doctest
-import importlib
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,19 +132,3 @@ def test_extrapolation_is_reported_in_the_columns_own_units():
     fit = gamlss("y ~ pb(age^0.5, df=1)", data={"age": age, "y": np.sin(age)})
     with pytest.warns(ExtrapolationWarning, match="range of age, 4 to 25"):
         fit.predict({"age": 30})
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "api.many",
-        "api.responses",
-        "families.distribution",
-        "families.catalogue.published",
-        "families.derived.clipping",
-        "families.derived.inflation",
-    ],
-)
-def test_examples_in_docstrings(name):
-    result = doctest.testmod(importlib.import_module(f"gamlsspy.{name}"))
-    assert result.attempted and not result.failed

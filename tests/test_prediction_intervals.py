@@ -1,7 +1,5 @@
 """Predictions that allow for estimation, simulation with random effects, and where ties sit."""
 
-import doctest
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +8,6 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from gamlsspy import families, gamlss
-from gamlsspy.api import charts, predictions
 from gamlsspy.families import IntegratedDistribution
 
 ENDS = ["obs_ci_lower", "obs_ci_upper"]
@@ -143,9 +140,3 @@ def test_known_levels_and_rows_without_levels(sleep):
 def test_effects_that_were_not_penalised_are_not_drawn_anew(sleep):
     fit = sleep.update("y ~ 0 + day + random(factor(subject), lambda=0)")
     assert_allclose(fit.simulate(n_sim=1000, rng=0).mean(axis=1), fit.predict(), atol=5)
-
-
-@pytest.mark.parametrize("module", [predictions, charts])
-def test_the_examples_in_the_docstrings(module):
-    result = doctest.testmod(module)
-    assert result.attempted and not result.failed

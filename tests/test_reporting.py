@@ -1,6 +1,5 @@
 """The tables and words of a paper, each against an independent value."""
 
-import doctest
 import io
 import re
 from pathlib import Path
@@ -18,7 +17,6 @@ from scipy import stats
 
 import gamlsspy
 from gamlsspy import AliasedWarning, families, gamlss, load, summary_col
-from gamlsspy.api import coefficients, reporting, tables
 from gamlsspy.families.catalogue import foreign
 from gamlsspy.inference.tukey import tukey_critical, tukey_p
 
@@ -224,12 +222,6 @@ def test_every_hint_names_a_family_and_its_zeros():
         family = families.get_family(re.search(r'"(?!probit)(\w+)"|families\.(BI)', hint).expand(r"\1\2"))
         for name in re.findall(r"whose (\w+) is the probability", hint):
             assert re.search("zero|of 0", family.parameters[family.parameter_names.index(name)].meaning)
-
-
-@pytest.mark.parametrize("module", [reporting, coefficients, tables])
-def test_docstring_examples(module):
-    result = doctest.testmod(module)
-    assert result.attempted and not result.failed
 
 
 def test_a_surface_of_ratios(trial):

@@ -103,7 +103,7 @@ class EffectMethods(ResultsBase):
         dummy : bool
             Give a contrast of 1 with 0, in place of a slope, to numbers that are always 0 or 1.
         count : bool
-            Give whole numbers the effect of one more, in place of a slope.
+            It must be False. For the change between two counts, use ``marginal_effects({"x": [2, 3]})``.
         which : str, number or function
             The quantity, as in `marginal_effects`. By default, the response's mean.
 

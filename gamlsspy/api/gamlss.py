@@ -37,10 +37,10 @@ class GAMLSS(ModelBase):
         It is never changed.
     sigma_formula, nu_formula, tau_formula : str, optional
         The other parameters' terms, such as ``"~ year"``. The default is a constant.
-    formulas : dict, optional
-        The same by parameter name, for families whose parameters have other names.
     family : str or Family
         A name, or an instance such as ``families.BCT(mu_link="log")``.
+    formulas : dict, optional
+        The same by parameter name, for families whose parameters have other names.
     weights : str or array, optional
         R's weights: each multiplies its row's log-likelihood, and a zero removes its row. Whole numbers are
         frequencies; if they average over 10 on more than 100 rows, the kind must be stated. Fractions give R's
@@ -58,6 +58,19 @@ class GAMLSS(ModelBase):
         What to do with a row that lacks a value the model uses.
     scope : dict, optional
         Constants and functions that the formulas name. By default they are looked up where the model is built.
+
+    References
+    ----------
+    Rigby, R. A. and Stasinopoulos, D. M. (2005). Generalized additive models for location, scale and shape. Applied
+    Statistics 54, 507-554.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> model = gl.GAMLSS("foodexp ~ income", engel, sigma_formula="~ income")
+    >>> round(model.fit().global_deviance, 1)
+    2707.3
     """
 
     def __init__(
@@ -87,7 +100,26 @@ class GAMLSS(ModelBase):
 
     @classmethod
     def from_formula(cls, formula: str, data: Any, subset: Any = None, **options: Any) -> GAMLSS:
-        """The same as the constructor, under statsmodels' usual name."""
+        """The same as the constructor, under statsmodels' usual name.
+
+        Parameters
+        ----------
+        formula, data, subset
+            The formula of mu, the data and the rows to use, as in `GAMLSS`.
+        **options
+            The other keywords of `GAMLSS`.
+
+        Returns
+        -------
+        GAMLSS
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> gl.GAMLSS.from_formula("foodexp ~ income", engel, family="GA").fit().converged
+        True
+        """
         return cls(formula, data, subset=subset, **options)
 
     def fit(
@@ -131,6 +163,26 @@ class GAMLSS(ModelBase):
         nodes : int, optional
             The quadrature's nodes for each random effect; 1 is Laplace's approximation. By default there are as many
             as the integral needs.
+
+        Returns
+        -------
+        GAMLSSResults
+
+        References
+        ----------
+        Rigby, R. A. and Stasinopoulos, D. M. (2005). Generalized additive models for location, scale and shape. Applied
+        Statistics 54, 507-554.
+
+        Wood, S. N., Pya, N. and Säfken, B. (2016). Smoothing parameter and model selection for general smooth models.
+        Journal of the American Statistical Association 111, 1548-1563.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> model = gl.GAMLSS("foodexp ~ log(income)", engel, family="GA")
+        >>> model.fit(cov_type="HC1").params.round(2).to_dict()
+        {'mu.Intercept': 0.51, 'mu.log(income)': 0.86, 'sigma.Intercept': -2.01}
         """
         start = unwrapped(start_from)
         fitted = refit.fit_with(
@@ -153,6 +205,13 @@ class GAMLSSResults(
 ):
     """A fitted GAMLSS.
 
+    Parameters
+    ----------
+    model : GAMLSS
+        The model that was fitted. Call its `fit` to make this object.
+    fitted_model : FittedModel
+        What the fit found.
+
     Attributes
     ----------
     params, bse, tvalues, pvalues : Series
@@ -173,6 +232,16 @@ class GAMLSSResults(
         The immutable object of which every method here is a function.
     steps : DataFrame or None
         The candidates that `step_gaic` or `lms` tried on the way to this fit.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+    >>> fit.params.round(2).to_dict()
+    {'mu.Intercept': 0.41, 'mu.log(income)': 0.88, 'sigma.Intercept': -4.05, 'sigma.log(income)': 0.3}
+    >>> fit.converged, int(fit.nobs)
+    (True, 235)
     """
 
     @passing_on(GAMLSS, GAMLSS.fit)
@@ -189,9 +258,35 @@ class GAMLSSResults(
         fixed: Mapping[str, float] | None = None,
         **options: Any,
     ) -> GAMLSSResults:
-        """Refit with changes. In a formula, ``.`` stands for that side of the old one: ``". ~ . + z"``.
+        """Refit with changes. What is not given stays as it was.
 
-        Other keywords are those of `GAMLSS` and `GAMLSS.fit`. What is not given stays as it was.
+        Parameters
+        ----------
+        formula, sigma_formula, nu_formula, tau_formula : str, optional
+            New formulas, in which ``.`` stands for that side of the old one, as in ``". ~ . + z"``.
+        formulas : dict, optional
+            The same by parameter name.
+        family : str or Family, optional
+            Another family.
+        data : DataFrame, optional
+            Other rows. A model that was saved without its rows needs them.
+        fixed : dict, optional
+            Parameters to hold at a value.
+        **options
+            Other keywords of `GAMLSS` and `GAMLSS.fit`.
+
+        Returns
+        -------
+        GAMLSSResults
+            A new fit. This one is not changed.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.update(". ~ . + income", family="WEI").model.formula
+        'foodexp ~ log(income) + income'
         """
         changes = {"mu": formula, "sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula, **(formulas or {})}
         options = {key: unwrapped(value) for key, value in options.items()}
@@ -209,6 +304,13 @@ class GAMLSSResults(
         levels : bool or list of str
             By default the file holds nothing about any one level of a random effect, since levels are often people.
             True, or a list of grouping columns, adds their labels, effects and variances.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.save("engel.json")
         """
         storage.save(self.fitted_model, path, remove_data, levels)
 
@@ -216,12 +318,43 @@ class GAMLSSResults(
     def load(
         cls, path: Any, *, functions: Mapping[str, Any] | None = None, family: Family | None = None
     ) -> GAMLSSResults:
-        """The same as `gamlsspy.load`."""
+        """The same as `gamlsspy.load`.
+
+        Parameters
+        ----------
+        path : path or open file
+            The saved model.
+        functions, family : optional
+            The caller's own functions or family, as in `gamlsspy.load`.
+
+        Returns
+        -------
+        GAMLSSResults
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.save("engel.json")
+        >>> gl.GAMLSSResults.load("engel.json").params.equals(fit.params)
+        True
+        """
         fitted = storage.load(path, functions, family)
         return cls(GAMLSS.behind(fitted), fitted)
 
     def remove_data(self) -> None:
-        """Forget the training rows, in place. Prediction on new data and the summary still work."""
+        """Forget the training rows, in place. Prediction on new data and the summary still work.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> engel = sm.datasets.engel.load_pandas().data
+        >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+        >>> fit.remove_data()
+        >>> fit.predict({"income": [1000]}).round().tolist()
+        [646.0]
+        """
         self.fitted_model = self.fitted_model.without_rows()
         self.model = GAMLSS.behind(self.fitted_model)
 
@@ -268,7 +401,42 @@ def gamlss(
     scope: Mapping[str, Any] | None = None,
     **fit_options: Any,
 ) -> GAMLSSResults:
-    """R's call: build a `GAMLSS` model and fit it. Other keywords go to `GAMLSS.fit`."""
+    """Build a `GAMLSS` model and fit it in one call, with the arguments in R's order.
+
+    Parameters
+    ----------
+    formula : str
+        The response and the terms of mu.
+    sigma_formula, nu_formula, tau_formula : str, optional
+        The other parameters' terms, such as ``"~ year"``. The default is a constant.
+    family : str or Family
+        The response's distribution. The default is the normal.
+    data : DataFrame, dict of arrays or Polars frame
+        The columns that the formulas name.
+    formulas, subset, fixed, missing, scope : optional
+        As in `GAMLSS`.
+    weights, freq_weights, sampling_weights, var_weights : str or array, optional
+        The rows' weights; `GAMLSS` explains the four kinds.
+    **fit_options
+        Keywords for `GAMLSS.fit`.
+
+    Returns
+    -------
+    GAMLSSResults
+
+    References
+    ----------
+    Rigby, R. A. and Stasinopoulos, D. M. (2005). Generalized additive models for location, scale and shape. Applied
+    Statistics 54, 507-554.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> fit = gl.gamlss("foodexp ~ log(income)", "~ log(income)", family="GA", data=engel)
+    >>> fit.coef("sigma").round(2).to_dict()
+    {'Intercept': -4.05, 'log(income)': 0.3}
+    """
     if unknown := set(fit_options) - set(refit.FIT_KEYWORDS):
         raise TypeError(f"gamlss() got an unexpected keyword argument {unknown.pop()!r}")
     if data is None:

@@ -24,6 +24,12 @@ class Distribution:
         The family.
     params : mapping
         The parameters by name, with ``bd`` for a binomial type. Arguments broadcast against them.
+
+    Examples
+    --------
+    >>> from gamlsspy.families import Distribution
+    >>> Distribution("NO", {"mu": [0, 1], "sigma": 2}).cdf(1).round(3)
+    array([0.691, 0.5  ])
     """
 
     def __init__(self, family: str | Family | type[Family], params: Mapping[str, Any]) -> None:
@@ -39,79 +45,367 @@ class Distribution:
         return f"<{type(self).__name__} {self.family.name}: {values or f'shape {shape}'}>"
 
     def take(self, rows: Any) -> "Distribution":
-        """The distribution of some rows, given as positions, a slice or a mask."""
+        """The distribution of some of the rows.
+
+        Parameters
+        ----------
+        rows : positions, slice or mask
+            The rows to keep.
+
+        Returns
+        -------
+        Distribution
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).take([1]).mean()
+        array([2.])
+        """
         columns = np.broadcast_arrays(*(np.atleast_1d(values) for values in self.params.values()))
         return Distribution(self.family, {name: values[..., rows] for name, values in zip(self.params, columns)})
 
     def logpdf(self, y: Any) -> Array:
-        """The log of the density, or of the probability at an atom."""
+        """The log of the density, or of the probability at an atom.
+
+        Parameters
+        ----------
+        y : float or array
+            The values of the response.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).logpdf(2).round(3)
+        array([-2.   , -1.693])
+        """
         return self._functions.logpdf(y, **self._columns)
 
     def pdf(self, y: Any) -> Array:
-        """The density, or the probability at an atom."""
+        """The density, or the probability at an atom.
+
+        Parameters
+        ----------
+        y : float or array
+            The values of the response.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).pdf(2).round(3)
+        array([0.135, 0.184])
+        """
         return self._functions.pdf(y, **self._columns)
 
     def logcdf(self, y: Any) -> Array:
-        """log P(Y <= y)."""
+        """The log of P(Y <= y), which stays finite after ``cdf`` underflows.
+
+        Parameters
+        ----------
+        y : float or array
+            The values of the response.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).logcdf(2).round(3)
+        array([-0.145, -0.459])
+        """
         return self._functions.logcdf(y, **self._columns)
 
     def cdf(self, y: Any) -> Array:
-        """P(Y <= y)."""
+        """The cumulative distribution function, P(Y <= y).
+
+        Parameters
+        ----------
+        y : float or array
+            The values of the response.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).cdf(2).round(3)
+        array([0.865, 0.632])
+        """
         return self._functions.cdf(y, **self._columns)
 
     def logsf(self, y: Any) -> Array:
-        """log P(Y > y)."""
+        """The log of P(Y > y), which stays finite after ``sf`` underflows.
+
+        Parameters
+        ----------
+        y : float or array
+            The values of the response.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).logsf(2).round(3)
+        array([-2., -1.])
+        """
         return self._functions.logsf(y, **self._columns)
 
     def sf(self, y: Any) -> Array:
-        """P(Y > y)."""
+        """The survival function, P(Y > y).
+
+        Parameters
+        ----------
+        y : float or array
+            The values of the response.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).sf(2).round(3)
+        array([0.135, 0.368])
+        """
         return self._functions.sf(y, **self._columns)
 
     def ppf(self, q: Any) -> Array:
-        """The least y with ``cdf(y) >= q``."""
+        """The quantile function: the least y in the support with ``cdf(y) >= q``.
+
+        Parameters
+        ----------
+        q : float or array
+            Probabilities of the lower tail.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).ppf(0.9).round(3)
+        array([2.303, 4.605])
+        """
         return self._functions.ppf(q, **self._columns)
 
     def isf(self, q: Any) -> Array:
-        """The least y with ``sf(y) <= q``."""
+        """The inverse survival function: the least y in the support with ``sf(y) <= q``.
+
+        Parameters
+        ----------
+        q : float or array
+            Probabilities of the upper tail.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).isf(0.1).round(3)
+        array([2.303, 4.605])
+        """
         return self._functions.isf(q, **self._columns)
 
     def rvs(self, size: Any = None, rng: Any = None, *, random_state: Any = None) -> Array:
-        """Random draws: one a row, or of shape ``size``, whose last axis then runs over the rows."""
+        """Random draws.
+
+        Parameters
+        ----------
+        size : int or tuple of int, optional
+            The shape of the result, whose last axis runs over the rows. By default there is one draw for each row.
+        rng, random_state : int or Generator, optional
+            The seed, under either name.
+
+        Returns
+        -------
+        ndarray
+            The draws, as floats.
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).rvs((1000, 2), rng=0).mean(axis=0).round()
+        array([1., 2.])
+        """
         return self._functions.rvs(size, rng, random_state=random_state, **self._columns)
 
     def mean(self) -> Array:
-        """The mean."""
+        """The mean: infinite if one tail is too heavy, and NaN if both are.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).mean().round(3)
+        array([1., 2.])
+        """
         return self._functions.mean(**self._columns)
 
     def var(self) -> Array:
-        """The variance."""
+        """The variance: infinite if a tail is too heavy, and NaN if the mean is undefined.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).var().round(3)
+        array([1., 4.])
+        """
         return self._functions.var(**self._columns)
 
     def std(self) -> Array:
-        """The standard deviation."""
+        """The standard deviation.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).std().round(3)
+        array([1., 2.])
+        """
         return np.sqrt(self.var())
 
     def median(self) -> Array:
-        """The median."""
+        """The median.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).median().round(3)
+        array([0.693, 1.386])
+        """
         return self.ppf(0.5)
 
     def interval(self, confidence: Any = 0.95) -> Pair:
-        """The ends of the central interval that holds this probability."""
+        """The central interval that holds a given probability.
+
+        Parameters
+        ----------
+        confidence : float or array
+            That probability.
+
+        Returns
+        -------
+        tuple of ndarray
+            The lower ends, and the upper ends.
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("PO", {"mu": [5, 20]}).interval(0.9)
+        (array([ 2., 13.]), array([ 9., 28.]))
+        """
         confidence = np.asarray(confidence, dtype=float)
         if np.any((confidence < 0) | (confidence > 1)):
             raise ValueError(f"confidence must be between 0 and 1, but got {confidence}.")
         return self.ppf(0.5 * (1.0 - confidence)), self.isf(0.5 * (1.0 - confidence))
 
     def zscore(self, y: Any, u: Any = 0.5) -> Array:
-        """The normalised quantile residual; ``u`` in [0, 1] places it within the probability of an atom."""
+        """The normalised quantile residual: the normal quantile of the cdf at y.
+
+        Parameters
+        ----------
+        y : float or array
+            The values of the response.
+        u : float or array
+            Where a count or an atom sits within its own probability, from 0 to 1.
+
+        Returns
+        -------
+        ndarray
+
+        References
+        ----------
+        Dunn, P. K. and Smyth, G. K. (1996). Randomized quantile residuals. Journal of Computational and Graphical
+        Statistics 5, 236-244.
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).zscore(2).round(3)
+        array([1.102, 0.337])
+        """
         return self._functions.zscore(y, u, **self._columns)
 
     def hazard(self, y: Any) -> Array:
-        """The density over P(Y > y). For a count or an atom it is P(Y = y) over P(Y >= y)."""
+        """The density over P(Y > y). For a count or an atom it is P(Y = y) over P(Y >= y).
+
+        Parameters
+        ----------
+        y : float or array
+            The values of the response.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).hazard(2).round(3)
+        array([1. , 0.5])
+        """
         return self._functions.hazard(y, **self._columns)
 
     def expected_shortfall(self, level: Any, tail: str = "upper") -> Array:
-        """The mean of the outcomes above the quantile at ``level``, or with ``tail="lower"`` of those below it."""
+        """The mean of the outcomes beyond a quantile.
+
+        A count or an atom at the quantile counts in part, so that the tail holds exactly its probability.
+
+        Parameters
+        ----------
+        level : float or array
+            The quantile's probability.
+        tail : {"upper", "lower"}
+            Average the outcomes above the quantile, or those below it.
+
+        Returns
+        -------
+        ndarray
+
+        References
+        ----------
+        Acerbi, C. and Tasche, D. (2002). On the coherence of expected shortfall. Journal of Banking and Finance 26,
+        1487-1503.
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).expected_shortfall(0.9).round(3)
+        array([3.303, 6.605])
+        """
         return self._functions.expected_shortfall(level, tail, **self._columns)
 
     def expect(self, func: Callable[[Array], Array], lb: Any = -np.inf, ub: Any = np.inf) -> Array:
@@ -170,9 +464,46 @@ class Distribution:
         return expectation(self, function, low, high)[()]
 
     def log_between(self, start: Any, end: Any) -> Array:
-        """log P(start < Y <= end)."""
+        """The log of P(start < Y <= end), which keeps its accuracy for an interval that is narrow or far out.
+
+        Parameters
+        ----------
+        start, end : float or array
+            The ends of the interval.
+
+        Returns
+        -------
+        ndarray
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).log_between(1, 2).round(3)
+        array([-1.459, -1.433])
+        """
         return self._functions.log_between(start, end, **self._columns)
 
     def crps(self, y: Any) -> Array:
-        """The continuous ranked probability score, the integral of (cdf(t) - [y <= t])^2. Lower is better."""
+        """The continuous ranked probability score, the integral of (cdf(t) - [y <= t])^2. Lower is better.
+
+        Parameters
+        ----------
+        y : float or array
+            The observed responses.
+
+        Returns
+        -------
+        ndarray
+
+        References
+        ----------
+        Gneiting, T. and Raftery, A. E. (2007). Strictly proper scoring rules, prediction, and estimation. Journal of
+        the American Statistical Association 102, 359-378.
+
+        Examples
+        --------
+        >>> from gamlsspy.families import Distribution
+        >>> Distribution("EXP", {"mu": [1, 2]}).crps(2).round(3)
+        array([0.771, 0.472])
+        """
         return evaluate(partial(crps_of_rows, self._functions), {"y": as_numbers("y", y), **self._columns})

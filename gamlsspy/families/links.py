@@ -28,6 +28,15 @@ class Link:
         The values that ``inverse`` can return.
     unitless : bool
         Whether a step of 1 in the predictor means the same whatever the units of the response.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, numpy as np
+    >>> softplus = gl.families.Link(
+    ...     "softplus", lambda mu: np.log(np.expm1(mu)), lambda eta: np.logaddexp(0, eta), gl.families.POSITIVE
+    ... )
+    >>> gl.families.GA(mu_link=softplus)
+    GA(mu_link='softplus')
     """
 
     name: str
@@ -88,7 +97,23 @@ LINKS: dict[str, Link] = {
 
 
 def get_link(link: str | Link) -> Link:
-    """The link with this name; a ``Link`` is returned as it is."""
+    """Look a link up by its name.
+
+    Parameters
+    ----------
+    link : str or Link
+        A name in ``families.LINKS``. A `Link` is returned as it is.
+
+    Returns
+    -------
+    Link
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> print(families.get_link("logit").inverse(0.0))
+    0.5
+    """
     if isinstance(link, Link):
         return link
     if not isinstance(link, str) or link not in LINKS:

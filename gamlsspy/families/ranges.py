@@ -10,7 +10,23 @@ from .types import Array
 
 @dataclass(frozen=True)
 class Interval:
-    """The numbers between ``low`` and ``high``; an end belongs to it only if it is marked as closed."""
+    """The numbers between ``low`` and ``high``; an end belongs to it only if it is marked as closed.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends, which may be infinite.
+    closed_low, closed_high : bool
+        Whether each end belongs to the set.
+    integer : bool
+        Whether the set has only whole numbers.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.Interval(0, 10, closed_high=True).contains([0, 5, 10])
+    array([False,  True,  True])
+    """
 
     low: float = -inf
     high: float = inf
@@ -19,7 +35,23 @@ class Interval:
     integer: bool = False
 
     def contains(self, values: Array) -> Array:
-        """Whether each value is in the set; NaN is not."""
+        """Whether each value is in the set; NaN is not.
+
+        Parameters
+        ----------
+        values : array
+            The numbers to test.
+
+        Returns
+        -------
+        ndarray of bool
+
+        Examples
+        --------
+        >>> from gamlsspy import families
+        >>> families.COUNTS.contains([-1, 0, 2.5, 3])
+        array([False,  True, False,  True])
+        """
         values = np.asarray(values, dtype=float)
         inside = (values >= self.low) if self.closed_low else (values > self.low)
         inside &= (values <= self.high) if self.closed_high else (values < self.high)

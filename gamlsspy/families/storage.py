@@ -52,7 +52,22 @@ def _rebuild(data: Mapping[str, Any]) -> Family:
 def from_dict(data: Mapping[str, Any], supplied: Family | type[Family] | None = None) -> Family:
     """The family that ``to_dict`` described. Only built-in names are looked up; no code comes from ``data``.
 
-    A user's own family, or a family with a user's own link, must be ``supplied``, and must match.
+    Parameters
+    ----------
+    data : dict
+        What a family's ``to_dict`` returned.
+    supplied : Family, optional
+        The family itself, if it or one of its links is the caller's own. It must match the description.
+
+    Returns
+    -------
+    Family
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.from_dict(families.BCT(mu_link="log").to_dict())
+    BCT(mu_link='log')
     """
     try:
         if supplied is None:

@@ -30,6 +30,7 @@ def _terms(formula: str) -> Terms:
 def update_formula(old: str, new: str) -> str:
     """R's ``update``: in ``new``, a ``.`` stands for the same side of ``old``.
 
+    >>> from gamlsspy.formula.editing import update_formula
     >>> update_formula("y ~ a * b", "log(.) ~ . - a:b + x")
     'log(y) ~ a + b + x'
     """
@@ -49,6 +50,7 @@ def update_formula(old: str, new: str) -> str:
 def split_bars(formula: str) -> list[str]:
     """gamlss2's one formula for several parameters, as a formula for each. After a bar, ``.`` repeats the part before.
 
+    >>> from gamlsspy.formula.editing import split_bars
     >>> split_bars("y ~ s(x) + (1 | g) | z | .")
     ['y ~ s(x) + (1 | g)', '~ z', '~ z']
     """

@@ -21,8 +21,33 @@ class cs(Spline):
     """Cubic smoothing spline: a penalty on the integral of the squared second derivative, over x scaled to [0, 1].
 
     It has a knot at each distinct x up to 40 of them (more for a large `df`), and beyond that a spread-out choice.
-    `spar` is the smoothing parameter of R's ``smooth.spline``, and is turned into the `df` that it gives there.
-    `c_spar` is a range for it, whose lower end limits the `df` that may be chosen.
+
+    Parameters
+    ----------
+    x : column or expression
+        The covariate.
+    df : float or None
+        The degrees of freedom beyond the straight line: 3 by default. With ``df=NULL`` the data choose.
+    spar : float, optional
+        The smoothing parameter of R's ``smooth.spline``. It is turned into the `df` that it gives there.
+    c_spar : pair of float, optional
+        A range for `spar`, whose lower end limits the `df` that may be chosen. A formula writes it ``c.spar=``.
+    lam : float, optional
+        The smoothing parameter, in place of `df`. A formula writes it ``lambda=``.
+    row_weights : array, optional
+        The rows' weights, which the model supplies.
+
+    References
+    ----------
+    Green, P. J. and Silverman, B. W. (1994). Nonparametric Regression and Generalized Linear Models. Chapman and Hall.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> nile = sm.datasets.nile.load_pandas().data
+    >>> fit = gl.gamlss("volume ~ cs(year, df=3)", data=nile)
+    >>> fit.predict({"year": [1880, 1950]}).round(-2).tolist()
+    [1100.0, 900.0]
     """
 
     def __init__(
@@ -80,7 +105,37 @@ class cs(Spline):
 
 
 class scs(cs):
-    """`cs` with its smoothing chosen, unless `df` or `spar` is given. `penalty` is R's name for GCV's `k`."""
+    """`cs` with its smoothing chosen, unless `df` or `spar` is given.
+
+    Parameters
+    ----------
+    x : column or expression
+        The covariate.
+    df : float, optional
+        The degrees of freedom beyond the straight line. By default the data choose the smoothing.
+    spar : float, optional
+        The smoothing parameter of R's ``smooth.spline``. It is turned into the `df` that it gives there.
+    method : {"ML", "GAIC", "GCV"}
+        The criterion that chooses the smoothing.
+    k : float
+        What GAIC or GCV charges for each degree of freedom.
+    penalty : float, optional
+        R's name for GCV's `k`.
+    cv : bool
+        R's option for leave-one-out cross-validation. It must be false.
+    row_weights : array, optional
+        The rows' weights, which the model supplies.
+    **options
+        The other options of `cs`.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> nile = sm.datasets.nile.load_pandas().data
+    >>> fit = gl.gamlss("volume ~ scs(year)", data=nile)
+    >>> fit.smooth_table().term.tolist()
+    ['scs(year)']
+    """
 
     def __init__(
         self,

@@ -39,7 +39,31 @@ def power_columns(x: np.ndarray, powers: list[float], shift: float, scale: float
 
 
 class bfp(BuiltIn):
-    """Powers of (x + shift) / scale. Power 0 is the logarithm, and a repeated power is multiplied by it."""
+    """Powers of (x + shift) / scale. Power 0 is the logarithm, and a repeated power is multiplied by it.
+
+    Parameters
+    ----------
+    x : column or expression
+        The covariate.
+    powers : list of float
+        The powers, such as ``c(0.5, 2)``.
+    shift, scale : float, optional
+        The powers are of (x + shift) / scale. By default x is shifted if it is not positive, and divided by a power of
+        ten.
+
+    References
+    ----------
+    Royston, P. and Altman, D. G. (1994). Regression using fractional polynomials of continuous covariates: parsimonious
+    parametric modelling. Applied Statistics 43, 429-467.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> fit = gl.gamlss("foodexp ~ bfp(income, c(0, 1))", family="GA", data=engel)
+    >>> fit.predict({"income": [500, 1000]}).round(-1).tolist()
+    [350.0, 650.0]
+    """
 
     powers: list[float]
     limits: list[float]
@@ -72,7 +96,31 @@ class bfp(BuiltIn):
 
 
 class fp(bfp):
-    """The best `npoly` powers from -2, -1, -0.5, 0, 0.5, 1, 2 and 3. Each costs one more degree of freedom."""
+    """The best `npoly` powers from -2, -1, -0.5, 0, 0.5, 1, 2 and 3. Each costs one more degree of freedom.
+
+    Parameters
+    ----------
+    x : column or expression
+        The covariate.
+    npoly : int
+        The number of powers, from 1 to 3.
+    shift, scale : float, optional
+        The powers are of (x + shift) / scale. By default x is shifted if it is not positive, and divided by a power of
+        ten.
+
+    References
+    ----------
+    Royston, P. and Altman, D. G. (1994). Regression using fractional polynomials of continuous covariates: parsimonious
+    parametric modelling. Applied Statistics 43, 429-467.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> fit = gl.gamlss("foodexp ~ fp(income, npoly=1)", family="GA", data=engel)
+    >>> fit.get_smooth().powers
+    [0.0]
+    """
 
     def __init__(self, x: Any, npoly: int = 2, shift: float | None = None, scale: float | None = None) -> None:
         self.extra_df = number("npoly", npoly, 1, 3, whole=True)

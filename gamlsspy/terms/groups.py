@@ -40,7 +40,27 @@ def _plain(level: Any) -> Any:
 
 
 class random(Term):
-    """One normal effect a level: an identity penalty, so that their variance is 1 / lambda."""
+    """One normal effect a level: an identity penalty, so that their variance is 1 / lambda.
+
+    Parameters
+    ----------
+    x : column
+        The grouping factor.
+    df : float, optional
+        The effects' degrees of freedom. By default their variance is estimated.
+    lam : float, optional
+        The smoothing parameter, in place of `df`. A formula writes it ``lambda=``.
+    start : float
+        Where R's search for lambda begins. R's formulas may set it, and any value gives the same fit.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> firms = sm.datasets.grunfeld.load_pandas().data
+    >>> fit = gl.gamlss("log(invest) ~ year + random(firm)", data=firms)
+    >>> fit.ranef().shape
+    (11, 1)
+    """
 
     takes_by = False
 

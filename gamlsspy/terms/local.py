@@ -32,8 +32,30 @@ MAX_VARIABLES = 4
 class lo(ThinPlate):
     """A thin-plate spline whose degrees of freedom are the trace of the loess smoother with this span and degree.
 
-    `enp_target`, or its older name `df`, sets the span as in R. With `normalize`, several variables are each
-    measured in their trimmed standard deviation.
+    Parameters
+    ----------
+    *x : columns or expressions
+        Up to four covariates, written ``lo(~ x + z)``.
+    span : float, optional
+        The share of the rows in each of loess's neighbourhoods.
+    enp_target, df : float, optional
+        A number of parameters, which sets the span as in R. A formula writes ``enp.target=``; `df` is its older name.
+    degree : int
+        The degree of loess's local polynomials.
+    normalize : bool
+        Whether several variables are each measured in their trimmed standard deviation.
+    family : str
+        It must be "gaussian", since loess's robust fit is not offered.
+    row_weights : array, optional
+        The rows' weights, which the model supplies.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, statsmodels.api as sm
+    >>> nile = sm.datasets.nile.load_pandas().data
+    >>> fit = gl.gamlss("volume ~ lo(~ year, span=0.75)", data=nile)
+    >>> fit.predict({"year": [1880, 1950]}).round(-2).tolist()
+    [1100.0, 900.0]
     """
 
     in_params = False

@@ -22,11 +22,33 @@ ANCHOR = 1e-8
 
 
 class pcat(BuiltIn):
-    """One free effect for each group of levels. `groups` gives each level's group.
+    """A factor whose similar levels are merged into groups, each with one free effect.
 
-    The groups minimise the deviance plus `k` for each group. `df` instead asks for df + 1 groups, and `lam` charges
-    that much for each pair of levels that differ. Every level keeps a column, and the differences within a group are
-    held at zero, so that standard errors do not take the groups as known.
+    The groups minimise the deviance plus `k` for each group, and ``get_smooth().groups`` gives each level's group.
+    Every level keeps a column, and the differences within a group are held at zero, so that standard errors do not take
+    the groups as known.
+
+    Parameters
+    ----------
+    fac : column
+        The factor.
+    df : int, optional
+        Asks for df + 1 groups instead.
+    lam : float, optional
+        Charges this much for each pair of levels that differ instead. A formula writes it ``lambda=``.
+    method, Lp : optional
+        R's choice of criterion and of penalty. Only the merging described above is offered.
+    k : float
+        The charge for each group.
+    start, kappa, iter, c_crit : optional
+        The settings of R's iterations. R's formulas may have them, and any values give the same fit.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl
+    >>> plots = {"soil": list("aabbcc"), "y": [1, 3, 1.2, 3.2, 9, 11]}
+    >>> gl.gamlss("y ~ pcat(soil)", data=plots).fittedvalues.round(1).tolist()
+    [2.1, 2.1, 2.1, 2.1, 10.0, 10.0]
     """
 
     inputs = ("fac",)

@@ -14,9 +14,41 @@ MAX_COLUMNS = 4000
 
 
 class ri(BuiltIn):
-    """The columns are standardised. `Lp` is 2 for a ridge and 1 for a lasso.
+    """Ridge or lasso regression on standardised columns.
 
-    With `order`, the penalty is on differences of that order between the coefficients of adjacent columns.
+    Parameters
+    ----------
+    *x : columns
+        The covariates, written ``ri(a, b)`` or ``ri(x.vars=c("a", "b"))``.
+    df : float, optional
+        The degrees of freedom beyond the constant. By default the data choose the shrinkage.
+    lam : float, optional
+        The smoothing parameter, in place of `df`. A formula writes it ``lambda=``.
+    method : {"ML", "GAIC"}
+        The criterion that chooses the shrinkage.
+    order : int
+        If over 0, the penalty is on differences of this order between the coefficients of adjacent columns.
+    Lp : {2, 1}
+        2 for a ridge, and 1 for a lasso.
+    k : float
+        What GAIC charges for each degree of freedom.
+    row_weights : array, optional
+        The rows' weights, which the model supplies.
+    start, kappa, iter, c_crit : optional
+        The settings of R's iterations. R's formulas may have them, and any values give the same fit.
+
+    References
+    ----------
+    Tibshirani, R. (1996). Regression shrinkage and selection via the lasso. Journal of the Royal Statistical Society B
+    58, 267-288.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, numpy as np
+    >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 100))
+    >>> fit = gl.gamlss("y ~ ri(a, b, Lp=1, lambda=20)", data={"a": a, "b": b, "y": 2 * a + noise})
+    >>> np.flatnonzero(fit.get_smooth().coef).tolist()  # Only a is kept.
+    [0]
     """
 
     inputs = ANY_NUMBER

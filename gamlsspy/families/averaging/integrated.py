@@ -40,6 +40,13 @@ class IntegratedDistribution(Distribution):
         For some parameters, the variance of the linear predictor in each row. A pair of them, in the family's
         order, gives their covariance; other predictors are independent, as are those of a mixture's different
         components.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> new_level = families.IntegratedDistribution("NO", {"mu": [0], "sigma": 3}, {"mu": 16})
+    >>> new_level.std().round(2)
+    array([5.])
     """
 
     def __init__(

@@ -142,7 +142,26 @@ class _ExtraZeros(WithAtoms):
 
 
 class ZeroInflated(_ExtraZeros):
-    """Zero with the probability of the last parameter, and otherwise a draw from the count family ``base``."""
+    """Zero with the probability of the last parameter, and otherwise a draw from the count family ``base``.
+
+    Parameters
+    ----------
+    **links : str or Link, optional
+        Links to use in place of the defaults, such as ``sigma_link="probit"``.
+
+    References
+    ----------
+    Lambert, D. (1992). Zero-inflated Poisson regression, with an application to defects in manufacturing. Technometrics
+    34, 1-14.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> class ZIGEOM(families.ZeroInflated):
+    ...     base = families.GEOM()
+    >>> ZIGEOM().pdf([0, 1], mu=1, sigma=0.2).round(3)
+    array([0.6, 0.2])
+    """
 
     _meaning = "probability of an extra zero"
 
@@ -158,7 +177,21 @@ def extra_share(observed: float, expected: float) -> float:
 
 
 class ZeroAdjusted(_ExtraZeros):
-    """Zero with the probability of the last parameter, and otherwise a positive draw from ``base``."""
+    """Zero with the probability of the last parameter, and otherwise a positive draw from ``base``.
+
+    Parameters
+    ----------
+    **links : str or Link, optional
+        Links to use in place of the defaults, such as ``nu_link="probit"``.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> class ZALOGNO(families.ZeroAdjusted):
+    ...     base = families.LOGNO()
+    >>> ZALOGNO().cdf(0, mu=1, sigma=0.5, nu=[0.3, 0.6]).round(3)
+    array([0.3, 0.6])
+    """
 
     _meaning = "probability of zero"
 

@@ -18,7 +18,25 @@ _NAME = attrgetter("name")
 
 
 class Cusp(NamedTuple):
-    """A sharp peak of a density: near it, the log-density is a constant less ``distance ** power``."""
+    """A sharp peak of a density: near it, the log-density is a constant less ``distance ** power``.
+
+    Parameters
+    ----------
+    parameter : str
+        The name of the parameter that says where the peak is.
+    power : array
+        The power of the distance.
+    distance : array
+        How far the response is from the peak, in spreads.
+    spread : array
+        The change in the parameter that moves the peak by one spread.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.PE().cusp(4.0, mu=0.0, sigma=2.0, nu=1.5).distance
+    2.0
+    """
 
     #: The name of the parameter that says where the peak is.
     parameter: str

@@ -33,6 +33,12 @@ class Parameter:
         What the parameter governs. A fit settles location and scale first, and is more cautious with the rest.
         Left out, it follows R's convention: mu is the location and sigma the scale, and any other parameter is a
         probability if it lies between 0 and 1, else a shape.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.Parameter("sigma", "log", families.POSITIVE, "standard deviation").role
+    'scale'
     """
 
     name: str

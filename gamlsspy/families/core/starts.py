@@ -19,7 +19,26 @@ def _sample_size(weights: Array) -> float:
 
 
 def mean_sd(y: Array, weights: Array) -> tuple[float, float]:
-    """The weighted mean and sample standard deviation; the latter is positive even if ``y`` is constant."""
+    """The weighted mean and sample standard deviation, from which a family can make its start values.
+
+    Parameters
+    ----------
+    y : ndarray
+        The responses.
+    weights : ndarray
+        Their weights.
+
+    Returns
+    -------
+    tuple of float
+        The mean and the standard deviation, which is positive even if `y` is constant.
+
+    Examples
+    --------
+    >>> import gamlsspy as gl, numpy as np
+    >>> gl.families.mean_sd(np.array([1.0, 2.0, 3.0]), np.ones(3))
+    (2.0, 1.0)
+    """
     total, size = weights.sum(), _sample_size(weights)
     mean = float(weights.dot(y) / total)
     sd = math.sqrt(weights.dot(np.square(y - mean)) / total * size / max(size - 1.0, 1.0))

@@ -18,7 +18,21 @@ from .wrapper import Wrapper
 
 
 class Clipped(Wrapper):
-    """min(max(X, low), high), where X follows ``base``. Make one with `clipped`."""
+    """min(max(X, low), high), where X follows ``base``. Make one with `clipped`.
+
+    Parameters
+    ----------
+    base : Family
+        The family before clipping.
+    low, high : float or None
+        The bounds.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.clipped("LO", low=0).base
+    LO()
+    """
 
     how = "clipped"
 

@@ -30,7 +30,23 @@ def _parameter(point: float, alone: bool) -> Parameter:
 
 
 class Inflated(Wrapper, WithAtoms):
-    """Each of ``points`` with a probability of its own, and otherwise ``base``. Make one with `inflated`."""
+    """Each of ``points`` with a probability of its own, and otherwise ``base``. Make one with `inflated`.
+
+    Parameters
+    ----------
+    base : Family
+        The family of the other responses.
+    points : tuple of float
+        The values that have probabilities of their own.
+    **links : str or Link, optional
+        Other links, such as ``xi0_link="probit"``.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.inflated("GA").parameter_names
+    ('mu', 'sigma', 'xi0')
+    """
 
     how = "inflated"
 

@@ -53,7 +53,21 @@ def _share_parameters(count: int) -> list[Parameter]:
 
 
 class Mixture(Family):
-    """A finite mixture of ``components``. Make one with `mixture`."""
+    """A finite mixture of ``components``. Make one with `mixture`.
+
+    Parameters
+    ----------
+    components : list of Family
+        The families that are mixed.
+    **links : str or Link, optional
+        Other links, such as ``share1_link="probit"``.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.mixture("NO", "GA").parameter_names
+    ('mu1', 'sigma1', 'mu2', 'sigma2', 'share1')
+    """
 
     def __init__(self, components: Sequence[Family], **links: str | Link) -> None:
         self.components = components = tuple(components)
@@ -222,6 +236,20 @@ def mixture(*components: str | Family | type[Family], **links: str | Link) -> Mi
         From 2 to 10 families, all for counts or none.
     **links : str or Link, optional
         Other links, such as ``share1_link="probit"``. A component keeps its own links by default.
+
+    Returns
+    -------
+    Family
+
+    References
+    ----------
+    McLachlan, G. and Peel, D. (2000). Finite Mixture Models. Wiley.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.mixture("PO", "PO").mean(mu1=1, mu2=11, share1=[0.5, 0.9]).round(2)
+    array([6., 2.])
     """
     if not 2 <= len(components) <= MAX_COMPONENTS:
         raise ValueError(

@@ -50,7 +50,21 @@ def _narrowed(support: Interval, low: Bound, high: Bound) -> Interval:
 
 
 class Truncated(Wrapper):
-    """The family ``base``, given that ``low <= Y <= high``. Make one with `truncated`."""
+    """The family ``base``, given that ``low <= Y <= high``. Make one with `truncated`.
+
+    Parameters
+    ----------
+    base : Family
+        The family before truncation.
+    low, high : float, str or None
+        The bounds, or the columns that hold them.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.truncated("GA", low=500).base
+    GA()
+    """
 
     how = "truncated"
 
@@ -182,6 +196,16 @@ def truncated(family: str | Family | type[Family], low: Bound = None, high: Boun
     low, high : float or str, optional
         A bound, or the name of the column that holds each row's bound. The distribution functions then take
         that row data as ``low=`` or ``high=``. A bound itself is included: ``low=1`` leaves out a count of zero.
+
+    Returns
+    -------
+    Family
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.truncated("EXP", low=500).mean(mu=[1000, 2000]).round()
+    array([1500., 2500.])
     """
     found = bounded(family, low, high)
     base = found.base
