@@ -1,0 +1,120 @@
+"""Maximising the copula's likelihood, with the smoothing chosen on the way."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...design import Thetas
+from ...likelihood import Likelihood, Point
+from ...linalg import BlockMatrix
+from ...priors import LevelPrecision, Ridge
+from ...priors.precision import HOLDING
+from .. import marginal
+from .. import tolerances as tol
+from ..control import Control, Optimum, Path
+from ..diagnose import is_certified
+from ..estimator import Estimator
+from ..inner import newton
+from ..inner.quadratic import Quadratic
+from ..marginal.variances import VarianceParameters
+from ..outer.criterion import Criterion
+from ..rs.tuner import Tuner
+from .conclusion import conclude
+from .joint import CopulaProblem, Joint
+from .laplace import Laplace
+from .surface import CopulaLikelihood, CopulaPoint
+
+#: How often a climb may go on after its information has been measured. None is usual.
+_ROUNDS = 4
+
+
+class CopulaEstimator(Estimator):
+    """It warms up as if the rows were independent, and then climbs the copula's marginal likelihood.
+
+    By default that is REML for a normal response, and wherever the location has smooth terms: their many coefficients
+    would otherwise make the correlation look small, and a small correlation asks for less smoothing.
+    """
+
+    def __init__(self, likelihood: Likelihood, control: Control) -> None:
+        super().__init__(likelihood, control)
+        if control.method == "rs" or (control.nodes or 1) > 1:
+            raise ValueError(f"{'nodes=' if control.nodes else 'method=rs'} is not available with correlation=.")
+        for precision, _ in likelihood.layout.precisions.values():
+            if not (isinstance(precision, Ridge) or (isinstance(precision, LevelPrecision) and precision.is_estimated)):
+                raise ValueError("Beside correlation=, a random term must have independent levels, and no df or lambda.")
+        self.problem, self.is_marginal, self.is_rs = CopulaProblem(likelihood), True, False
+
+    def climb(self, starts: list[np.ndarray], thetas: Thetas, path: Path, is_rough: bool = False) -> Optimum:
+        criterion, surface, coefs = self._begin(starts[0], thetas, is_rough)
+        fixed, layout = surface.fixed, self.likelihood.layout
+        locations = tuple(np.unique(surface.owner[:fixed][surface.locations]).tolist())
+        is_normal = self.problem.scores.is_quadratic(locations)
+        is_smooth = any(k in locations for k, _ in surface.layout.precisions)
+        if self.control.reml and layout.has_lasso:
+            raise ValueError("reml=True is not available beside a lasso.")
+        is_wanted = (is_normal or is_smooth) if self.control.reml is None else self.control.reml
+
+        def restriction() -> np.ndarray:
+            return np.where(surface.locations, surface.layout.penalty(criterion.thetas).diagonal[:fixed], HOLDING)
+
+        def adjustment(model: Quadratic, _: np.ndarray) -> np.ndarray:
+            """It brings REML's term up to the present lambdas, and out of the equations that it would bias."""
+            assert isinstance(top := model.point, CopulaPoint)
+            present = restriction()
+            held, surface.restriction = surface.restriction, present
+            slope = CopulaPoint(surface, top.coefs, top.peak).gradient
+            surface.restriction = held
+            if not is_normal:
+                slope[:fixed] = np.where(surface.locations, Laplace(top.peak).gradient, slope[:fixed])
+            return slope - top.gradient
+
+        def report(point: Point) -> None:
+            assert isinstance(point, CopulaPoint)
+            path.add("Newton", -2 * point.peak.joint.loglik)
+
+        tolerance = tol.TIGHT if criterion.is_fixed and not self.likelihood.derivatives.has_cusp else tol.COARSE
+        if is_wanted and locations and not layout.has_lasso:
+            surface.restriction = restriction()
+            criterion.adjustment = adjustment if is_smooth or not is_normal else None
+        if np.isinf((point := surface.evaluate(coefs)).deviance):
+            raise ValueError(f"The likelihood of {self.likelihood.family.name} overflows at the start of the fit.")
+        for _ in range(_ROUNDS):
+            model, is_settled = newton.climb(criterion, point, report, tolerance)
+            assert isinstance(model.point, CopulaPoint)
+            point = model.point
+            information, slopes = surface.measure(point, True)
+            point.hessian = BlockMatrix.of(information)
+            if (model := criterion.model(point)).gain < 10 * tol.COARSE:
+                break
+        enough = replace(self.control, c_crit=max(self.control.c_crit, tol.SAME_MAXIMUM))
+        certified = is_settled and bool(is_certified(model.gain, model.noise, enough))
+        found = conclude(criterion, model, slopes, self.origin, certified, path)
+        if surface.restriction is not None and found.marginal:  # fits are compared by the ordinary likelihood
+            surface.restriction, criterion.tilts = None, []
+            criterion.hold()
+            model = newton.climb(criterion, surface.evaluate(point.coefs), lambda _: None, tol.LOOSE)[0]
+            found.marginal.deviance = model.point.deviance
+        return found
+
+    def _begin(self, coefs: np.ndarray, thetas: Thetas, is_rough: bool) -> tuple[Criterion, CopulaLikelihood, np.ndarray]:
+        """The priors, the objective and its first coefficients."""
+        likelihood, tuner, priors = self.likelihood, Tuner(self.likelihood, thetas), []
+        variances, first = VarianceParameters({}, {}, {}), coefs
+        tuner.completed(coefs)
+        if self.problem.random:
+            point = marginal.first_point(tuner, coefs, 1, is_rough)
+            variances, first, coefs = point.surface.variances, point.coefs, point.joint_coefs
+            priors = marginal.variance_priors(point.surface, self.restraint.sds)
+        surface = CopulaLikelihood(self.problem, variances, coefs)
+        criterion = Criterion(surface, likelihood, tuner.thetas, self.restraint, priors)
+        series = self.problem.series
+        starts = [np.zeros(0)] if series.correlation.held else series.structure.starts()
+        return criterion, surface, np.append(first, min(starts, key=lambda free: self._misfit(coefs, surface.values(free))))
+
+    def _misfit(self, coefs: np.ndarray, values: np.ndarray) -> float:
+        try:
+            return -Joint(self.problem, coefs, self.problem.series.whitening(values), []).loglik
+        except np.linalg.LinAlgError:
+            return np.inf
