@@ -47,7 +47,8 @@ class CopulaEstimator(Estimator):
         self.problem, self.is_marginal, self.is_rs = CopulaProblem(likelihood), True, False
 
     def climb(self, starts: list[np.ndarray], thetas: Thetas, path: Path, is_rough: bool = False) -> Optimum:
-        criterion, surface, coefs = self._begin(starts[0], thetas, is_rough)
+        criterion, point = self.start(starts, thetas, is_rough)
+        surface = point.surface
         fixed, layout = surface.fixed, self.likelihood.layout
         locations = tuple(np.unique(surface.owner[:fixed][surface.locations]).tolist())
         is_normal = self.problem.scores.is_quadratic(locations)
@@ -78,8 +79,7 @@ class CopulaEstimator(Estimator):
         if is_wanted and locations and not layout.has_lasso:
             surface.restriction = restriction()
             criterion.adjustment = adjustment if is_smooth or not is_normal else None
-        if np.isinf((point := surface.evaluate(coefs)).deviance):
-            raise ValueError(f"The likelihood of {self.likelihood.family.name} overflows at the start of the fit.")
+            point = self._checked(surface.evaluate(point.coefs))
         for _ in range(_ROUNDS):
             model, is_settled = newton.climb(criterion, point, report, tolerance)
             assert isinstance(model.point, CopulaPoint)
@@ -98,10 +98,10 @@ class CopulaEstimator(Estimator):
             found.marginal.deviance = model.point.deviance
         return found
 
-    def _begin(self, coefs: np.ndarray, thetas: Thetas, is_rough: bool) -> tuple[Criterion, CopulaLikelihood, np.ndarray]:
-        """The priors, the objective and its first coefficients."""
+    start(self, starts: list[np.ndarray], thetas: Thetas, is_rough: bool = False) -> tuple[Criterion, CopulaPoint]:
+        """The correlation starts at the best of its structure's few starts."""
         likelihood, tuner, priors = self.likelihood, Tuner(self.likelihood, thetas), []
-        variances, first = VarianceParameters({}, {}, {}), coefs
+        variances, first, coefs = VarianceParameters({}, {}, {}), starts[0], starts[0]
         tuner.completed(coefs)
         if self.problem.random:
             point = marginal.first_point(tuner, coefs, 1, is_rough)
@@ -110,11 +110,24 @@ class CopulaEstimator(Estimator):
         surface = CopulaLikelihood(self.problem, variances, coefs)
         criterion = Criterion(surface, likelihood, tuner.thetas, self.restraint, priors)
         series = self.problem.series
-        starts = [np.zeros(0)] if series.correlation.held else series.structure.starts()
-        return criterion, surface, np.append(first, min(starts, key=lambda free: self._misfit(coefs, surface.values(free))))
+        choices = [np.zeros(0)] if series.correlation.held else series.structure.starts()
+        best = min(choices, key=lambda free: self._misfit(coefs, surface.values(free)))
+        return criterion, self._checked(surface.evaluate(np.append(first, best)))
+
+    def _checked(self, point: CopulaPoint) -> CopulaPoint:
+        if np.isinf(point.deviance):
+            raise ValueError(
+                f"The likelihood of {self.likelihood.family.name} with {self.problem.series.correlation} cannot be "
+                "evaluated at the start of the fit. Try a simpler model, or a nugget if some places nearly coincide."
+            )
+        return point
 
     def _misfit(self, coefs: np.ndarray, values: np.ndarray) -> float:
         try:
             return -Joint(self.problem, coefs, self.problem.series.whitening(values), []).loglik
         except np.linalg.LinAlgError:
             return np.inf
+
+
+def estimator_for(likelihood: Likelihood, control: Control) -> Estimator:
+    return (CopulaEstimator if likelihood.observations.series else Estimator)(likelihood, control)

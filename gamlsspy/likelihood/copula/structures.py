@@ -43,11 +43,11 @@ class Structure(ABC):
     is_markov : bool
         Whether, along one axis, a row depends on the past through its predecessor alone.
     is_stationary : bool
-        Whether only the differences between places matter.
+        Whether only the differences between places matter. If not, `times` has the places that it knows.
     """
 
     bounds: dict[str, tuple[float, float]]
-    is_markov, is_stationary = False, True
+    is_markov, is_stationary, times = False, True, np.zeros(0)
 
     @abstractmethod
     def between(self, values: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
