@@ -85,7 +85,11 @@ class ConditionalDistribution(Distribution):
         if tail not in ("upper", "lower"):
             raise ValueError(f"tail must be 'upper' or 'lower', not {tail!r}.")
         edge, level = self.ppf(level), np.asarray(level, dtype=float)
-        return self.expect(lambda y: y, lb=edge) / (1 - level) if tail == "upper" else self.expect(lambda y: y, ub=edge) / level
+        return (
+            self.expect(lambda y: y, lb=edge) / (1 - level)
+            if tail == "upper"
+            else self.expect(lambda y: y, ub=edge) / level
+        )
 
     def crps(self, y: Any) -> Array:
         """E|Y - y| - E|Y - Y'| / 2, of which the second is the mean of (Y - y)(2 F(Y) - 1)."""

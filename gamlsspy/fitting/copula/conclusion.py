@@ -99,5 +99,7 @@ def _correlation(top: CopulaPoint, information: np.ndarray) -> np.ndarray:
     values = surface.values(free)
     if not len(free) or errors.shape[1] < len(free):
         return np.array([values, np.nan * values])
-    slopes = [(surface.values(free + step) - surface.values(free - step)) / 2 / STEP for step in STEP * np.eye(len(free))]
+    slopes = [
+        (surface.values(free + step) - surface.values(free - step)) / 2 / STEP for step in STEP * np.eye(len(free))
+    ]
     return np.array([values, np.linalg.norm(errors.T @ np.array(slopes), axis=0)])

@@ -82,9 +82,13 @@ class CopulaProblem:
         for k, parts in self.layout.parts.items():
             for columns, where, factor in parts:
                 if factor is not None and isinstance(columns, Coded) and self.series.lies_within(columns.codes):
-                    self.strips.append(Strip(k, columns.scaled(np.ones(self.count))[None], where, columns.codes, factor))
+                    self.strips.append(
+                        Strip(k, columns.scaled(np.ones(self.count))[None], where, columns.codes, factor)
+                    )
                     continue
-                if factor is not None and (where.start >= self.layout.dense or columns.width * self.count > _MOST_CROSSED):
+                if factor is not None and (
+                    where.start >= self.layout.dense or columns.width * self.count > _MOST_CROSSED
+                ):
                     raise ValueError(
                         f"A random factor with {columns.width:,} levels changes within a series of "
                         f"{self.series.correlation}. Each series must lie within one level of the largest factor; "
@@ -109,7 +113,9 @@ class CopulaProblem:
         for _ in range(tol.MAX_TRIES if np.isfinite(height) else 0):
             damping = np.abs(joint.information.diagonal()) + penalty.diagonal
             penalties = (penalty.plus(share * damping) for share in (0.0, *4.0 ** np.arange(-1, 8)))
-            factor = next(filter(None, (self.factor(joint.information, own, self.is_effect) for own in penalties)), None)
+            factor = next(
+                filter(None, (self.factor(joint.information, own, self.is_effect) for own in penalties)), None
+            )
             if factor is None:
                 break
             residual = (joint.gradient - penalty.times(joint.coefs)) * self.is_effect

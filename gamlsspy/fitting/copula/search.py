@@ -43,7 +43,9 @@ class CopulaEstimator(Estimator):
             raise ValueError(f"{'nodes=' if control.nodes else 'method=rs'} is not available with correlation=.")
         for precision, _ in likelihood.layout.precisions.values():
             if not (isinstance(precision, Ridge) or (isinstance(precision, LevelPrecision) and precision.is_estimated)):
-                raise ValueError("Beside correlation=, a random term must have independent levels, and no df or lambda.")
+                raise ValueError(
+                    "Beside correlation=, a random term must have independent levels, and no df or lambda."
+                )
         self.problem, self.is_marginal, self.is_rs = CopulaProblem(likelihood), True, False
 
     def climb(self, starts: list[np.ndarray], thetas: Thetas, path: Path, is_rough: bool = False) -> Optimum:
@@ -98,7 +100,7 @@ class CopulaEstimator(Estimator):
             found.marginal.deviance = model.point.deviance
         return found
 
-    start(self, starts: list[np.ndarray], thetas: Thetas, is_rough: bool = False) -> tuple[Criterion, CopulaPoint]:
+    def start(self, starts: list[np.ndarray], thetas: Thetas, is_rough: bool = False) -> tuple[Criterion, CopulaPoint]:
         """The correlation starts at the best of its structure's few starts."""
         likelihood, tuner, priors = self.likelihood, Tuner(self.likelihood, thetas), []
         variances, first, coefs = VarianceParameters({}, {}, {}), starts[0], starts[0]

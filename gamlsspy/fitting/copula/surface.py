@@ -143,7 +143,10 @@ class CopulaLikelihood:
 
     def information_at(self, point: CopulaPoint) -> np.ndarray:
         self._anchor, pure = (point.joint_coefs, point.peak.following), self.pure[self.layout.owner]
-        if self._measured is None or (np.abs(point.coefs - self._measured[0]) * self._units)[pure].max(initial=0) > _FAR:
+        if (
+            self._measured is None
+            or (np.abs(point.coefs - self._measured[0]) * self._units)[pure].max(initial=0) > _FAR
+        ):
             return self.measure(point, False)[0]
         return self._closed_form(point) + self._measured[1]
 

@@ -163,7 +163,10 @@ def decorrelated(cases: PredictionData, rng: Any = None) -> np.ndarray:
     if (correlation := cases.fitted.correlation) is None:
         return cases.zscores(rng)
     series, is_placed = correlation.series([cases.sheet])
-    history, found = History(cases, series, is_placed, series.groups.max(initial=0) + 1), np.full(len(is_placed), np.nan)
+    history, found = (
+        History(cases, series, is_placed, series.groups.max(initial=0) + 1),
+        np.full(len(is_placed), np.nan),
+    )
     if len(history.rows):
         found[history.rows] = history.innovations()
     return found
