@@ -41,7 +41,7 @@ _BINARY = {
 _UNARY = {"!": 3, "-": 9, "+": 9, "~": 9}
 _COMPARISON, _POWER = 4, 10
 # In these calls a leading ~ starts a formula. Anywhere else it is Python's "not".
-_TAKES_FORMULA = re.compile(r"re|ga|lo|list|pd[A-Z]\w*").fullmatch
+_TAKES_FORMULA = re.compile(r"re|ga|lo|list|pd[A-Z]\w*|(?:nlme::)?cor[A-Z]\w*").fullmatch
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from types import ModuleType
 from typing import Any
@@ -15,6 +15,7 @@ import pandas as pd
 from ..families import Family, get_family
 from ..families.means import MeanOf
 from ..formula import split_bars, term_labels, update_formula
+from ..formula.correlation import Correlation, model_correlation
 from ..formula.syntax import parse_formula
 
 
@@ -29,6 +30,7 @@ class Specification:
     family: Family
     fixed: dict[str, float]
     defaulted: frozenset[str] = frozenset()
+    correlation: Correlation | None = None
 
     @classmethod
     def from_call(
@@ -41,6 +43,10 @@ class Specification:
         if twice := {"mu", *given} & set(formulas or {}):
             raise ValueError(f"The formula for {twice.pop()} is given twice.")
         return cls.checked({"mu": formula, **given, **(formulas or {})}, family, fixed)
+
+    def correlated(self, text: Any, written: Iterable[str]) -> Specification:
+        """With the correlation that a keyword gives, or else ``re()`` in some formulas as they were `written`."""
+        return replace(self, correlation=model_correlation(text, written, self.formula))
 
     @classmethod
     def checked(cls, formulas: Mapping[str, Any], family: Any, fixed: Mapping[str, float] | None) -> Specification:
@@ -104,7 +110,8 @@ class Specification:
         kept[main] = f"{response.text} ~ {parse_formula(kept.get(main, '~ 1')).right.text}"
         if main in self.formulas and main == main_parameter(self.family):
             kept[main] = self.formula
-        return Specification.checked(kept | by_parameter(family, formulas, fixed), family, fixed)
+        found = Specification.checked(kept | by_parameter(family, formulas, fixed), family, fixed)
+        return replace(found, correlation=self.correlation)
 
     def updated(self, changes: Mapping[str, str | None], family: Any = None) -> dict[str, str]:
         """The formulas that these changes give, where ``.`` stands for that side of the old formula."""

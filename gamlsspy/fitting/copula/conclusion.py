@@ -12,7 +12,7 @@ from ..inner.quadratic import Quadratic
 from ..inner.steps import model_at
 from ..marginal.errors import few_levels_correction, without_variances
 from ..outer.criterion import Criterion
-from .surface import STEP, CopulaPoint
+from .surface import STEP, CopulaPoint, top_of
 
 #: Under this information a direction is flat, and is given no error: it would be a factor of e^30.
 _FLAT = 1e-3
@@ -27,7 +27,7 @@ def conclude(
     path: Path,
 ) -> Optimum:
     """`model` is at the top, and `slopes` are those of `CopulaLikelihood.measure` there."""
-    assert isinstance(top := model.point, CopulaPoint)
+    top = top_of(model)
     surface, peak, joint = top.surface, top.peak, top.peak.joint
     likelihood, layout, fixed = surface.problem.likelihood, surface.problem.layout, surface.fixed
     whole, penalty = model.hessian.head.copy(), np.diag(model.penalty.diagonal)
@@ -41,7 +41,7 @@ def conclude(
     changes = np.tensordot(errors.T, np.array([slopes[j] for j in probed]).reshape(-1, fixed, fixed), 1)
     changes *= np.outer(surface.locations, surface.locations)
     information, covariance = without_variances(whole, fixed), model.covariance.head[:fixed, :fixed]
-    if surface.restriction is None and criterion.tuner.likelihood.layout.has_lasso is False and model.factor:
+    if surface.restriction is None and not layout.has_lasso and model.factor:
         information += few_levels_correction(covariance, changes)
 
     thetas, pull = criterion.thetas | peak.thetas, peak.penalty.times(joint.coefs)

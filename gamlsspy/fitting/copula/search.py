@@ -24,7 +24,7 @@ from ..rs.tuner import Tuner
 from .conclusion import conclude
 from .joint import CopulaProblem, Joint
 from .laplace import Laplace
-from .surface import CopulaLikelihood, CopulaPoint
+from .surface import CopulaLikelihood, CopulaPoint, top_of
 
 #: How often a climb may go on after its information has been measured. None is usual.
 _ROUNDS = 4
@@ -64,11 +64,8 @@ class CopulaEstimator(Estimator):
 
         def adjustment(model: Quadratic, _: np.ndarray) -> np.ndarray:
             """It brings REML's term up to the present lambdas, and out of the equations that it would bias."""
-            assert isinstance(top := model.point, CopulaPoint)
-            present = restriction()
-            held, surface.restriction = surface.restriction, present
-            slope = CopulaPoint(surface, top.coefs, top.peak).gradient
-            surface.restriction = held
+            top = top_of(model)
+            slope = CopulaPoint(surface, top.coefs, top.peak, restriction()).gradient
             if not is_normal:
                 slope[:fixed] = np.where(surface.locations, Laplace(top.peak).gradient, slope[:fixed])
             return slope - top.gradient
@@ -84,9 +81,7 @@ class CopulaEstimator(Estimator):
             point = self._checked(surface.evaluate(point.coefs))
         for _ in range(_ROUNDS):
             model, is_settled = newton.climb(criterion, point, report, tolerance)
-            assert isinstance(model.point, CopulaPoint)
-            point = model.point
-            information, slopes = surface.measure(point, True)
+            information, slopes = surface.measure(point := top_of(model), True)
             point.hessian = BlockMatrix.of(information)
             if (model := criterion.model(point)).gain < 10 * tol.COARSE:
                 break

@@ -11,6 +11,7 @@ from ...design import Block, Dense, Layout, LinearPredictor
 from ...likelihood import Curvature, Point
 from ...linalg import BlockMatrix, Penalty, block_diagonal, inverses
 from .. import tolerances as tol
+from ..inner.quadratic import Quadratic
 from ..marginal.variances import VarianceParameters
 from .joint import CopulaProblem, Joint
 from .laplace import Laplace, Peak
@@ -28,13 +29,15 @@ _MOST_PROBES = 20
 class CopulaPoint(Point):
     """A point whose second derivatives are worked out only if a step is taken from it."""
 
-    def __init__(self, surface: CopulaLikelihood, coefs: np.ndarray, peak: Peak | None) -> None:
+    def __init__(
+        self, surface: CopulaLikelihood, coefs: np.ndarray, peak: Peak | None, restriction: np.ndarray | None = None
+    ) -> None:
         self.surface, self.coefs, self.layout = surface, coefs, surface.layout
         self.deviance, self.gradient = np.inf, np.zeros(len(coefs))
         self.spread, self.pearson = np.ones(len(surface.roles)), np.zeros(len(surface.roles))
         if peak is None:
             return
-        self.peak, laplace = peak, Laplace(peak, surface.restriction)
+        self.peak, laplace = peak, Laplace(peak, restriction)
         variances = surface.variances.gradient(coefs[surface.of_variances], laplace.covariance_gradients)
         free = coefs[surface.of_correlation]
         ends = ((surface.values(free + step), surface.values(free - step)) for step in STEP * np.eye(len(free)))
@@ -53,6 +56,11 @@ class CopulaPoint(Point):
     @cached_property
     def hessian(self) -> BlockMatrix:  # type: ignore[override]
         return BlockMatrix.of(self.surface.information_at(self))
+
+
+def top_of(model: Quadratic) -> CopulaPoint:
+    assert isinstance(model.point, CopulaPoint)
+    return model.point
 
 
 class CopulaLikelihood:
@@ -95,7 +103,7 @@ class CopulaLikelihood:
     def evaluate(self, coefs: np.ndarray, active: tuple[int, ...] = (), curvature: Curvature = "none") -> CopulaPoint:
         """The marginal deviance and its gradient in all the coefficients."""
         try:
-            return CopulaPoint(self, coefs, self._peak(coefs))
+            return CopulaPoint(self, coefs, self._peak(coefs), self.restriction)
         except np.linalg.LinAlgError:
             return CopulaPoint(self, coefs, None)
 

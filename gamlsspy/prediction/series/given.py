@@ -69,8 +69,8 @@ class GivenData(PredictionData):
         means[:, rows], variance[rows] = _krige(history.series, known, series.take(rows), correlation.values)
         if (same := variance < _KNOWN).any():
             raise ValueError(
-                f"Row {self.index[same].tolist()[0]!r} is at the same time as a given row of its group, so its response "
-                "is known. Give only the other rows."
+                f"Row {self.index[same].tolist()[0]!r} is at the same time as a given row of its group, so its "
+                "response is known. Give only the other rows."
             )
         etas, covariance = effects.at(history.v[series.groups]), history.covariance[series.groups]
         base = self.distribution_at(dict(zip(names, etas)), {})

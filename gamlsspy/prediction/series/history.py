@@ -86,10 +86,8 @@ class History:
         self.family, effects, observations = cases.family, Effects.of(cases), cases.observations
         start = cases.distribution_at(dict(zip(self.family.parameter_names, effects.etas)), {}).zscore(observations.y)
         if (lost := np.isinf(start) & is_placed).any():
-            raise ValueError(
-                f"{cases.fitted.response.label} is {observations.y[lost][0]:g} in row {cases.index[lost].tolist()[0]!r}, "
-                f"which {self.family.name} cannot give."
-            )
+            label, y, row = cases.fitted.response.label, observations.y[lost][0], cases.index[lost].tolist()[0]
+            raise ValueError(f"{label} is {y:g} in row {row!r}, which {self.family.name} cannot give.")
         self.rows = rows = np.flatnonzero(is_placed & ~np.isnan(start))
         self.series, self.effects = series.take(rows), effects.take(rows)
         check_repeats(self.series, cases.index[rows])
