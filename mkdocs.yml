@@ -9,9 +9,9 @@ hooks: [docs/hooks.py]
 
 nav:
   - Home: index.md
-  - tutorial.md
+  - Tutorial: tutorial.md
   - r-users.md
-  - other-packages.md
+  - From other packages: other-packages.md
   - Worked examples:
       - examples/growth.md
       - examples/multi-site.md
@@ -39,7 +39,7 @@ nav:
       - saving.md
       - ecosystem.md
   - API reference:
-      - api.md # docs/hooks.py adds the other pages
+      - Overview: api.md # docs/hooks.py adds the other pages
   - How it works:
       - methods.md
       - validation.md
@@ -52,7 +52,7 @@ validation:
 theme:
   name: material
   font: false # the reader's own fonts, so that the site needs no network
-  features: [content.code.copy, navigation.footer, navigation.indexes, search.highlight]
+  features: [content.code.copy, navigation.footer, search.highlight]
   palette: {primary: blue grey, accent: indigo}
 extra_css: [manual.css]
 

@@ -10,7 +10,7 @@ print(normal.summary())
 
 # That model lets rich households spend less than nothing. A gamma response is always positive, and it fits better.
 gamma = GAMLSS("foodexp ~ pb(log(income))", engel, sigma_formula="~ log(income)", family="GA").fit()
-print(compare({"normal": normal, "gamma": gamma}))
+print(compare({"normal": normal, "gamma": gamma})[["family", "df", "deviance", "gaic"]].round(1))
 
 figure = gamma.plot_centiles(cent=[5, 25, 50, 75, 95], kind="fan")
 figure.axes[0].set(xscale="log", xlabel="annual income (Belgian francs)", ylabel="food expenditure (Belgian francs)")

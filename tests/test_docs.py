@@ -23,6 +23,11 @@ def links(page):
     return re.findall(r"\]\((?!http|#)([^)#]+\.(?:md|png|py|R))[)#]", page.read_text(encoding="utf-8"))
 
 
+def gallery(page):
+    """Each picture that is a link, with the page that it leads to."""
+    return re.findall(r"\[!\[[^]]*\]\(([^)]+)\)[^]]*\]\(([^)#]+)", page.read_text(encoding="utf-8"))
+
+
 def check_picture(picture):
     """An example has drawn this picture, in the working directory."""
     assert Path(picture.name).exists()
@@ -39,7 +44,8 @@ def test_examples_run_and_draw_their_pictures(page, tmp_path, monkeypatch):
         with pytest.warns(promised) if promised else nullcontext():
             exec(compile(code, str(page), "exec"), namespace)
     for link in links(page):
-        if link.endswith(".png") and not link.endswith("/engel.png"):  # the script draws that one
+        # The script draws engel.png, and other pages draw those of the gallery.
+        if link.endswith(".png") and not link.endswith("/engel.png") and link not in dict(gallery(page)):
             check_picture(page.parent / link)
 
 
@@ -47,8 +53,16 @@ def test_links_lead_somewhere():
     assert [(page.name, link) for page in PAGES for link in links(page) if not (page.parent / link).exists()] == []
 
 
+def test_the_gallery_leads_to_the_code_of_each_picture():
+    pictures = gallery(ROOT / "docs/index.md")
+    assert len(pictures) > 10
+    for picture, page in pictures:
+        assert f'savefig("{Path(picture).name}"' in "".join(examples(ROOT / "docs" / page))
+
+
 def test_engel_script(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "docs/engel.py"))
-    assert "2707.309" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "2707.309" in printed and "..." not in printed
     check_picture(ROOT / "docs/images/engel.png")

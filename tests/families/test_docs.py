@@ -7,6 +7,7 @@ from scipy import special, stats
 from gamlsspy import families
 from tests.families.cases import PARAMS
 from validation.families import write_docs
+from validation.families.typeset import typeset
 
 FIELDS = {name: write_docs.fields(cls()) for name, cls in families.FAMILIES.items()}
 FUNCTIONS = {name: getattr(np, name) for name in ("abs", "exp", "log", "sqrt", "sinh", "pi", "euler_gamma")}
@@ -37,3 +38,14 @@ def test_the_documented_scipy_equivalent_is_right(name, formula):
         log_density = theirs.logpmf if ours.family.kind == "discrete" else theirs.logpdf
         np.testing.assert_allclose(ours.logpdf(y), log_density(y), rtol=1e-8, atol=1e-10)
         np.testing.assert_allclose(ours.cdf(y), theirs.cdf(y), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Gamma with a shape a = 1 / sigma^2.", r"Gamma with a shape $a=1/\sigma ^{2}$."),
+        ("It is abs(z)^-(nu + 1), or sqrt(t(z; nu)).", r"It is $\lvert z\rvert ^{-(\nu +1)}$, or $\sqrt{t(z;\nu )}$."),
+    ],
+)
+def test_definitions_are_typeset(text, expected):
+    assert typeset(text) == expected

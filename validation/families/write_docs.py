@@ -1,12 +1,13 @@
 """Writes docs/families.md from the families' declarations and docstrings.
 
-python validation/families/write_docs.py
+python -m validation.families.write_docs
 """
 
 import inspect
 from pathlib import Path
 
 from gamlsspy import families
+from validation.families.typeset import typeset
 
 PAGE = Path(__file__).parents[2] / "docs" / "families.md"
 
@@ -15,9 +16,23 @@ INTRODUCTION = """\
 
 <!-- Written by validation/families/write_docs.py: edit that script or the families' docstrings. -->
 
+A family is the distribution of the response. These are common first choices, and
+[`choose_family`](choosing.md) compares any of them on your data.
+
+| The response is | Start with | For more flexibility |
+|---|---|---|
+| Any real number | NO | TF for heavy tails; SHASHo or JSU for skewness too |
+| Positive | GA, LOGNO, WEI | BCCGo, BCPEo and BCTo, as in growth charts; GG |
+| Positive or exactly zero | ZAGA | TWEEDIE |
+| A proportion | BE | BEINF or ORDBETA, if it can be exactly 0 or 1 |
+| A count | PO | NBI for overdispersion; ZIP or ZINBI for extra zeros; CMP for underdispersion |
+| Successes out of trials | BI | BB for overdispersion |
+| An ordered category | OL | |
+| A yearly maximum | GEV | GLO, PE3 |
+
 There are {count} families. GEV, GPD, GLO, PE3, TWEEDIE, ORDBETA, CMP and OL are not in R's gamlss.dist 6.1-1; the
 others have its names, parameterisations and default links. Give a model a name, `family="BCT"`, or an instance with
-other links, `family=families.BCT(mu_link="log")`. Any family can be
+other links, `family=families.BCT(mu_link="log")`. Families can be
 [censored, truncated, clipped, inflated or mixed](responses.md). `LMS` is [Cole's formula](charts.md#lms-tables).
 [Custom families](custom-families.md) covers your own families and links, and log and logit versions of these.
 
@@ -48,8 +63,9 @@ counts.rvs(size=(1000, 2), rng=1)
 | `mean`, `var` | Infinite if a tail is too heavy; NaN if both tails leave the mean undefined. |
 | `zscore(y, u)` | The normalised quantile residual. `u`, from 0 to 1, places it within the probability of an atom. |
 
-`Distribution` binds the parameters, and adds `std`, `median` and `interval`. NaN in an argument gives NaN in that
-row. A parameter outside its domain, or a probability outside [0, 1], is a `ValueError`.
+A `Distribution` is a family with values for its parameters. It has the same methods, and adds `std`, `median` and
+`interval`. NaN in an argument gives NaN in that row.
+A parameter outside its domain, or a probability outside [0, 1], is a `ValueError`.
 
 The cdfs of GIG, SEP, SEP1, SEP2, ST1 and ST2 are integrated numerically, and those of several count families are
 summed. They cost 10 to 100 times as much as a closed form, and a quantile as much as one to four cdfs. On many
@@ -58,6 +74,8 @@ on the other rows in its last few digits, about the twelfth. The log-probability
 up to about 1e-14 y, so a quantile in the tens of millions can be off by one, and larger ones by more.
 
 ## Likelihoods with several maxima
+
+A fit finds a local maximum of the likelihood. In these families there may be others, or none at all.
 
 | Family | What a fit does |
 |---|---|
@@ -72,7 +90,8 @@ up to about 1e-14 y, so a quantile in the tens of millions can be off by one, an
 
 ## Links
 
-Any parameter can take any link. A fit keeps each parameter inside its domain, whatever the link's range.
+A link turns a parameter into the linear predictor that its formula describes. Any parameter can take any link.
+A fit keeps each parameter inside its domain, whatever the link's range.
 
 | Link | Range of the parameter |
 |---|---|
@@ -90,10 +109,13 @@ Any parameter can take any link. A fit keeps each parameter inside its domain, w
 
 ## Reading the tables
 
-Unless stated, z = (y - mu) / sigma. `phi` and `Phi` are the standard normal density and cdf, `t` and `T` those of
-Student's t, `G` is the gamma function, `B` the beta function and `kv` the modified Bessel function K. Each
-parameter's default link is in brackets. Where no formula is given, `mean()` computes the mean all the same. The
-SciPy column is a call of `scipy.stats`.
+In the definitions, $f$ is the density, $F$ the cdf and $P(y)$ the probability of a count. Unless stated,
+$z = (y - \\mu) / \\sigma$. $\\phi$ and $\\Phi$ are the standard normal density and cdf, and $t$ and $T$ are those of
+Student's t. $\\Gamma$ is the gamma function, and $B$ the beta function.
+
+The mean is written as Python, with `G` for the gamma function and `kv` for the modified Bessel function K. Where no
+formula is given, `mean()` computes it all the same. The SciPy line is the same distribution as a call of `scipy.stats`.
+Each parameter's default link is in brackets.
 """
 
 SECTIONS = {
@@ -119,8 +141,9 @@ def table_row(family):
         f"{p.name}: {p.meaning} ({p.link if p.fixed is None else 'held fixed'})" for p in family.parameters
     )
     support = "whole numbers from 0 to bd" if family.binomial else family.support
-    cells = (f"**{family.name}**<br>{family.description}", text["Definition"], support, parameters)
-    return "| " + " | ".join(map(str, (*cells, text.get("Mean", ""), text.get("SciPy", "")))) + " |"
+    facts = [f"*{key}:* {text[key]}" for key in ("Mean", "SciPy") if key in text]
+    definition = "<br>".join([typeset(text["Definition"]), f"*Support:* {support}", *facts])
+    return f"| **{family.name}**<br>{family.description} | {definition} | {parameters} |"
 
 
 def page():
@@ -128,7 +151,7 @@ def page():
     lines = [INTRODUCTION.format(count=len(families.FAMILIES), links=links)]
     remaining = [cls() for cls in families.FAMILIES.values()]
     for title, belongs in SECTIONS.items():
-        lines += [f"## {title}", "", "| Family | Definition | Support | Parameters | Mean | SciPy |", "|---" * 6 + "|"]
+        lines += [f"## {title}", "", "| Family | Definition | Parameters |", "|---|---|---|"]
         lines += [*(table_row(family) for family in remaining if belongs(family)), ""]
         remaining = [family for family in remaining if not belongs(family)]
     return "\n".join(lines)
