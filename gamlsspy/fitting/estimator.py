@@ -8,7 +8,7 @@ import numpy as np
 
 from ..design import Thetas
 from ..families.derived.mixtures import mixture_of
-from ..likelihood import Likelihood, Point
+from ..likelihood import Curvature, Likelihood, Point
 from ..priors import Ridge
 from . import marginal
 from .control import Control, Optimum, Path
@@ -65,7 +65,8 @@ class Estimator:
             return Restraint()
         likelihood, rough = self.likelihood, None
         if needs_units(likelihood):
-            rough = likelihood.evaluate(self._rough[0], likelihood.free, "observed")
+            curvature: Curvature = "none" if self.is_marginal else "observed"  # a joint climb starts with this pass
+            rough = likelihood.evaluate(self._rough[0], likelihood.free, curvature)
         return weak_priors(likelihood, self.origin, rough)
 
     def _adjustment(self) -> ScaleAdjustment | None:

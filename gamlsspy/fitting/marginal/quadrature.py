@@ -180,7 +180,8 @@ def rule_of(problem: EffectsProblem, count: int) -> Quadrature | None:
 
 def first_rule(problem: EffectsProblem) -> Quadrature | None:
     """The rule with which a climb begins. On small levels Laplace's approximation could lead it far astray."""
-    count = 1 if problem.level_size >= LARGE_LEVEL else {1: 5, 2: 3}.get(_effects(problem), 1)
+    first = 3 if problem.likelihood.family.kind == "continuous" else 5
+    count = 1 if problem.level_size >= LARGE_LEVEL else {1: first, 2: 3}.get(_effects(problem), 1)
     return rule_of(problem, count if _is_affordable(problem, count) else 1)
 
 

@@ -25,6 +25,8 @@ _RULE_GAIN = 0.0025
 #: The deviances must then agree to `SAME_MAXIMUM` too. Laplace's approximation, which is many times quicker, may be
 #: off by this much: its error is mostly a constant, like that of Stirling's formula, which cancels between models.
 _LAPLACE_ERROR = 0.2
+#: Laplace's error falls as 1 / rows. For a level that is known as well as from this many, it is under 0.002.
+_AMPLE_LEVEL = 200
 #: Gradients are differenced over this many standard errors, and over a third of it at most on a log scale.
 _PROBE = 0.01
 #: The most fixed coefficients that are each given a difference; beyond it only the intercepts are.
@@ -169,7 +171,7 @@ class MarginalLikelihood:
         about those factors' most likely effects once the largest is integrated out, and not about their joint mode.
         """
         point = first = top_of(model)
-        while not (self._is_rule_given or self.problem.is_quadratic):
+        while not (self._is_rule_given or self.problem.is_quadratic or self._is_narrow(point)):
             finer = finer_rule(self.problem, self.rule)
             if not (finer or self.rule) or np.isinf((other := self._by_rule(point, finer or self._coarser)).deviance):
                 break
@@ -186,6 +188,12 @@ class MarginalLikelihood:
             self._pull = self._pull + residual
             point = moved if np.isfinite((moved := self.evaluate(point.coefs)).deviance) else point
         return None if point is first else self._curved(point, first.hessian.head)
+
+    def _is_narrow(self, point: MarginalPoint) -> bool:
+        """Whether every level's effects are so well determined that Laplace's approximation needs no check."""
+        layout, inverse = self.problem.layout, point.integral.mode.curved.factor.inverse()
+        units = np.maximum(point.spread / self.observations.total_weight, self.pure)[layout.owner[layout.dense :]]
+        return self.rule is None and (np.einsum("qaa->aq", inverse.within).ravel() * units).max() < 1 / _AMPLE_LEVEL
 
     def _by_rule(self, point: MarginalPoint, rule: Quadrature | None) -> MarginalPoint:
         return MarginalPoint(self, point.coefs, Integral(point.integral.peak, rule, self.restriction))

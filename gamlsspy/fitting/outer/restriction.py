@@ -7,7 +7,8 @@ the scale is then REML's. So a flexible mean does not make the spread look small
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.linalg import lapack
@@ -34,6 +35,7 @@ class ScaleAdjustment:
         self.likelihood, self.k, self.scale = likelihood, k, scale
         self.first = 0 if is_whole else likelihood.predictors[k].blocks[0].columns.width
         self.slope = np.zeros(likelihood.layout.fixed)
+        self._for_one_df: np.ndarray | None = None
         self._last: tuple[np.ndarray, float] | None = None
 
     def __call__(self, model: Quadratic, variances: np.ndarray) -> np.ndarray:
@@ -44,28 +46,35 @@ class ScaleAdjustment:
             is_integrated[where] = False
         precision, is_integrated = model.penalty.diagonal[own], is_integrated[own]
         df = ((1 - precision * variances[own]) * is_integrated)[self.first :].sum()
-        if self._last:  # on many rows it moves the estimates so little that an old value is as good
+        if self._last:  # it moves the estimates so little that a value from nearby is as good
             change = abs(df - self._last[1]) + df * model.length(model.coefs - self._last[0])
             if change**2 < tol.COARSE * model.total_weight:
                 return self.slope
+        # Only the sum of the leverages matters to a constant scale, or where they move it by under 0.1 standard errors.
+        if likelihood.scalar[self.scale] or df**2 < 2 * tol.SAME_MAXIMUM * model.total_weight:
+            if self._for_one_df is None or not likelihood.is_tall:
+                self._for_one_df = self._slope(model, lambda weights: np.full(len(weights), 1 / weights.sum()))
+            slope = df * self._for_one_df
+        else:
+            slope = self._slope(model, partial(self._variances, np.where(is_integrated, precision, HOLDING)))
+        if np.isfinite(slope).all():
+            self.slope, self._last = slope, (model.coefs, df)
+        return self.slope
+
+    def _slope(self, model: Quadratic, variances: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`variances` gives each row's x'Cx from the rows' weights."""
+        likelihood, slope = self.likelihood, np.zeros(self.likelihood.layout.size)
         program = _program(likelihood.derivatives, self.k, self.scale, likelihood.scalar)
         weights, slopes = likelihood.on_rows(program, model.point.joint_coefs, 2) * likelihood.observations.row_weights
-        if likelihood.scalar[self.scale]:  # only the sum of the leverages matters
-            leverages = np.full(len(weights), df / weights.sum())
-        else:
-            (columns,) = likelihood.predictors[self.k].fixed
-            precision = np.where(is_integrated, precision, HOLDING)
-            lower, failed = lapack.dpotrf(gram(columns, weights) + np.diag(precision), lower=True)
-            if failed:
-                return self.slope
-            root = lapack.dtrtri(lower, lower=True)[0][self.first :]
-            halves = (columns.times(root, rows) for rows in likelihood.row_blocks)
-            leverages = np.concatenate([np.einsum("pn,pn->n", half, half) for half in halves])
-        slope = np.zeros(likelihood.layout.size)
-        likelihood.add_score(slope, likelihood.layout, self.scale, slice(None), -leverages * slopes / 2)
-        if np.isfinite(slope).all():
-            self.slope, self._last = slope[: likelihood.layout.fixed], (model.coefs, df)
-        return self.slope
+        likelihood.add_score(slope, likelihood.layout, self.scale, slice(None), -variances(weights) * slopes / 2)
+        return slope[: likelihood.layout.fixed]
+
+    def _variances(self, precision: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        (columns,) = self.likelihood.predictors[self.k].fixed
+        lower, failed = lapack.dpotrf(gram(columns, weights) + np.diag(precision), lower=True)
+        root = lapack.dtrtri(lower, lower=True)[0][self.first :] * (np.nan if failed else 1.0)
+        halves = (columns.times(root, rows) for rows in self.likelihood.row_blocks)
+        return np.concatenate([np.einsum("pn,pn->n", half, half) for half in halves])
 
 
 @lru_cache(maxsize=256)

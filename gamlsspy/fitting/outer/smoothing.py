@@ -46,7 +46,7 @@ class SmoothingProblem:
     def __init__(self, covariance: np.ndarray, best: np.ndarray, shapes: np.ndarray, rho: np.ndarray) -> None:
         # In these units the present S is the identity, so that H is not lost beside a very large S.
         root = np.sqrt(np.exp(rho) @ shapes)
-        variances, vectors = lapack.dsyevd(covariance * root * root[:, None])[:2]
+        variances, vectors = lapack.dsyevd(covariance * root * root[:, None], overwrite_a=True)[:2]
         d = np.maximum(1 / np.maximum(variances, tol.ROUNDING) - 1, 0.0)
         self.information, self.shapes = (vectors * d) @ vectors.T, shapes / root**2
         self.estimates = best * root
