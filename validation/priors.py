@@ -90,7 +90,7 @@ def main() -> int:
     )
     print("| Warned | TF worse than NO |\n|---|" + "---:|" * 9)
     present = row("Present", args.samples)
-    for name in ("TERM_SD", "LINE_SD", "LEVEL_SD", "USUAL_INFORMATION") if args.all else ():
+    for name in ("TERM_SD", "REACH", "LINE_SD", "LEVEL_SD") if args.all else ():
         for key, value in dict(constants := getattr(restraint, name)).items():
             for factor in (0.5, 2):
                 with mock.patch.dict(constants, {key: factor * value}):

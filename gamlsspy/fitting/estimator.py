@@ -8,14 +8,14 @@ import numpy as np
 
 from ..design import Thetas
 from ..families.derived.mixtures import mixture_of
-from ..likelihood import Curvature, Likelihood, Point
+from ..likelihood import Likelihood, Point
 from ..priors import Ridge
 from . import marginal
 from .control import Control, Optimum, Path
 from .outer import joint
 from .outer.criterion import Criterion, chosen_blocks
-from .outer.restraint import Restraint, needs_units, weak_priors
-from .outer.restriction import ScaleAdjustment, location_and_scale
+from .outer.restraint import Restraint, weak_priors
+from .outer.restriction import CoxReid, location_and_others
 from .rs import cycles, rules
 from .rs.tuner import Tuner
 from .starts.default import starting_point
@@ -61,29 +61,18 @@ class Estimator:
     @cached_property
     def restraint(self) -> Restraint:
         """The weak priors. They do not depend on where a climb starts."""
-        if not self.is_restrained:
-            return Restraint()
-        likelihood, rough = self.likelihood, None
-        if needs_units(likelihood):
-            curvature: Curvature = "none" if self.is_marginal else "observed"  # a joint climb starts with this pass
-            rough = likelihood.evaluate(self._rough[0], likelihood.free, curvature)
-        return weak_priors(likelihood, self.origin, rough)
+        return weak_priors(self.likelihood, self.origin, lambda: self._rough[0]) if self.is_restrained else Restraint()
 
-    def _adjustment(self) -> ScaleAdjustment | None:
-        """The scale allows for the location's smooth terms that the criterion chooses; under REML, for all.
-
-        By default that needs the expected information of a smooth density. Any other changes too erratically.
-        """
+    def _adjustment(self) -> CoxReid | None:
+        """Scale and shape allow for the location's smooth terms that the criterion chooses; under REML, for all."""
         likelihood, reml = self.likelihood, self.control.reml
-        blocks, parameters = likelihood.layout.precisions, location_and_scale(likelihood)
+        blocks, parameters = likelihood.layout.precisions, location_and_others(likelihood)
         if reml and (likelihood.layout.has_lasso or likelihood.layout.constraints or mixture_of(likelihood.family)):
             raise ValueError("reml=True is not available for a mixture, or beside a lasso or a monotone term.")
         if parameters is None or reml is False:
             return None
         methods = {blocks[key][0].rule.method for key in chosen_blocks(likelihood) if key[0] == parameters[0]}
-        derivatives = likelihood.derivatives
-        is_wanted = reml or (methods and derivatives.stated[parameters[0]] and not derivatives.has_cusp)
-        return ScaleAdjustment(likelihood, *parameters, bool(reml) or "REML" in methods) if is_wanted else None
+        return CoxReid(likelihood, *parameters, bool(reml) or "REML" in methods) if reml or methods else None
 
     def fit_from(self, coefs: np.ndarray, thetas: Thetas, path: Path) -> Optimum:
         """The fit from a start that may be far from the top."""

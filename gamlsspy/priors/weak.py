@@ -23,17 +23,20 @@ class CoefficientPrior(Protocol):
 class ExponentialSd:
     """An exponential prior on a term's standard deviation s (Simpson and others 2017), with this `mean`.
 
-    It is taken as a density of log s, which is (s / mean) exp(-s / mean), so that s cannot collapse to zero.
+    It is taken as a density of log s, which is (s / mean) exp(-s / mean), so that s cannot collapse to zero. A finite
+    `reach` thins its far tail by the factor exp(-(s / reach)^2 / 2).
     """
 
     mean: Any
+    reach: Any = np.inf
 
     def log_density(self, sd: Any) -> float:
-        return float(np.sum(np.log(sd) - sd / self.mean))
+        return float(np.sum(np.log(sd) - sd / self.mean - (sd / self.reach) ** 2 / 2))
 
     def derivatives(self, sd: Any) -> tuple[Any, Any]:
         """The first derivative in log s, and minus the second."""
-        return 1 - sd / self.mean, sd / self.mean
+        near, far = sd / self.mean, (sd / self.reach) ** 2
+        return 1 - near - far, near + 2 * far
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,8 @@ def test_series_and_formula_are_accurate_on_both_sides_of_the_switch(function, e
     found = derivatives(lambda x: function(x), wrt=["x"], x=x)
     with mp.workdps(60):
         for order, (array, tolerance) in enumerate(zip(found, (1e-12, 1e-10, 1e-8))):
-            expected = [float(mp.diff(exact, mp.mpf(point), order)) for point in x]
-            np.testing.assert_allclose(array.ravel(), expected, rtol=tolerance)
+            expected = [float(mp.diff(exact, mp.mpf(point), order)) for point in x[:60]]
+            np.testing.assert_allclose(array.ravel()[:60], expected, rtol=tolerance)
 
 
 @given(magnitudes(-2, 2.6), magnitudes(-12, 2.5))
@@ -204,12 +204,12 @@ def test_gamma_crps_is_the_integral_that_defines_it(sigma, y):
 
 
 def test_stirlings_error_and_its_derivatives():
-    x = np.exp(np.random.default_rng(0).uniform(-14, 16, 60))
+    x = np.exp(np.random.default_rng(0).uniform(-14, 16, 3000))  # enough to be looked up in a table
     found = derivatives(lambda r: smooth.stirling_error(r), wrt=["r"], r=x)
     with mp.workdps(50):
         for order, (array, tolerance) in enumerate(zip(found, (1e-12, 1e-10, 1e-8))):
-            expected = [float(mp.diff(stirling_error, mp.mpf(point), order)) for point in x]
-            np.testing.assert_allclose(array.ravel(), expected, rtol=tolerance)
+            expected = [float(mp.diff(stirling_error, mp.mpf(point), order)) for point in x[:60]]
+            np.testing.assert_allclose(array.ravel()[:60], expected, rtol=tolerance)
 
 
 @pytest.mark.parametrize("sigma", [1e-6, 0.099, 0.101, 2.0])

@@ -11,6 +11,7 @@ from scipy import special
 from ...autodiff import NUMERIC, polygamma, primitive
 from ..types import Array
 from .cases import by_cases
+from .octaves import by_octaves
 
 LOG_2 = float(np.log(2.0))
 LOG_SQRT_2PI = float(0.5 * np.log(2.0 * np.pi))
@@ -47,10 +48,12 @@ def _power_series(series: Sequence[float]) -> Callable[[Array, float], Array]:
     return total
 
 
-def _near_zero(series: Sequence[float], radius: float, *formulas: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def _near_zero(
+    series: Sequence[float], radius: float, *formulas: Callable[[Array], Array], tabulate: bool = False
+) -> Callable[[Array], Array]:
     """A primitive that is a power series within ``radius`` of zero and a formula elsewhere.
 
-    ``formulas`` are those of the function and of its successive derivatives.
+    ``formulas`` are those of the function and of its successive derivatives. If they are dear, ``tabulate`` them.
     """
     formula, *rest = formulas
     total = _power_series(series)
@@ -61,6 +64,8 @@ def _near_zero(series: Sequence[float], radius: float, *formulas: Callable[[Arra
             value.put(near, total(x.take(near), radius))
         return value
 
+    anywhere = by_octaves(near_and_far) if tabulate else near_and_far
+
     def evaluate(x: Array) -> Array:
         x = np.asarray(x, dtype=float)
         if not x.ndim:  # arithmetic on one number is many times quicker without an array around it
@@ -68,9 +73,9 @@ def _near_zero(series: Sequence[float], radius: float, *formulas: Callable[[Arra
         # The first number often shows that not all are near.
         if x.size and abs(x.flat[0]) < radius and (bound := np.abs(x).max()) < radius:
             return total(x, bound)
-        return near_and_far(x)
+        return anywhere(x)
 
-    slope = _near_zero(list(polynomial.polyder(series)), radius, *rest) if rest else NUMERIC
+    slope = _near_zero(list(polynomial.polyder(series)), radius, *rest, tabulate=tabulate) if rest else NUMERIC
     return primitive(slope)(evaluate)
 
 
@@ -124,6 +129,7 @@ stirling_error = _near_zero(
     _stirling_value,
     _stirling_slope,
     _stirling_curvature,
+    tabulate=True,
 )
 
 

@@ -63,7 +63,8 @@ class Criterion:
         self.objective, blocks = objective, objective.layout.precisions
         self.adjustment: Callable[[Quadratic, np.ndarray], np.ndarray] | None = None
         self.priors = [*priors, restraint.coefficients] if restraint.coefficients else list(priors)
-        self.tilts: list[CoefficientPrior] = []
+        self.tilts: list[Tilt] = []
+        self._last_gap, self._relaxation = np.zeros(0), 1.0
         self.chosen, self.tuner = chosen_blocks(likelihood), Tuner(likelihood, thetas)
         self.tuner.tuned &= blocks.keys() - self.chosen
         self.thetas = self.tuner.thetas
@@ -87,7 +88,8 @@ class Criterion:
         self._shapes = shapes = np.array(rows)[:, self._places]
         variances = np.divide(self.objective.mass[self._places], shapes, out=np.zeros(shapes.shape), where=shapes > 0)
         held = np.array([j for j, key in enumerate(self._keys) if key[0] in restraint.sds], dtype=int)
-        prior = ExponentialSd(np.array([restraint.sds[self._keys[j][0]].mean for j in held]))
+        own = [restraint.sds[self._keys[j][0]] for j in held]
+        prior = ExponentialSd(np.array([sd.mean for sd in own]), np.array([sd.reach for sd in own]))
         self._sd_priors = SdPriors(held, np.sqrt(variances[held].sum(axis=1)), prior) if len(held) else None
         for j, size, mean in zip(held, np.sqrt(variances[held].sum(axis=1)), prior.mean):
             theta = self.thetas[self._keys[j]] = self.thetas[self._keys[j]].copy()  # no sd starts far under its prior
@@ -126,8 +128,16 @@ class Criterion:
         for k in sorted({k for k, _ in self.tuner.tuned}):
             changes.append(self.tuner.update(self.guide(model.point, k)))
         if self.adjustment:
-            self.tilts = [Tilt(self.adjustment(model, covariance.diagonal()))]
+            self._tilt_towards(self.adjustment(model, covariance.diagonal()))
         return self.model(model.point), max(changes)
+
+    def _tilt_towards(self, slope: np.ndarray) -> None:
+        """A slope that changes fast with the coefficients would swing to and fro. Aitken's relaxation stops that."""
+        present = self.tilts[0].slope if self.tilts else 0 * slope
+        gap, last = slope - present, self._last_gap
+        if len(last) and (change := gap - last).any():
+            self._relaxation = np.clip(-self._relaxation * (last @ change) / (change @ change), 0.1, 1.0)
+        self.tilts, self._last_gap = [Tilt(present + self._relaxation * gap)], gap
 
     def _by_scoring(self, point: Point, radius: float) -> tuple[np.ndarray, np.ndarray]:
         """The fixed coefficients' covariance and best values, one parameter at a time."""
