@@ -40,14 +40,15 @@ def curves_everywhere(name, data, x="x", **options):
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_sixty_rows_predict_soberly(name):
-    losses = []
+    losses, restrained = [], 0
     for seed in range(4):
         rng = np.random.default_rng(seed)
         data = sample(name, 60, rng)
         results, new = curves_everywhere(name, data), sample(name, 500, rng, data.x.min(), data.x.max())
         assert results.converged
         losses.append((new.truth - results.get_distribution(new).logpdf(new.y)).mean())
-    assert max(losses) < 0.5 and np.mean(losses) < 0.25
+        restrained += "WeakDataWarning" in warned(results)
+    assert max(losses) < 0.5 and np.mean(losses) < 0.25 and restrained
 
 
 def test_restraint_is_reported_saved_and_can_be_turned_off(tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from ..rs.tuner import Tuner
 from .restraint import Restraint
 from .smoothing import LONGEST_MOVE, SdPriors, SmoothingProblem, Trial
 
-#: A prior has materially moved a parameter if it costs this much deviance: what a 5% test of one coefficient asks.
-_MATERIAL = 3.84
+#: A prior has materially moved a parameter if it costs this much deviance an observation, which moves z-scores by
+#: about 0.1; or, on many rows, `_TRUSTED_GAIN` in all.
+_MATERIAL = 0.015
 #: On any number of rows, a quadratic model is trusted for a step that gains this much: three standard errors.
 _TRUSTED_GAIN = 9.0
 
@@ -91,13 +93,21 @@ class Criterion:
         own = [restraint.sds[self._keys[j][0]] for j in held]
         prior = ExponentialSd(np.array([sd.mean for sd in own]), np.array([sd.reach for sd in own]))
         self._sd_priors = SdPriors(held, np.sqrt(variances[held].sum(axis=1)), prior) if len(held) else None
-        for j, size, mean in zip(held, np.sqrt(variances[held].sum(axis=1)), prior.mean):
-            theta = self.thetas[self._keys[j]] = self.thetas[self._keys[j]].copy()  # no sd starts far under its prior
-            theta[j - self._keys.index(self._keys[j])] = min(
-                theta[j - self._keys.index(self._keys[j])], (2 * size / mean) ** 2
-            )
         self._last_move, self._radius = np.zeros(len(rows)), np.full(len(rows), np.inf)
         self._latest: tuple[SmoothingProblem, Trial] | None = None
+        if self._sd_priors:  # no sd starts far under its prior, from where it would take several steps to come back
+            rho = self._rho
+            rho[held] = np.minimum(rho[held], 2 * np.log(2 * self._sd_priors.sizes / prior.mean))
+            self._rho = rho
+
+    @property
+    def _rho(self) -> np.ndarray:
+        """The logs of the chosen lambdas."""
+        return np.log(np.concatenate([self.thetas[key] for key in self.chosen]))
+
+    @_rho.setter
+    def _rho(self, rho: np.ndarray) -> None:
+        self.thetas |= {key: np.exp(rho[[own == key for own in self._keys]]) for key in self.chosen}
 
     @property
     def is_fixed(self) -> bool:
@@ -158,7 +168,7 @@ class Criterion:
 
         The information changes with the coefficients, so a lambda may swing to and fro. Its moves are then bracketed.
         """
-        places, rho = self._places, np.log(np.concatenate([self.thetas[key] for key in self.chosen]))
+        places, rho = self._places, self._rho
         problem = SmoothingProblem(covariance[places][:, places], best[places], self._shapes, rho)
         if np.isinf((start := problem.at(rho, self._sd_priors)).value):
             return np.inf
@@ -170,9 +180,7 @@ class Criterion:
         move, last = top.rho - rho, self._last_move
         swings = (move * last < 0) & (np.abs(move) > np.abs(last) / 2)
         self._radius, self._last_move = np.where(swings, np.abs(move) / 2, 1.2 * self._radius), move
-        for key in self.chosen:
-            self.thetas[key] = np.exp(top.rho[[own == key for own in self._keys]])
-        self._latest = problem, top
+        self._rho, self._latest = top.rho, (problem, top)
         return float((np.abs(top.df - start.df) / np.sqrt(1 + top.df)).max())
 
     def _least(self, point: Point) -> np.ndarray:
@@ -189,15 +197,21 @@ class Criterion:
         The deviance that the priors cost is what a step without them would gain, in the coefficients and in rho.
         """
         costs = np.zeros(len(self.objective.roles))
+
+        def share_out(gain: float, parameters: Any, parts: np.ndarray) -> None:
+            shares = np.maximum(np.bincount(parameters, parts, len(costs)), 0.0)
+            costs[:] += gain * shares / max(shares.sum(), tol.TIGHT)
+
         if self.priors:
             free = model_at(self.objective, model.point, self.thetas, self.tilts)
             step = free.trusted_step(1.0)
-            shares = np.bincount(owner, free.gradient * step, len(costs))
-            costs += shares * free.gain_of(step) / max(shares.sum(), tol.TIGHT)
+            share_out(free.gain_of(step), owner, free.gradient * step)
         if self.chosen and self._sd_priors and self._latest:
             problem, top = self._latest
             start = problem.at(top.rho, None)
             other = problem.maximum(start, problem.low, top.rho)
-            shares = np.bincount([k for k, _ in self._keys], start.gradient * (other.rho - top.rho), len(costs))
-            costs += shares * 2 * (other.value - start.value) / max(shares.sum(), tol.TIGHT)
-        return tuple(k for k in np.flatnonzero(costs > _MATERIAL).tolist() if self.objective.roles[k] != "location")
+            share_out(
+                2 * (other.value - start.value), [k for k, _ in self._keys], start.gradient * (other.rho - top.rho)
+            )
+        moved = np.flatnonzero(costs > min(_MATERIAL * model.total_weight, _TRUSTED_GAIN))
+        return tuple(k for k in moved.tolist() if self.objective.roles[k] != "location")
