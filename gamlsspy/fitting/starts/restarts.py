@@ -11,7 +11,7 @@ from ..control import Optimum
 from .default import from_the_response, project
 
 #: Before a limit is accepted, each shape is started again this much lower, for counts and on up to so many rows.
-#: ``python -m validation.restarts`` shows what other values would find.
+#: ``python -m validation.starts`` shows what other values would find.
 OTHER_SHAPE, SMALL_SAMPLE = 2.0, 500
 
 
