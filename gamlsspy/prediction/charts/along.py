@@ -75,7 +75,7 @@ class Along:
             newdata = outline(fitted, x, by, self.at, xlim)
         cases = PredictionData(fitted, newdata, random, caution=False)
         self.random, self.counts = cases.random, counts_of(cases)
-        if (sizes := fitted.family.data_columns.get(SIZE)) in cases.data.columns and sizes not in self.names:
+        if (sizes := fitted.family.data_columns.get(SIZE)) and sizes in cases.data and sizes not in self.names:
             self.names.append(sizes)  # so that the centiles are for means like those shown
         self.x = grid.main_covariate(fitted, cases.data, by) if x is None else x
         for keyword, name in (("x", self.x), ("by", by), *(("at", name) for name in self.at)):
