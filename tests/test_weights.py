@@ -179,3 +179,33 @@ def test_sampling_weights_beside_random_effects(sites):
     one, other = (plain.update(sampling_weights=w) for w in (data.w, 1e4 * data.w))
     assert_frame_equal(one.tidy(), other.tidy(), rtol=1e-4)
     assert_allclose(one.bse[:3], plain.bse[:3], rtol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "options"),
+    [
+        ("y ~ x + (1 | g)", "PO", {"nodes": 15}),
+        ("y ~ x + (1 | g)", "PO", {"nodes": 1}),
+        ("y ~ x + (x | g)", "NO", {"reml": False}),
+    ],
+)
+def test_a_levels_sampling_weight_counts_copies_of_it(formula, family, options):
+    rng, g = np.random.default_rng(0), np.arange(160) % 40
+    data = pd.DataFrame({"g": g, "x": rng.normal(size=160), "w": 1 + g % 3})
+    data["y"] = rng.poisson(np.exp(0.5 * data.x + rng.normal(size=40)[g]))
+    copies = pd.concat([data[data.w > copy].assign(g=data.g + 100 * copy) for copy in range(3)])
+    weighted = gamlss(formula, family=family, data=data, sampling_weights="w", **options)
+    copied = gamlss(formula, family=family, data=copies, **options)
+    assert_allclose((weighted.params - copied.params) / copied.bse, 0, atol=0.03)
+    assert_allclose(weighted.cov_re(), copied.cov_re(), rtol=0.01)
+    assert weighted.marginal_deviance * data.w.mean() == pytest.approx(copied.marginal_deviance, abs=0.01)
+
+
+@pytest.mark.parametrize("by_level", [True, False])
+def test_weights_that_are_noise_leave_the_variances_alone(by_level):
+    rng, g = np.random.default_rng(1), np.arange(6000) % 2000
+    w = rng.lognormal(size=6000)[g if by_level else slice(None)]
+    fit = gamlss("y ~ 1 + (1 | g)", data={"g": g, "y": rng.normal(rng.normal(size=2000)[g])}, sampling_weights=w)
+    assert_allclose([np.sqrt(fit.cov_re().iloc[0, 0]), fit.fitted("sigma").iloc[0]], 1, atol=0.1)
+    if by_level:  # the intercept is a weighted mean of the levels' means, each of variance 1 + 1 / 3
+        assert fit.bse.iloc[0] == pytest.approx(np.sqrt(4 / 3 * 3 * (w @ w)) / w.sum(), rel=0.1)

@@ -94,11 +94,12 @@ def _with_unit_weights(run: Run, likelihood: Likelihood, control: Control, theta
     """
     observations = likelihood.observations
     unit = observations.weight_unit
-    if unit == 1:
+    if unit == 1 and not observations.survey:
         with one_blas_thread(likelihood.is_tall):
             return _with_a_maximum(run, likelihood, control, thetas)
     predictors = [predictor.for_scaled_weights(1 / unit) for predictor in likelihood.predictors]
     scaled = Likelihood(likelihood.family, observations.weighted(observations.row_weights / unit), predictors)
+    split = marginal.within_levels(scaled) if marginal.applies(likelihood, control) else scaled
 
     def report(stage: str, count: int, deviance: float) -> None:
         if control.report:
@@ -106,10 +107,10 @@ def _with_unit_weights(run: Run, likelihood: Likelihood, control: Control, theta
 
     settings = replace(control, c_crit=control.c_crit / max(unit, 1), report=report)
     with one_blas_thread(likelihood.is_tall):
-        found = _with_a_maximum(run, scaled, settings, {key: theta / unit for key, theta in thetas.items()})
+        found = _with_a_maximum(run, split, settings, {key: theta / unit for key, theta in thetas.items()})
     return replace(
         found,
-        deviance=unit * found.deviance,
+        deviance=unit * found.deviance if split is scaled else likelihood.deviance(found.coefs),
         covariance=found.covariance.rescaled(np.full(len(found.coefs), unit**-0.5)),
         conditional=[blocks / unit for blocks in found.conditional],
         thetas={key: unit * theta for key, theta in found.thetas.items()},

@@ -10,6 +10,7 @@ from scipy import sparse
 from statsmodels.stats import sandwich_covariance
 
 from ..design import Coded, Key, Thetas, gram
+from ..fitting.marginal import level_weights
 from ..likelihood import Likelihood
 from ..model import CovarianceChoice, FittedModel, working_problem
 from ..model.estimate import random_blocks, scores_by_row
@@ -118,12 +119,13 @@ def _score_factors(
     A level's effect absorbs a share that does not vanish as the levels multiply, so every kind allows for that.
     """
     absorbed: dict[int, np.ndarray] = {}
+    outer = None if fitted.plugs_in_effects else level_weights(likelihood)
     for (k, j), (_, group, own) in random_blocks(fitted).items():
         levels, name = likelihood.predictors[k].randoms[j], likelihood.family.parameter_names[k]
         z = np.ones((1, len(levels.codes))) if levels.effects is None else levels.effects
         variances = np.einsum("an,nab,bn->n", z, group.conditional[:, own, own][levels.codes], z)
         shares = _row_information(likelihood, coefs, k) * variances / fitted.facts.dispersions[name]
-        absorbed[k] = absorbed.get(k, 0.0) + shares
+        absorbed[k] = absorbed.get(k, 0.0) + (shares if outer is None else shares / outer)
     if absorbed and not fitted.plugs_in_effects:  # the other parameters see the same shrunken residuals
         absorbed = dict.fromkeys(likelihood.free, absorbed[min(absorbed)]) | absorbed
     factors = {k: (1 - np.minimum(share, _GREATEST_LEVERAGE)) ** -0.5 for k, share in absorbed.items()}
@@ -159,7 +161,13 @@ def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
     blocks, weights = row_scores(likelihood, coefs, loadings, scores), observations.row_weights
     powers = weights**2 if observations.sampling else weights
 
-    meat = observations.weight_unit * loadings.T @ penalty.times(loadings.T).T
+    pulled = loadings.copy()  # a level's prior enters the score with the level's weight
+    if not fitted.plugs_in_effects and (outer := level_weights(likelihood)) is not None:
+        for key, levels in randoms.items():
+            own = np.zeros(levels.size)
+            own[levels.codes] = outer
+            pulled[layout.blocks[key][1]] *= np.resize(own, levels.width)[:, None]
+    meat = observations.weight_unit * pulled.T @ penalty.times(pulled.T).T
     if clusters is not None:
         totals = np.zeros((clusters.max() + 1, layout.fixed))
         for rows, block in blocks:

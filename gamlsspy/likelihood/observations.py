@@ -75,6 +75,7 @@ class Observations:
     sampling: bool = False
     censoring: Censoring | None = None
     survey: bool = False  # whether the user declared them sampling weights, as opposed to giving fractions as in R
+    level_weights: np.ndarray | None = None  # in the fitter: what multiplies the log integral of each row's level
 
     def __len__(self) -> int:
         return self.y.shape[-1]
@@ -128,7 +129,10 @@ class Observations:
         row_data = {name: values[rows] for name, values in self.row_data.items()}
         weights = None if self.weights is None else self.weights[rows]
         censoring = self.censoring and self.censoring.take(rows)
-        return replace(self, y=self.y[rows], row_data=row_data, weights=weights, censoring=censoring)
+        outer = None if self.level_weights is None else self.level_weights[rows]
+        return replace(
+            self, y=self.y[rows], row_data=row_data, weights=weights, censoring=censoring, level_weights=outer
+        )
 
     def weighted(self, weights: np.ndarray | None) -> Observations:
         """The same rows with other weights of the same kind."""

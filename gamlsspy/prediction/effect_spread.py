@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..design import LinearPredictor
+from ..fitting.marginal import level_weights
 from ..likelihood import Curvature, Likelihood
 from ..model import DesignValues, FittedModel
 from .linear import GroupRows, group_rows, in_blocks, known_level_covariance
@@ -88,6 +89,8 @@ def _own_information(
     offsets = [LinearPredictor(offset=np.array(np.broadcast_to(etas[name], len(observations)))) for name in names]
     likelihood, active = Likelihood(fitted.family, observations, offsets), tuple(map(names.index, uncertain))
     weights = observations.row_weights / observations.weight_unit if observations.sampling else 1.0
+    if observations.survey and (outer := level_weights(fitted.training.likelihood(fitted.predictors))) is not None:
+        weights = weights / outer
 
     def by_row(parameters: tuple[int, ...], kind: Curvature) -> np.ndarray:
         return weights * np.nan_to_num(likelihood.by_row(np.zeros(0), parameters, kind)[1:], posinf=0.0, neginf=0.0)

@@ -33,16 +33,17 @@ def closed_form(integral: Integral, variances: VarianceParameters, values: np.nd
     pull = peak.penalty.times(peak.mode.effects)
     shifts = np.array([_moved(integral, move, pull) for move in moves])
     forces = peak.penalty.times(shifts)
-    own = jacobian @ (shifts @ forces.T - forces @ solved.curved.factor.solve(forces.T)) @ jacobian.T
+    weighted = integral.problem.by_level(forces.T)
+    own = jacobian @ (shifts @ weighted - forces @ solved.curved.factor.solve(weighted)) @ jacobian.T
     information = np.empty((fixed + len(values),) * 2)
     information[:fixed, :fixed] = solved.information
     information[fixed:, fixed:] = own - variances.bend(values, integral.covariance_gradients)
-    information[fixed:, :fixed] = jacobian @ (forces @ solved.following)
+    information[fixed:, :fixed] = jacobian @ (weighted.T @ solved.following)
     information[:fixed, fixed:] = information[fixed:, :fixed].T
 
     # psi. To multiply H by exp(t) is to multiply G by it.
     gradients = {
-        key: (len(integral.problem.places[key]) * theta - theta @ integral.spreads[key] @ theta) / 2
+        key: (integral.problem.level_count(key) * theta - theta @ integral.spreads[key] @ theta) / 2
         for key, theta in thetas.items()
     }
     traces = expected_information(integral, moves)
@@ -72,7 +73,7 @@ def expected_information(integral: Integral, moves: list[Move]) -> np.ndarray:
     precision = _by_term(integral, peak.thetas)
     changes = np.array([_by_term(integral, dict([move])) for move in tail.values()])
     own, total = (precision - precision @ blocks @ precision for blocks in (inverse.within, inverse.among(places)))
-    pairs = np.tensordot(own, 2 * total - own, (0, 0))
+    pairs = np.tensordot(integral.problem.by_level(own), 2 * total - own, (0, 0))
     traces[np.ix_([*tail], [*tail])] = np.tensordot(
         np.tensordot(changes, pairs, ([1, 2], [1, 2])), changes, ([1, 2], [2, 1])
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...design import Block, Coded, Dense, Layout, LinearPredictor, cross
+from ...design import Block, Coded, Dense, Key, Layout, LinearPredictor, cross
 from ...likelihood import Curvature, Likelihood, RowProgram
 from ...likelihood.third import is_quadratic
 from ...linalg import BlockMatrix, Cholesky, Groups, NestedMatrix, Penalty, factorise
@@ -81,6 +81,32 @@ class EffectsProblem:
         #: flat top that the same families have at large powers, so there it is the expected one if that is known.
         known = all(likelihood.derivatives.stated[k] for k in self.random if likelihood.roles[k] == "location")
         self.width: Curvature = "scoring" if likelihood.derivatives.has_cusp and known else "observed"
+
+    @cached_property
+    def level_weights(self) -> np.ndarray | None:
+        """What multiplies each level's log integral, in a survey; see `level_weights`."""
+        if (outer := self.likelihood.observations.level_weights) is None:
+            return None
+        k, j = self.layout.factors[0][0]
+        levels = self.likelihood.predictors[k].randoms[j]
+        found = np.zeros(levels.size)
+        found[levels.codes] = outer
+        return found
+
+    def by_level(self, values: np.ndarray, power: float = 1.0) -> np.ndarray:
+        """Values whose first axis runs over the levels, or over effects, times that power of their levels' weights."""
+        if self.level_weights is None:
+            return values
+        return (values.T * np.resize(self.level_weights, len(values)) ** power).T
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """The same for one value a row."""
+        outer = self.likelihood.observations.level_weights
+        return values if outer is None else values * outer
+
+    def level_count(self, key: Key) -> float:
+        """The number of a random term's levels, each counted by its weight."""
+        return len(self.places[key]) if self.level_weights is None else float(self.level_weights.sum())
 
     def layout_of(self, k: int) -> Layout:
         """The layout of one parameter's effects."""
@@ -231,6 +257,15 @@ class EffectsProblem:
                                 block += cross(a.columns, b.columns, weight[rows], rows)
                         if target is own and a is not b:
                             own[b.where, a.where] = block.T
+        return own, between
+
+    def with_fixed_by_level(
+        self, curvatures: dict[Pair, np.ndarray], only: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same, with the first under the levels' weights. The second stays each level's own."""
+        own, between = self.with_fixed(curvatures, only)
+        if self.level_weights is not None:
+            own = self.with_fixed({pair: self.by_row(weight) for pair, weight in curvatures.items()}, only)[0]
         return own, between
 
     def net_columns(self, k: int, following: np.ndarray, rows: np.ndarray) -> np.ndarray:

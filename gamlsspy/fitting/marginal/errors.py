@@ -33,7 +33,7 @@ def information_slopes(point: MarginalPoint, moves: dict[Key, np.ndarray]) -> np
     for key, move in moves.items():
         pulls = integral.peak.thetas[key] @ integral.peak.solved.following[integral.problem.places[key]]
         for slope, own in zip(total, move):
-            slope -= np.tensordot(pulls, own @ pulls, ([0, 1], [0, 1]))
+            slope -= np.tensordot(integral.problem.by_level(pulls), own @ pulls, ([0, 1], [0, 1]))
     return total
 
 

@@ -70,13 +70,25 @@ class Integral:
         if curved is None or np.isinf(peak.values.loglik + widths.loglik):
             self.loglik = -np.inf
             return
-        priors = sum(len(places) * np.linalg.slogdet(peak.thetas[key])[1] for key, places in problem.places.items())
-        self.curved, self._height = curved, (priors - curved.factor.logdet()) / 2
+        priors = sum(problem.level_count(key) * np.linalg.slogdet(peak.thetas[key])[1] for key in problem.places)
+        self.curved = curved
+        self._height = (priors - self._logdet()) / 2
         self._squares: dict[Key, np.ndarray]
         self._scores, self.residual, self._squares, spread = self._by_quadrature(rule) if rule else self._by_laplace()
-        self._leverages = {(k, m): _leverage(parts[k], parts[m], spread) for k, m in curved.rows}
-        self.spreads = {key: spread.among(places).sum(axis=0) for key, places in problem.places.items()}
+        # A level's integral depends on its own rows alone, so its weight multiplies all that follows from them.
+        self._scores = {k: problem.by_row(score) for k, score in self._scores.items()}
+        self.residual = problem.by_level(self.residual)
+        self._leverages = {(k, m): problem.by_row(_leverage(parts[k], parts[m], spread)) for k, m in curved.rows}
+        self.spreads = {key: problem.by_level(spread.among(own)).sum(axis=0) for key, own in problem.places.items()}
         self.finish(restriction)
+
+    def _logdet(self) -> float:
+        """log|H + S|."""
+        problem = self.problem
+        if problem.level_weights is None:
+            return self.curved.factor.logdet()
+        blocks = self.curved.matrix.plus(self.peak.penalty).among(problem.layout.places(problem.layout.factors[0]))
+        return float(problem.level_weights @ np.linalg.slogdet(blocks)[1])
 
     def under(self, restriction: Restriction) -> Integral:
         """The restricted likelihood at the same place."""
@@ -99,12 +111,16 @@ class Integral:
         for key, places in problem.places.items():
             moved, theta = drift[places].T @ mode.effects[places], self.peak.thetas[key]
             second = self._squares[key] + self.spreads[key] + moved + moved.T
-            self.covariance_gradients[key] = (theta @ second @ theta - len(places) * theta) / 2
+            self.covariance_gradients[key] = (theta @ second @ theta - problem.level_count(key) * theta) / 2
 
     def _by_laplace(self) -> tuple[dict[int, np.ndarray], np.ndarray, dict[Key, np.ndarray], SelectedInverse]:
-        effects = self.mode.effects
-        self._height += self.mode.loglik - self.peak.penalty.times(effects) @ effects / 2
-        squares = {key: effects[places].T @ effects[places] for key, places in self.problem.places.items()}
+        problem, effects, loglik = self.problem, self.mode.effects, self.mode.loglik
+        if problem.level_weights is not None:
+            rows = problem.outputs(problem.likelihood.program((), "none"), self.mode.etas)[0]
+            loglik = float(problem.by_row(problem.on_rows(rows)).sum())
+        weighted = problem.by_level(effects)
+        self._height += loglik - self.peak.penalty.times(effects) @ weighted / 2
+        squares = {key: effects[places].T @ weighted[places] for key, places in problem.places.items()}
         return self.peak.values.scores, self.mode.residual, squares, self.curved.factor.inverse()
 
     def _by_quadrature(
@@ -116,7 +132,9 @@ class Integral:
         if is_other.any():
             residual = np.where(is_other, problem.gather(posterior.scores) - self.peak.penalty.times(others), residual)
         self._height += posterior.log_integral - self.peak.penalty.times(others) @ others / 2
-        moments = posterior.covariances.sum(axis=0) + posterior.means.T @ posterior.means
+        moments = problem.by_level(posterior.covariances).sum(axis=0) + posterior.means.T @ problem.by_level(
+            posterior.means
+        )
         squares = {key: others[places].T @ others[places] for key, places in problem.places.items()}
         squares |= {key: moments[own, own] for key, own in problem.last_effects.items()}
         return posterior.scores, residual, squares, replace(self.curved.factor.inverse(), within=posterior.spread)
@@ -135,7 +153,7 @@ class Integral:
         if self.curved is self.mode.curved and not self.curved.clipped:
             solved = self.peak.solved.part(where)
         else:
-            solved = Solved.of(self.curved, *problem.with_fixed(self.curved.rows, only=k)).part(where)
+            solved = Solved.of(problem, self.curved, *problem.with_fixed_by_level(self.curved.rows, only=k)).part(where)
         information = solved.information + np.diag(restriction.penalty[where])
         lower, failed = lapack.dpotrf(information, lower=True)
         if failed:
@@ -145,7 +163,7 @@ class Integral:
         # A row's leverage is the squared length of this times its net columns.
         root = lapack.dtrtri(lower, lower=True)[0]
         falls = root @ solved.following.T
-        leverages = self._leverages = {pair: leverage.copy() for pair, leverage in self._leverages.items()}
+        leverages = {pair: np.zeros(problem.count) for pair in self._leverages}
         for rows in problem.likelihood.row_blocks:
             net = {
                 m: sum(part.columns.times(falls[:, part.where], rows) for part in parts)
@@ -155,6 +173,8 @@ class Integral:
                 net[k] -= columns.times(root[:, span.start - where.start : span.stop - where.start], rows)
             for (a, b), leverage in leverages.items():
                 leverage[rows] += np.einsum("pn,pn->n", net[a], net[b])
+        self._leverages = {pair: own + problem.by_row(leverages[pair]) for pair, own in self._leverages.items()}
+        falls = problem.by_level(falls.T, 0.5).T
         self.spreads = {
             key: self.spreads[key] + np.einsum("pla,plb->ab", falls[:, places], falls[:, places])
             for key, places in problem.places.items()
@@ -198,7 +218,7 @@ class Integral:
     def moments(self) -> tuple[np.ndarray, np.ndarray | None]:
         """The mean of the effects given the data; and that covariance of each level that quadrature gives."""
         if self.rule is None:
-            return self.mode.effects + self._drift, None
+            return self.mode.effects + self.problem.by_level(self._drift, -1), None
         return np.append(
             self.mode.effects[: self.problem.layout.dense], self.posterior.means.T
         ), self.posterior.covariances

@@ -30,9 +30,9 @@ class Solved:
     information: np.ndarray
 
     @classmethod
-    def of(cls, curved: Curved | None, own: np.ndarray, between: np.ndarray) -> Solved:
+    def of(cls, problem: EffectsProblem, curved: Curved | None, own: np.ndarray, between: np.ndarray) -> Solved:
         following = curved.factor.solve(between) if curved else between
-        return cls(curved, between, following, own - between.T @ following)
+        return cls(curved, between, following, own - between.T @ problem.by_level(following))
 
     def part(self, where: slice) -> Solved:
         """The same for some of the fixed coefficients, were the others known."""
@@ -71,7 +71,9 @@ class Peak:
         """For the observed information on all the coefficients."""
         observed = self.with_curvature("observed")
         other = None if observed is self.values else self.problem.curved(observed.curvatures, self.penalty)
-        return Solved.of(other or self.mode.curved, *self.problem.with_fixed(observed.curvatures))
+        return Solved.of(
+            self.problem, other or self.mode.curved, *self.problem.with_fixed_by_level(observed.curvatures)
+        )
 
     def guide(self, k: int) -> Solved:
         """For RS's weights on the coefficients and effects of one penalised parameter."""
@@ -84,12 +86,12 @@ class Peak:
         is_alone = problem.random == (k,) and problem.curvature == "observed" and not self.mode.curved.clipped
         if is_alone and (np.abs(weight - self.values.curvatures[k, k]) <= tol.TIGHT * weight).all():
             return self.solved.part(where)  # under a canonical link, RS's weights are the observed ones
-        own, between = problem.with_fixed({(k, k): weight}, only=k)
+        own, between = problem.with_fixed_by_level({(k, k): weight}, only=k)
         curved = None
         if k in problem.random:
             layout = problem.layout_of(k)
             curved = problem.curved({(k, k): weight}, layout.penalty(self.thetas), layout=layout)
-        return Solved.of(curved, own[where, where], between[(problem.layout.owner == k) & bool(curved), where])
+        return Solved.of(problem, curved, own[where, where], between[(problem.layout.owner == k) & bool(curved), where])
 
     def shrinkage(self, k: int, covariance: np.ndarray | None = None) -> np.ndarray:
         """The share of each of parameter k's effects that the prior takes, under RS's weights.

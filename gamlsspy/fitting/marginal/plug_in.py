@@ -11,6 +11,7 @@ from ...likelihood import Likelihood
 from ..control import MarginalOptimum, Optimum
 from .effects import EffectsProblem
 from .integral import Integral
+from .level_weights import within_levels
 from .peak import Peak
 from .quadrature import rule_of
 from .start import is_integrable
@@ -34,7 +35,7 @@ def row_scores(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas, nodes:
     likelihood = Likelihood(
         likelihood.family, observations.weighted(observations.row_weights / unit), likelihood.predictors
     )
-    problem, thetas = EffectsProblem(likelihood), {key: theta / unit for key, theta in thetas.items()}
+    problem, thetas = EffectsProblem(within_levels(likelihood)), {key: theta / unit for key, theta in thetas.items()}
     peak = _peak(problem, coefs, thetas)
     assert peak is not None
     scores = Integral(peak, rule_of(problem, nodes)).row_scores

@@ -122,6 +122,10 @@ class Quadrature:
             mass, residuals = shares.sum(axis=0), np.stack(totals, axis=2) - pulls
             yield _Piece(rows, levels, starts, sizes, effects, top + np.log(mass), shares / mass, values, residuals)
 
+    def _level_weights(self, piece: _Piece) -> np.ndarray:
+        weights = self.problem.level_weights
+        return np.ones(len(piece.sizes)) if weights is None else weights[self.present[piece.levels]]
+
     def integrate(self, mode: Mode, roots: np.ndarray, precision: np.ndarray) -> Posterior:
         """The log of the integral of the likelihood times exp(-u'Su / 2), but for the nodes' scale."""
         free, size = self.problem.likelihood.free, self.places.shape[1]
@@ -130,7 +134,7 @@ class Quadrature:
         covariances = spread.copy()
         for piece in self._visit(mode, roots, precision, "none"):
             chosen = self.present[piece.levels]
-            total += piece.log_integral.sum()
+            total += piece.log_integral @ self._level_weights(piece)
             scores[:, piece.rows] = piece.row_means(piece.values.scores.values())
             weighted = piece.shares[:, :, None] * piece.residuals
             residual[self.places[chosen]] = weighted.sum(axis=0)
@@ -150,11 +154,12 @@ class Quadrature:
         Both are taken with the effects `following` the coefficients, which changes neither their difference nor the
         integral, and keeps the two from being large and nearly equal.
         """
-        problem, total = self.problem, following.T @ penalty.times(following.T).T
+        problem, total = self.problem, self.problem.by_level(following).T @ penalty.times(following.T).T
         for piece in self._visit(mode, roots, precision, "observed"):
+            outer = self._level_weights(piece)
             net = {k: problem.net_columns(k, following, piece.rows) for k in piece.values.scores}
             for (k, m), weight in zip(piece.values.curvatures, piece.row_means(piece.values.curvatures.values())):
-                block = (net[k].T * weight) @ net[m]
+                block = (net[k].T * (weight * outer.repeat(piece.sizes))) @ net[m]
                 total += block if k == m else block + block.T
             scores = np.einsum(
                 "qlr,lrp->qlp", piece.effects @ precision, following[self.places[self.present[piece.levels]]]
@@ -163,7 +168,7 @@ class Quadrature:
             for k, score in piece.values.scores.items():
                 scores += (compressed(score.T, cells, piece.shares.size) @ net[k]).reshape(scores.shape)
             scores -= np.einsum("ql,qlp->lp", piece.shares, scores)
-            scores = (scores * np.sqrt(piece.shares)[:, :, None]).reshape(piece.shares.size, problem.fixed)
+            scores = (scores * np.sqrt(piece.shares * outer)[:, :, None]).reshape(piece.shares.size, problem.fixed)
             total -= scores.T @ scores
         return total
 
