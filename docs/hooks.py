@@ -65,7 +65,13 @@ def on_page_markdown(markdown, page, config, files):
     return re.sub(r"\[([^\]]+)\]\((\.\./[^)#]+)[^)]*\)", named_if_outside, markdown)
 
 
-def on_page_content(content, page, config, files):
+def without_defaults(content):
+    """Leave defaults to the signature. mkdocstrings reads choices as a tuple, whose first is the default."""
+    content = re.sub(r"</code>, default:\s*<code>.*?</code>\s*\)", "</code>)", content)
+    return re.sub(r"\(<code>\((.*)\)</code>\s*\)", r"(<code>\1</code>)", content)
+
+
+def with_equations(content, page):
     """Turn the LaTeX that arithmatex has marked into MathML, which browsers draw with no script or network."""
 
     def typeset(found):
@@ -76,3 +82,7 @@ def on_page_content(content, page, config, files):
         return f'<{found[1]} class="equation">{mathml}</{found[1]}>'
 
     return re.sub(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', typeset, content, flags=re.DOTALL)
+
+
+def on_page_content(content, page, config, files):
+    return with_equations(without_defaults(content), page)

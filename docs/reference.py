@@ -60,9 +60,10 @@ def members(kind):
 
 
 def exported(module):
-    """The classes and functions that a module offers, by their full names. The catalogue has families.md."""
+    """The classes and functions that a module offers, by their full names. The named families have families.md."""
     found = {f"{module.__name__}.{name}": getattr(module, name) for name in module.__all__}
-    return {name: thing for name, thing in found.items() if is_ours(thing) and ".catalogue." not in thing.__module__}
+    left_out = (*families.FAMILIES.values(), families.accepting)
+    return {name: thing for name, thing in found.items() if is_ours(thing) and thing not in left_out}
 
 
 def return_types(thing):

@@ -46,7 +46,7 @@ class FigureMethods(ResultsBase):
         x : str, optional
             The column to draw along. By default, the model's first covariate with many values.
         by : str, optional
-            A column whose levels each get their own curves.
+            A column whose levels each get a panel.
         points : bool
             Whether to show the observations.
         newdata : DataFrame or dict, optional

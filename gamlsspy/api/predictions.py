@@ -302,7 +302,7 @@ class PredictionMethods(ResultsBase):
         levels : list of float
             The probabilities of the central intervals whose coverage is reported.
         weights : column name or array, optional
-            The rows' weights in the averages.
+            The rows' weights in the averages. By default, the model's own, if the rows have them.
         random : True, "marginal" or False
             With True, known levels use their estimated random effects. With "marginal", every level counts as new. With
             False, every effect is zero.

@@ -37,6 +37,11 @@ class LMS(BCCG):
     BCCG truncates z so that y is positive. Charts do not, so the z-scores that no y can give have a centile of 0 or
     infinity. The two agree where sigma times nu is small. The parameters and links are those of BCCG.
 
+    Parameters
+    ----------
+    **links : str or Link, optional
+        Links to use in place of the defaults, such as ``mu_link="log"``.
+
     References
     ----------
     Cole, T. J. and Green, P. J. (1992). Smoothing reference centile curves: the LMS method and penalized likelihood.

@@ -20,7 +20,23 @@ _RELATIVES = {
 
 
 def get_family(family: str | Family | type[Family]) -> Family:
-    """A family from its name (such as ``"BCT"`` or ``"logTF"``), its class or an instance."""
+    """Look a family up by its name.
+
+    Parameters
+    ----------
+    family : str, Family or its class
+        A name, such as ``"BCT"`` or ``"logTF"``. An instance is returned as it is.
+
+    Returns
+    -------
+    Family
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.get_family("BCT").parameter_names
+    ('mu', 'sigma', 'nu', 'tau')
+    """
     for transformed in (LogFamily, LogitFamily):
         if isinstance(family, str) and family not in FAMILIES and family.removeprefix(transformed.prefix) in FAMILIES:
             return transformed(family.removeprefix(transformed.prefix))

@@ -85,7 +85,21 @@ class Transformed(Family):
 
 
 class LogFamily(Transformed):
-    """The family of a positive response whose log follows ``base``: ``LogFamily("TF")`` is R's ``logTF``."""
+    """The family of a positive response whose log follows ``base``: ``LogFamily("TF")`` is R's ``logTF``.
+
+    Parameters
+    ----------
+    base : str or Family
+        A continuous family on the whole real line.
+    **links : str or Link, optional
+        Links to use in place of those of `base`, such as ``sigma_link="identity"``.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.LogFamily("TF").ppf(0.5, mu=[0, 1], sigma=1, nu=5).round(3)
+    array([1.   , 2.718])
+    """
 
     prefix = "log"
     support = POSITIVE
@@ -106,7 +120,21 @@ class LogFamily(Transformed):
 
 
 class LogitFamily(Transformed):
-    """The family of a proportion whose logit follows ``base``: ``LogitFamily("TF")`` is R's ``logitTF``."""
+    """The family of a proportion whose logit follows ``base``: ``LogitFamily("TF")`` is R's ``logitTF``.
+
+    Parameters
+    ----------
+    base : str or Family
+        A continuous family on the whole real line.
+    **links : str or Link, optional
+        Links to use in place of those of `base`, such as ``sigma_link="identity"``.
+
+    Examples
+    --------
+    >>> from gamlsspy import families
+    >>> families.LogitFamily("TF").ppf(0.5, mu=[0, 1], sigma=1, nu=5).round(3)
+    array([0.5  , 0.731])
+    """
 
     prefix = "logit"
     support = UNIT
