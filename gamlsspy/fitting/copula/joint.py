@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ...design import Coded, Columns, Dense, cross
-from ...likelihood import Likelihood
+from ...likelihood import Curvature, Likelihood
 from ...likelihood.copula.scores import scores_of
 from ...likelihood.copula.whitening import Whitening
 from ...linalg import BlockMatrix, Cholesky, Penalty, SelectedInverse, factorise
@@ -106,7 +106,7 @@ class CopulaProblem:
         is_rough, is_quadratic = self.likelihood.derivatives.has_cusp, self.scores.is_quadratic(self.random)
 
         def at(coefs: np.ndarray) -> tuple[Joint, float]:
-            joint = Joint(self, coefs, whitening, strips)
+            joint = Joint(self, coefs, whitening, strips, kind="secant" if is_rough else "observed")
             return joint, joint.loglik - penalty.times(coefs) @ (coefs * self.is_effect) / 2
 
         joint, height = at(coefs)
@@ -120,7 +120,7 @@ class CopulaProblem:
                 break
             residual = (joint.gradient - penalty.times(joint.coefs)) * self.is_effect
             step = factor.solve(residual) * self.is_effect
-            if is_quadratic or (gain := residual @ step) < tol.LOOSE:  # this last step squares what is left
+            if is_quadratic or (gain := residual @ step) < (tol.COARSE if is_rough else tol.LOOSE):  # this last step squares what is left
                 return joint.coefs + step
             for share in 0.5 ** np.arange(tol.MAX_TRIES // 2):
                 trial, reached = at(joint.coefs + share * step)
@@ -135,7 +135,7 @@ class CopulaProblem:
 class Joint:
     """The log-likelihood at `coefs`, with derivatives in the coefficients of some `strips`; the others' are zero.
 
-    `bent` are the parameters whose curvatures will be differentiated.
+    `bent` are the parameters whose curvatures will be differentiated. Their `kind` matters only at a cusp.
     """
 
     def __init__(
@@ -145,11 +145,12 @@ class Joint:
         whitening: Whitening,
         strips: list[Strip],
         bent: tuple[int, ...] = (),
+        kind: Curvature = "observed",
     ) -> None:
         self.problem, self.coefs, self.whitening, self.strips = problem, coefs, whitening, strips
         likelihood, self.active = problem.likelihood, tuple(sorted({strip.k for strip in strips}))
         etas = [likelihood.eta(k, coefs) for k in range(len(likelihood.predictors))]
-        self.h, self.z = problem.scores.at(list(likelihood.observations.columns.values()), etas, self.active, bent)
+        self.h, self.z, self.w = scores_of(likelihood.family, kind).at(list(likelihood.observations.columns.values()), etas, self.active, bent)
         white = whitening.times(self.z[()])
         self.q = whitening.transposed_times(white)
         self.loglik = float(self.on_rows(self.h[()]).sum() - white @ white / 2) + whitening.logdet
@@ -184,7 +185,7 @@ class Joint:
     def information(self) -> BlockMatrix:
         layout, ones, rows = self.problem.layout, np.ones(self.problem.count), slice(0, self.problem.count)
         found = BlockMatrix.zeros(layout.dense, (layout.size - layout.dense) // max(layout.levels, 1), layout.levels)
-        weights = {pair: self.q * self.z[pair] - self.h[pair] for pair in combinations_with_replacement(self.active, 2)}
+        weights = {pair: self.q * self.w[pair] - self.h[pair] for pair in combinations_with_replacement(self.active, 2)}
         columns = {own: (own.columns(own.values), own.columns(self.whitened[own])) for own in self.strips}
         for a, b in combinations_with_replacement(self.strips, 2):  # they are in the order of their parameters
             same = a.factor is not None and a.factor == b.factor

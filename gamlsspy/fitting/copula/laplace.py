@@ -9,6 +9,8 @@ The slope of the last term is -tr(C dH) / 2, where C is the inverse of H + S. It
 
 from __future__ import annotations
 
+import copy
+from contextlib import suppress
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -38,6 +40,16 @@ class Peak:
         between = np.concatenate([whole.head[:, :fixed], whole.border[:, :fixed]]) * problem.is_effect[:, None]
         self.factor, self.following = factor, factor.solve(between)
         self.information = whole.leading(fixed) - between.T @ self.following
+
+    @cached_property
+    def exact(self) -> Peak:
+        """The same by the true curvature, by which the mode moves. At a cusp that is too erratic to give a width."""
+        joint = self.joint
+        if joint.problem.random and joint.problem.likelihood.derivatives.has_cusp:
+            with suppress(np.linalg.LinAlgError):
+                other = Joint(joint.problem, joint.coefs, joint.whitening, joint.strips, kind="exact")
+                return Peak(other, self.thetas, self.penalty)
+        return copy.copy(self)  # not itself, which would keep it alive until the next collection of garbage
 
 
 class Laplace:
@@ -69,8 +81,9 @@ class Laplace:
         self.loglik = joint.loglik + (priors - logdet - pull @ joint.coefs) / 2
 
         slope = joint.gradient - pull + joint.gather(self._through_curvatures())
-        self.gradient = slope[: problem.layout.fixed] - slope @ peak.following
-        self._drift = peak.factor.solve(slope * problem.is_effect)  # it carries the mode's own change into a slope
+        self.gradient = slope[: problem.layout.fixed] - slope @ peak.exact.following
+        self._drift = peak.exact.factor.solve(slope * problem.is_effect)  # it carries the mode's own change into a slope
+        self.loglik += self._drift @ (joint.gradient - pull)  # what the last, untaken step to the mode would add
         self.covariance_gradients: dict[Key, np.ndarray] = {}
         for key, places in problem.places.items():
             effects, theta = joint.coefs[places], peak.thetas[key]
@@ -81,7 +94,7 @@ class Laplace:
     def _through_curvatures(self) -> dict[int, np.ndarray]:
         """The slope of -log|H + S| / 2 in each row's predictors, through D, through q within D, and through J."""
         joint, strips = self.peak.joint, self._strips
-        h, z, whitening, bent = joint.h, joint.z, joint.whitening, sorted({strip.k for strip in strips})
+        h, z, w, whitening, bent = joint.h, joint.z, joint.w, joint.whitening, sorted({strip.k for strip in strips})
         # XC for each predictor's columns X, only where a series meets a coefficient.
         moved: dict[Any, Any] = {
             (k, other): sum(strip.moved(self._covariance, other) for strip in strips if strip.k == k)
@@ -93,9 +106,9 @@ class Laplace:
         for k, strip in moved:
             leverage, pair = np.einsum("cn,cn->n", moved[k, strip], strip.values), tuple(sorted((k, strip.k)))
             through_j = np.einsum("cn,cn->n", moved[k, strip], pulled[strip])
-            self._bends += leverage * z[pair]
+            self._bends += leverage * w[pair]
             for j, slope in slopes.items():
-                slope -= leverage * (joint.q * z[*pair, j] - h[*pair, j]) / 2 + through_j * z[min(j, k), max(j, k)]
+                slope -= leverage * (joint.q * w[*pair, j] - h[*pair, j]) / 2 + through_j * z[min(j, k), max(j, k)]
         self._spreads = [sum(z[k,] * moved[k, strip] for k in bent) for strip in strips]
         through_q = whitening.transposed_times(whitening.times(self._bends))
         return {j: slope - through_q * z[j,] / 2 for j, slope in slopes.items()}

@@ -16,11 +16,13 @@ from scipy import special
 from ...autodiff import Node, Program, differentiate, primitive
 from ...families import Family
 from ...threads import ROW_BLOCK, slices
-from ..derivatives import Derivatives
+from ..derivatives import Curvature, Derivatives
 from ..third import is_quadratic
 
 #: The positions of the predictors in which a derivative is taken.
 Orders = tuple[int, ...]
+#: A function on each row, and its derivatives.
+Rows = dict[Orders, Any]
 
 
 @primitive(lambda log_p: np.sqrt(2 * np.pi) * np.exp(log_p + _normal_quantile(log_p) ** 2 / 2))
@@ -42,54 +44,66 @@ def _score(family: Family, y: Node, arguments: dict[str, Any]) -> Any:
 
 
 class Scores:
-    """A family's h and z, in a graph of their own. At a cusp, h has the "observed" curvature of `Derivatives`."""
+    """A family's h and z, in a graph of their own, with one `kind` of curvature for its log-density.
 
-    def __init__(self, family: Family) -> None:
+    The information takes z's second derivatives from a third table, w. That differs only for the "observed" kind at a
+    cusp, where the term (R^-1 z - z) z'' fades out: its mean is zero, and its slope has no bound.
+    """
+
+    def __init__(self, family: Family, kind: Curvature) -> None:
         self._derivatives = own = Derivatives(family)
         graph, self._etas = own.y.graph, own.etas
         arguments = {name: graph.lift(family.links[name].inverse(eta)) for name, eta in zip(own.names, own.etas)}
-        z = graph.lift(_score(family, own.y, arguments | {name: own.data[name] for name in family.row_data}))
-        self._nodes: dict[Orders, tuple[Any, Any]] = {(): (own.loglik + z * z / 2, z)}
-        slopes = [differentiate(z, eta) for eta in own.etas]
-        self._nodes |= {(k,): (own.scores[k] + z * slope, slope) for k, slope in enumerate(slopes)}
-        for (k, m), curvature in own.curvatures["observed"].items():
-            bend = differentiate(slopes[k], own.etas[m])
-            self._nodes[k, m] = slopes[k] * slopes[m] + z * bend - curvature, bend
-        for k, m in own.curvatures["observed"]:  # all at once, so that rounding never depends on earlier fits
-            for j, eta in enumerate(own.etas):
-                self._nodes[k, m, j] = tuple(differentiate(graph.lift(node), eta) for node in self._nodes[k, m])  # type: ignore[assignment]
-        self._programs: dict[Any, tuple[list[Orders], Program]] = {}
+        arguments |= {name: own.data[name] for name in family.row_data}
+        score, cusp = graph.lift(_score(family, own.y, arguments)), family.cusp(own.y, **arguments)
+        z: Rows = {(): score} | {(k,): differentiate(score, eta) for k, eta in enumerate(own.etas)}
+        h: Rows = {(): own.loglik + score * score / 2} | {(k,): u + score * z[k,] for k, u in enumerate(own.scores)}
+        w: Rows = {}
+        for (k, m), curvature in own.curvatures[kind].items():
+            w[k, m] = z[k, m] = differentiate(z[k,], own.etas[m])
+            if kind == "observed" and cusp is not None and cusp.parameter in (own.names[k], own.names[m]):
+                w[k, m] = graph.lift(z[k, m] * np.clip(cusp.power - 2, 0.0, 1.0))
+            h[k, m] = graph.lift(z[k,] * z[m,] + score * w[k, m] - curvature)
+            for table in (h, w) if kind == "observed" else ():  # all at once, so that rounding never depends on earlier fits
+                table |= {(k, m, j): differentiate(table[k, m], eta) for j, eta in enumerate(own.etas)}
+        self._tables = h, z, w
+        self._programs: dict[Any, tuple[list[dict[Orders, int]], Program]] = {}
 
     def is_quadratic(self, parameters: tuple[int, ...]) -> bool:
         """Whether the copula's log-likelihood is a quadratic in these predictors, as a normal's is in its mean."""
         names = {self._derivatives.names[k] for k in parameters}
-        is_linear = not any(names & self._nodes[k,][1].inputs for k in parameters)
+        is_linear = not any(names & self._tables[1][k,].inputs for k in parameters)
         return is_linear and is_quadratic(self._derivatives, parameters)
 
-    def at(
-        self, columns: Sequence[np.ndarray], etas: Sequence[Any], active: Orders, bent: Orders = ()
-    ) -> tuple[dict[Orders, Any], dict[Orders, Any]]:
-        """h and z, on rows with these `columns` of their observations. A constant may come as a scalar.
-
-        Each has its value under the key (), and its first and second derivatives in the `active` predictors under
-        (k,) and (k, m), with k <= m. Those among the `bent` predictors have their slopes in the active, as (k, m, j).
-        """
+    def _program(self, active: Orders, bent: Orders) -> tuple[list[dict[Orders, int]], Program]:
+        """Where each table's entries are among the outputs, and the program."""
         if (active, bent) not in self._programs:
             keys: list[Orders] = [(), *((k,) for k in active), *combinations_with_replacement(active, 2)]
             keys += [(*pair, j) for pair in combinations_with_replacement(bent, 2) for j in active]
-            outputs = [self._etas[0].graph.lift(node) for key in keys for node in self._nodes[key]]
-            self._programs[active, bent] = keys, Program(outputs, [*self._derivatives.data.values(), *self._etas])
-        (keys, program), inputs, count = self._programs[active, bent], [*columns, *etas], len(columns[0])
+            tables = [{key: self._etas[0].graph.lift(own[key]) for key in keys if key in own} for own in self._tables]
+            nodes = {node.id: node for table in tables for node in table.values()}
+            places = [{key: list(nodes).index(node.id) for key, node in table.items()} for table in tables]
+            inputs = [*self._derivatives.data.values(), *self._etas]
+            self._programs[active, bent] = places, Program(list(nodes.values()), inputs)
+        return self._programs[active, bent]
+
+    def at(self, columns: Sequence[np.ndarray], etas: Sequence[Any], active: Orders, bent: Orders = ()) -> list[Rows]:
+        """h, z and w, on rows with these `columns` of their observations. A constant may come as a scalar.
+
+        A value has the key (), and first and second derivatives in the `active` predictors have (k,) and (k, m), with
+        k <= m. Those of h and w among the `bent` predictors have their slopes in the active ones, as (k, m, j).
+        """
+        (places, program), inputs, count = self._program(active, bent), [*columns, *etas], len(columns[0])
         found: list[Any] = []
-        for rows in slices(0, count, 2 * ROW_BLOCK):
+        for rows in slices(0, count, 2 * ROW_BLOCK) or [slice(0, 0)]:
             outputs = program.run([values[rows] if np.ndim(values) else values for values in inputs])
             found = found or [np.empty(count) if np.ndim(values) else values for values in outputs]
             for target, values in zip(found, outputs):
                 if np.ndim(target):
                     target[rows] = values
-        return dict(zip(keys, found[::2])), dict(zip(keys, found[1::2]))
+        return [{key: found[place] for key, place in table.items()} for table in places]
 
 
 @lru_cache(maxsize=64)
-def scores_of(family: Family) -> Scores:
-    return Scores(family)
+def scores_of(family: Family, kind: Curvature = "observed") -> Scores:
+    return Scores(family, kind)

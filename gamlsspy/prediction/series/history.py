@@ -10,7 +10,7 @@ import numpy as np
 
 from ...design import Coded
 from ...fitting import tolerances as tol
-from ...likelihood.copula.scores import scores_of
+from ...likelihood.copula.scores import Rows, scores_of
 from ...likelihood.copula.series import Series
 from ...linalg import symmetric_root
 from ...model import FittedModel, GroupEffects
@@ -102,16 +102,16 @@ class History:
     def whitening(self) -> Any:
         return self.series.whitening(self._values)
 
-    def _at(self, v: np.ndarray) -> tuple[np.ndarray, dict[Any, Any], dict[Any, Any]]:
-        """Each series' log-density with that of its v, and the rows' h and z."""
-        h, z = scores_of(self.family).at(self._columns, self.effects.at(v[self.series.groups]), self.effects.active)
+    def _at(self, v: np.ndarray) -> tuple[np.ndarray, Rows, Rows, Rows]:
+        """Each series' log-density with that of its v, and the rows' h, z and w."""
+        h, z, w = scores_of(self.family).at(self._columns, self.effects.at(v[self.series.groups]), self.effects.active)
         rows = h[()] - self.whitening.times(np.nan_to_num(z[()])) ** 2 / 2
-        return self._sum(rows + 0 * z[()]) - (v * v).sum(axis=1) / 2, h, z
+        return self._sum(rows + 0 * z[()]) - (v * v).sum(axis=1) / 2, h, z, w
 
     def _find_mode(self) -> None:
         """Newton steps for all the series at once. A direction that curves upward counts as having no information."""
         effects, (count, size) = self.effects, self.v.shape
-        height, h, z = self._at(self.v)
+        height, h, z, w = self._at(self.v)
         for _ in range(tol.MAX_TRIES):
             q = self.whitening.transposed_times(self.whitening.times(z[()]))
             gradient = self._sum((effects.chained(h) - q * effects.chained(z)).T) - self.v
@@ -119,7 +119,7 @@ class History:
             rows = white[:, None] * white
             for k, m in ((k, m) for k in effects.active for m in effects.active):
                 pair = min(k, m), max(k, m)
-                rows += effects.loadings[k][:, None] * effects.loadings[m] * (q * z[pair] - h[pair])
+                rows += effects.loadings[k][:, None] * effects.loadings[m] * (q * w[pair] - h[pair])
             values, vectors = np.linalg.eigh(self._sum(rows.reshape(size * size, -1).T).reshape(count, size, size))
             self.covariance, self.z = vectors / (1 + np.maximum(values, 0))[:, None] @ vectors.swapaxes(1, 2), z
             step = np.einsum("gab,gb->ga", self.covariance, gradient)
@@ -127,7 +127,7 @@ class History:
             for tries in reversed(range(tol.MAX_TRIES // 2)):
                 if not step.any():
                     return
-                reached, h, z = self._at(self.v + step)
+                reached, h, z, w = self._at(self.v + step)
                 if not (is_worse := ~(reached >= height - tol.TIGHT)).any():
                     break
                 step[is_worse] *= 0.5 if tries > 1 else 0.0
