@@ -14,6 +14,7 @@ from ..likelihood import Likelihood
 from ..threads import one_blas_thread
 from . import marginal, mixtures
 from .control import Control, Optimum, Path
+from .copula import estimator_for
 from .diagnose import is_harmless
 from .estimator import Estimator
 from .outer import joint
@@ -61,6 +62,8 @@ def _search(estimator: Estimator, start: Mapping[int, Any], thetas: Thetas) -> O
 
 def _from_pilot(estimator: Estimator) -> Optimum | None:
     """A maximum reached from a fit to a sample of the rows; None if that does not pay, or if anything is in doubt."""
+    if estimator.likelihood.observations.series:  # a sample of the rows would lose their neighbours
+        return None
     if estimator.control.method == "rs" or (sample := pilot_sample(estimator.likelihood)) is None:
         return None
     other = Estimator(sample, estimator.control)
@@ -73,12 +76,12 @@ def _from_pilot(estimator: Estimator) -> Optimum | None:
 
 def _with_a_maximum(run: Run, likelihood: Likelihood, control: Control, thetas: Thetas) -> Optimum:
     """A mixed model has no weak priors, unless it has no maximum without them."""
-    estimator = Estimator(likelihood, control)
+    estimator = estimator_for(likelihood, control)
     found = run(estimator, thetas)
     faults = {trouble.parameter for trouble in found.troubles if not is_harmless(likelihood, found, trouble)}
     if not (faults and estimator.is_marginal and control.restrain and not estimator.is_restrained):
         return found
-    other = _search(Estimator(likelihood, replace(control, restrain="always", report=None)), {}, {})
+    other = _search(estimator_for(likelihood, replace(control, restrain="always", report=None)), {}, {})
     if not all(is_harmless(likelihood, other, trouble) for trouble in other.troubles):
         return found
     found.path.add("Newton", other.deviance)

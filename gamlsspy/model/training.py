@@ -19,6 +19,7 @@ from ..likelihood.predictors import is_tall
 from ..terms import TERMS
 from ..threads import one_blas_thread
 from .binding import Learned, learn_terms
+from .correlation import training_series
 from .design_values import DesignValues
 from .predictor import Predictor
 from .proportions import as_successes, is_proportion
@@ -62,6 +63,9 @@ class TrainingData:
         data = frame.data if spec.family.data_columns else None
         self.observations = choice.weigh(read_response(frame.y, self.response, spec.family, data), frame.weights)
         check_response(self.observations, spec.family, self.response.label, frame.index)
+        if spec.correlation:
+            series = training_series(spec.correlation, spec.family, self.observations, frame.data)
+            self.observations = replace(self.observations, series=series)
         if spec.defaulted:
             chosen = self.observations.start_values(spec.family)
             self.spec = replace(spec, fixed=spec.fixed | {name: chosen[name] for name in spec.defaulted})
@@ -212,7 +216,7 @@ def frame_for(spec: Specification, data: pd.DataFrame, scope: Mapping[str, Any],
         weights=choice.weights,
         subset=subset,
         missing=choice.missing,
-        columns=spec.family.data_columns.values(),
+        columns=[*spec.family.data_columns.values(), *(spec.correlation.columns if spec.correlation else ())],
     )
     for name in {special.function for design in frame.designs.values() for special in design.specials}:
         if term_class(name, scope) is not TERMS.get(name):
