@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..families import Family
+from .copula.series import Series
 
 #: The names of the likelihood's inputs for censoring.
 LOW, HIGH, ENTRY = "censored above", "censored at or below", "entered at"
@@ -76,6 +77,7 @@ class Observations:
     censoring: Censoring | None = None
     survey: bool = False  # whether the user declared them sampling weights, as opposed to giving fractions as in R
     level_weights: np.ndarray | None = None  # in the fitter: what multiplies the log integral of each row's level
+    series: Series | None = None  # how the rows depend on one another. A `Likelihood` ignores it; the fitter does not.
 
     def __len__(self) -> int:
         return self.y.shape[-1]
@@ -128,10 +130,16 @@ class Observations:
     def take(self, rows: Any) -> Observations:
         row_data = {name: values[rows] for name, values in self.row_data.items()}
         weights = None if self.weights is None else self.weights[rows]
-        censoring = self.censoring and self.censoring.take(rows)
+        censoring, series = self.censoring and self.censoring.take(rows), self.series and self.series.take(rows)
         outer = None if self.level_weights is None else self.level_weights[rows]
         return replace(
-            self, y=self.y[rows], row_data=row_data, weights=weights, censoring=censoring, level_weights=outer
+            self,
+            y=self.y[rows],
+            row_data=row_data,
+            weights=weights,
+            censoring=censoring,
+            series=series,
+            level_weights=outer,
         )
 
     def weighted(self, weights: np.ndarray | None) -> Observations:

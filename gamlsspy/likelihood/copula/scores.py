@@ -47,7 +47,7 @@ class Scores:
     """A family's h and z, in a graph of their own, with one `kind` of curvature for its log-density.
 
     The information takes z's second derivatives from a third table, w. That differs only for the "observed" kind at a
-    cusp, where the term (R^-1 z - z) z'' fades out: its mean is zero, and its slope has no bound.
+    cusp, where the term (R^-1 z - z) z'' is left out: its mean is zero, and its slope has no bound.
     """
 
     def __init__(self, family: Family, kind: Curvature) -> None:
@@ -62,7 +62,8 @@ class Scores:
         for (k, m), curvature in own.curvatures[kind].items():
             w[k, m] = z[k, m] = differentiate(z[k,], own.etas[m])
             if kind == "observed" and cusp is not None and cusp.parameter in (own.names[k], own.names[m]):
-                w[k, m] = graph.lift(z[k, m] * np.clip(cusp.power - 2, 0.0, 1.0))
+                w[k, m] = graph.zero
+                curvature = own.curvatures["scoring"][k, k] if k == m and own.stated[k] else curvature
             h[k, m] = graph.lift(z[k,] * z[m,] + score * w[k, m] - curvature)
             for table in (h, w) if kind == "observed" else ():  # all at once, so that rounding never depends on earlier fits
                 table |= {(k, m, j): differentiate(table[k, m], eta) for j, eta in enumerate(own.etas)}
