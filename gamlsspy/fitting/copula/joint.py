@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ...design import Coded, Columns, Dense, cross
-from ...likelihood import Curvature, Likelihood
+from ...likelihood import Likelihood
 from ...likelihood.copula.scores import scores_of
 from ...likelihood.copula.whitening import Whitening
 from ...linalg import BlockMatrix, Cholesky, Penalty, SelectedInverse, factorise
@@ -76,6 +76,12 @@ class CopulaProblem:
         self.likelihood, self.series, self.layout = likelihood, likelihood.observations.series, likelihood.layout
         self.scores, self.count = scores_of(likelihood.family), len(likelihood.observations)
         self.random = tuple(k for k in likelihood.free if likelihood.predictors[k].randoms)
+        if likelihood.derivatives.has_cusp and any(likelihood.roles[k] == "location" for k in self.random):
+            # The mode would sit on a row's cusp, and Laplace's approximation then favours a sharp peak.
+            raise ValueError(
+                f"The density of {likelihood.family.name} can have a cusp, so with correlation= its location cannot "
+                "have random effects. Drop them, or use a smooth family such as TF, JSU, SHASHo or BCTo."
+            )
         self.is_effect = np.arange(self.layout.size) >= self.layout.fixed
         self.places = {key: self.layout.places([key]) for keys in self.layout.factors for key in keys}
         self.strips: list[Strip] = []
@@ -103,10 +109,10 @@ class CopulaProblem:
     def mode(self, coefs: np.ndarray, whitening: Whitening, penalty: Penalty) -> np.ndarray | None:
         """The coefficients with the most likely effects, by Newton steps from those in `coefs`."""
         strips = [strip for strip in self.strips if strip.where.start >= self.layout.fixed]
-        is_rough, is_quadratic = self.likelihood.derivatives.has_cusp, self.scores.is_quadratic(self.random)
+        is_quadratic = self.scores.is_quadratic(self.random)
 
         def at(coefs: np.ndarray) -> tuple[Joint, float]:
-            joint = Joint(self, coefs, whitening, strips, kind="secant" if is_rough else "observed")
+            joint = Joint(self, coefs, whitening, strips)
             return joint, joint.loglik - penalty.times(coefs) @ (coefs * self.is_effect) / 2
 
         joint, height = at(coefs)
@@ -120,7 +126,7 @@ class CopulaProblem:
                 break
             residual = (joint.gradient - penalty.times(joint.coefs)) * self.is_effect
             step = factor.solve(residual) * self.is_effect
-            if is_quadratic or (gain := residual @ step) < (tol.COARSE if is_rough else tol.LOOSE):  # this last step squares what is left
+            if is_quadratic or (gain := residual @ step) < tol.LOOSE:  # this last step squares what is left
                 return joint.coefs + step
             for share in 0.5 ** np.arange(tol.MAX_TRIES // 2):
                 trial, reached = at(joint.coefs + share * step)
@@ -128,14 +134,14 @@ class CopulaProblem:
                     joint, height = trial, reached
                     break
             else:
-                return joint.coefs if is_rough or gain < tol.SAME_MAXIMUM else None
-        return joint.coefs if is_rough and np.isfinite(height) else None
+                return joint.coefs if gain < tol.SAME_MAXIMUM else None
+        return None
 
 
 class Joint:
     """The log-likelihood at `coefs`, with derivatives in the coefficients of some `strips`; the others' are zero.
 
-    `bent` are the parameters whose curvatures will be differentiated. Their `kind` matters only at a cusp.
+    `bent` are the parameters whose curvatures will be differentiated.
     """
 
     def __init__(
@@ -145,12 +151,13 @@ class Joint:
         whitening: Whitening,
         strips: list[Strip],
         bent: tuple[int, ...] = (),
-        kind: Curvature = "observed",
     ) -> None:
         self.problem, self.coefs, self.whitening, self.strips = problem, coefs, whitening, strips
         likelihood, self.active = problem.likelihood, tuple(sorted({strip.k for strip in strips}))
         etas = [likelihood.eta(k, coefs) for k in range(len(likelihood.predictors))]
-        self.h, self.z, self.w = scores_of(likelihood.family, kind).at(list(likelihood.observations.columns.values()), etas, self.active, bent)
+        self.h, self.z, self.w = problem.scores.at(
+            list(likelihood.observations.columns.values()), etas, self.active, bent
+        )
         white = whitening.times(self.z[()])
         self.q = whitening.transposed_times(white)
         self.loglik = float(self.on_rows(self.h[()]).sum() - white @ white / 2) + whitening.logdet

@@ -9,8 +9,6 @@ The slope of the last term is -tr(C dH) / 2, where C is the inverse of H + S. It
 
 from __future__ import annotations
 
-import copy
-from contextlib import suppress
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -40,16 +38,6 @@ class Peak:
         between = np.concatenate([whole.head[:, :fixed], whole.border[:, :fixed]]) * problem.is_effect[:, None]
         self.factor, self.following = factor, factor.solve(between)
         self.information = whole.leading(fixed) - between.T @ self.following
-
-    @cached_property
-    def exact(self) -> Peak:
-        """The same by the true curvature, by which the mode moves. At a cusp that is too erratic to give a width."""
-        joint = self.joint
-        if joint.problem.random and joint.problem.likelihood.derivatives.has_cusp:
-            with suppress(np.linalg.LinAlgError):
-                other = Joint(joint.problem, joint.coefs, joint.whitening, joint.strips, kind="exact")
-                return Peak(other, self.thetas, self.penalty)
-        return copy.copy(self)  # not itself, which would keep it alive until the next collection of garbage
 
 
 class Laplace:
@@ -81,8 +69,8 @@ class Laplace:
         self.loglik = joint.loglik + (priors - logdet - pull @ joint.coefs) / 2
 
         slope = joint.gradient - pull + joint.gather(self._through_curvatures())
-        self.gradient = slope[: problem.layout.fixed] - slope @ peak.exact.following
-        self._drift = peak.exact.factor.solve(slope * problem.is_effect)  # it carries the mode's own change into a slope
+        self.gradient = slope[: problem.layout.fixed] - slope @ peak.following
+        self._drift = peak.factor.solve(slope * problem.is_effect)  # it carries the mode's own change into a slope
         self.loglik += self._drift @ (joint.gradient - pull)  # what the last, untaken step to the mode would add
         self.covariance_gradients: dict[Key, np.ndarray] = {}
         for key, places in problem.places.items():

@@ -16,7 +16,7 @@ from scipy import special
 from ...autodiff import Node, Program, differentiate, primitive
 from ...families import Family
 from ...threads import ROW_BLOCK, slices
-from ..derivatives import Curvature, Derivatives
+from ..derivatives import Derivatives
 from ..third import is_quadratic
 
 #: The positions of the predictors in which a derivative is taken.
@@ -44,13 +44,14 @@ def _score(family: Family, y: Node, arguments: dict[str, Any]) -> Any:
 
 
 class Scores:
-    """A family's h and z, in a graph of their own, with one `kind` of curvature for its log-density.
+    """A family's h and z, in a graph of their own.
 
-    The information takes z's second derivatives from a third table, w. That differs only for the "observed" kind at a
-    cusp, where the term (R^-1 z - z) z'' is left out: its mean is zero, and its slope has no bound.
+    The information takes z's second derivatives from a third table, w. That differs only for a location with a cusp,
+    which has RS's weight as its curvature. There the term (R^-1 z - z) z'' is left out:
+    its mean is zero, and its slope has no bound.
     """
 
-    def __init__(self, family: Family, kind: Curvature) -> None:
+    def __init__(self, family: Family) -> None:
         self._derivatives = own = Derivatives(family)
         graph, self._etas = own.y.graph, own.etas
         arguments = {name: graph.lift(family.links[name].inverse(eta)) for name, eta in zip(own.names, own.etas)}
@@ -59,13 +60,13 @@ class Scores:
         z: Rows = {(): score} | {(k,): differentiate(score, eta) for k, eta in enumerate(own.etas)}
         h: Rows = {(): own.loglik + score * score / 2} | {(k,): u + score * z[k,] for k, u in enumerate(own.scores)}
         w: Rows = {}
-        for (k, m), curvature in own.curvatures[kind].items():
+        for (k, m), curvature in own.curvatures["observed"].items():
             w[k, m] = z[k, m] = differentiate(z[k,], own.etas[m])
-            if kind == "observed" and cusp is not None and cusp.parameter in (own.names[k], own.names[m]):
+            if cusp is not None and cusp.parameter in (own.names[k], own.names[m]):
                 w[k, m] = graph.zero
                 curvature = own.curvatures["scoring"][k, k] if k == m and own.stated[k] else curvature
             h[k, m] = graph.lift(z[k,] * z[m,] + score * w[k, m] - curvature)
-            for table in (h, w) if kind == "observed" else ():  # all at once, so that rounding never depends on earlier fits
+            for table in (h, w):  # all at once, so that rounding never depends on earlier fits
                 table |= {(k, m, j): differentiate(table[k, m], eta) for j, eta in enumerate(own.etas)}
         self._tables = h, z, w
         self._programs: dict[Any, tuple[list[dict[Orders, int]], Program]] = {}
@@ -106,5 +107,5 @@ class Scores:
 
 
 @lru_cache(maxsize=64)
-def scores_of(family: Family, kind: Curvature = "observed") -> Scores:
-    return Scores(family, kind)
+def scores_of(family: Family) -> Scores:
+    return Scores(family)
