@@ -108,6 +108,9 @@ class Optimum:
         The parameters that the weak priors have materially moved.
     prior_cost : float
         Minus twice the log of those priors' density at the coefficients.
+    lambda_errors : dict
+        For each block whose lambdas the criterion chose, how their logs move along some independent errors, of one
+        standard error each: (errors, lambdas).
     """
 
     coefs: np.ndarray
@@ -124,6 +127,7 @@ class Optimum:
     marginal: MarginalOptimum | None = None
     restrained: tuple[int, ...] = ()
     prior_cost: float = 0.0
+    lambda_errors: dict[Key, np.ndarray] = field(default_factory=dict)
 
     @property
     def score(self) -> float:

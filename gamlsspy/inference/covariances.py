@@ -121,6 +121,7 @@ def with_covariance(fitted: FittedModel, choice: CovarianceChoice) -> FittedMode
     """A fit that has the model-based covariance, with the chosen one in its place."""
     if choice.kind in SANDWICHES:
         covariance = sandwich(fitted, choice) * _small_sample_factor(fitted, choice)
+        covariance = covariance if fitted.widening is None else covariance + fitted.widening
         if choice.kind == SAMPLING_DEFAULT and fitted.data_facts.sampling and not fitted.groups:
             # The sandwich is a sum with the squared weights, so their effective number is its degrees of freedom.
             df = min(effective_size(fitted.training.observations.row_weights**2), fitted.df_resid)
@@ -128,10 +129,11 @@ def with_covariance(fitted: FittedModel, choice: CovarianceChoice) -> FittedMode
     elif choice.kind == "nonrobust" and not fitted.data_facts.sampling:
         return fitted
     else:  # the fitter scales sampling weights by their unit, and these kinds take them as they are, as R does
+        fitted = replace(fitted, covariance=fitted.given_smoothing, widening=None)
         plain = replace(fitted, covariance=fitted.covariance / fitted.training.observations.weight_unit)
         special = {"qr": _one_parameter_at_a_time, "optimhess": _optimhess}.get(choice.kind)
         covariance = special(plain) if special else plain.covariance
-    return replace(fitted, covariance=covariance, covariance_choice=replace(choice, model_based=fitted.covariance))
+    return replace(fitted, covariance=covariance, covariance_choice=replace(choice, model_based=fitted.given_smoothing))
 
 
 def _small_sample_factor(fitted: FittedModel, choice: CovarianceChoice) -> float:

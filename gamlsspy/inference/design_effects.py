@@ -30,7 +30,7 @@ def design_effects(fitted: FittedModel, combinations: np.ndarray) -> np.ndarray:
         fitted = with_covariance(fitted, choose_covariance(None, None, fitted.training))
     nominal = fitted.training.observations.weight_unit * combinations @ inverse_information(fitted) @ combinations.T
     basis = standardising(nominal) @ combinations
-    return np.linalg.eigvalsh(basis @ fitted.covariance @ basis.T)
+    return np.linalg.eigvalsh(basis @ fitted.given_smoothing @ basis.T)
 
 
 def standardising(covariance: np.ndarray) -> np.ndarray:

@@ -71,10 +71,11 @@ class Basis:
     def figures(self, fitted: FittedModel) -> tuple[float, float]:
         """The deviance and degrees of freedom for a GAIC.
 
-        With sampling weights each coefficient counts as its design effect (Lumley and Scott 2015), and both figures
-        are on the scale of the effective sample size.
+        They count the choice of the smoothing. With sampling weights each coefficient counts as its design effect
+        (Lumley and Scott 2015), and both figures are on the scale of the effective sample size.
         """
         deviance, df = self.unadjusted(fitted)
+        df += fitted.facts.smoothing_df
         if not self.design:
             return deviance, df
         observations = fitted.training.observations

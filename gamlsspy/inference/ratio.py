@@ -18,13 +18,8 @@ from .covariances import fit
 from .design_effects import design_effects, standardising
 from .evidence import Basis, require_comparable
 from .sandwich import model_covariance
+from .term_tests import noise_gains
 
-# A curve that keeps the share f of a direction costs f degrees of freedom, but lowers the deviance by 2f - f^2 on
-# noise alone. These were set so that tests of flat curves, surfaces and ridges hold their level in simulation.
-#: What each degree of freedom of a curve counts for, if its smoothness was given, and if the data chose it.
-_GIVEN_CURVE, _CHOSEN_CURVE = 1.2, 1.4
-#: That choice is a parameter too. It counts this much for each of the curve's degrees of freedom, and at most 1.
-_CHOICE = 0.75
 #: The plain test stands, as in other packages, while few levels raise its 5% level to less than the first of these.
 #: From the second on, an F test takes its place. Between them the p-value moves smoothly from one to the other.
 _LEVELS = (0.065, 0.075)
@@ -120,21 +115,17 @@ def _unpenalised_df(fitted: FittedModel) -> int:
     return sum(predictor.unpenalised_df for predictor in fitted.predictors.values())
 
 
-def _curves(fitted: FittedModel) -> dict[tuple[str, str], tuple[float, bool]]:
-    """Each penalised curve's degrees of freedom, and whether the data chose them."""
+def _curves(fitted: FittedModel) -> dict[tuple[str, str], float]:
+    """Each penalised curve's degrees of freedom, by parameter and label."""
     return {
-        (name, curve.label): (
-            fitted.facts.penalties[name][curve.label].edf,
-            smooth.term.lam is None and smooth.term.df is None,
-        )
+        (name, curve.label): fitted.facts.penalties[name][curve.label].edf
         for name, predictor in fitted.predictors.items()
-        for smooth, curve in predictor.penalised_curves
+        for _, curve in predictor.penalised_curves
     }
 
 
-def _new_curves(small: FittedModel, large: FittedModel) -> list[tuple[float, bool]]:
-    shared = _curves(small)
-    return [curve for key, curve in _curves(large).items() if key not in shared]
+def _new_curves(small: FittedModel, large: FittedModel) -> set[tuple[str, str]]:
+    return _curves(large).keys() - _curves(small).keys()
 
 
 def _reference_df(small: FittedModel, large: FittedModel, df: float) -> float:
@@ -143,15 +134,11 @@ def _reference_df(small: FittedModel, large: FittedModel, df: float) -> float:
     They are at least 1, and at least the number of coefficients gained. Otherwise a curve that takes up the slack
     of a dropped term could leave a sliver, on which any gain would be significant.
     """
-
-    def allowance(fitted: FittedModel) -> float:
-        return sum(edf * ((_CHOSEN_CURVE if chosen else _GIVEN_CURVE) - 1) for edf, chosen in _curves(fitted).values())
-
+    before, after = noise_gains(small), noise_gains(large)
+    df += sum(gain for gain, _ in after.values()) - sum(gain for gain, _ in before.values())
+    df += sum(after[key][1] for key in after.keys() - before.keys())
     gained = _unpenalised_df(large) - _unpenalised_df(small)
-    # With no coefficient gained, the floor of 1 already pays for the choice.
-    choices = sum(min(_CHOICE * edf, 1.0) for edf, chosen in _new_curves(small, large) if chosen and gained > 0)
-    replaced = _curves(small).keys() - _curves(large).keys()
-    return max(df + allowance(large) - allowance(small) + choices, 1 if replaced else gained, 1)
+    return max(df, 1 if before.keys() - after.keys() else gained, 1)
 
 
 def _bounded_count(small: FittedModel, large: FittedModel) -> int:
@@ -213,7 +200,7 @@ def _design_moments(large: FittedModel, tested: np.ndarray, df: float) -> tuple[
     from 1 only by the share of it that is fitted, so the sums are taken over the `df`.
     """
     if df < 1:
-        tested, df = np.eye(len(large.coefs)), _unpenalised_df(large) + sum(edf for edf, _ in _curves(large).values())
+        tested, df = np.eye(len(large.coefs)), _unpenalised_df(large) + sum(_curves(large).values())
     excess = design_effects(large, tested) - 1
     mean = max(1 + excess.sum() / df, 1 + excess.min())
     variance = max(excess @ excess / df - (mean - 1) ** 2, 0.0)

@@ -12,9 +12,9 @@ from ..prediction.terms.smooths import get_smooth, pieces
 from ..terms.base import CONSTANT
 from .sandwich import model_covariance
 
-#: What each smoothing parameter that the data chose adds to a test's degrees of freedom, as does each pair that act
-#: on the same coefficients. The values were found by simulating flat curves, surfaces and maps;
-#: validation/coverage.py measures the levels that result.
+#: What each smoothing parameter that the data chose adds to a test's degrees of freedom. Under the hypothesis its
+#: variance is on the edge of its range, where a maximum of the likelihood gains nothing or a chi-square on 1 df, half
+#: the time each (Self and Liang 1987). R's other rules wander further; validation/smoothing.py has the levels of all.
 CHOSEN_LAMBDA = {"ML": 0.5, "REML": 0.5, "GAIC": 1.0, "GCV": 1.0}
 #: Each df that a scale or shape spends on varying raises a statistic by about this many parts in the number of rows:
 #: for a term of another parameter, and for one of the location. These too were found by simulation.
@@ -40,7 +40,7 @@ def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[flo
     mapping, roots = predictor.to_natural[columns], np.sqrt(lambdas[columns])
     if not roots.any():  # the same hypothesis, in better-conditioned coordinates
         mapping = np.linalg.qr((mapping / np.linalg.norm(mapping, axis=1)[:, None]).T)[0].T
-    covariance = mapping @ fitted.covariance[where, where] @ mapping.T
+    covariance = mapping @ fitted.given_smoothing[where, where] @ mapping.T
     sd = np.sqrt(np.abs(covariance.diagonal()))
     scaled = mapping @ fitted.coefs[where] / sd
     statistic = float(scaled @ np.linalg.pinv(covariance / np.outer(sd, sd), rcond=1e-14, hermitian=True) @ scaled)
@@ -49,13 +49,34 @@ def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[flo
         statistic /= _small_sample_factor(fitted, which)
     if not roots.any():
         return statistic, max(len(columns), searched)
-    trusted = mapping @ model_covariance(fitted)[where, where] @ mapping.T
-    shares = 1 - np.clip(np.linalg.eigvalsh(trusted * np.outer(roots, roots)), 0, 1)
+    shares = _kept_shares(fitted, which, mapping, roots)
     mean, second, third = (np.sum(shares**p) + chosen * max(shares.max(), SHRUNK_AWAY) ** p for p in (1, 2, 3))
     if not third > 0:
         return np.nan, 0
     df = second**3 / third**2
     return float(max((statistic - mean) * np.sqrt(df / second) + df, 0.0)), float(df)
+
+
+def _kept_shares(fitted: FittedModel, which: str, mapping: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    """The share of each direction that some combinations keep, under penalties with these square `roots`."""
+    covariance = mapping @ model_covariance(fitted)[fitted.columns[which], fitted.columns[which]] @ mapping.T
+    return 1 - np.clip(np.linalg.eigvalsh(covariance * np.outer(roots, roots)), 0, 1)
+
+
+def noise_gains(fitted: FittedModel) -> dict[tuple[str, str], tuple[float, float]]:
+    """By parameter and label, how much more than its df each penalised curve takes from the deviance of noise.
+
+    A direction of which it keeps the share f costs f degrees of freedom, and takes 2f - f^2. The second figure is for
+    the choice of its smoothing.
+    """
+    found = {}
+    for which, predictor in fitted.predictors.items():
+        for _, curve in predictor.penalised_curves:
+            columns = curve.columns[len(curve.names) :]
+            lambdas, chosen, _ = _smoothing(fitted, which, columns)
+            shares = _kept_shares(fitted, which, predictor.to_natural[columns], np.sqrt(lambdas[columns]))
+            found[which, curve.label] = float(shares @ (1 - shares)), chosen
+    return found
 
 
 def _smoothing(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -70,8 +91,7 @@ def _smoothing(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[np
             precision, theta = smooth.precision(curve), fitted.facts.penalties[which][curve.label].theta
             precision.add_to(penalty, slice(own[0], own[-1] + 1), theta / fitted.facts.dispersions[which])
             if precision.rule.lam is None and precision.rule.df is None:
-                touched = np.ones((1, 1)) if precision.shapes is None else 1.0 * (precision.shapes > 0)
-                chosen += CHOSEN_LAMBDA[precision.rule.method] * np.count_nonzero(np.triu(touched @ touched.T))
+                chosen += CHOSEN_LAMBDA[precision.rule.method] * len(theta)
     return penalty.diagonal, chosen, searched
 
 
@@ -124,7 +144,7 @@ def smooth_table(fitted: FittedModel) -> pd.DataFrame:
                     denominator = joint_df(fitted, working)
                 statistic = statistic / df if df else np.nan
             p = special.fdtrc(df, denominator, statistic)
-            chosen = fit.sd, fit.powers, fit.periods
+            chosen = fit.sd, fit.powers, fit.periods, bool(fit.grown)
             rows[f"{which}.{label}"] = which, label, fit.edf, fit.lam, statistic, df, p, *chosen
     columns = ["parameter", "term", "edf", "lambda", "statistic", "ref_df", "p_value", "sd", "powers", "periods"]
-    return pd.DataFrame(list(rows.values()), list(rows), columns)
+    return pd.DataFrame(list(rows.values()), list(rows), [*columns, "grown"])

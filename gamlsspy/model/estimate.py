@@ -14,6 +14,7 @@ from ..fitting import Control, marginal
 from ..likelihood import Likelihood
 from ..linalg import SelectedInverse, block_diagonal, compact
 from .effects import GroupEffects, LevelErrors, typical_level
+from .enlarging import with_enough_functions
 from .facts import DataFacts, FitFacts, MarginalFacts, PenaltyFit
 from .fitted import FittedModel
 from .identifiability import check_identifiable, undetermined
@@ -22,6 +23,7 @@ from .random_terms import RandomTerm
 from .response import count_atoms
 from .structure import Trial, best_structure
 from .training import TrainingData
+from .widening import widening
 
 #: Degrees of freedom that are left after a subtraction are rounded to this many decimals, so that whole ones stay so.
 _DF_DIGITS = 9
@@ -34,7 +36,10 @@ def estimate(training: TrainingData, control: Control, start: Mapping[int, Any] 
     """
     if control.method != "rs":
         check_identifiable(training)
-    return fitted_from(training, best_structure(training, control, start), control)
+    trial = best_structure(training, control, start)
+    if control.method != "rs":
+        trial = with_enough_functions(training, control, trial)
+    return fitted_from(training, trial, control)
 
 
 def fitted_from(training: TrainingData, trial: Trial, control: Control) -> FittedModel:
@@ -45,6 +50,8 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
     covariance = (
         optimum.covariance.rescaled(np.sqrt(factors)[layout.owner]) if optimum.dispersions else optimum.covariance
     )
+    given_smoothing = covariance.block(fixed, fixed).copy()
+    added, smoothing_df = widening(layout, optimum, given_smoothing, factors)
     converged, warnings = judge(training, trial, control.method)
     facts = FitFacts(
         control=replace(control, report=None) if control.report else control,
@@ -63,6 +70,7 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
             for name, predictor in trial.predictors.items()
         },
         dispersions={name: factors[names.index(name)] for name in trial.predictors},
+        smoothing_df=smoothing_df,
     )
     return FittedModel(
         spec=training.spec,
@@ -70,7 +78,8 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
         scope=training.frame.scope,
         predictors=trial.predictors,
         coefs=optimum.coefs[fixed].copy(),
-        covariance=covariance.block(fixed, fixed).copy(),
+        covariance=given_smoothing if added is None else given_smoothing + added,
+        widening=added,
         groups=_groups(trial, covariance, factors),
         data_facts=data_facts(training),
         facts=facts,

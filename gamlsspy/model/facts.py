@@ -59,6 +59,7 @@ class FitFacts:
 
     `warnings` pairs a class name with its message. `penalties` goes by parameter and label. `dispersions` has, for
     each parameter, the factor by which its covariance was scaled. `release` is that of gamlsspy which made the fit.
+    `smoothing_df` is what AIC and its kin count beyond `df_fit`, for the choice of the smoothing.
     """
 
     control: Control
@@ -72,6 +73,7 @@ class FitFacts:
     penalties: dict[str, dict[str, PenaltyFit]]
     dispersions: dict[str, float]
     release: str = __version__
+    smoothing_df: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ class FittedModel:
     coefs, covariance : ndarray
         The coefficients of the ordinary and smooth terms, one parameter after another, on the predictors' working
         columns. `params` has the ones that users read.
+    widening : ndarray or None
+        The part of `covariance` that allows for having chosen the smoothing.
     groups : tuple
         The random effects, one entry a grouping factor.
     marginal : MarginalFacts or None
@@ -68,6 +70,7 @@ class FittedModel:
     use_t: bool = True
     rows: TrainingData | None = None
     row_etas: dict[str, Any] | None = None
+    widening: np.ndarray | None = None
 
     # The model and its rows.
 
@@ -102,8 +105,18 @@ class FittedModel:
         if self.rows is None or self.groups:
             return self.data_facts.posterior
         covariance = self.covariance_choice.model_based
-        covariance = self.covariance if covariance is None else covariance
-        return find_posterior(self.rows.likelihood(self.predictors), self.coefs, covariance, self.columns)
+        covariance = self.given_smoothing if covariance is None else covariance
+        found = find_posterior(self.rows.likelihood(self.predictors), self.coefs, covariance, self.columns)
+        return (
+            found
+            if found is None or self.widening is None
+            else Posterior(found.shift, found.covariance + self.widening)
+        )
+
+    @property
+    def given_smoothing(self) -> np.ndarray:
+        """The covariance of `coefs` were the smoothing parameters known."""
+        return self.covariance if self.widening is None else self.covariance - self.widening
 
     @property
     def uncertainty(self) -> Posterior:
@@ -194,7 +207,7 @@ class FittedModel:
         return self.marginal.df if self.marginal else np.nan if self.groups else self.facts.df_fit
 
     def gaic(self, k: float) -> float:
-        return self.facts.global_deviance + k * self.facts.df_fit
+        return self.facts.global_deviance + k * (self.facts.df_fit + self.facts.smoothing_df)
 
     @property
     def warnings(self) -> list[ConvergenceWarning]:

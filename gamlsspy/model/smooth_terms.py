@@ -80,6 +80,7 @@ class SmoothTerm:
     """A `Term` bound to a formula. `keys` and `by` say which of the formula's inputs it reads.
 
     A factor `by` has a curve for each of `by_levels`, or for all but the first. `input_names` goes with `keys`.
+    If the fit enlarged the basis, `grown` has the options that give the new one, as in a formula.
     """
 
     label: str
@@ -90,6 +91,7 @@ class SmoothTerm:
     by_centre: float = 0.0
     curves: list[Curve] = field(default_factory=list)
     input_names: list[str] = field(default_factory=list)
+    grown: str = ""
 
     @classmethod
     def learn(
@@ -108,9 +110,10 @@ class SmoothTerm:
         return smooth
 
     def with_term(self, term: Term, inputs: Inputs, weights: np.ndarray | None) -> SmoothTerm:
-        other = SmoothTerm(self.label, term, self.keys, self.by, self.by_levels, self.by_centre, [], self.input_names)
-        other.curves = other._learn_curves(inputs, weights)
-        return other
+        return replace(self, term=term).relearned(inputs, weights)
+
+    def relearned(self, inputs: Inputs, weights: np.ndarray | None) -> SmoothTerm:
+        return replace(self, curves=self._learn_curves(inputs, weights))
 
     def check(self, call: Special) -> None:
         """Use a loaded term once, so that a state that makes no sense is found on loading."""

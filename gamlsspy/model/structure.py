@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import joblib
@@ -32,10 +33,19 @@ class Trial:
     likelihood: Likelihood
     optimum: Optimum
 
+    @cached_property
+    def all_etas(self) -> list[Any]:
+        return [self.likelihood.whole_eta(k, self.optimum.coefs) for k in range(len(self.likelihood.roles))]
+
     def etas(self) -> dict[int, Any]:
         """The predictor of each parameter that has a formula, even one that is only an offset."""
-        positions = map(self.likelihood.family.parameter_names.index, self.predictors)
-        return {k: self.likelihood.whole_eta(k, self.optimum.coefs) for k in positions}
+        return {k: self.all_etas[k] for k in map(self.likelihood.family.parameter_names.index, self.predictors)}
+
+    def likelihood_with(self, name: str, columns: LinearPredictor) -> Likelihood:
+        """The likelihood with other columns for one parameter."""
+        old = self.likelihood
+        linear = [columns if own == name else other for own, other in zip(old.family.parameter_names, old.predictors)]
+        return Likelihood(old.family, old.observations, linear)
 
     def start(self) -> dict[int, Any]:
         """The `etas` from which the fit of another form can start."""
@@ -129,8 +139,7 @@ class _Search:
         for term in smooth.term.proposals(design / unit, target / unit):
             other, columns = with_smooth(smooth.with_term(term, values.specials[j], weights))
             if self._is_new(predictors := incumbent.predictors | {name: other}):
-                linear = [*likelihood.predictors[:k], columns, *likelihood.predictors[k + 1 :]]
-                rival = Likelihood(likelihood.family, likelihood.observations, linear)
+                rival = incumbent.likelihood_with(name, columns)
                 trial = Trial(
                     predictors,
                     rival,

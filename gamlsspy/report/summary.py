@@ -12,6 +12,7 @@ from statsmodels.iolib.summary import Summary
 from ..inference.term_tests import smooth_table
 from ..inference.wald import tidy
 from ..model import FittedModel
+from ..prediction.terms.smooths import get_smooth
 from .blocks import Block, GAMLSSSummary, stars_for
 from .variances import variance_table
 
@@ -42,7 +43,7 @@ def summary(
     if not fitted.plugs_in_effects:  # the random terms have a table of their own
         smooths = smooths.drop(index=[f"{name}.{label}" for group in fitted.groups for name, label in group.terms])
     if len(smooths):
-        tables.append(_smooths(smooths))
+        tables.append(_smooths(smooths, fitted))
     if fitted.groups and fitted.marginal:
         tables.append(variance_table(fitted, 0.05 if alpha is None else alpha))
     notes = [_STARS, *(f"Warning: {' '.join(str(warning).split())}" for warning in fitted.warnings)]
@@ -110,7 +111,7 @@ def _coefficients(fitted: FittedModel, name: str, table: Any, alpha: float | Non
     return Block(rows, f"l{'r' * (len(headers) - 2)}l", headers, title)
 
 
-def _smooths(table: Any) -> Block:
+def _smooths(table: Any, fitted: FittedModel) -> Block:
     rows = []
     for label, row in table.iterrows():
         detail = "" if np.isnan(row["sd"]) else f"sd {row['sd']:.4g}"
@@ -118,6 +119,8 @@ def _smooths(table: Any) -> Block:
             detail = "powers " + ", ".join(f"{power:g}" for power in row["powers"])
         if row["periods"]:
             detail = "period " + ", ".join(f"{period:g}" for period in row["periods"])
+        if row["grown"]:
+            detail = f"{detail} grown to {get_smooth(fitted, row['term'], row['parameter']).grown}".strip()
         test = ["", "", ""] if np.isnan(row["statistic"]) else [_fixed(row["statistic"]), *_p_value(row["p_value"])]
         rows.append(
             [label, f"{row['edf']:.2f}", "" if np.isnan(row["lambda"]) else f"{row['lambda']:.4g}", *test, detail]
@@ -133,8 +136,10 @@ def statistics(fitted: FittedModel) -> Block:
         rows.append(["Censored:", ", ".join(counts) or "none"])
     if fitted.data_facts.n_dropped:
         rows.append(["Rows dropped for missing values:", str(fitted.data_facts.n_dropped)])
+    extra = fitted.facts.smoothing_df
     rows += [
         ["Degrees of freedom for the fit:", f"{round(fitted.facts.df_fit, 3):.12g}"],
+        *([["More in AIC and SBC, for choosing the smoothing:", f"{extra:.3f}"]] if extra else []),
         ["Residual degrees of freedom:", f"{round(fitted.df_resid, 3):.12g}"],
         ["RS cycles:", str(fitted.facts.n_cycles)],
         *([["Newton steps:", str(fitted.facts.n_newton)]] if fitted.facts.n_newton else []),
@@ -144,7 +149,7 @@ def statistics(fitted: FittedModel) -> Block:
     ]
     if not fitted.plugs_in_effects:
         rows.append(["Marginal deviance:", f"{fitted.marginal_deviance:.3f}"])
-        rows.append(["Marginal AIC:", f"{fitted.marginal_deviance + 2 * fitted.marginal_df:.3f}"])
+        rows.append(["Marginal AIC:", f"{fitted.marginal_deviance + 2 * (fitted.marginal_df + extra):.3f}"])
     return Block(rows, "lr")
 
 

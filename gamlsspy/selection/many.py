@@ -160,9 +160,10 @@ def _table(names: list[Any], answers: list[Answer]) -> pd.DataFrame:
         [(a.nobs, a.df_fit, a.deviance, a.converged, a.status) for a in answers],
         columns=["nobs", "df_fit", "global_deviance", "converged", "status"],
     )
-    fits.insert(3, "aic", fits["global_deviance"] + 2 * fits["df_fit"])
-    fits.insert(4, "sbc", fits["global_deviance"] + np.log(fits["nobs"].clip(lower=1)) * fits["df_fit"])
-    for name in dict.fromkeys(name for answer in answers for name in answer.criteria):
+    for place, name, k in ((3, "aic", 2), (4, "sbc", np.log(fits["nobs"].clip(lower=1)))):
+        plain = fits["global_deviance"] + k * fits["df_fit"]
+        fits.insert(place, name, [answer.criteria.get(name, value) for answer, value in zip(answers, plain)])
+    for name in dict.fromkeys(name for answer in answers for name in answer.criteria if name not in fits):
         fits.insert(fits.shape[1] - 2, name, [answer.criteria.get(name, np.nan) for answer in answers])
     table = pd.concat([table, fits.iloc[np.repeat(np.arange(len(fits)), counts)].reset_index(drop=True)], axis=1)
 

@@ -43,7 +43,7 @@ FIGURES = ["estimate", "std_error", "statistic", "p_value", "edf", "few_rows"]
 
 @dataclass
 class Answer:
-    """One outcome's fit. `rows` has the `FIGURES` for each of `labels`, and `criteria` any beyond the usual."""
+    """One outcome's fit. `rows` has the `FIGURES` for each of `labels`, and `criteria` any not from `df_fit`."""
 
     status: str
     nobs: float
@@ -187,10 +187,11 @@ class SharedDesign:
             labels += tuple(f"{label} (smooth)" for label in smooths.index)
             rows = np.concatenate([rows, np.full((len(smooths), 6), [np.nan] * 5 + [0.0])])
             rows[len(p) :, 2:5] = smooths.to_numpy()[:, [smooths.columns.get_loc(name) for name in FIGURES[2:5]]]
-        facts, criteria = fitted.facts, {}
+        facts = fitted.facts
+        criteria = {"aic": fitted.gaic(2), "sbc": fitted.gaic(np.log(fitted.nobs))}
         if (basis := Basis.of([fitted])) != Basis():
             (deviance, df), kind = basis.figures(fitted), "design" if basis.design else basis.random
-            criteria = {f"{kind}_aic": deviance + 2 * df, f"{kind}_sbc": deviance + np.log(basis.nobs(fitted)) * df}
+            criteria |= {f"{kind}_aic": deviance + 2 * df, f"{kind}_sbc": deviance + np.log(basis.nobs(fitted)) * df}
         figures = facts.df_fit, facts.global_deviance, facts.converged, criteria
         model = fitted if self.settings.keep_models else None
         return Answer(status(fitted.warnings), fitted.nobs, labels, rows, *figures, model)

@@ -180,6 +180,10 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
         count = re.search(r"(\d+)-point", old["marginal"]["method"])
         old["marginal"]["nodes"] = int(count[1]) if count else 1
     old["rows"]["posterior"] = None
+    for part in old["parameters"].values():
+        for smooth in part["smooths"].values():
+            smooth["grown"] = ""
+    old["fit"]["smoothing_df"], old["covariance"]["widening"] = 0.0, None
     return old
 
 

@@ -73,6 +73,7 @@ def read_model(saved: dict[str, Any], functions: dict[str, Any], supplied_family
         predictors=predictors,
         coefs=_shaped(saved["coefficients"], width),
         covariance=_shaped(covariance.pop("matrix"), width, width),
+        widening=None if (added := covariance.pop("widening")) is None else _shaped(added, width, width),
         use_t=covariance.pop("use_t"),
         covariance_choice=CovarianceChoice(**covariance, clusters=data and data["clusters"]),
         groups=tuple(_group(group, predictors, width) for group in saved["groups"]),
@@ -132,6 +133,7 @@ def _smooth(call: Special, saved: dict[str, Any], functions: dict[str, Any]) -> 
     curves = [Curve(**curve) for curve in saved["curves"]]
     term = kind.from_state(saved["state"])
     smooth = SmoothTerm(call.label, term, saved["keys"], saved["by"], saved["by_levels"], saved["by_centre"], curves)
+    smooth.grown = saved["grown"]
     smooth.check(call)
     return smooth
 
@@ -196,6 +198,7 @@ def _fit_facts(saved: dict[str, Any], parameters: dict[str, Any]) -> FitFacts:
             for name, part in parameters.items()
         },
         dispersions={name: part["dispersion"] for name, part in parameters.items()},
+        smoothing_df=saved["smoothing_df"],
         **{key: saved[key] for key in ("global_deviance", "df_fit", "converged", "n_cycles", "n_newton", "release")},
     )
 

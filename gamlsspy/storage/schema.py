@@ -22,6 +22,7 @@ SMOOTH_TERM = {
     "by_levels": ([LABEL], None),
     "by_centre": NUMBER,
     "curves": [CURVE],
+    "grown": str,
 }
 RANDOM_TERM = {
     "group": str,
@@ -85,6 +86,7 @@ FIT = {
     "nodes": (int, None),
     "global_deviance": NUMBER,
     "df_fit": NUMBER,
+    "smoothing_df": NUMBER,
     "converged": bool,
     "warnings": [[str]],
     "n_cycles": int,
@@ -98,6 +100,7 @@ COVARIANCE = {
     "kind": str,
     "options": dict,
     "model_based": (ndarray, None),
+    "widening": (ndarray, None),
     "column": (str, None),
     "df_inference": (*NUMBER, None),
     "use_t": bool,

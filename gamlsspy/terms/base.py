@@ -48,6 +48,8 @@ class Term:
         Whether the unpenalised coefficients are listed in `params`, as a spline's straight line is in R's gamlss.
     centres_by, takes_by : bool
         Whether a numeric ``by=`` is measured from its mean; whether ``by=`` is allowed at all.
+    size_options : tuple of str
+        For a built-in term, the options that fix its basis. Without any of them, the fit may ask for `enlargements`.
     """
 
     inputs: tuple[str, ...] = ("x",)
@@ -61,6 +63,7 @@ class Term:
     in_params: bool = True
     centres_by: bool = False
     takes_by: bool = True
+    size_options: tuple[str, ...] = ()
 
     # The basis
 
@@ -74,6 +77,10 @@ class Term:
         Returns each row's first column, and the (rows, width) values from that column on.
         """
         return None
+
+    def enlargements(self, size: int, distinct: list[int]) -> list[dict[str, Any]]:
+        """Options that would give a richer basis of up to `size` functions. Each input has `distinct` values."""
+        return []
 
     # The penalty
 

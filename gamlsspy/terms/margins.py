@@ -100,3 +100,11 @@ class EvenSpline(pb):
     @property
     def _added(self) -> int:
         return 0
+
+
+class GradedSpline(EvenSpline):
+    """The same with `pb`'s graded knots."""
+
+    def __init__(self, x: Any, size: int | None = None) -> None:
+        super().__init__(x, size)
+        self._grade(np.unique(x), self.size - self.degree)

@@ -12,7 +12,7 @@ from scipy.linalg import null_space
 
 from .base import ANY_NUMBER, CONSTANT, BuiltIn, Term
 from .maps import MarkovField
-from .margins import CyclicCubic, EvenSpline, NaturalCubic
+from .margins import CyclicCubic, EvenSpline, GradedSpline, NaturalCubic
 from .options import choice, flag, listed, number
 from .thin_plate import ThinPlate
 
@@ -24,6 +24,7 @@ BASES: dict[str, type[Term]] = {
     "cs": NaturalCubic,
     "cc": CyclicCubic,
     "ps": EvenSpline,
+    "graded": GradedSpline,
     "mrf": MarkovField,
 }
 #: The penalty on those lines, relative to the least on any curved direction (Marra and Wood 2011).
@@ -51,6 +52,7 @@ class Product(BuiltIn):
     method = "REML"
     sums_to_zero = True
     in_params = False
+    size_options = ("k",)
     margins: list[Any]
     bases: list[str]
     counts: list[int]
@@ -71,6 +73,22 @@ class Product(BuiltIn):
 
     def banded(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray] | None:
         return self.margins[0].banded(*inputs) if len(self.margins) == 1 and self.changes[0] is None else None
+
+    def enlargements(self, size: int, distinct: list[int]) -> list[dict[str, Any]]:
+        """Each margin grows by the same factor for each of its variables."""
+        if any(self.fixed):
+            return []
+        sizes = [len(margin.penalty()) for margin in self.margins]
+        factor, limits = (size / math.prod(sizes)) ** (1 / len(distinct)), map(max, self._split(tuple(distinct)))
+        k = [min(int(old * factor**count + 0.5), most) for old, count, most in zip(sizes, self.counts, limits)]
+        k = [max(new, old + (name == "cc")) for new, old, name in zip(k, sizes, self.bases)]  # a cycle's ends are one
+        if all(new <= old + 1 for new, old in zip(k, sizes)):
+            return []
+        if len(k) > 1:
+            return [{"k": k}]
+        if self.counts == [1] and self.bases[0] in ("tp", "cr", "ps", "graded") and len(self.unpenalised()) == 2:
+            return [{"k": k[0], "bs": name, "m": None} for name in ("ps", "graded")]  # both are banded, and so quick
+        return [{"k": k[0]}]
 
     def _margin_penalty(self, j: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """A margin's penalty, with largest entry 1, and the vectors that it leaves free."""

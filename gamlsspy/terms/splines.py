@@ -12,7 +12,7 @@ from scipy.interpolate import BSpline
 from ..threads import over_rows
 from .base import CONSTANT, BuiltIn
 from .cycles import Cyclic
-from .options import choice, distinct_values, flag, listed, number
+from .options import at_most_one, choice, distinct_values, flag, listed, number
 
 MAX_INTERVALS = 500
 #: Knots count as evenly spaced if their gaps agree to this share, which is rounding.
@@ -105,6 +105,14 @@ def even_knots(low: float, high: float, intervals: int, degree: int) -> np.ndarr
     return low + (high - low) / intervals * np.arange(-degree, intervals + degree + 1)
 
 
+def graded_knots(values: np.ndarray, intervals: int, degree: int) -> np.ndarray:
+    """Knots at quantiles of the distinct `values`, continued at the spacing of each end."""
+    inner, steps = np.quantile(values, np.linspace(0, 1, intervals + 1)), np.arange(1, degree + 1)
+    return np.concatenate(
+        [inner[0] - (inner[1] - inner[0]) * steps[::-1], inner, inner[-1] + (inner[-1] - inner[-2]) * steps]
+    )
+
+
 def gauss_roughness(splines: Any, edges: np.ndarray) -> np.ndarray:
     """The integrals of products of second derivatives, for cubic splines with breaks at `edges`."""
     widths = np.diff(edges)
@@ -114,9 +122,16 @@ def gauss_roughness(splines: Any, edges: np.ndarray) -> np.ndarray:
 
 
 class pb(Spline):
-    """P-spline (Eilers and Marx 1996): evenly spaced B-splines with a penalty on their coefficients' differences."""
+    """P-spline (Eilers and Marx 1996): evenly spaced B-splines with a penalty on their coefficients' differences.
 
+    If `graded`, the knots are at quantiles, and the penalty is on each change of slope times the knots' spacing there.
+    That is the second difference where they are even. It spares the same straight line, and lets the curve bend most
+    where the data are densest.
+    """
+
+    size_options: tuple[str, ...] = ("inter", "quantiles", "graded")
     order: int
+    graded: bool = False
 
     def __init__(
         self,
@@ -129,6 +144,7 @@ class pb(Spline):
         degree: int = 3,
         order: int = 2,
         quantiles: bool = False,
+        graded: bool = False,
         method: str = "ML",
         k: float = 2,
         start: float = 10,
@@ -138,6 +154,9 @@ class pb(Spline):
         self.limits = [float(values[0]), float(values[-1])]
         intervals, margin = _intervals(inter, len(x) < 99, len(values)), 0.01 * (values[-1] - values[0])
         self.knots = even_knots(values[0] - margin, values[-1] + margin, intervals, self.degree)
+        if flag("graded", graded):
+            at_most_one(quantiles=quantiles or None, graded=True)
+            self._grade(np.unique(x), min(intervals, len(values) - 1))
         if quantiles:
             ends, inner = self.degree + 1, np.unique(np.quantile(x, np.linspace(0, 1, intervals)))
             self.knots = np.concatenate([self.knots[:ends], inner, self.knots[-ends:]])
@@ -145,6 +164,22 @@ class pb(Spline):
             raise ValueError(f"order {order} leaves nothing to penalise; raise inter or degree")
         self._set_smoothing(df, lam, max_df, self.order + self._added, min(self.size, len(values)), base=2)
         self._set_method(method, k, start)
+
+    def _grade(self, values: np.ndarray, intervals: int) -> None:
+        if self.order != 2 or not self.degree:
+            raise ValueError("graded knots need a penalty of order 2, and a degree of 1 or more")
+        self.graded, self.knots = True, graded_knots(values, intervals, self.degree)
+
+    def _sites(self) -> np.ndarray:
+        """The coefficients that give x itself (Greville's abscissae)."""
+        return np.convolve(self.knots[1:-1], np.ones(self.degree) / self.degree, mode="valid")
+
+    def enlargements(self, size: int, distinct: list[int]) -> list[dict[str, Any]]:
+        intervals = min(size - self.degree, distinct[0])
+        if intervals < self.size - self.degree:
+            return []
+        even: list[dict[str, Any]] = [{"inter": intervals}] * (intervals > self.size - self.degree)
+        return even + [{"inter": intervals, "graded": True}] * (self.order == 2 and self.degree > 0)
 
     @property
     def _added(self) -> int:
@@ -160,6 +195,9 @@ class pb(Spline):
 
     def penalty(self) -> np.ndarray:
         differences = np.diff(np.eye(self.size), self.order, axis=0)
+        if self.graded:
+            gaps = np.diff(self._sites())[:, None]
+            differences = np.diff(np.diff(np.eye(self.size), axis=0) / gaps, axis=0) * np.sqrt(gaps[1:] * gaps[:-1])
         return np.pad(differences.T @ differences, (0, self._added)) if self._added else differences.T @ differences
 
     def unpenalised(self) -> dict[str, np.ndarray]:
@@ -168,7 +206,7 @@ class pb(Spline):
             return {CONSTANT: unit[-2] if self.order == 0 else 1 - unit[-1], "": unit[-1]}
         # With even knots, coefficients at the middle of each B-spline give x itself.
         middles = (self.knots[: self.size] + self.knots[self.degree + 1 :]) / 2
-        line = np.linspace(middles[0], middles[-1], self.size)
+        line = self._sites() if self.graded else np.linspace(middles[0], middles[-1], self.size)
         powers = {f".power{p}": (line - line.mean()) ** p for p in range(2, self.order)}
         return dict(list(({CONSTANT: np.ones(self.size), "": line} | powers).items())[: self.order])
 
@@ -181,6 +219,8 @@ class pvc(pb):
 
 class ps(pb):
     """R's first P-spline: third differences, and 3 degrees of freedom beyond the line unless `df` or `lam` is given."""
+
+    size_options = ()
 
     def __init__(
         self,
@@ -252,6 +292,7 @@ class pbc(Cyclic, Spline):
     With ``sin=TRUE`` the penalty spares the first harmonic, as in R; otherwise it spares a constant.
     """
 
+    size_options = ("inter",)
     order: int
     harmonic: bool
     intervals: int
@@ -302,6 +343,9 @@ class pbc(Cyclic, Spline):
         angles = 2 * np.pi * (np.arange(self.intervals) - (self.degree - 1) / 2) / self.intervals
         harmonic = {".sin": np.sin(angles), ".cos": np.cos(angles)} if self.harmonic else {}
         return {CONSTANT: np.ones(self.intervals)} | harmonic
+
+    def enlargements(self, size: int, distinct: list[int]) -> list[dict[str, Any]]:
+        return [{"inter": intervals}] if (intervals := min(size, distinct[0])) > self.intervals else []
 
     def details(self) -> dict[str, Any]:
         return {"periods": [self.limits[1] - self.limits[0]], "calendar": self.calendar}

@@ -35,6 +35,8 @@ class SmoothFit:
         For a cyclic term: the period of each cyclic variable.
     groups : list of list
         For ``pcat``: the levels that share each effect.
+    grown : str
+        If the fit enlarged a basis of default size: the options that give the new one, as in a formula.
     """
 
     label: str
@@ -48,6 +50,7 @@ class SmoothFit:
     groups: list[list[Any]] | None = None
     lambdas: list[float] | None = None
     periods: list[float] | None = None
+    grown: str = ""
 
 
 def pieces(predictor: Predictor) -> dict[str, tuple[SmoothTerm | RandomTerm, Curve | None]]:
@@ -83,7 +86,7 @@ def get_smooth(fitted: FittedModel, term: str | int = 0, which: str = "mu") -> S
     chosen: dict[str, Any] = {key: smooth.term.details().get(key) for key in ("powers", "groups", "periods")}
     lambdas = [] if penalty is None or smooth.term.lam == np.inf else penalty.theta.tolist()
     lam = lam if lambdas else np.nan
-    return SmoothFit(label, smooth.term, coef, float(edf), lam, lambdas=lambdas, **chosen)
+    return SmoothFit(label, smooth.term, coef, float(edf), lam, lambdas=lambdas, grown=smooth.grown, **chosen)
 
 
 def _random_fit(fitted: FittedModel, which: str, term: RandomTerm, edf: float, lam: float) -> SmoothFit:
