@@ -26,6 +26,7 @@ class Control:
     restrain: bool | str = True
     reml: bool | None = None
     nodes: int | None = None
+    select: bool = False
 
 
 @dataclass

@@ -108,4 +108,6 @@ class Estimator:
         """Newton steps alone."""
         criterion, point = self.start(starts, thetas, is_rough)
         criterion.adjustment = self._adjustment()
-        return (marginal if self.is_marginal else joint).climb(criterion, point, self.control, self.origin, path)
+        found = (marginal if self.is_marginal else joint).climb(criterion, point, self.control, self.origin, path)
+        found.lambda_errors = criterion.lambda_errors()
+        return found

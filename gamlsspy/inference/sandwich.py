@@ -62,7 +62,7 @@ def coefficient_loadings(fitted: FittedModel, likelihood: Likelihood, leave_out:
 def model_covariance(fitted: FittedModel) -> np.ndarray:
     """The covariance that the information gives, whichever `cov_type` the fit has."""
     kept = fitted.covariance_choice.model_based
-    return fitted.covariance if kept is None else kept
+    return fitted.given_smoothing if kept is None else kept
 
 
 def dispersion_scale(fitted: FittedModel) -> np.ndarray:

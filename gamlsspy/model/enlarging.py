@@ -43,7 +43,7 @@ _MOST_ENTRIES = 50_000_000
 def with_enough_functions(training: TrainingData, control: Control, trial: Trial) -> Trial:
     """The fit, or a better one with larger bases. The location goes first, since its misfit disturbs the rest."""
     control, tried = replace(control, report=None), set()
-    while found := next(_too_small(training, trial, tried), None):
+    while trial.optimum.certified and (found := next(_too_small(training, trial, tried), None)):
         name, j, size = found
         rivals = list(_larger(training, control, trial, name, j, size))
         if rivals and _aic(best := min(rivals, key=_aic)) < _aic(trial) - _CLEARLY:
@@ -170,7 +170,7 @@ def _larger(training: TrainingData, control: Control, trial: Trial, name: str, j
             if any(label == curve.label for curve in other.curves):
                 thetas[k, i] = information * _half_free(likelihood, (k, i))
         optimum = fitting.fit(likelihood, control, trial.start(), thetas)
-        if optimum.certified or not trial.optimum.certified:
+        if optimum.certified:
             yield Trial(trial.predictors | {name: larger}, likelihood, optimum)
 
 

@@ -175,7 +175,7 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
     if old["groups"] and old["marginal"] is None:  # it began as version 1, whose only estimator of them was R's
         old["fit"]["method"] = "rs"
     old["fit"].setdefault("release", "0.3.0 or earlier")
-    old["fit"] |= {"reml": None, "nodes": None}
+    old["fit"] |= {"reml": None, "nodes": None, "select": False}
     if old["marginal"]:
         count = re.search(r"(\d+)-point", old["marginal"]["method"])
         old["marginal"]["nodes"] = int(count[1]) if count else 1

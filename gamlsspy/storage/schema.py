@@ -83,6 +83,7 @@ FIT = {
     "c_crit": NUMBER,
     "restrain": (bool, str),
     "reml": (bool, None),
+    "select": bool,
     "nodes": (int, None),
     "global_deviance": NUMBER,
     "df_fit": NUMBER,

@@ -23,6 +23,9 @@ from .smoothing import LONGEST_MOVE, SdPriors, SmoothingProblem, Trial
 _MATERIAL = 0.015
 #: On any number of rows, a quadratic model is trusted for a step that gains this much: three standard errors.
 _TRUSTED_GAIN = 9.0
+#: The greatest variance of a log lambda, which allows a factor of 500 either way. The criterion is flat towards a
+#: straight line, and would allow any.
+_WIDEST_RHO = 10.0
 
 
 def chosen_blocks(likelihood: Likelihood) -> list[Key]:
@@ -72,6 +75,7 @@ class Criterion:
         self.thetas = self.tuner.thetas
         scales = [k for k in likelihood.free if likelihood.roles[k] == "scale" and likelihood.scalar[k]]
         self._constant_scales = [likelihood.layout.columns[k].start for k in scales]
+        self._latest: tuple[SmoothingProblem, Trial] | None = None
         if self.chosen:
             self._lay_out(restraint)
 
@@ -94,7 +98,6 @@ class Criterion:
         prior = ExponentialSd(np.array([sd.mean for sd in own]), np.array([sd.reach for sd in own]))
         self._sd_priors = SdPriors(held, np.sqrt(variances[held].sum(axis=1)), prior) if len(held) else None
         self._last_move, self._radius = np.zeros(len(rows)), np.full(len(rows), np.inf)
-        self._latest: tuple[SmoothingProblem, Trial] | None = None
         if self._sd_priors:  # no sd starts far under its prior, from where it would take several steps to come back
             rho = self._rho
             rho[held] = np.minimum(rho[held], 2 * np.log(2 * self._sd_priors.sizes / prior.mean))
@@ -182,6 +185,14 @@ class Criterion:
         self._radius, self._last_move = np.where(swings, np.abs(move) / 2, 1.2 * self._radius), move
         self._rho, self._latest = top.rho, (problem, top)
         return float((np.abs(top.df - start.df) / np.sqrt(1 + top.df)).max())
+
+    def lambda_errors(self) -> dict[Key, np.ndarray]:
+        """See `Optimum`. They come from the criterion's curvature in the log lambdas."""
+        if not (self._latest and np.isfinite((top := self._latest[1]).value)):
+            return {}
+        values, vectors = np.linalg.eigh(top.curvature + np.diag(top.gradient))
+        errors = (vectors / np.sqrt(np.maximum(values, 0.0) + 1 / _WIDEST_RHO)).T
+        return {key: errors[:, [own == key for own in self._keys]] for key in self._keys}
 
     def _least(self, point: Point) -> np.ndarray:
         """The least log lambdas that the terms' ``max.df`` allow."""
