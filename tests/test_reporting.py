@@ -210,7 +210,6 @@ def test_describe(trial):
         ({"dispformula": "~ x"}, "sigma_formula="),
         ({"formula": "count | trials(g) ~ x"}, "cbind"),
     ],
-    ids=str,
 )
 def test_hints_for_people_from_other_packages(trial, arguments, hint):
     with pytest.raises((ValueError, TypeError), match=hint):
