@@ -19,8 +19,8 @@ _TABLED = (3, 50, 97)
 class ChartMethods(ResultsBase):
     @property
     def resid(self) -> pd.Series:
-        """Normalised quantile residuals; see `zscores`."""
-        return self.zscores().rename("resid")
+        """Normalised quantile residuals; see `zscores`. With ``correlation=``, each is given the rows before it."""
+        return residuals.by_row(self.fitted_model)
 
     def centiles(
         self,
@@ -30,6 +30,7 @@ class ChartMethods(ResultsBase):
         sd: Any = None,
         random: bool | str = True,
         bd: Any = None,
+        given: Any = None,
         uncertainty: bool = False,
     ) -> pd.DataFrame:
         """The fitted centiles of each row: the values that given percentages of responses lie under.
@@ -47,6 +48,9 @@ class ChartMethods(ResultsBase):
             False, every effect is zero.
         bd : number, array or column name, optional
             The number of trials, for a binomial family when `newdata` lacks the response.
+        given : DataFrame or dict, optional
+            Rows with their responses, such as earlier visits. Each new row is then conditional on those of its group.
+            Without them it has its marginal distribution.
         uncertainty : bool
             Whether to allow for the estimation of the model; see `get_distribution`.
 
@@ -66,7 +70,9 @@ class ChartMethods(ResultsBase):
         1  535.0  641.0  761.0
         """
         cent = centiles.choose_lines(cent, CENTILES, sd)
-        return centiles.centiles(self.fitted_model, newdata, cent, random=random, bd=bd, uncertainty=uncertainty)
+        return centiles.centiles(
+            self.fitted_model, newdata, cent, random=random, bd=bd, given=given, uncertainty=uncertainty
+        )
 
     def centile_bands(
         self,
@@ -163,6 +169,7 @@ class ChartMethods(ResultsBase):
         random: bool | str = True,
         rng: Any = None,
         ties: str = "random",
+        given: Any = None,
         uncertainty: bool = False,
     ) -> pd.Series:
         """The normal quantile of each response's fitted cdf: standard normal if the model is right.
@@ -177,6 +184,9 @@ class ChartMethods(ResultsBase):
             Where a count or an atom sits within its own probability, and a censored response within its interval.
             Only "random" gives standard normal scores. "mid" and "upper", which is P(Y <= y), give equal responses
             equal scores, as a report on one person needs.
+        given : DataFrame or dict, optional
+            Rows with their responses, such as earlier visits. Each new row is then conditional on those of its group.
+            Without them it has its marginal distribution.
         uncertainty : bool
             Allow for the estimation of the model; see `get_distribution`.
 
@@ -197,7 +207,9 @@ class ChartMethods(ResultsBase):
         >>> fit.zscores({"y": [2, 2]}, ties="mid").round(2).tolist()
         [0.1, 0.1]
         """
-        return centiles.zscores(self.fitted_model, newdata, random=random, rng=rng, ties=ties, uncertainty=uncertainty)
+        return centiles.zscores(
+            self.fitted_model, newdata, random=random, rng=rng, ties=ties, given=given, uncertainty=uncertainty
+        )
 
     def lms_table(
         self, newdata: Any = None, cent: Sequence[float] = _TABLED, *, sd: Any = None, random: bool | str = True

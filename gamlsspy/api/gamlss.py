@@ -41,6 +41,9 @@ class GAMLSS(ModelBase):
         A name, or an instance such as ``families.BCT(mu_link="log")``.
     formulas : dict, optional
         The same by parameter name, for families whose parameters have other names.
+    correlation : str, optional
+        How the rows of a series depend on one another, in nlme's spelling, such as ``"corAR1(form = ~time | id)"``.
+        For any continuous family; each row keeps its own distribution.
     weights : str or array, optional
         R's weights: each multiplies its row's log-likelihood, and a zero removes its row. Whole numbers are
         frequencies; if they average over 10 on more than 100 rows, the kind must be stated. Fractions give R's
@@ -83,6 +86,7 @@ class GAMLSS(ModelBase):
         tau_formula: str | None = None,
         family: str | Family | type[Family] = "NO",
         formulas: Mapping[str, str] | None = None,
+        correlation: str | None = None,
         weights: Any = None,
         freq_weights: Any = None,
         sampling_weights: Any = None,
@@ -93,7 +97,7 @@ class GAMLSS(ModelBase):
         scope: Mapping[str, Any] | None = None,
     ) -> None:
         others = {"sigma": sigma_formula, "nu": nu_formula, "tau": tau_formula}
-        spec = Specification.from_call(formula, others, formulas, family, fixed)
+        spec = Specification.from_call(formula, others, formulas, family, fixed, correlation)
         given = {"weights": weights, "freq_weights": freq_weights, "sampling_weights": sampling_weights}
         choice = RowChoice(subset=subset, missing=missing, var_weights=var_weights).changed(given)
         super().__init__(TrainingData.build(spec, data, caller_scope() if scope is None else scope, choice))
@@ -391,6 +395,7 @@ def gamlss(
     data: Any = None,
     *,
     formulas: Mapping[str, str] | None = None,
+    correlation: str | None = None,
     weights: Any = None,
     freq_weights: Any = None,
     sampling_weights: Any = None,
@@ -413,7 +418,7 @@ def gamlss(
         The response's distribution. The default is the normal.
     data : DataFrame, dict of arrays or Polars frame
         The columns that the formulas name.
-    formulas, subset, fixed, missing, scope : optional
+    formulas, correlation, subset, fixed, missing, scope : optional
         As in `GAMLSS`.
     weights, freq_weights, sampling_weights, var_weights : str or array, optional
         The rows' weights; `GAMLSS` explains the four kinds.
@@ -449,6 +454,7 @@ def gamlss(
         tau_formula=tau_formula,
         family=family,
         formulas=formulas,
+        correlation=correlation,
         weights=weights,
         freq_weights=freq_weights,
         sampling_weights=sampling_weights,

@@ -316,6 +316,7 @@ def fit_many(
     tau_formula: str | None = None,
     formulas: Mapping[str, str] | None = None,
     family: Any = "NO",
+    correlation: str | None = None,
     weights: Any = None,
     freq_weights: Any = None,
     sampling_weights: Any = None,
@@ -341,7 +342,7 @@ def fit_many(
         The covariates, and any outcomes that are given by name.
     responses : list of column names, DataFrame or array
         The outcomes; a frame or array has one row for each row of `data`. A list may hold calls of ``Surv``.
-    sigma_formula, nu_formula, tau_formula, formulas, family, fixed : optional
+    sigma_formula, nu_formula, tau_formula, formulas, correlation, family, fixed : optional
         The rest of the model, as in `GAMLSS`.
     weights, freq_weights, sampling_weights, var_weights, subset : optional
         The rows and their weights, as in `GAMLSS`.
@@ -389,6 +390,7 @@ def fit_many(
         formulas=formulas,
         family=family,
         fixed=fixed,
+        correlation=correlation,
         rows={
             "weights": weights,
             "freq_weights": freq_weights,

@@ -62,6 +62,7 @@ class PredictionMethods(ResultsBase):
         *,
         random: bool | str = True,
         bd: Any = None,
+        given: Any = None,
         exog: Any = None,
         transform: bool = True,
     ) -> pd.Series:
@@ -80,6 +81,9 @@ class PredictionMethods(ResultsBase):
             two do not need the grouping columns.
         bd : number, array or column name, optional
             The number of trials, for a binomial family when `newdata` lacks the response.
+        given : DataFrame or dict, optional
+            Rows with their responses, such as earlier visits. Each new row is then conditional on those of its group.
+            With ``correlation=``, the default prediction is then the response's mean: a forecast.
         exog, transform
             As in statsmodels: `exog` is another name for `newdata`, and `transform` must be true.
 
@@ -99,7 +103,7 @@ class PredictionMethods(ResultsBase):
         [0.111, 0.137]
         """
         rows, which, type = self._question(newdata, which, type, exog, transform)
-        return predict.predict(self.fitted_model, rows, self._named(which), type, random=random, bd=bd)
+        return predict.predict(self.fitted_model, rows, which, type, random=random, bd=bd, given=given)
 
     def predict_all(self, newdata: Any = None, type: str = "response", *, random: bool | str = True) -> pd.DataFrame:
         """Predict every parameter of the family.
@@ -183,13 +187,19 @@ class PredictionMethods(ResultsBase):
         return (rows, None, "link") if which == "linear" else (rows, "variance" if which == "var" else which, type)
 
     def get_distribution(
-        self, newdata: Any = None, *, random: bool | str = True, bd: Any = None, uncertainty: bool = False
+        self,
+        newdata: Any = None,
+        *,
+        random: bool | str = True,
+        bd: Any = None,
+        given: Any = None,
+        uncertainty: bool = False,
     ) -> Distribution:
         """Each row's fitted distribution, with ``pdf``, ``cdf``, ``ppf``, ``rvs``, ``mean`` and the rest.
 
         Parameters
         ----------
-        newdata, random, bd
+        newdata, random, bd, given
             As in `predict`.
         uncertainty : bool
             Average over the uncertainty of the coefficients, so that a new response exceeds a centile about as often
@@ -211,7 +221,9 @@ class PredictionMethods(ResultsBase):
         >>> [fit.get_distribution(uncertainty=allow).ppf(0.975)[0].round(1).item() for allow in (False, True)]
         [6.4, 7.5]
         """
-        return predict.get_distribution(self.fitted_model, newdata, random=random, bd=bd, uncertainty=uncertainty)
+        return predict.get_distribution(
+            self.fitted_model, newdata, random=random, bd=bd, given=given, uncertainty=uncertainty
+        )
 
     def simulate(
         self,
@@ -224,6 +236,8 @@ class PredictionMethods(ResultsBase):
         uncertainty: bool = False,
     ) -> pd.DataFrame:
         """Responses drawn from the fitted model. Within one simulation, the rows of a level share their effects.
+
+        The rows of a series have the fitted ``correlation=``.
 
         Parameters
         ----------

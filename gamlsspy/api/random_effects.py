@@ -1,4 +1,4 @@
-"""The results' methods for random effects."""
+"""The results' methods for random effects and correlated rows."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from ..inference.correlation import correlation_table
 from ..prediction import new_levels, random_effects
 from .base import ResultsBase
 
@@ -24,6 +25,11 @@ class RandomEffectMethods(ResultsBase):
     def marginal_df(self) -> float:
         """The degrees of freedom for `marginal_deviance`: the fixed terms', and one a variance or correlation."""
         return self.fitted_model.marginal_df
+
+    @property
+    def correlation_params(self) -> pd.DataFrame:
+        """The parameters of ``correlation=`` under nlme's names, with standard errors and 95% intervals."""
+        return correlation_table(self.fitted_model)
 
     def variance_components(self, alpha: float = 0.05) -> pd.DataFrame:
         """The standard deviation of each random effect, on its parameter's link scale, with an interval.

@@ -18,6 +18,7 @@ from ..model.rows import effective_size
 from ..prediction.censored import quantile_residuals, ranked_at_bounds
 from ..prediction.data import PredictionData
 from ..prediction.grid import SEED, as_quantity, is_quantity
+from ..prediction.series.history import decorrelated
 
 #: The most observations that frequency weights are expanded to.
 MAX_EXPANDED = 50_000_000
@@ -29,17 +30,23 @@ _SYMMETRIC = ("TF", "TF2", "PE", "PE2")
 _LEAST_IN_RANGE = 8
 
 
+def by_row(fitted: FittedModel) -> pd.Series:
+    """The residual of each training row."""
+    cases = PredictionData(fitted)
+    return cases.series(decorrelated(cases), "resid")
+
+
 def residuals(cases: PredictionData, rng: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """One residual for each observation, and the row of each."""
     rows = np.arange(len(cases.index))
-    if cases.weights is not None and not cases.observations.sampling:
+    if cases.weights is not None and not (cases.observations.sampling or cases.fitted.correlation):
         if cases.weights.sum() > MAX_EXPANDED:
             raise ValueError(f"The weights sum to over {MAX_EXPANDED:,}, the limit for residual diagnostics.")
         rows = np.repeat(rows, cases.weights.astype(int))
         uniforms = np.random.default_rng(SEED if rng is None else rng).random(len(rows))
         z = quantile_residuals(cases.residual_distribution.take(rows), cases.observations.take(rows), uniforms)
     else:
-        z = cases.zscores(rng)
+        z = decorrelated(cases, rng)
     if np.isinf(z).any():
         z = ranked_at_bounds(z, cases.residual_distribution.take(rows), cases.observations.y[rows])
     known = ~np.isnan(z) & (residual_weights(cases, rows) > 0)

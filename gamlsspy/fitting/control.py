@@ -112,6 +112,8 @@ class Optimum:
     lambda_errors : dict
         For each block whose lambdas the criterion chose, how their logs move along some independent errors, of one
         standard error each: (errors, lambdas).
+    correlation : ndarray or None
+        The parameters of the rows' correlation structure, and under them their standard errors.
     """
 
     coefs: np.ndarray
@@ -129,6 +131,7 @@ class Optimum:
     restrained: tuple[int, ...] = ()
     prior_cost: float = 0.0
     lambda_errors: dict[Key, np.ndarray] = field(default_factory=dict)
+    correlation: np.ndarray | None = None
 
     @property
     def score(self) -> float:

@@ -65,12 +65,7 @@ def unwrap(call: Node) -> tuple[Node | None, list[RandomPart]]:
     if call.value == "ga":
         given = _matched(call, ["formula"], _GA_OPTIONS)
         return _right_side(given.get("formula", call)), []
-    given = _matched(call, ["fixed", "random", "correlation"], _RE_OPTIONS)
-    if "correlation" in given:
-        raise given["correlation"].error(
-            "re() does not support correlation= structures: rows are independent given their random effects. "
-            "A random slope, as in random = ~time | id, also lets a group's correlation change with time"
-        )
+    given = _matched(call, ["fixed", "random", "correlation"], _RE_OPTIONS)  # the model itself reads the last
     if "random" not in given:
         raise call.error("re() needs random=, as in re(random = ~1 | g)")
     return _right_side(given["fixed"]) if "fixed" in given else None, _random_parts(given["random"])

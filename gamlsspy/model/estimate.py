@@ -13,6 +13,7 @@ from ..design import Key, Layout, Thetas
 from ..fitting import Control, marginal
 from ..likelihood import Likelihood
 from ..linalg import SelectedInverse, block_diagonal, compact
+from .correlation import correlation_fit
 from .effects import GroupEffects, LevelErrors, typical_level
 from .enlarging import with_enough_functions
 from .facts import DataFacts, FitFacts, MarginalFacts, PenaltyFit
@@ -53,10 +54,12 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
     given_smoothing = covariance.block(fixed, fixed).copy()
     added, smoothing_df = widening(layout, optimum, given_smoothing, factors)
     converged, warnings = judge(training, trial, control.method)
+    correlation = correlation_fit(likelihood.observations.series, optimum.correlation)
+    df_terms = sum(p.unpenalised_df for p in trial.predictors.values()) + sum(optimum.edf.values())
     facts = FitFacts(
         control=replace(control, report=None) if control.report else control,
         global_deviance=optimum.deviance,
-        df_fit=sum(p.unpenalised_df for p in trial.predictors.values()) + sum(optimum.edf.values()),
+        df_fit=df_terms + (correlation.count if correlation else 0),
         converged=converged,
         warnings=tuple((type(warning).__name__, str(warning)) for warning in [*warnings, *undetermined(trial)]),
         n_cycles=optimum.path.counts["RS"],
@@ -84,6 +87,7 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
         data_facts=data_facts(training),
         facts=facts,
         marginal=_marginal_facts(trial, facts),
+        correlation=correlation,
         rows=training,
         row_etas={names[k]: eta for k, eta in trial.etas().items()},
     )

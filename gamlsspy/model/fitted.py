@@ -17,6 +17,7 @@ from ..families import Family
 from ..formula import Response, Sheet
 from ..linalg import block_diagonal
 from .asymmetry import Asymmetry
+from .correlation import CorrelationFit
 from .design_values import DesignValues
 from .effects import GroupEffects
 from .facts import CovarianceChoice, DataFacts, FitFacts, MarginalFacts
@@ -50,6 +51,8 @@ class FittedModel:
         The random effects, one entry a grouping factor.
     marginal : MarginalFacts or None
         None without random effects, and for a fit saved before they were integrated out.
+    correlation : CorrelationFit or None
+        The estimates for the specification's correlation structure. Such a fit also has `marginal`.
     rows : TrainingData or None
         None once they are removed. `training` raises the error that says so.
     row_etas : dict or None
@@ -66,6 +69,7 @@ class FittedModel:
     data_facts: DataFacts
     facts: FitFacts
     marginal: MarginalFacts | None = None
+    correlation: CorrelationFit | None = None
     covariance_choice: CovarianceChoice = CovarianceChoice()  # noqa: RUF009 (it is frozen)
     use_t: bool = True
     rows: TrainingData | None = None
@@ -101,8 +105,8 @@ class FittedModel:
 
     @cached_property
     def posterior(self) -> Posterior | None:
-        """The correction for few rows, if there is one. A fit with random effects has none."""
-        if self.rows is None or self.groups:
+        """The correction for few rows, if there is one. A fit with random effects or a correlation has none."""
+        if self.rows is None or self.groups or self.correlation:
             return self.data_facts.posterior
         covariance = self.covariance_choice.model_based
         covariance = self.given_smoothing if covariance is None else covariance

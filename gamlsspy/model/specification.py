@@ -34,7 +34,13 @@ class Specification:
 
     @classmethod
     def from_call(
-        cls, formula: Any, others: Mapping[str, Any], formulas: Mapping[str, str] | None, family: Any, fixed: Any
+        cls,
+        formula: Any,
+        others: Mapping[str, Any],
+        formulas: Mapping[str, str] | None,
+        family: Any,
+        fixed: Any,
+        correlation: str | None = None,
     ) -> Specification:
         """From the arguments of `GAMLSS`. `others` has those such as `sigma_formula`, by parameter."""
         given = {name: text for name, text in others.items() if text is not None}
@@ -42,11 +48,8 @@ class Specification:
             raise ValueError('formulas must be a dict from parameters to formulas, such as {"sigma": "~ x"}.')
         if twice := {"mu", *given} & set(formulas or {}):
             raise ValueError(f"The formula for {twice.pop()} is given twice.")
-        return cls.checked({"mu": formula, **given, **(formulas or {})}, family, fixed)
-
-    def correlated(self, text: Any, written: Iterable[str]) -> Specification:
-        """With the correlation that a keyword gives, or else ``re()`` in some formulas as they were `written`."""
-        return replace(self, correlation=model_correlation(text, written, self.formula))
+        spec = cls.checked({"mu": formula, **given, **(formulas or {})}, family, fixed)
+        return replace(spec, correlation=model_correlation(correlation, spec.formulas.values(), spec.formula))
 
     @classmethod
     def checked(cls, formulas: Mapping[str, Any], family: Any, fixed: Mapping[str, float] | None) -> Specification:

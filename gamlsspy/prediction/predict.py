@@ -18,6 +18,7 @@ from .data import PredictionData
 from .integrals import expected_value
 from .linear import eta_covariance
 from .predictive import has_covariance
+from .series.given import rows_given
 from .uncertainty import delta_method, eta_df, interval_within
 
 _MOMENTS = {"mean": "mean", "variance": "var"}
@@ -26,15 +27,24 @@ _MOMENTS = {"mean": "mean", "variance": "var"}
 def predict(
     fitted: FittedModel,
     newdata: Any = None,
-    which: str = "mu",
+    which: str | None = None,
     type: str = "response",
     *,
     random: bool | str = True,
     bd: Any = None,
+    given: Any = None,
 ) -> pd.Series:
     """One value for each row, on its index, with NaN where an input is missing."""
-    _check(fitted.family, which, type)
-    cases = PredictionData(fitted, newdata, random, bd)
+    if given is not None and fitted.correlation:
+        if which is None or (which == "mu" and fitted.family.name == "NO"):
+            which = "mean"
+        if which not in _MOMENTS or type != "response":
+            raise ValueError(
+                f"Given other rows, the response is no longer {fitted.family.name}, so it has no parameters or links. "
+                "Ask for which='mean' or 'variance', or use centiles()."
+            )
+    _check(fitted.family, which := main_parameter(fitted.family) if which is None else which, type)
+    cases = rows_given(fitted, newdata, given, random, bd)
     if which in _MOMENTS:
         return cases.series(getattr(cases.distribution, _MOMENTS[which])(), which)
     etas = cases.etas([which])
@@ -70,10 +80,16 @@ def _labels(parameters: tuple[str, ...]) -> pd.Index:
 
 
 def get_distribution(
-    fitted: FittedModel, newdata: Any = None, *, random: bool | str = True, bd: Any = None, uncertainty: bool = False
+    fitted: FittedModel,
+    newdata: Any = None,
+    *,
+    random: bool | str = True,
+    bd: Any = None,
+    given: Any = None,
+    uncertainty: bool = False,
 ) -> Distribution:
     """Each row's fitted distribution, with ``pdf``, ``cdf``, ``ppf``, ``rvs``, ``mean`` and the rest."""
-    return PredictionData(fitted, newdata, random, bd, uncertainty=uncertainty).distribution
+    return rows_given(fitted, newdata, given, random, bd, uncertainty).distribution
 
 
 @dataclass

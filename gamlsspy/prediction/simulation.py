@@ -15,6 +15,7 @@ from ..model.design_values import spread
 from .data import PredictionData
 from .linear import group_rows
 from .predictive import PredictorErrors
+from .series.draws import draw
 
 #: The most draws in one call: 0.8 GB of results, and several times that on the way.
 MAX_DRAWS = 100_000_000
@@ -45,11 +46,11 @@ def simulate(
     """One column a simulation; see `GAMLSSResults.simulate`."""
     cases = PredictionData(fitted, newdata, random, bd)
     check_draws(n_sim, count := len(cases.index))
-    if not (uncertainty or cases.uncertain) or not count:
+    if not (uncertainty or cases.uncertain or fitted.correlation) or not count:
         return pd.DataFrame(cases.distribution.rvs((n_sim, count), rng).T, cases.index)
     generator = np.random.default_rng(rng.randint(2**31 - 1, size=4) if isinstance(rng, np.random.RandomState) else rng)
     found = [
-        cases.distribution_at(etas, {}).rvs(rng=generator).reshape(-1, count)
+        draw(cases, cases.distribution_at(etas, {}), generator).reshape(-1, count)
         for etas in _predictors(cases, n_sim, uncertainty, generator)
     ]
     return pd.DataFrame(np.concatenate(found).T, cases.index)

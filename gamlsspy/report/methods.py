@@ -11,6 +11,10 @@ _GAMLSS = (
     "Rigby, R. A. and Stasinopoulos, D. M. (2005). Generalized additive models for location, scale and shape (with "
     "discussion). Applied Statistics, 54, 507-554."
 )
+_COPULA = (
+    "Masarotto, G. and Varin, C. (2012). Gaussian copula marginal regression. Electronic Journal of Statistics, 6, "
+    "1517-1549."
+)
 #: For smooth terms, by the start of their names: what they are, how to cite that, and the reference.
 _SMOOTHS = {
     ("pb", "pvc(", "ps(", "cy("): (
@@ -45,11 +49,16 @@ def describe(fitted: FittedModel) -> str:
     ]
     if smooths:
         sentences.append(f"Smooth terms were {_listed(words for words, _ in smooths)}.")
+    if fitted.correlation:
+        sentences.append(
+            "Observations were joined by a Gaussian copula (Masarotto and Varin 2012), with the correlation structure "
+            f"{fitted.spec.correlation}."
+        )
     if fitted.nobs:
         sentences += [*_fitting(fitted, software), *_data(fitted)]
     else:
         sentences.append(f"The model was taken as published, and evaluated with {software}.")
-    references = [_GAMLSS, *(reference for _, reference in smooths)]
+    references = [_GAMLSS, *(reference for _, reference in smooths), *[_COPULA] * bool(fitted.correlation)]
     references.append(f"The gamlsspy developers. gamlsspy: GAMLSS for Python, version {fitted.facts.release}.")
     return "\n".join([" ".join(sentences), "", "References", *references])
 
@@ -84,7 +93,14 @@ def _fitting(fitted: FittedModel, software: str) -> list[str]:
     if facts.control.method == "rs":
         method += ", using the RS algorithm"
     elif fitted.marginal and fitted.marginal.method:
-        method = f"integrating the random effects out ({fitted.marginal.method})"
+        named = fitted.marginal.method
+        method = (
+            f"integrating the random effects out ({named})"
+            if fitted.groups
+            else "by REML"
+            if named == "REML"
+            else method
+        )
     sentences = [
         f"The model was fitted in Python with {software}, {method}.",
         f"Standard errors were {_ERRORS.get(kind, f'from the {kind} sandwich estimator')}.",

@@ -14,7 +14,7 @@ from ..inference.wald import tidy
 from ..model import FittedModel
 from ..prediction.terms.smooths import get_smooth
 from .blocks import Block, GAMLSSSummary, stars_for
-from .variances import variance_table
+from .variances import correlation_block, variance_table
 
 _STARS = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _MIXED = (
@@ -46,6 +46,8 @@ def summary(
         tables.append(_smooths(smooths, fitted))
     if fitted.groups and fitted.marginal:
         tables.append(variance_table(fitted, 0.05 if alpha is None else alpha))
+    if fitted.correlation:
+        tables.append(correlation_block(fitted, 0.05 if alpha is None else alpha))
     notes = [_STARS, *(f"Warning: {' '.join(str(warning).split())}" for warning in fitted.warnings)]
     if not fitted.nobs and not fitted.coefs.any():
         notes = ["Each parameter is read from the table. The coefficients are shifts from it, which update() can fit."]
@@ -77,6 +79,7 @@ def description(fitted: FittedModel, yname: str | None, title: str | None) -> Bl
         if name in model.fixed:
             text = f"{text}, fixed at {model.fixed[name]:g}".removeprefix(", ")
         rows.append([f"{name} formula:", text])
+    rows += [["Correlation:", str(model.correlation)]] * bool(model.correlation)
     heading = "GAMLSS Results" if title is None else str(title)
     if not fitted.nobs:
         return Block([*rows, ["Source:", "published, and not fitted here"]], "ll", title=heading)

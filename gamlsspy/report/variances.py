@@ -1,9 +1,10 @@
-"""The random effects' part of a summary."""
+"""The parts of a summary for random effects and correlated rows."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from ..inference.correlation import correlation_table
 from ..model import FittedModel
 from ..prediction.random_effects import every_effect, variance_components
 from .blocks import Block
@@ -28,6 +29,12 @@ def variance_table(fitted: FittedModel, alpha: float) -> Block:
     last = "Correlation" if any(shown for _, shown in about) else ""
     headers = ["", "Effect", "Levels", "SD", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]", last]
     return Block(rows, "llrrrrl", headers, "Random effects")
+
+
+def correlation_block(fitted: FittedModel, alpha: float) -> Block:
+    rows = [[str(name), *map(_number, row)] for name, row in correlation_table(fitted, alpha).iterrows()]
+    headers = ["", "Estimate", "Std. Error", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+    return Block(rows, "lrrrr", headers, "Correlation of the normal scores")
 
 
 def _number(value: float) -> str:

@@ -33,6 +33,7 @@ def fit_many(
     formulas: Mapping[str, str] | None,
     family: Any,
     fixed: Mapping[str, float] | None,
+    correlation: str | None,
     rows: dict[str, Any],
     bd: Any,
     cov_type: str | None,
@@ -46,7 +47,7 @@ def fit_many(
     left, right = parse_formula(formula)
     if left is not None:
         raise ValueError(f"fit_many takes a formula without a response, such as '~ {right.text}', and responses=.")
-    spec = Specification.from_call(f"{PLACEHOLDER} ~ {right.text}", others, formulas, family, fixed)
+    spec = Specification.from_call(f"{PLACEHOLDER} ~ {right.text}", others, formulas, family, fixed, correlation)
     spec, whole = with_var_weights(spec, whole, None if choice.var_weights is False else choice.var_weights)
     choice = replace(choice, var_weights=False)
     data, outcomes, calls = _separate(whole, responses)
@@ -60,7 +61,7 @@ def fit_many(
     design = SharedDesign(spec, frame, choice, Settings(len(names), keep_models, bd, kind, options, clusters))
 
     size = _BATCHES * max(CELLS // len(frame.index), 1)
-    if keep_models or kind != "nonrobust" or any(predictor.terms for predictor in design.predictors.values()):
+    if keep_models or kind != "nonrobust" or spec.correlation or any(own.terms for own in design.predictors.values()):
         size = min(size, _ONE_BY_ONE)
     values, unreadable = _numbers(outcomes)
     # The left side and the columns of each outcome that is more than a number a row under the shared family.

@@ -22,6 +22,7 @@ from ..inference.term_tests import smooth_table
 from ..likelihood import Likelihood, Observations
 from ..linalg import block_diagonal
 from ..model import FittedModel, Predictor, RowChoice, Specification, TrainingData, coefficient_names
+from ..model.correlation import training_series
 from ..model.response import check_response, read_row_data
 from ..model.specification import main_parameter
 from ..model.training import check_size, learn_predictors, likelihood_of, on_own_rows
@@ -80,6 +81,8 @@ class SharedDesign:
         self.bd = frame.y if spec.family.binomial else None
         row_data = ({} if self.bd is None else {"bd": self.bd}) | read_row_data(spec.family, frame.data)
         self.observations = choice.weigh(Observations(np.zeros(len(frame.index)), row_data), frame.weights)
+        if spec.correlation:  # what is wrong with it would be wrong for every outcome
+            training_series(spec.correlation, spec.family, self.observations, frame.data)
         self.choice = replace(choice, whole_are_counts=not self.observations.sampling)
         self.predictors, self.linear = learn_predictors(frame, spec.estimated, self.observations.nobs, choice)
         self.labels = tuple(coefficient_names(self.predictors))
@@ -145,7 +148,7 @@ class SharedDesign:
         """The likelihood that lends the batch fitter its family and columns, if that can fit this model."""
         template = likelihood_of(self.spec, self.observations, self.linear)
         plain = not any(p.aliased or p.unpenalised_df > len(p.reported) for p in self.predictors.values())
-        needs_model = self.settings.keep_models or self.settings.cov_type != "nonrobust"
+        needs_model = self.settings.keep_models or self.settings.cov_type != "nonrobust" or self.spec.correlation
         return template if plain and can_batch(template) and not (needs_model or self.spec.defaulted) else None
 
     def _together(self, values: np.ndarray) -> dict[int, Answer]:

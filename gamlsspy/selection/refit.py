@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..fitting import SETTINGS, Control
 from ..formula import caller_scope
+from ..formula.correlation import model_correlation
 from ..inference.covariances import choose_covariance, chosen_kind, fit, repeat_covariance
 from ..model import FittedModel, TrainingData, check_parameter, names_used
 from ..model.recalibration import with_shifts
@@ -115,6 +117,9 @@ def update(
     texts = [text for text in (*changes.values(), options.get("subset")) if isinstance(text, str)]
     spec, names = base.changed(formulas, family, fixed), names_used(texts, caller_scope())
     names |= options.pop("scope", None) or {}
+    written, is_given = filter(None, changes.values()), "correlation" in options
+    if (correlation := model_correlation(options.pop("correlation", None), written, spec.formula)) or is_given:
+        spec = replace(spec, correlation=correlation)
     if data is None:
         training = fitted.training.respecified(spec, names, fitted.training.choice.changed(options))
     else:

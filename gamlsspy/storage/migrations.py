@@ -179,7 +179,7 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
     if old["marginal"]:
         count = re.search(r"(\d+)-point", old["marginal"]["method"])
         old["marginal"]["nodes"] = int(count[1]) if count else 1
-    old["rows"]["posterior"] = None
+    old["rows"]["posterior"] = old["correlation"] = None
     for part in old["parameters"].values():
         for smooth in part["smooths"].values():
             smooth["grown"] = ""

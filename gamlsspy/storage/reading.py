@@ -10,6 +10,7 @@ import numpy as np
 from .. import families
 from ..fitting import SETTINGS, Control
 from ..formula import Design, MissingFunction, ModelFrame, Response, Special
+from ..formula.correlation import parse_correlation
 from ..inference.term_tests import smooth_table
 from ..inference.wald import tidy
 from ..linalg import Whitening
@@ -31,6 +32,7 @@ from ..model import (
     term_class,
 )
 from ..model.asymmetry import Asymmetry
+from ..model.correlation import CorrelationFit
 from ..model.effects import own_shares
 from ..model.posterior import Posterior
 from ..model.span import Span
@@ -62,6 +64,8 @@ def read_model(saved: dict[str, Any], functions: dict[str, Any], supplied_family
     formulas, first = {name: p.design.formula for name, p in predictors.items()}, family.parameter_names[0]
     formulas[first] = f"{response.label} {formulas.get(first, '~ 1')}"
     spec = replace(Specification.checked(formulas, family, saved["fixed"]), defaulted=frozenset(saved["defaulted"]))
+    correlation = saved["correlation"] and _correlation(saved["correlation"])
+    spec = replace(spec, correlation=correlation and correlation.correlation)
     if spec.estimated != list(predictors):
         raise ValueError("its parameters are not those of its family")
     recipes = [saved["response"], *(part["design"] for part in saved["parameters"].values())]
@@ -78,6 +82,7 @@ def read_model(saved: dict[str, Any], functions: dict[str, Any], supplied_family
         covariance_choice=CovarianceChoice(**covariance, clusters=data and data["clusters"]),
         groups=tuple(_group(group, predictors, width) for group in saved["groups"]),
         marginal=saved["marginal"] and MarginalFacts(**saved["marginal"]),
+        correlation=correlation,
         data_facts=_data_facts(saved["rows"], predictors),
         facts=_fit_facts(saved["fit"], saved["parameters"]),
     )
@@ -89,6 +94,12 @@ def _shaped(array: np.ndarray, *shape: int) -> np.ndarray:
     if array.shape != shape:
         raise ValueError(f"an array has the shape {array.shape}, not {shape}")
     return array
+
+
+def _correlation(saved: dict[str, Any]) -> CorrelationFit:
+    found = CorrelationFit(parse_correlation(saved["structure"]), saved["times"], saved["values"], saved["errors"])
+    _shaped(np.array([found.values, found.errors]), 2, len(found.structure.bounds))
+    return found
 
 
 def _trained(levels: dict[str, Any] | None) -> list[Any]:

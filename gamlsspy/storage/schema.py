@@ -96,6 +96,7 @@ FIT = {
     "deviance_path": [NUMBER],
 }
 MARGINAL = {"deviance": NUMBER, "df": NUMBER, "method": str, "covariance_slopes": ndarray, "nodes": int}
+CORRELATION = {"structure": str, "times": ndarray, "values": ndarray, "errors": ndarray}
 COVARIANCE = {
     "matrix": ndarray,
     "kind": str,
@@ -117,6 +118,7 @@ MODEL = {
     "covariance": COVARIANCE,
     "groups": [GROUP],
     "marginal": (MARGINAL, None),
+    "correlation": (CORRELATION, None),
     "rows": ROWS,
     "fit": FIT,
     "data": (DATA, None),

@@ -36,6 +36,8 @@ def write_model(fitted: FittedModel, remove_data: bool, levels: Any) -> dict[str
         ),
         "groups": [_group(fitted, group, keep, not remove_data) for group, keep in zip(fitted.groups, kept)],
         "marginal": fitted.marginal and record(fitted.marginal, schema.MARGINAL),
+        "correlation": fitted.correlation
+        and record(fitted.correlation, schema.CORRELATION, structure=str(fitted.spec.correlation)),
         "rows": record(fitted.data_facts, schema.ROWS, fingerprint=fitted.fingerprint, **summaries, **vars(rows)),
         "fit": record(facts, schema.FIT, **vars(facts.control)),
         "data": None if remove_data else _data(fitted),

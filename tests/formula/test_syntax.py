@@ -78,7 +78,6 @@ def test_labels_are_normalised_and_valid_formula_text(formula, labels):
         ("y ~ (1 | g | h)", "one bar", "1 | g | h"),
         ("y ~ (pb(x) | g)", "by itself", "pb(x)"),
         ("y ~ (1 | gg)", "no column 'gg'", "gg"),
-        ("y ~ re(random=~1 | g, correlation=corAR1())", "correlation=", "corAR1()"),
         ("y ~ re(random=~1 | g, level=0)", "level=", "0"),
         ("y ~ re(random=list(g=pdIdent(~x)))", "pdIdent", "pdIdent(~x)"),
         ("y ~ re(random=~1)", "needs a group", "~1"),

@@ -1,6 +1,6 @@
 """The copula's log-likelihood in the fixed coefficients and the random effects, for a given correlation matrix.
 
-With h and z as in `likelihood.copula.scores`, W'W = R^-1 and q = R^-1 z, it is sum(h) - z'q / 2 + log|W|. A row's score
+With h and z as in `likelihood.normal_scores`, W'W = R^-1 and q = R^-1 z, it is sum(h) - z'q / 2 + log|W|. A row's score
 in predictor k is h_k - q z_k. The information is X'DX + (WJ)'(WJ), where D_km = q z_km - h_km and J = dz / db.
 """
 
@@ -14,8 +14,8 @@ import numpy as np
 
 from ...design import Coded, Columns, Dense, cross
 from ...likelihood import Likelihood
-from ...likelihood.copula.scores import scores_of
 from ...likelihood.copula.whitening import Whitening
+from ...likelihood.normal_scores import scores_of
 from ...linalg import BlockMatrix, Cholesky, Penalty, SelectedInverse, factorise
 from ...priors.precision import HOLDING
 from .. import tolerances as tol

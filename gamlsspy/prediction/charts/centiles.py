@@ -17,6 +17,7 @@ from ...model import FittedModel
 from .. import grid
 from ..censored import at_bounds, shares_under
 from ..data import PredictionData
+from ..series.given import rows_given
 from ..simulation import check_draws
 from ..uncertainty import delta_method, interval_within
 from .region import Region
@@ -69,11 +70,12 @@ def centiles(
     *,
     random: bool | str = True,
     bd: Any = None,
+    given: Any = None,
     uncertainty: bool = False,
 ) -> pd.DataFrame:
     """The fitted centiles of each row, one column for each percentage in `cent`."""
     labels, probabilities = read_centiles(cent)
-    cases = PredictionData(fitted, newdata, random, bd, uncertainty=uncertainty)
+    cases = rows_given(fitted, newdata, given, random, bd, uncertainty)
     step = max(_CELLS // max(len(cases.index), 1), 1)
     values = np.concatenate([cases.distribution.ppf(probabilities[i : i + step]) for i in range(0, len(labels), step)])
     return pd.DataFrame(values.T, cases.index, labels, copy=False)
@@ -182,10 +184,11 @@ def zscores(
     random: bool | str = True,
     rng: Any = None,
     ties: str = "random",
+    given: Any = None,
     uncertainty: bool = False,
 ) -> pd.Series:
     """The normal quantile of each response's fitted cdf: standard normal if the model is right."""
-    cases = PredictionData(fitted, newdata, random, uncertainty=uncertainty)
+    cases = rows_given(fitted, newdata, given, random, None, uncertainty)
     scores = cases.zscores(rng, ties)
     if newdata is not None:
         _warn_of_units(cases, scores)

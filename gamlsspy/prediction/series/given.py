@@ -15,9 +15,9 @@ import numpy as np
 
 from ...families import Distribution
 from ...families.conditioned import ConditionalDistribution, at_score
-from ...likelihood.copula.scores import scores_of
 from ...likelihood.copula.series import MAX_PLACES, Series
 from ...likelihood.copula.whitening import PIECE, WHOLE, inverse_root
+from ...likelihood.normal_scores import scores_of
 from ...model import FittedModel
 from ..data import PredictionData
 from ..new_levels import adapt

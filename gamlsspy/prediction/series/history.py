@@ -10,8 +10,8 @@ import numpy as np
 
 from ...design import Coded
 from ...fitting import tolerances as tol
-from ...likelihood.copula.scores import Rows, scores_of
 from ...likelihood.copula.series import Series
+from ...likelihood.normal_scores import Rows, scores_of
 from ...linalg import symmetric_root
 from ...model import FittedModel, GroupEffects
 from ...model.correlation import check_repeats

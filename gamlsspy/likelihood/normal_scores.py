@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ...autodiff import Node, Program, differentiate, primitive
-from ...families import Family
-from ...threads import ROW_BLOCK, slices
-from ..derivatives import Derivatives
-from ..third import is_quadratic
+from ..autodiff import Node, Program, differentiate, primitive
+from ..families import Family
+from ..threads import ROW_BLOCK, slices
+from .derivatives import Derivatives
+from .third import is_quadratic
 
 #: The positions of the predictors in which a derivative is taken.
 Orders = tuple[int, ...]
