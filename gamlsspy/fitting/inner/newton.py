@@ -31,9 +31,17 @@ class Outer(Protocol):
 
 
 def climb(
-    outer: Outer, point: Point, report: Callable[[Point], None], tolerance: float, curvature: Curvature = "observed"
+    outer: Outer,
+    point: Point,
+    report: Callable[[Point], None],
+    tolerance: float,
+    curvature: Curvature = "observed",
+    accuracy: float = tol.LOOSE,
 ) -> tuple[Quadratic, bool]:
-    """Climb from `point` until under `tolerance` is left to gain. Returns the last model, and whether it is settled."""
+    """Climb from `point` until under `tolerance` is left to gain. Returns the last model, and whether it is settled.
+
+    `accuracy` is that of the objective itself. Steps that gain less are creeping along its errors.
+    """
     model, radius, last_gain, moved, reserve = outer.model(point), 1.0, np.inf, np.inf, None
     falls: list[float] = []
     for _ in range(_MAX_STEPS):
@@ -41,7 +49,7 @@ def climb(
         is_settled = moved < tol.SETTLED
         # A gain that shrinks only linearly is a parameter on its way to a limit, which is never reached.
         is_reached = model.gain < tolerance or max(10 * model.gain, last_gain) < tol.LOOSE
-        is_stalled = len(falls) >= _STALL_STEPS and sum(falls[-_STALL_STEPS:]) < max(tol.LOOSE, 10 * tolerance)
+        is_stalled = len(falls) >= _STALL_STEPS and sum(falls[-_STALL_STEPS:]) < max(accuracy, 10 * tolerance)
         if (is_reached and is_settled) or is_stalled:
             break
         if is_settled and model.gain < tol.COARSE:
