@@ -251,12 +251,13 @@ def _as_series(value: Any) -> pd.Series:
 
 
 def _own_clusters(fitted: FittedModel) -> np.ndarray | None:
-    """The independent groups that a fit knows of: its covariance's, or the levels of its outermost random factor."""
+    """The independent groups that a fit knows of: its covariance's, its series, or its outermost random factor."""
     likelihood = fitted.training.likelihood(fitted.predictors)
     factors = [likelihood.predictors[k].randoms[j] for k, j in random_blocks(fitted)]
-    given = fitted.covariance_choice.clusters
+    series = likelihood.observations.series
+    given = series.groups if series else fitted.covariance_choice.clusters
     for codes in [*([] if given is None else [given]), *(pd.factorize(levels.codes)[0] for levels in factors)]:
-        if all(levels.lies_within(codes) for levels in factors):
+        if all(levels.lies_within(codes) for levels in factors) and (series is None or series.lies_within(codes)):
             return codes
     return None
 
@@ -285,6 +286,12 @@ def _plan(fitted: FittedModel, kind: str | None, strata: Any, clusters: Any) -> 
         raise ValueError(f"A parametric bootstrap is limited to {MAX_EXPANDED:,} observations.")
 
     layers = np.zeros(len(training.index), dtype=int) if layers is None else layers
+    series = None if kind == "parametric" else training.observations.series
+    if series and (kind != "clusters" or codes is None or not series.lies_within(crossed(layers, codes))):
+        raise ValueError(
+            f"Resampling would break up the series of {series.correlation}. "
+            "Give clusters= that hold whole series, or use kind='parametric'."
+        )
     if kind != "clusters" or codes is None:
         return Resampler(fitted, kind, layers, layers)
     units = crossed(layers, codes)

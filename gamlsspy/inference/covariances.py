@@ -16,6 +16,7 @@ from ..fitting import Control
 from ..fitting.inner.steps import model_at
 from ..formula import warn
 from ..model import CovarianceChoice, FittedModel, TrainingData, estimate, working_problem
+from ..model.correlation import require_independence
 from ..model.periods import without_calendars
 from ..model.rows import effective_size
 from .sandwich import KERNELS, sandwich
@@ -66,6 +67,8 @@ def choose_covariance(
 ) -> CovarianceChoice:
     """The same as a choice for some training data."""
     kind, options = checked_kind(cov_type, cov_kwds, training.observations.sampling, training.observations.nobs)
+    if kind != "nonrobust":
+        require_independence(training.spec.correlation, f"cov_type={kind!r}", "bootstrap() resamples whole series.")
     if kind != "cluster":
         return CovarianceChoice(kind, options)
     groups = options.pop("groups")

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, optimize
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from ..fitting.estimator import Estimator
+from ..fitting.copula import estimator_for
 from ..fitting.inner.quadratic import Quadratic
 from ..formula import warn
 from ..likelihood import Likelihood
@@ -36,7 +36,7 @@ _WALL = 1e3
 class Profile:
     """A fit's penalised deviance, with its priors held, in coordinates in which it is about a sum of squares.
 
-    Random effects are integrated out, and their variances are profiled like any other coefficient.
+    Random effects are integrated out. Their variances, and any correlation, are profiled like any other coefficient.
     """
 
     @np.errstate(all="ignore")
@@ -167,7 +167,7 @@ def _model(fitted: FittedModel) -> Quadratic:
     if any(kind == "WeakDataWarning" for kind, _ in fitted.facts.warnings):
         control = replace(control, restrain="always")
     control = replace(control, nodes=fitted.marginal.nodes if fitted.marginal else None)
-    criterion, point = Estimator(likelihood, control).start([coefs], thetas)
+    criterion, point = estimator_for(likelihood, control).start([coefs], thetas)
     return criterion.model(point)
 
 

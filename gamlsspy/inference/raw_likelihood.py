@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..model import TrainingData
+from ..model.correlation import require_independence
 from ..model.estimate import data_facts
 from ..model.published import unfitted
 from ..model.span import Span
@@ -23,6 +24,7 @@ class RawLikelihood:
         predictors = training.predictors.values()
         if any(p.penalised_blocks or any(smooth.term.extra_df for smooth in p.smooths) for p in predictors):
             raise ValueError("With smooth or random terms a model is not a function of params alone; ask the results.")
+        require_independence(training.spec.correlation, "The likelihood of params alone", "Ask the results.")
         self._training = training
         natural = block_diag(*(p.to_reported for p in predictors))
         self._estimable = natural.any(axis=1)

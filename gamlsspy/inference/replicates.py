@@ -8,15 +8,17 @@ import numpy as np
 
 from .. import fitting
 from ..design import Key, Levels, Thetas
+from ..families.conditioned import at_score
 from ..fitting import Optimum
 from ..likelihood import Likelihood, Observations
 from ..linalg import symmetric_root
 from ..model import FittedModel, PenaltyFit, working_problem
+from ..model.correlation import correlation_fit
 from ..model.estimate import prior_covariance, random_blocks, with_coefficients
 from ..prediction.censored import simulated
 from ..prediction.data import PredictionData
 from .jobs import reason
-from .units import members
+from .units import crossed, members
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Replicate:
     edf: dict[Key, float]
     priors: dict[Key, np.ndarray]
     deviance: float
+    correlation: np.ndarray | None = None
 
 
 class Resampler:
@@ -85,7 +88,7 @@ class Resampler:
             if key not in self.renewed:
                 coefs[self.likelihood.layout.blocks[key][1]] = fit.coefs[where]
         priors = {key: prior_covariance(fit.thetas[key], fit.prior_scales.get(key, 1.0)) for key in self.priors}
-        return Replicate(coefs, fit.thetas, fit.edf, priors, fit.deviance)
+        return Replicate(coefs, fit.thetas, fit.edf, priors, fit.deviance, fit.correlation)
 
     def _converged(self, fit: Optimum) -> bool:
         """R's estimator goes by R's own rule."""
@@ -113,7 +116,7 @@ class Resampler:
         return self._on_rows(source.weighted(counts.astype(float)).take(rows), rows), self.coefs
 
     def _clusters(self, rng: np.random.Generator) -> tuple[Likelihood, np.ndarray]:
-        """Each copy of a cluster has random levels of its own.
+        """Each copy of a cluster has random levels and series of its own.
 
         A survey's strata often hold two clusters, and drawing two would halve the variance. So with sampling weights
         one fewer is drawn, and the weights are raised to match (Rao and Wu 1988).
@@ -125,6 +128,8 @@ class Resampler:
             factors += [len(stratum) / count] * count
         rows, copies = np.concatenate(chosen), np.repeat(np.arange(len(chosen)), list(map(len, chosen)))
         drawn = source.take(rows)
+        if series := drawn.series:
+            drawn = replace(drawn, series=replace(series, groups=crossed(copies, series.groups)))
         drawn = drawn.weighted(drawn.row_weights * np.array(factors)[copies]) if source.sampling else drawn
 
         predictors = [predictor.take(rows) for predictor in self.likelihood.predictors]
@@ -150,6 +155,9 @@ class Resampler:
         etas = {name: likelihood.eta(k, coefs) for k, name in enumerate(names)}
         distribution = PredictionData(self.fitted, random=False).distribution_at(etas)
         source = likelihood.observations
+        if source.series and (fit := self.fitted.correlation):
+            y = at_score(distribution, source.series.whitening(fit.values).solve(rng.standard_normal(len(source))))
+            return self._on_rows(source.with_response(y), None), coefs
         if source.frequencies is None:
             return self._on_rows(simulated(distribution, source, rng), None), coefs
         rows = np.repeat(np.arange(len(source)), source.frequencies)
@@ -178,5 +186,7 @@ class Resampler:
             for name, predictor in fitted.predictors.items()
         }
         df_fit = sum(predictor.unpenalised_df for predictor in fitted.predictors.values()) + sum(replicate.edf.values())
+        if correlation := correlation_fit(self.likelihood.observations.series, replicate.correlation):
+            df_fit += correlation.count
         facts = replace(fitted.facts, global_deviance=replicate.deviance, df_fit=df_fit, penalties=penalties)
-        return replace(model, groups=tuple(groups), facts=facts)
+        return replace(model, groups=tuple(groups), facts=facts, correlation=correlation)

@@ -5,7 +5,7 @@ With h = log f(y) + z^2 / 2, the copula's log-likelihood is the sum of h, less z
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import combinations_with_replacement
 from typing import Any
@@ -89,7 +89,7 @@ class Scores:
             self._programs[active, bent] = places, Program(list(nodes.values()), inputs)
         return self._programs[active, bent]
 
-    def at(self, columns: Sequence[np.ndarray], etas: Sequence[Any], active: Orders, bent: Orders = ()) -> list[Rows]:
+    def at(self, columns: Sequence[np.ndarray], etas: Iterable[Any], active: Orders, bent: Orders = ()) -> list[Rows]:
         """h, z and w, on rows with these `columns` of their observations. A constant may come as a scalar.
 
         A value has the key (), and first and second derivatives in the `active` predictors have (k,) and (k, m), with

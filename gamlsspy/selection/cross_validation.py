@@ -96,6 +96,10 @@ def _folds(training: TrainingData, folds: Any, groups: Any, rng: Any) -> tuple[p
 def _random_folds(training: TrainingData, count: int, units: np.ndarray | None, rng: np.random.Generator) -> list[Fold]:
     frequencies, kind = training.observations.frequencies, "rows" if units is None else "groups"
     codes = np.arange(len(training.index)) if units is None else units
+    if units is None and (series := training.observations.series) and 2 <= count <= len(codes):
+        # A row's neighbours would give it away. So whole series are held out, or runs of them if they are too few.
+        codes[series.order] = np.arange(len(codes)) * count // len(codes)
+        codes = series.groups if series.groups.max() + 1 >= count else codes
     if not 2 <= count <= codes.max() + 1:
         raise ValueError(f"folds must be from 2 to the number of {kind} ({codes.max() + 1:,}), not {count!r}.")
     if units is None and frequencies is not None:  # deal out the observations, not the rows

@@ -65,7 +65,7 @@ def read_model(saved: dict[str, Any], functions: dict[str, Any], supplied_family
     formulas[first] = f"{response.label} {formulas.get(first, '~ 1')}"
     spec = replace(Specification.checked(formulas, family, saved["fixed"]), defaulted=frozenset(saved["defaulted"]))
     correlation = saved["correlation"] and _correlation(saved["correlation"])
-    spec = replace(spec, correlation=correlation and correlation.correlation)
+    spec = replace(spec, correlation=correlation.correlation if correlation else None)
     if spec.estimated != list(predictors):
         raise ValueError("its parameters are not those of its family")
     recipes = [saved["response"], *(part["design"] for part in saved["parameters"].values())]

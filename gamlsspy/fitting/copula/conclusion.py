@@ -85,10 +85,10 @@ def conclude(
 def _errors(information: np.ndarray, chosen: list[int]) -> np.ndarray:
     """Independent errors of one sd in some coefficients, one a column, allowing for the others' being estimated."""
     others = np.setdiff1d(np.arange(len(information)), chosen)
-    between, rest = information[np.ix_(others, chosen)], information[np.ix_(others, others)]
+    between, rest = information[others][:, chosen], information[others][:, others]
     scale = np.sqrt(np.abs(rest.diagonal()))[:, None] + _FLAT
     explained = (between / scale).T @ np.linalg.pinv(rest / scale / scale.T, hermitian=True) @ (between / scale)
-    values, vectors = np.linalg.eigh(information[np.ix_(chosen, chosen)] - explained)
+    values, vectors = np.linalg.eigh(information[chosen][:, chosen] - explained)
     return vectors[:, values > _FLAT] / np.sqrt(values[values > _FLAT])
 
 

@@ -180,7 +180,7 @@ class CopulaLikelihood:
         steps = _PROBE / np.where(self.pure[self.layout.owner], self._units, sizes + tol.FLAT)
         steps *= 10.0 if self.problem.likelihood.derivatives.has_cusp else 1.0  # to stride over the roughness
         columns, slopes = information[:, probed], {}
-        for i, j in enumerate(probed):
+        for i, j in enumerate(probed.tolist()):
             for step in (steps[j], -steps[j]):
                 if np.isfinite((moved := self.evaluate(point.coefs + step * (np.arange(len(steps)) == j))).deviance):
                     columns[:, i] = (point.gradient - moved.gradient) / step

@@ -17,6 +17,7 @@ from ...prediction.censored import log_likelihoods, quantile_residuals, ranked_a
 from ...prediction.data import PredictionData
 from ...prediction.grid import SEED
 from ...prediction.linear import GroupRows, group_rows
+from ...prediction.series.history import decorrelated
 from ..sandwich import leverages
 
 #: Tests that need the design's columns use at most this many observations, and this many cells.
@@ -53,6 +54,8 @@ class Sample:
             PredictionData(fitted),
             np.random.default_rng([SEED, fitted.fingerprint[1]] if rng is None else rng),
         )
+        if fitted.correlation:
+            return cls._decorrelated(cases, rng)
         etas, effects = _drawn_effects(cases, rng)
         distribution, observations = cases.distribution_at(etas, {}), cases.observations
 
@@ -66,6 +69,17 @@ class Sample:
             leverage = next(iter(leverages(*working_problem(fitted)).values()))[rows]
             z = np.where(leverage < _MOST_LEVERAGE, z / np.sqrt(1 - leverage), np.nan)
         return cls(cases, etas, effects, row_z, rows[np.isfinite(z)], z[np.isfinite(z)], rng)
+
+    @classmethod
+    def _decorrelated(cls, cases: PredictionData, rng: np.random.Generator) -> Sample:
+        """Each row's residual given the earlier ones of its series. Effects come from their normal approximation."""
+        fitted, z, rows = cases.fitted, decorrelated(cases), _picked(cases, rng)
+        etas = {name: cases.column(eta) for name, eta in cases.etas(fitted.family.parameter_names).items()}
+        effects = [
+            own.values + (symmetric_root(own.conditional) @ rng.standard_normal((*own.values.shape, 1)))[:, :, 0]
+            for own in fitted.groups
+        ]
+        return cls(cases, etas, effects, z, rows, z[rows], rng)
 
     @property
     def fitted(self) -> FittedModel:

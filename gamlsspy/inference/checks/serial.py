@@ -19,12 +19,15 @@ def _series(sample: Sample, time: Any, groups: Any) -> tuple[np.ndarray, np.ndar
     """The rows in order of group and then of time, and the group of each.
 
     By default the groups are the levels of the random factor that has most, and time is the order of the rows.
+    A model with a correlation has its own of both.
     """
     cases, fitted = sample.cases, sample.fitted
     codes, times = np.zeros(len(cases.index), dtype=int), np.arange(len(cases.index))
+    if series := cases.observations.series:
+        codes, times = series.groups, series.order.argsort()
     if groups is not None:
         codes = pd.factorize(cases.variable(groups))[0]
-    else:
+    elif not series:
         for name, values in cases.values(cases.uncertain).items():
             for j, term, group, _ in fitted.random_terms(name):
                 own = group.codes(values.specials[j][term.key])

@@ -195,8 +195,14 @@ def _autocorrelation(sample: Sample, time: Any, groups: Any) -> Check:
         return Check()  # a table of frequencies has lost the order of its observations
     advice = (
         "Neighbouring residuals are related, so the standard errors are wrong; see plot_acf(). Add a term for time or "
-        "for groups, or update(cov_type='HAC') or 'cluster'."
+        "for groups, model the dependence with correlation= or ar1(), or update(cov_type='HAC') or 'cluster'."
     )
+    if sample.fitted.correlation:
+        advice = (
+            f"{sample.fitted.spec.correlation} leaves neighbouring residuals related; see plot_acf(). Try another "
+            "structure, such as corARMA or corExp with a nugget, or a random intercept beside it."
+        )
+        return Check(*lag_one_test(sample, time, groups), advice)
     order = " If the rows are not in time order, pass time=." * (time is None)
     return Check(*lag_one_test(sample, time, groups), advice + order)
 

@@ -190,7 +190,8 @@ class WindowWhitening:
         return found.T.reshape(x.shape)
 
     def solve(self, x: np.ndarray) -> np.ndarray:
-        found, waiting = np.atleast_2d(x).T.copy(), {}
+        found = np.atleast_2d(x).T.copy()
+        waiting: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         for rows, root, lead in self._each():
             if lead:
                 waiting |= {own[lead - 1]: (own, part) for copies, part in zip(rows, root) for own in copies}

@@ -94,7 +94,8 @@ class History:
         self._columns, self._values = list(observations.take(rows).columns.values()), cases.fitted.correlation.values
         self._sum = Coded(self.series.groups, count).transposed_times
         self.v = np.zeros((count, size := effects.loadings.shape[1]))
-        self.covariance, self.z = np.broadcast_to(np.eye(size), (count, size, size)), {(): start[rows]}
+        self.covariance = np.broadcast_to(np.eye(size), (count, size, size))
+        self.z: Rows = {(): start[rows]}
         if self.effects.active:
             self._find_mode()
 
