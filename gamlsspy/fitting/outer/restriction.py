@@ -37,6 +37,7 @@ class CoxReid:
         self.first = 0 if is_whole else likelihood.predictors[k].blocks[0].columns.width
         self.slope = np.zeros(likelihood.layout.fixed)
         self._last: tuple[np.ndarray, float] | None = None
+        self._typical: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
     def __call__(self, model: Quadratic, variances: np.ndarray) -> np.ndarray:
         """At the point of `model`, whose coefficients have these `variances`. A lasso's are not integrated out."""
@@ -54,8 +55,7 @@ class CoxReid:
                 return self.slope
         coefs, weights = model.point.joint_coefs, likelihood.observations.row_weights
         etas = [likelihood.whole_eta(m, coefs) for m in range(len(likelihood.roles))]
-        typical = typical_etas(likelihood, etas)
-        information, slopes = (own[self.k] for own in expected_information(likelihood, typical))
+        typical, information, slopes = self._typical_row(etas, tol.COARSE * model.total_weight / df**2)
         rates = np.clip(slopes / information, -_STEEPEST, _STEEPEST)
         # Only the sum of the leverages matters to constants, or where they move a scale by under 0.1 standard errors.
         if all(likelihood.scalar[m] for m in self.others) or df**2 < 2 * tol.SAME_MAXIMUM * model.total_weight:
@@ -71,6 +71,13 @@ class CoxReid:
         if np.isfinite(slope).all():
             self.slope, self._last = slope[: likelihood.layout.fixed], (model.coefs, df)
         return self.slope
+
+    def _typical_row(self, etas: list[np.ndarray], slack: float) -> tuple[np.ndarray, float, np.ndarray]:
+        """Its predictors, w, and the slopes of w. They are kept until the row has moved a squared length of `slack`."""
+        typical, last = typical_etas(self.likelihood, etas), self._typical
+        if not (last and np.where(self.likelihood.pure, 1.0, last[1]) @ (typical - last[0]) ** 2 < slack):
+            self._typical = last = typical, *expected_information(self.likelihood, typical)
+        return last[0], last[1][self.k], last[2][self.k]
 
     def _leverages(self, weights: np.ndarray, precision: np.ndarray) -> np.ndarray:
         (columns,) = self.likelihood.predictors[self.k].fixed
