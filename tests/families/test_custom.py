@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from gamlsspy import families
+from gamlsspy import families, gamlss
 from gamlsspy.families import COUNTS, POSITIVE, REAL, UNIT, Interval, Parameter
 from tests.families import contract
 
@@ -173,3 +173,22 @@ def test_constructor_state_counts_in_equality():
 
     assert Shifted(1) == Shifted(1)
     assert Shifted(1) != Shifted(2)
+
+
+@pytest.mark.parametrize(
+    "values, density, total",
+    [
+        (families.NON_NEGATIVE, lambda y, mu: np.where(y == 0, np.log(0.4), np.log(0.6 / mu) - y / mu), "0.6"),
+        (families.REAL, lambda y, mu: -((y - mu) ** 2) / 2, "2.507"),
+        (families.COUNTS, lambda y, mu: y * np.log(mu) - special.gammaln(y + 1), "7.389"),
+    ],
+    ids=["an atom", "a constant", "a constant of counts"],
+)
+def test_a_density_that_has_lost_something_is_refused(values, density, total):
+    class Own(families.Family):
+        support = values
+        parameters = (families.Parameter("mu", "log", families.POSITIVE, "mean"),)
+        log_density = staticmethod(density)
+
+    with pytest.raises(ValueError, match=f"add up to {total} "):
+        gamlss("y ~ 1", data={"y": [0, 1, 2, 3, 4]}, family=Own())

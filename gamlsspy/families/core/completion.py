@@ -22,6 +22,8 @@ from .probability import NARROW, between, traced_probability
 _FLAT = 0.02
 #: A probability this close, relatively, to that at the top of an atom is taken to be it.
 ROUNDING = 1e-14
+#: A density's total may differ from 1 by this much: far over the integral's error, and too little to move a centile.
+_UNACCOUNTED = 1e-4
 
 
 def row_count(params: Mapping[str, Array]) -> int:
@@ -40,6 +42,29 @@ def pooled_moments(shares: Sequence[Array], parts: Sequence[Pair]) -> Pair:
 
 class Completed(Definition):
     """Tails, quantiles, moments and samples for any definition."""
+
+    def start(self, y: Array, weights: Array, *args: Any, **data: Any) -> dict[str, float]:
+        """Start values. A user's density whose cdf will be numerical is first shown to have a total of 1 there."""
+        values = super().start(y, weights, *args, **data)
+        if self.sums_tails and not self.log_density.__module__.startswith("gamlsspy."):
+            first = dict(zip(self.row_data, args)) | data
+            row = {name: np.ravel(value)[:1].astype(float) for name, value in (values | first).items()}
+            if abs((total := self._total(row)) - 1) > _UNACCOUNTED:
+                raise ValueError(
+                    f"The probabilities of {self.name} add up to {total:.4g} at its start values, and not to 1. Check "
+                    "its constant terms and its support, and list any point masses in `atoms`. A density with far "
+                    "apart modes needs its own `log_tails`, or families.mixture."
+                )
+        return values
+
+    @np.errstate(all="ignore")
+    def _total(self, row: Columns) -> float:
+        """The probability that the numerical methods find for one row."""
+        if self.kind != "discrete":
+            return float(np.exp(self.integrator().log_total(row))[0])
+        log_f, low, high = self.densities(row), self.support.low, self.top(row)
+        mode = discrete.find_mode(log_f, np.abs(next(iter(row.values()))) * row.get("bd", 1.0), low, high)
+        return float(np.exp(discrete.log_total(log_f, mode, low, high))[0])
 
     def moments(self, *args: Any, **params: Any) -> Pair:
         """The mean and variance: inf if infinite and NaN if undefined."""

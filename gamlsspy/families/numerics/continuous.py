@@ -121,6 +121,11 @@ class Continuous:
         total[order] = total.copy()
         return total
 
+    def log_total(self, params: Columns) -> Array:
+        """log of the density's integral outward from the mode, which is 0 if nothing is missed."""
+        (centre, scale), log_f = self._summit(params), by_row(self._on_axis, params)
+        return np.logaddexp(*(self._outward(log_f, centre, scale, np.full(centre.shape, side)) for side in (-1.0, 1.0)))
+
     def log_tails(self, y: Array, params: Columns) -> Pair:
         """log P(Y <= y) and log P(Y > y), integrating away from the mode."""
         centre, scale = once_per_distinct_row(self._summit, params)
