@@ -19,4 +19,7 @@ def correlation_table(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFrame:
     bounded = low + (high - low) * special.expit(special.logit(share) + reach / (high - low) / (share * (1 - share)))
     ends = np.where(np.isinf(high), fit.values * np.exp(reach / fit.values), bounded)
     columns = {"estimate": fit.values, "std_error": fit.errors, "conf_low": ends[0], "conf_high": ends[1]}
-    return pd.DataFrame(columns, list(fit.structure.bounds))
+    if fit.correlation.kind != "corCAR1":
+        return pd.DataFrame(columns, list(fit.structure.bounds))
+    columns = {name: np.exp(-1 / values) for name, values in columns.items()}  # from the range that is kept
+    return pd.DataFrame(columns | {"std_error": columns["estimate"] * fit.errors / fit.values**2}, ["Phi"])

@@ -134,9 +134,9 @@ def training_series(correlation: Correlation, family: Family, observations: Obse
 
 
 def _check_held(series: Series) -> None:
-    values, bounds = np.array(series.correlation.held), series.structure.bounds
+    values, bounds = series.held, series.structure.bounds
     if len(values) != len(bounds):
-        raise ValueError(f"{series.correlation} needs a value for each of {', '.join(bounds)}.")
+        raise ValueError(f"{series.correlation} has {len(values)} values for {len(bounds)} parameters.")
     try:
         with np.errstate(all="ignore"):
             series.whitening(values)

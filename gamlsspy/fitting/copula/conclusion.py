@@ -93,7 +93,7 @@ def _errors(information: np.ndarray, chosen: list[int]) -> np.ndarray:
 
 
 def _correlation(top: CopulaPoint, information: np.ndarray) -> np.ndarray:
-    """nlme's parameters, and under them their standard errors: NaN if they were held or are not determined."""
+    """The structure's values, and under them their standard errors: NaN if they were held or are not determined."""
     surface, where = top.surface, top.surface.of_correlation
     free, errors = top.coefs[where], _errors(information, list(range(where.start, where.stop)))
     values = surface.values(free)

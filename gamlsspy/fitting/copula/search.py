@@ -88,6 +88,7 @@ class CopulaEstimator(Estimator):
         enough = replace(self.control, c_crit=max(self.control.c_crit, tol.SAME_MAXIMUM))
         certified = is_settled and bool(is_certified(model.gain, model.noise, enough))
         found = conclude(criterion, model, slopes, self.origin, certified, path)
+        found.lambda_errors = criterion.lambda_errors()
         if surface.restriction is not None and found.marginal:  # fits are compared by the ordinary likelihood
             surface.restriction, criterion.tilts = None, []
             criterion.hold()

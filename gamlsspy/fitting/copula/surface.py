@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from .laplace import Laplace, Peak
 
 #: The step of a central difference of a correlation function: the cube root of a float's precision.
 STEP = 6e-6
-#: The step of a difference of gradients, on a scale without units. Its error of about 0.1% is no matter in a curvature.
+#: The step of a difference of gradients, on a scale without units. One-sided, it errs by about 0.1%.
 _PROBE = 1e-3
 #: A measured information serves until a parameter without units has moved this far, which changes it by some 10%.
 _FAR = 0.1
@@ -96,9 +97,9 @@ class CopulaLikelihood:
         self._measured: tuple[np.ndarray, np.ndarray] | None = None  # where, and what the closed form lacked there
 
     def values(self, free: np.ndarray) -> np.ndarray:
-        """nlme's parameters."""
+        """The correlation's parameters."""
         series = self.problem.series
-        return series.structure.values(free, series.scale) if len(free) else np.array(series.correlation.held)
+        return series.structure.values(free, series.scale) if len(free) else series.held
 
     def evaluate(self, coefs: np.ndarray, active: tuple[int, ...] = (), curvature: Curvature = "none") -> CopulaPoint:
         """The marginal deviance and its gradient in all the coefficients."""
@@ -169,7 +170,8 @@ class CopulaLikelihood:
         """The information; and for each coefficient that was probed, the slope in it of `Peak.information`.
 
         Probes are of the variances, the correlation, and those other coefficients that change log|H + S|: on the way
-        only the intercepts, and only beside random effects.
+        only the intercepts, and only beside random effects. The final differences are central, since a variance and a
+        correlation can trade off along a ridge whose curvature a one-sided error would swamp.
         """
         self._anchor, information = (point.joint_coefs, point.peak.following), self._closed_form(point)
         others = ~self.locations & (is_final or bool(self.problem.random))
@@ -181,11 +183,11 @@ class CopulaLikelihood:
         steps *= 10.0 if self.problem.likelihood.derivatives.has_cusp else 1.0  # to stride over the roughness
         columns, slopes = information[:, probed], {}
         for i, j in enumerate(probed.tolist()):
-            for step in (steps[j], -steps[j]):
-                if np.isfinite((moved := self.evaluate(point.coefs + step * (np.arange(len(steps)) == j))).deviance):
-                    columns[:, i] = (point.gradient - moved.gradient) / step
-                    slopes[j] = (moved.peak.information - point.peak.information) / step
-                    break
+            trials = (self.evaluate(point.coefs + side * steps * (np.arange(len(steps)) == j)) for side in (1, -1))
+            if ends := list(islice((trial for trial in trials if np.isfinite(trial.deviance)), 1 + is_final)):
+                a, b = [point, *ends][-2:]
+                columns[:, i] = (a.gradient - b.gradient) / (step := (b.coefs - a.coefs)[j])
+                slopes[j] = (b.peak.information - a.peak.information) / step
         information[:, probed], information[probed] = columns, columns.T
         information[np.ix_(probed, probed)] = (columns[probed] + columns[probed].T) / 2
         self._measured = point.coefs, information - self._closed_form(point)

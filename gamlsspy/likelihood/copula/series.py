@@ -62,6 +62,13 @@ class Series:
             )
         return WindowWhitening, windows(self.groups, self.places, self.order, self.structure.is_stationary)
 
+    @cached_property
+    @np.errstate(all="ignore")
+    def held(self) -> np.ndarray:
+        """The structure's values, if they were given."""
+        values = np.array(self.correlation.held)
+        return -1 / np.log(values) if self.correlation.kind == "corCAR1" else values
+
     def whitening(self, values: np.ndarray) -> Whitening:
         """At these values of the structure's parameters."""
         kind, plan = self._plan

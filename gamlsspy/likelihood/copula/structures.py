@@ -34,7 +34,7 @@ class Scale:
 
 
 class Structure(ABC):
-    """A correlation function. Its `values` are nlme's parameters, which the fitter sees as unconstrained `free` ones.
+    """A correlation function. The fitter sees the `values` of its parameters as unconstrained `free` ones.
 
     Attributes
     ----------
@@ -55,7 +55,7 @@ class Structure(ABC):
 
     @abstractmethod
     def values(self, free: np.ndarray, scale: Scale) -> np.ndarray:
-        """nlme's parameters."""
+        """The parameters, as `bounds` names them."""
 
     def starts(self) -> list[np.ndarray]:
         """Free parameters from which a search might begin."""
@@ -73,21 +73,18 @@ def _distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 class Autoregressive(Structure):
-    """Phi to the power of the lag. In continuous time Phi is positive, and is fitted as exp(-1 / range)."""
+    """Phi to the power of the lag."""
 
     is_markov = True
 
-    def __init__(self, is_continuous: bool) -> None:
-        self.is_continuous, self.bounds = is_continuous, {"Phi": (0.0 if is_continuous else -1.0, 1.0)}
+    def __init__(self) -> None:
+        self.bounds = {"Phi": (-1.0, 1.0)}
 
     def between(self, values: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return values[0] ** _distance(a, b)
 
     def values(self, free: np.ndarray, scale: Scale) -> np.ndarray:
-        return np.exp(-np.exp(-free) / scale.gap) if self.is_continuous else np.tanh(free)
-
-    def starts(self) -> list[np.ndarray]:
-        return list(np.array(_LOG_RANGES)[:, None]) if self.is_continuous else super().starts()
+        return np.tanh(free)
 
 
 class Arma(Structure):
@@ -181,11 +178,16 @@ class Spatial(Structure):
 
 
 def structure_of(correlation: Correlation, times: np.ndarray) -> Structure:
-    """`times` are the distinct ones, which only corSymm needs."""
+    """`times` are the distinct ones, which only corSymm needs.
+
+    corCAR1 is corExp with Phi = exp(-1 / range). It is kept as that range, since Phi rounds to 0 or 1 in some units.
+    """
+    if correlation.kind == "corCAR1":
+        return Spatial("corExp", False, 1)
     if correlation.is_spatial:
         return Spatial(correlation.kind, correlation.nugget, len(correlation.places))
     if correlation.kind == "corARMA":
         return Arma(correlation.p, correlation.q)
     if correlation.kind == "corSymm":
         return Unstructured(times)
-    return Exchangeable() if correlation.kind == "corCompSymm" else Autoregressive(correlation.kind == "corCAR1")
+    return Exchangeable() if correlation.kind == "corCompSymm" else Autoregressive()
