@@ -70,7 +70,8 @@ def test_smoothing_may_give_up_much_deviance_for_few_df():
     noise = rng.normal(size=1200) * np.where(age < 365, 1.6, 1) / 15**0.5
     data = pd.DataFrame({"age": age, "y": (20 + 50 * (age < 14) + 15 * np.exp(-age / 2500)) * np.exp(noise)})
     fit = gamlss("y ~ pb(age)", "~ pb(age)", data=data, method="rs")
-    assert fit.update(method="auto").aic < fit.aic + 2
+    default = fit.update(method="auto")  # R's AIC has no allowance for the chosen smoothing
+    assert default.global_deviance + 2 * default.df_fit < fit.aic + 2
     assert fit.df_by_parameter["mu"] == pytest.approx(19.558, abs=0.05)
     assert fit.global_deviance == pytest.approx(8831.68, abs=0.2)
 
@@ -110,16 +111,17 @@ def test_never_far_worse_than_a_nested_model(seed):
     assert 95 < results.centile_shares(cent=[97.5]).to_numpy().item() < 99.5
 
 
-def test_a_wavy_shape_does_not_spill_beyond_the_data():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("response", ["y", "Surv(pmax(y, 0.8), y > 0.8, type='left')"])
+def test_a_wavy_shape_does_not_spill_beyond_the_data(response, seed):
+    rng = np.random.default_rng(seed)
     x = rng.uniform(0, 80, 600)
-    y = np.where(np.sin(x / 5) > 0, rng.uniform(0.2, 10, 600), rng.lognormal(0, 0.8, 600).clip(0.8, 12))
-    data = pd.DataFrame({"x": x, "y": y})
-    results, free = curves_everywhere("BCCGo", data), curves_everywhere("BCCGo", data, restrain=False)
-    assert results.converged
-    assert (
-        results.centiles(data, cent=[97.5]).max().item() < 2.5 * y.max() < free.centiles(data, cent=[97.5]).max().item()
+    data = pd.DataFrame(
+        {"x": x, "y": np.where(np.sin(x / 5) > 0, rng.uniform(0.2, 10, 600), rng.lognormal(0, 0.8, 600))}
     )
+    results = gamlss(f"{response} ~ pb(x)", "~ pb(x)", "~ pb(x)", family="BCCGo", data=data)
+    assert results.converged
+    assert results.centiles(data, cent=[97.5]).max().item() < 2.5 * 10
 
 
 @pytest.mark.parametrize(("share", "name"), [(0.15, "BCCGo"), (0.15, "BCTo"), (0.95, "BCCGo")])

@@ -75,7 +75,7 @@ def test_labels_are_normalised_and_valid_formula_text(formula, labels):
         ("y ~ x:(1 | g)", "interaction", "(1 | g)"),
         ("y ~ (0 | g)", "no effects", "0"),
         ("y ~ (x | 1)", "grouping column", "1"),
-        ("y ~ (1 | g | h)", "one bar", "1 | g | h"),
+        ("y ~ (1 | g | h | k)", "one bar", "1 | g | h | k"),
         ("y ~ (pb(x) | g)", "by itself", "pb(x)"),
         ("y ~ (1 | gg)", "no column 'gg'", "gg"),
         ("y ~ re(random=~1 | g, level=0)", "level=", "0"),
