@@ -10,7 +10,7 @@ from ...likelihood import Likelihood, Observations
 
 #: Expectations over the response are taken at these normal scores, with these weights. That is exact for a normal one.
 #: More would reach the far tails, where quantiles are slow.
-_SCORES, _WEIGHTS = special.roots_hermitenorm(8)
+_SCORES, _WEIGHTS = special.roots_hermitenorm(7)
 
 
 def typical_etas(likelihood: Likelihood, etas: list[np.ndarray]) -> np.ndarray:
