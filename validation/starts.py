@@ -27,10 +27,11 @@ def other_shapes(samples: int = 15) -> None:
     for rows in (40, 150, restarts.SMALL_SAMPLE):
         rng, missed = np.random.default_rng(rows), []
         for true, values, fitted in NESTED * samples:
-            data, found = {"y": getattr(families, true)().rvs(rows, rng, **values)}, []
+            x, found = rng.random(rows), []
+            data = {"x": x, "y": getattr(families, true)().rvs(rng=rng, **values | {"mu": values["mu"] * np.exp(x)})}
             for distance in distances:
                 with mock.patch.object(restarts, "OTHER_SHAPE", distance):
-                    found.append(gamlss("y ~ 1", family=fitted, data=data).global_deviance)
+                    found.append(gamlss("y ~ x", family=fitted, data=data).global_deviance)
             missed.append(np.subtract(found, min(found)))
         for distance, worst in zip(distances, np.max(missed, axis=0)):
             print(f"| {rows} | {distance:g} | {worst:.2f} |")
