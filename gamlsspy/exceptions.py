@@ -28,15 +28,13 @@ class AliasedWarning(ConvergenceWarning, CollinearityWarning):
 
 
 class StandardErrorWarning(ConvergenceWarning):
-    """The standard errors asked for are far from the exact ones."""
+    """The standard errors asked for are far from the exact ones, or the fit is one for which none are valid."""
 
 
 class LevelsLeftOutWarning(UserWarning):
     """The model was saved without its random levels, so it treats every level as new."""
 
 
+_RECORDED = (LimitWarning, NoMaximumWarning, UnboundedWarning, WeakDataWarning, TiesWarning, AliasedWarning)
 #: The classes that a fit can record, by name.
-FIT_WARNINGS = {
-    kind.__name__: kind
-    for kind in (LimitWarning, NoMaximumWarning, UnboundedWarning, WeakDataWarning, TiesWarning, AliasedWarning)
-}
+FIT_WARNINGS = {kind.__name__: kind for kind in (*_RECORDED, StandardErrorWarning)}

@@ -51,7 +51,7 @@ def test_an_end_that_the_data_do_not_bound_is_infinite():
 
 def test_bands_for_a_return_level_follow_the_profile():
     y = stats.genextreme.rvs(-0.1, 30, 15, size=40, random_state=1)
-    results = gamlss("y ~ 1", family="GEV", data={"y": y})
+    results = gamlss("y ~ 1", family="GEV", data={"y": y}, method="rs")  # the profile has no correction for few rows
 
     def rise(level):
         def deviance(t):

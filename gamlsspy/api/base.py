@@ -62,8 +62,8 @@ class ResultsBase(Explained, LikelihoodModelResults):
 
     @property
     def llf(self) -> float:
-        """The log-likelihood, minus half of `global_deviance`."""
-        return -self.global_deviance / 2
+        """The log-likelihood, with any random effects integrated out, unless ``method="rs"`` plugged them in."""
+        return -self.gaic(0) / 2
 
     @property
     def df_by_parameter(self) -> dict[str, float]:
@@ -72,6 +72,9 @@ class ResultsBase(Explained, LikelihoodModelResults):
 
     def gaic(self, k: float = 2) -> float:
         """The generalised Akaike criterion: the deviance plus `k` for each degree of freedom.
+
+        With random effects it is that of the marginal likelihood, as in lme4 and in `gamlsspy.compare`, and each
+        variance counts once. ``method="rs"`` keeps R's, from `global_deviance` and `df_fit`.
 
         Parameters
         ----------

@@ -76,6 +76,8 @@ class MarginalOptimum:
         The random terms whose variance the data say nothing about.
     nodes : int
         The quadrature's nodes for each effect. One is Laplace's approximation.
+    towards_reml : ndarray or None
+        What a step of the variances towards REML's adds to the fixed coefficients' covariance.
     """
 
     deviance: float
@@ -84,6 +86,7 @@ class MarginalOptimum:
     prior_slopes: dict[Key, np.ndarray] = field(default_factory=dict)
     undetermined: list[Key] = field(default_factory=list)
     nodes: int = 1
+    towards_reml: np.ndarray | None = None
 
 
 @dataclass

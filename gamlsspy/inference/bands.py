@@ -14,9 +14,10 @@ from ..prediction.charts import centiles
 from ..prediction.charts.region import smooth_quantile, whole_counts
 from ..prediction.data import PredictionData
 from ..prediction.linear import fixed_loadings, in_blocks
+from ..prediction.uncertainty import slope_step
 from . import profile
 from .curves import check_points
-from .estimates import slope_step, summed
+from .estimates import summed
 from .quantities import Quantity
 
 METHODS = ("region", "delta", "profile")

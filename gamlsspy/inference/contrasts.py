@@ -70,11 +70,11 @@ class Comparison:
         table = differences.table(self.alpha)
         adjusted, known = table["p_value"].to_numpy(copy=True), table["p_value"].notna().to_numpy()
         if self.adjust == "tukey" and known.any():
-            se, df = differences.errors()
+            centre, (se, df) = differences.corrected.value, differences.corrected.errors()
             df = np.broadcast_to(np.nan_to_num(df, nan=1.0) if differences.fitted.use_t else np.inf, se.shape)
-            adjusted[known] = tukey_p(table["statistic"].to_numpy()[known], count, df[known])
+            adjusted[known] = tukey_p(centre[known] / se[known], count, df[known])
             reach = tukey_critical(self.alpha, count, df) * se
-            table = table.assign(conf_low=differences.value - reach, conf_high=differences.value + reach)
+            table = table.assign(conf_low=centre - reach, conf_high=centre + reach)
         elif self.adjust != "none" and known.any():
             adjusted[known] = multipletests(adjusted[known], method=self.adjust)[1]
         table.insert(4, "p_adjusted", adjusted)

@@ -74,6 +74,7 @@ def peak(
             rows.append([np.nan] * 5)
             continue
         (place,), (height,) = _vertices(points, sign * own.value[None])
+        own = own.corrected
         places = _vertices(points, sign * (own.value + own.draws(_DRAWS, generator)))[0]
         tail = np.mean(special.ndtr(-fitted.critical(alpha, own.errors()[1])))
         rows.append([place, places.std(), *np.quantile(places, [tail, 1 - tail]), sign * height])

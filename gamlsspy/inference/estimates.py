@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,12 @@ from scipy import sparse, special
 from ..design import Coded
 from ..linalg import symmetric_root
 from ..model import DesignValues, FittedModel
-from ..model.asymmetry import is_pure
 from ..prediction.data import PredictionData
-from ..prediction.effect_spread import variance_slopes
 from ..prediction.integrals import expected_value
 from ..prediction.linear import group_rows, summed_loadings
-from ..prediction.uncertainty import interval_within
+from ..prediction.uncertainty import interval_within, row_slopes
 from .quantities import Quantity
 
-#: Slopes are central differences over this much of a predictor that is a pure number, and otherwise over this share of
-#: ten standard errors. They may be differenced again, so the step is long enough to keep ten digits.
-_STEP = 3e-4
 #: The draws behind a simultaneous band. Its multiplier is then within about 0.5% of the exact one.
 _DRAWS = 20_000
 
@@ -57,6 +53,13 @@ class Estimates:
         )
 
     @property
+    def corrected(self) -> Estimates:
+        """These under the small-sample rule, for tests and intervals."""
+        if (model := self.fitted.corrected) is self.fitted:
+            return self
+        return replace(self, fitted=model, value=self.value + self.on_coefs @ (model.coefs - self.fitted.coefs))
+
+    @property
     def covariance(self) -> np.ndarray:
         return self.on_coefs @ self.fitted.covariance @ self.on_coefs.T + (self.others @ self.others.T).toarray()
 
@@ -64,26 +67,28 @@ class Estimates:
     def errors(self) -> tuple[np.ndarray, Any]:
         """The standard errors and their degrees of freedom."""
         part = np.abs(((self.on_coefs @ self.fitted.covariance) * self.on_coefs).sum(axis=1))
-        variance = np.where(np.isfinite(self.value), part + self.others.power(2).sum(axis=1), np.nan)
+        is_known = np.isfinite(self.value) & (not self.fitted.irregularity)
+        variance = np.where(is_known, part + self.others.power(2).sum(axis=1), np.nan)
         df = self.fitted.df_of(self.on_coefs)
         return np.sqrt(variance), np.fmin(df * (variance / part) ** 2, np.fmax(df, self.fitted.df_inference))
 
     @np.errstate(all="ignore")
     def table(self, alpha: float, test: bool = True) -> pd.DataFrame:
         """``estimate``, ``std_error``, ``conf_low`` and ``conf_high``; with `test`, a statistic and p-value."""
-        se, df = self.errors()
-        reach, statistic = self.fitted.critical(alpha, df) * se, self.value / se
-        tests = {"statistic": statistic, "p_value": self.fitted.p_value(statistic, df)} if test else {}
-        ends = {"conf_low": self.value - reach, "conf_high": self.value + reach}
+        centre, (spread, df) = (corrected := self.corrected).value, corrected.errors()
+        se, reach = spread if corrected is self else self.errors()[0], self.fitted.critical(alpha, df) * spread
+        tests = {"statistic": self.value / se, "p_value": self.fitted.p_value(centre / spread, df)} if test else {}
+        ends = {"conf_low": centre - reach, "conf_high": centre + reach}
         return pd.DataFrame({"estimate": self.value, "std_error": se, **tests, **ends})
 
     def levels(self, alpha: float, quantity: Quantity) -> pd.DataFrame:
         """The `table` of averages of a quantity, with intervals that stay inside its range."""
         table = self.table(alpha, test=False)
-        reach, fitted = table["conf_high"].to_numpy() - self.value, self.fitted
+        fitted, (below, above) = self.fitted, (table[["conf_low", "conf_high"]].to_numpy().T - self.value)
         binary = fitted.family.binomial and not fitted.data_facts.has_denominators and (self.value < 1).all()
         high = 1.0 if binary and quantity.function is expected_value else quantity.high
-        low, high = np.where(reach == 0, self.value, interval_within(self.value, reach, quantity.low, high))
+        ends = [interval_within(self.value, reach, quantity.low, high)[1] for reach in (below, above)]
+        low, high = np.where(below == above, self.value, ends)
         return table.assign(conf_low=low, conf_high=high)
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -104,37 +109,17 @@ class Estimates:
 def summed(rows: PredictionData, quantity: Quantity, sums: Coded) -> Estimates:
     """Weighted sums of the quantity. `sums` gives the one that each row is in, and its weight there."""
     fitted, names = rows.fitted, quantity.needs(rows.family)
-    etas = {name: rows.column(eta) for name, eta in rows.etas(names).items()}
-    value = quantity.at(rows, etas)
+    value = quantity.at(rows, {name: rows.column(eta) for name, eta in rows.etas(names).items()})
+    slopes, along = row_slopes(rows, partial(quantity.at, rows), value, names, quantity.function is not None)
     on_coefs = np.zeros((sums.size, len(fitted.coefs)))
-    others = sparse.csr_array((sums.size, _places(fitted)[-1]))
+    others = sparse.csr_array(sums.transposed_times(along.T) if along.any() else (sums.size, 0))
+    others.resize((sums.size, _places(fitted)[-1]))
     for name, own in rows.values(names).items():
-        step = slope_step(fitted, name)
-        up, down = (quantity.at(rows, etas | {name: etas[name] + shift}) for shift in (step, -step))
-        moving = replace(sums, multiplier=sums.scaled((up - down) / (2 * step)))
+        moving = replace(sums, multiplier=sums.scaled(slopes[name]))
         moving = moving if own.complete is None else moving.take(own.complete)
         on_coefs += summed_loadings(fitted, name, own, moving)
         others += _level_errors(fitted, name, own, moving)
-        if quantity.function and name in rows.uncertain:
-            slopes, variances = np.nan_to_num(variance_slopes(fitted, name, own)), rows.variances
-            if slopes.any():
-                change = _STEP * (variances[name] + np.abs(slopes).max(axis=0))
-                moved = quantity.at(rows, etas, variances | {name: variances[name] + change})
-                rates = np.where(change > 0, (moved - value) / change, 0.0) * slopes
-                part = sparse.csr_array(sums.transposed_times(rates.T))
-                part.resize(others.shape)
-                others += part
     return Estimates(fitted, sums.transposed_times(value), on_coefs, others)
-
-
-def slope_step(fitted: FittedModel, name: str) -> float:
-    """The step over which a slope in a parameter's predictor is taken."""
-    own = fitted.covariance.diagonal()[fitted.columns[name]][: fitted.predictors[name].whitening.matrix.shape[1]]
-    if is_pure(fitted.family, name) or not (own > 0).any():
-        return _STEP
-    return _STEP * float(
-        np.sqrt(np.abs(own).min() * min(fitted.nobs or 100, 100))
-    )  # the columns have a mean square of 1
 
 
 def _places(fitted: FittedModel) -> list[int]:

@@ -12,7 +12,7 @@ from ..model import FittedModel
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
 from ..prediction.linear import group_rows, linear_predictor
-from .estimates import slope_step
+from ..prediction.uncertainty import slope_step
 from .quantities import spread_of
 
 #: The variance of the latent error behind a binary or ordered response, by link.

@@ -1,7 +1,7 @@
 """Likelihood-ratio tests.
 
 The statistic is a fall in deviance. Its reference distribution is chi-square, with an allowance for each thing that
-makes the plain test reject too often or too seldom: sampling weights, smooth terms, variances, and few levels.
+makes the plain test reject too often or too seldom: sampling weights, smooth terms, variances, and few rows or levels.
 """
 
 from __future__ import annotations
@@ -98,8 +98,8 @@ def ratio_test(small: FittedModel, large: FittedModel, basis: Basis) -> Likeliho
     if _new_curves(small, large):  # Bartlett's factor for a normal regression
         scaled *= max(1 - (large_df - df / 2) / basis.nobs(large), 0.0)
     p = _mixture_p(scaled, reference, bounded, spread, denominator)
-    if marginal and not bounded and len(tested):
-        p = _with_few_levels(p, scaled, reference, large, tested)
+    if not bounded and len(tested) and (marginal or not (basis.design or _new_curves(small, large))):
+        p = _on_few(p, scaled, reference, large, tested)
 
     test = LikelihoodRatio(float(statistic), float(p), df)
     test.likelihood = str(basis)
@@ -207,25 +207,40 @@ def _design_moments(large: FittedModel, tested: np.ndarray, df: float) -> tuple[
     return mean * large.training.observations.weight_unit, 1 + variance / mean**2
 
 
-def _with_few_levels(p: float, statistic: float, df: float, large: FittedModel, tested: np.ndarray) -> float:
-    """The p-value, corrected if the tested coefficients rest on a variance that few levels estimate.
+def _on_few(p: float, statistic: float, df: float, large: FittedModel, tested: np.ndarray) -> float:
+    """The p-value under the small-sample rule, if the tested coefficients rest on few rows or levels.
 
-    With N levels of equal size and a normal response, the statistic is exactly N log(1 + df F / residual), where F
-    has `residual` denominator degrees of freedom. In general those are Satterthwaite's, and N exceeds them by the
-    number of coefficients whose variances move with those of the tested ones.
+    With N rows, or N levels of equal size, and a normal response, the statistic is exactly N log(1 + df F / residual),
+    where F has `residual` denominator degrees of freedom. In general those are Satterthwaite's, and residual / N is the
+    share of the corrected variance that maximum likelihood sees.
     """
-    assert large.marginal is not None
-    covariance, slopes = model_covariance(large), large.marginal.covariance_slopes
-    every, own = standardising(covariance), standardising(tested @ covariance @ tested.T) @ tested
-    moves_own, moves_every = (((basis @ slopes) * basis).sum(axis=(1, 2)) for basis in (own, every))
-    if not moves_own.any():
+    if (correction := large.correction) is None:
         return p
-    count = len(own)
-    residual = max(2 * count / float(((own @ slopes @ own.T) ** 2).sum()), 1.0)
-    levels = residual + max(residual * float(moves_own @ moves_every) / (2 * count), df)
+    own = standardising(tested @ correction.covariance @ tested.T) @ tested
+    if not (noise := float(((own @ correction.slopes @ own.T) ** 2).sum())) > 0:
+        return p
+    residual = max(2 * len(own) / noise, 1.0)
+    if large.marginal:  # its covariance may be REML's, so count the coefficients whose variances move with these
+        every = standardising(correction.covariance)
+        moves_own, moves_every = (((basis @ correction.slopes) * basis).sum(axis=(1, 2)) for basis in (own, every))
+        count = residual + max(residual * float(moves_own @ moves_every) / (2 * len(own)), df)
+    else:
+        count = residual / np.vecdot(own @ _seen_covariance(large), own).mean()
 
     def exact(statistic: float) -> float:
-        return float(special.fdtrc(df, residual, np.expm1(min(statistic / levels, 700)) * residual / df))
+        return float(special.fdtrc(df, residual, np.expm1(min(statistic / count, 700)) * residual / df))
 
+    if not large.marginal:
+        return exact(statistic)
     share = float(np.interp(exact(special.chdtri(df, 0.05)), _LEVELS, (0, 1)))
     return p ** (1 - share) * max(exact(statistic), p) ** share
+
+
+def _seen_covariance(fitted: FittedModel) -> np.ndarray:
+    """Maximum likelihood's covariance, in which the other parameters take the location as known."""
+    covariance, locations = model_covariance(fitted), [p.name for p in fitted.family.parameters if p.role == "location"]
+    where = next(own for name, own in fitted.columns.items() if name in locations and own.stop > own.start)
+    explained = standardising(covariance[where, where]) @ covariance[where]
+    seen = covariance - explained.T @ explained
+    seen[where, where] = covariance[where, where]
+    return seen

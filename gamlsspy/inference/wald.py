@@ -28,18 +28,25 @@ _RANK = 1e-14
 _CANCELLED = 1e-7
 
 
+def p_values(fitted: FittedModel) -> np.ndarray:
+    """The two-sided p-values of `params`, under the small-sample rule."""
+    tested = fitted.corrected
+    return fitted.p_value(tested.params.to_numpy() / tested.bse.to_numpy(), fitted.df_of(fitted.to_reported))
+
+
 def tidy(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFrame:
     """One row a coefficient: parameter, term, estimate, std_error, statistic, p_value, conf_low and conf_high."""
     labels = [name.split(".", 1) for name in fitted.names]
     estimate, se, df = fitted.params, fitted.bse, fitted.df_of(fitted.to_reported)
-    statistic, reach = estimate / se, fitted.critical(alpha, df) * se
+    centre, spread = (estimate, se) if (tested := fitted.corrected) is fitted else (tested.params, tested.bse)
+    reach = fitted.critical(alpha, df) * spread
     return pd.DataFrame(labels, fitted.names, ["parameter", "term"]).assign(
         estimate=estimate,
         std_error=se,
-        statistic=statistic,
-        p_value=fitted.p_value(statistic.to_numpy(), df),
-        conf_low=estimate - reach,
-        conf_high=estimate + reach,
+        statistic=estimate / se,
+        p_value=p_values(fitted),
+        conf_low=centre - reach,
+        conf_high=centre + reach,
     )
 
 
@@ -64,6 +71,11 @@ def positions_of(fitted: FittedModel, cols: Any) -> np.ndarray:
         return (every if cols is None else (every.iloc if wanted.dtype.kind in "ib" else every.loc)[wanted]).to_numpy()
     except (KeyError, IndexError):
         raise ValueError(f"{cols!r} are not among params, which are {', '.join(fitted.names[:8])}.") from None
+
+
+def require_regular(fitted: FittedModel) -> None:
+    if fitted.irregularity:
+        raise ValueError(fitted.irregularity)
 
 
 class Hypothesis(NamedTuple):
@@ -148,12 +160,19 @@ def t_test(
     fitted: FittedModel, r_matrix: Any, cov_p: Any = None, use_t: bool | None = None, strict: bool = False
 ) -> ContrastResults:
     """Test each of some linear hypotheses, such as ``"mu.x = sigma.x"``, as in statsmodels."""
+    require_regular(fitted)
     effect, null, variances, working = hypothesis(fitted, r_matrix, cov_p, strict, joint=False)
     sd = np.sqrt(variances)
     common = {"effect": effect, "sd": sd, "df_denom": fitted.df_of(working)}
-    if fitted.use_t if use_t is None else use_t:
-        return ContrastResults(t=(effect - null) / sd, **common)
-    return ContrastResults(statistic=(effect - null) / sd, distribution="norm", **common)
+    if not (fitted.use_t if use_t is None else use_t):
+        return ContrastResults(statistic=(effect - null) / sd, distribution="norm", **common)
+    test = ContrastResults(t=(effect - null) / sd, **common)
+    if cov_p is None and (tested := fitted.corrected) is not fitted:
+        centre = effect + working @ (tested.coefs - fitted.coefs)
+        spread = np.sqrt(np.vecdot(working @ tested.covariance, working))
+        corrected = ContrastResults(t=(centre - null) / spread, **common | {"effect": centre, "sd": spread})
+        test.pvalue, test.conf_int = corrected.pvalue, corrected.conf_int
+    return test
 
 
 def t_test_pairwise(
@@ -196,6 +215,8 @@ def wald_test(
     scalar: bool = True,
 ) -> ContrastResults:
     """Test some linear hypotheses jointly, as in statsmodels. The result does not depend on the columns' units."""
+    require_regular(fitted)
+    fitted = fitted.corrected if cov_p is None and invcov is None and use_f is not False else fitted
     effect, null, covariance, working = hypothesis(fitted, r_matrix, cov_p)
     statistic, rank = np.nan, len(effect)
     if not np.isnan(effect).any():
@@ -228,10 +249,12 @@ def wald_test_terms(
     scalar: bool = True,
 ) -> WaldTestResults:
     """A Wald test of each term of each parameter, labelled like ``sigma.year``; approximate for smooth terms."""
+    require_regular(fitted)
     tests = {}
     for name, predictor in fitted.predictors.items():
         for label, columns in predictor.term_columns.items():
-            statistic, df = term_test(fitted, name, columns)
+            is_smooth = any(smooth.label == label for smooth in predictor.smooths)  # its test has its own allowance
+            statistic, df = term_test(fitted if is_smooth else fitted.corrected, name, columns)
             if df > skip_single:
                 working = np.zeros((len(columns), len(fitted.coefs)))
                 working[:, fitted.columns[name]] = predictor.to_natural[columns]

@@ -6,7 +6,7 @@ a `SelectedInverse`, which gives chosen entries of the inverse without forming i
 
 from .border import Pattern, compact
 from .cholesky import Bordered, Cholesky, Elimination, eliminate, factorise
-from .inverse import SelectedInverse, symmetric_root
+from .inverse import SelectedInverse, matrix_power, symmetric_root
 from .linear_map import LinearMap
 from .linked import Chain, Clusters, Linked, LinkedFactor, factor_linked
 from .matrix import BlockMatrix, Entries, Penalty, block_diagonal, inverses
@@ -36,6 +36,7 @@ __all__ = [
     "factor_linked",
     "factorise",
     "inverses",
+    "matrix_power",
     "symmetric_root",
     "whiten",
     "whiten_from_gram",

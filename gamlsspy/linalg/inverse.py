@@ -17,6 +17,9 @@ _LEFT_BY_CONSTRAINT = 1e-11
 #: Constraints count as repeating one another when their Gram matrix is singular to about this, near rounding.
 _REPEATED_CONSTRAINT = 1e-13
 
+#: An eigenvalue under this share of the greatest is rounding.
+_ROUNDING = 1e-12
+
 
 @dataclass
 class SelectedInverse:
@@ -171,6 +174,17 @@ class SelectedInverse:
         else:
             coupling = coupling * b[:, None] * (1 / a)
         return SelectedInverse(self.head * np.outer(a, a), coupling, within)
+
+
+def matrix_power(matrices: np.ndarray, power: float, least: float = 0.0, singular: bool = False) -> np.ndarray:
+    """A power of each of some symmetric matrices, whose eigenvalues are first raised to `least`, and above rounding.
+
+    If they may be `singular`, directions that hold nothing but rounding are left out.
+    """
+    values, vectors = np.linalg.eigh(np.nan_to_num(matrices))
+    floor = np.maximum(_ROUNDING * values[..., -1:], max(least, np.finfo(float).tiny))
+    powers = np.maximum(values, floor) ** power * ((values > floor) if singular else 1.0)
+    return vectors * powers[..., None, :] @ vectors.mT
 
 
 def symmetric_root(matrix: np.ndarray) -> np.ndarray:

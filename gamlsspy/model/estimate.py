@@ -98,7 +98,9 @@ def _marginal_facts(trial: Trial, facts: FitFacts) -> MarginalFacts | None:
         return None
     terms = [(name, term) for name, predictor in trial.predictors.items() for term in predictor.randoms]
     df = facts.df_fit + sum(term.variance_count - facts.penalties[name][term.label].edf for name, term in terms)
-    return MarginalFacts(found.deviance, round(df, _DF_DIGITS), found.method, found.covariance_slopes, found.nodes)
+    return MarginalFacts(
+        found.deviance, round(df, _DF_DIGITS), found.method, found.covariance_slopes, found.nodes, found.towards_reml
+    )
 
 
 def data_facts(training: TrainingData) -> DataFacts:

@@ -10,6 +10,7 @@ import numpy as np
 from ..fitting import Control
 from ..version import __version__
 from .asymmetry import Asymmetry
+from .correction import Correction
 from .posterior import Posterior
 from .rows import RowChoice
 from .span import Span
@@ -20,7 +21,7 @@ class DataFacts:
     """What the training rows were like.
 
     `n_atoms` counts the rows on which the family gives a probability, not a density. `rows` says how they were
-    chosen, with True in place of an argument that had one value a row. The last four fields are filled in when the
+    chosen, with True in place of an argument that had one value a row. The last five fields are filled in when the
     rows are removed; see those of `FittedModel`.
     """
 
@@ -34,6 +35,7 @@ class DataFacts:
     span: Span | None = None
     asymmetry: Asymmetry | None = None
     posterior: Posterior | None = None
+    few_rows: Correction | None = None
 
     @property
     def weights_column(self) -> str | None:
@@ -60,6 +62,7 @@ class FitFacts:
     `warnings` pairs a class name with its message. `penalties` goes by parameter and label. `dispersions` has, for
     each parameter, the factor by which its covariance was scaled. `release` is that of gamlsspy which made the fit.
     `smoothing_df` is what AIC and its kin count beyond `df_fit`, for the choice of the smoothing.
+    `corrects` is False for a fit that was saved before tests allowed for few rows, and so keeps the ones that it had.
     """
 
     control: Control
@@ -74,6 +77,7 @@ class FitFacts:
     dispersions: dict[str, float]
     release: str = __version__
     smoothing_df: float = 0.0
+    corrects: bool = True
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,8 @@ class MarginalFacts:
         each of one standard error. These give Satterthwaite's degrees of freedom.
     nodes : int
         The quadrature's nodes for each effect. One is Laplace's approximation.
+    towards_reml : ndarray or None
+        What tests add to that covariance, because maximum likelihood understates the variances of few levels.
     """
 
     deviance: float
@@ -98,6 +104,7 @@ class MarginalFacts:
     method: str
     covariance_slopes: np.ndarray
     nodes: int = 1
+    towards_reml: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,17 @@ import pandas as pd
 from scipy import special
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from ..exceptions import FIT_WARNINGS
+from ..exceptions import FIT_WARNINGS, StandardErrorWarning
 from ..families import Family
 from ..formula import Response, Sheet
 from ..linalg import block_diagonal
 from .asymmetry import Asymmetry
+from .correction import Correction, satterthwaite
 from .correlation import CorrelationFit
 from .design_values import DesignValues
 from .effects import GroupEffects
 from .facts import CovarianceChoice, DataFacts, FitFacts, MarginalFacts
+from .few_rows import correct_few_rows
 from .posterior import Posterior, find_posterior
 from .predictor import Predictor, coefficient_names
 from .random_terms import RandomTerm
@@ -105,7 +107,7 @@ class FittedModel:
 
     @cached_property
     def posterior(self) -> Posterior | None:
-        """The correction for few rows, if there is one. A fit with random effects or a correlation has none."""
+        """The errors that predictions on few rows allow for. A fit with random effects or a correlation has none."""
         if self.rows is None or self.groups or self.correlation:
             return self.data_facts.posterior
         covariance = self.covariance_choice.model_based
@@ -125,13 +127,15 @@ class FittedModel:
     @property
     def uncertainty(self) -> Posterior:
         """The errors of `coefs` that predictions average over. A covariance that the user chose is kept."""
-        found = self.posterior or Posterior(np.zeros(len(self.coefs)), self.covariance)
+        found = self.posterior or Posterior(
+            np.zeros(len(self.coefs)), (self.corrected if self.marginal else self).covariance
+        )
         return found if self.covariance_choice.model_based is None else replace(found, covariance=self.covariance)
 
     def without_rows(self) -> FittedModel:
         """A copy that has forgotten the training rows, and still predicts."""
         facts = replace(self.data_facts, fingerprint=self.fingerprint, span=self.span, asymmetry=self.asymmetry)
-        facts = replace(facts, posterior=self.posterior)
+        facts = replace(facts, posterior=self.posterior, few_rows=self.few_rows)
         choice = self.covariance_choice
         return replace(
             self, rows=None, row_etas=None, data_facts=facts, covariance_choice=replace(choice, clusters=None)
@@ -211,7 +215,10 @@ class FittedModel:
         return self.marginal.df if self.marginal else np.nan if self.groups else self.facts.df_fit
 
     def gaic(self, k: float) -> float:
-        return self.facts.global_deviance + k * (self.facts.df_fit + self.facts.smoothing_df)
+        """Of the likelihood that the fit maximised: the marginal one, unless it plugged in the random effects."""
+        if self.plugs_in_effects:
+            return self.facts.global_deviance + k * (self.facts.df_fit + self.facts.smoothing_df)
+        return self.marginal_deviance + k * (self.marginal_df + self.facts.smoothing_df)
 
     @property
     def warnings(self) -> list[ConvergenceWarning]:
@@ -250,10 +257,54 @@ class FittedModel:
     @property
     def bse(self) -> pd.Series:
         variances = np.vecdot(self.to_reported @ self.covariance, self.to_reported)
-        variances[variances <= 0] = np.nan
+        variances[(variances <= 0) | bool(self.irregularity)] = np.nan
         return pd.Series(np.sqrt(variances), self.names, copy=False)
 
     # The reference distribution of tests and intervals.
+
+    @property
+    def irregularity(self) -> str | None:
+        """Why no standard error is valid, if none is."""
+        return dict(self.facts.warnings).get(StandardErrorWarning.__name__)
+
+    @cached_property
+    def few_rows(self) -> Correction | None:
+        """The small-sample rule of a fit without random effects, given its smoothing. R's options have none."""
+        if self.rows is None or not self.facts.corrects:
+            return self.data_facts.few_rows
+        control, choice = self.facts.control, self.covariance_choice
+        if self.groups or self.marginal or control.method == "rs" or choice.kind in ("qr", "optimhess"):
+            return None
+        covariance = self.given_smoothing if choice.model_based is None else choice.model_based
+        return correct_few_rows(self.rows.likelihood(self.predictors), self.predictors, self.coefs, covariance, control)
+
+    @cached_property
+    def correction(self) -> Correction | None:
+        """The small-sample rule for the model-based covariance, whether it is the rows or the levels that are few."""
+        if self.marginal is None or not len(self.marginal.covariance_slopes):
+            return self.few_rows
+        covariance, added = self.covariance_choice.model_based, self.marginal.towards_reml
+        covariance = self.given_smoothing if covariance is None else covariance
+        return Correction(
+            0 * self.coefs, covariance if added is None else covariance + added, self.marginal.covariance_slopes
+        )
+
+    @property
+    def corrected(self) -> FittedModel:
+        """The model whose plain Wald tests and intervals are this one's under the `correction`."""
+        return self._corrected or self
+
+    @cached_property
+    def _corrected(self) -> FittedModel | None:
+        if not self.use_t or self.covariance_choice.model_based is not None or (found := self.correction) is None:
+            return None
+        if self.marginal and self.marginal.towards_reml is None:
+            return None
+        covariance = found.covariance if self.widening is None else found.covariance + self.widening
+        etas = None if found.shift.any() else self.row_etas
+        other = replace(self, coefs=self.coefs + found.shift, covariance=covariance, row_etas=etas)
+        vars(other).update(correction=found, _corrected=None, span=self.span, asymmetry=self.asymmetry)
+        return other
 
     @property
     def df_inference(self) -> float:
@@ -263,15 +314,14 @@ class FittedModel:
     def df_of(self, combinations: np.ndarray) -> Any:
         """The degrees of freedom for each combination of `coefs` (on the last axis).
 
-        With random effects they are Satterthwaite's: few for a contrast that rests on the variance between levels.
+        Under a `correction` they are Satterthwaite's: few for a contrast that rests on the variance between levels.
         """
-        if self.marginal is None or not len(self.marginal.covariance_slopes) or self.covariance_choice.df_inference:
+        choice = self.covariance_choice
+        if choice.df_inference or (choice.model_based is not None and not self.marginal) or not self.correction:
             return self.df_inference
-        variance = np.vecdot(combinations @ self.covariance, combinations)
-        slopes = (np.vecdot(combinations @ slope, combinations) for slope in self.marginal.covariance_slopes)
-        with np.errstate(all="ignore"):
-            df = 2 * variance**2 / sum(slope**2 for slope in slopes)
-        return np.fmax(np.fmin(df, self.df_resid), 1.0)
+        first = next(iter(self.predictors.values()))  # no variance is known better than from the residuals of its terms
+        most = self.nobs - first.unpenalised_df if self.facts.corrects else self.df_resid
+        return satterthwaite(combinations, self.corrected.covariance, self.correction.slopes, most)
 
     def critical(self, alpha: float, df: Any = None) -> Any:
         """The multiple of a standard error that gives a 1 - alpha interval, by default on `df_inference`."""

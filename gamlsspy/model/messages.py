@@ -5,7 +5,15 @@ from __future__ import annotations
 import numpy as np
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from ..exceptions import AliasedWarning, LimitWarning, NoMaximumWarning, TiesWarning, UnboundedWarning, WeakDataWarning
+from ..exceptions import (
+    AliasedWarning,
+    LimitWarning,
+    NoMaximumWarning,
+    StandardErrorWarning,
+    TiesWarning,
+    UnboundedWarning,
+    WeakDataWarning,
+)
 from ..families.derived.mixtures import mixture_of
 from ..families.derived.wrapper import Wrapper
 from ..fitting import Optimum, Trouble
@@ -35,7 +43,7 @@ def judge(training: TrainingData, trial: Trial, method: str) -> tuple[bool, list
         if predictor.aliased
     ]
     fit = trial.optimum
-    found += _ties(trial.likelihood, fit)
+    found += _ties(trial.likelihood, fit) + _irregular(trial.likelihood, fit)
     if fit.restrained:
         names = [training.spec.family.parameter_names[k] for k in fit.restrained]
         found.append(_weak_data(" and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))))
@@ -57,7 +65,23 @@ def _weak_data(names: str) -> WeakDataWarning:
     )
 
 
-def _ties(likelihood: Likelihood, fit: Optimum) -> list[TiesWarning]:
+def _irregular(likelihood: Likelihood, fit: Optimum) -> list[ConvergenceWarning]:
+    """A warning if the typical row's shape is one at which the estimates are not normal, however many the rows."""
+    family = likelihood.family
+    for name, (low, high) in family.regular.items():
+        eta = np.median(likelihood.eta(family.parameter_names.index(name), fit.coefs))
+        if not low < (value := family.links[name].inverse(eta)) < high:
+            return [
+                StandardErrorWarning(
+                    f"{family.name}'s {name} is {value:.3g}, and standard errors are not valid "
+                    f"{f'under {low:.3g}' if value <= low else f'over {high:.3g}'}. The estimates are usable, but Wald "
+                    "tests are withheld and bands are rough. Use bootstrap(fit, kind='parametric')."
+                )
+            ]
+    return []
+
+
+def _ties(likelihood: Likelihood, fit: Optimum) -> list[ConvergenceWarning]:
     """A warning of many equal responses, if they look like a detection limit or may have upset the fit."""
     family, observations = likelihood.family, likelihood.observations
     if family.kind == "discrete":

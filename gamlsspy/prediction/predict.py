@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from .integrals import expected_value
 from .linear import eta_covariance
 from .predictive import has_covariance
 from .series.given import rows_given
-from .uncertainty import delta_method, eta_df, interval_within
+from .uncertainty import corrected, delta_method, eta_df, interval_within
 
 _MOMENTS = {"mean": "mean", "variance": "var"}
 
@@ -192,12 +192,14 @@ def get_prediction(
             cases = PredictionData(fitted, newdata, random, 1)
     _check(family, which, type)
     if which in _MOMENTS:
-        value, se, df = delta_method(cases, expected_value if which == "mean" else Distribution.var)
+        moment = cache(partial(delta_method, function=expected_value if which == "mean" else Distribution.var))
+        value, se, _ = moment(cases)
         low, high = (0.0, np.inf) if which == "variance" else (family.support.low, family.support.high)
         high = cases.bd if family.binomial and which == "mean" else high
 
         def bounded(alpha: float) -> tuple[np.ndarray, np.ndarray]:
-            return interval_within(value, fitted.critical(alpha, df) * se, low, high)
+            centre, spread, df = moment(corrected(cases))
+            return interval_within(centre, fitted.critical(alpha, df) * spread, low, high)
 
         def response() -> Distribution:
             average = cases.predictive_at if has_covariance(fitted) else cases.distribution_at
@@ -205,18 +207,24 @@ def get_prediction(
 
         return Prediction(value, se, cases.index, bounded, response if which == "mean" else None)
 
-    eta, rows = np.array(cases.column(cases.etas([which])[which])), cases.values([which])
-    covariance = eta_covariance(fitted, rows) if rows else np.zeros((len(eta), 1, 1))
-    se, df = np.sqrt(np.abs(covariance[:, 0, 0])), np.ravel(eta_df(fitted, rows, covariance) if rows else np.inf)
-    link = family.links[which]
+    @cache
+    def linear(view: PredictionData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        eta = np.array(view.column(view.etas([which])[which]))
+        covariance = eta_covariance(view.fitted, rows) if rows else np.zeros((len(eta), 1, 1))
+        return eta, np.sqrt(np.abs(covariance[:, 0, 0])), covariance
+
+    rows, link = cases.values([which]), family.links[which]
+    eta, se, _ = linear(cases)
 
     @np.errstate(all="ignore")
     def inverse(eta: Any) -> Any:
         return link.inverse(eta) if type == "response" else eta
 
     def mapped(alpha: float) -> tuple[np.ndarray, np.ndarray]:
-        reach = fitted.critical(alpha, df) * se
-        ends = [eta - reach, eta + reach]
+        centre, spread, covariance = linear(corrected(cases))
+        df = np.ravel(eta_df(fitted.corrected, rows, covariance) if rows else np.inf)
+        reach = fitted.critical(alpha, df) * spread
+        ends = [centre - reach, centre + reach]
         if type == "response" and link.range.low == 0 and not link.unitless:  # such links are valid for eta > 0
             ends[0] = np.maximum(ends[0], 0.0)
         return np.minimum(*map(inverse, ends)), np.maximum(*map(inverse, ends))

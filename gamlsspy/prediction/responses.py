@@ -15,7 +15,7 @@ from ..likelihood import Observations
 from ..model import FittedModel
 from ..model.specification import main_parameter
 from .data import PredictionData
-from .uncertainty import delta_method
+from .uncertainty import corrected, delta_method
 
 #: Each kind of curve, as a function of a distribution and a column of times.
 CURVES: dict[str, Callable[[Distribution, np.ndarray], np.ndarray]] = {
@@ -66,7 +66,7 @@ def curve_bands(cases: PredictionData, kind: str, times: np.ndarray, alpha: floa
     function = CURVES["hazard" if kind == "hazard" else "cumulative_hazard"]
     count = len(cases.index)
     pairs, at = cases.take(np.tile(np.arange(count), len(times))), np.repeat(times, count)
-    centre, se, df = delta_method(pairs, lambda distribution: np.log(function(distribution, at)))
+    centre, se, df = delta_method(corrected(pairs), lambda distribution: np.log(function(distribution, at)))
     reach = cases.fitted.critical(alpha, df) * se
     ends = np.exp([centre - reach, centre + reach]).reshape(2, len(times), count)
     return np.exp(-ends[::-1]) if kind == "survival" else ends

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,30 +11,79 @@ from scipy import special
 
 from ..families import Distribution
 from ..model import DesignValues, FittedModel
+from ..model.asymmetry import is_pure
 from ..model.design_values import spread
 from .data import PredictionData
 from .effect_spread import variance_slopes
 from .linear import eta_covariance, fixed_loadings, in_blocks
 
-#: Slopes are central differences over this share of a standard error: far above rounding, far below any bend.
-_STEP = 1e-3
+#: Slopes are central differences over this much of a predictor that is a pure number, and otherwise over this share of
+#: ten standard errors. They may be differenced again, so the step is long enough to keep ten digits.
+_STEP = 3e-4
 
 
+def corrected(rows: PredictionData) -> PredictionData:
+    """The same rows as `FittedModel.corrected` sees them. Confidence intervals are worked out on these."""
+    if rows.fitted.corrected is rows.fitted:
+        return rows
+    other = copy.copy(rows)
+    other.fitted, other.caution = rows.fitted.corrected, False
+    vars(other).pop("distribution", None)
+    return other
+
+
+def slope_step(fitted: FittedModel, name: str) -> float:
+    """The step over which a slope in a parameter's predictor is taken."""
+    own = fitted.covariance.diagonal()[fitted.columns[name]][: fitted.predictors[name].whitening.matrix.shape[1]]
+    if is_pure(fitted.family, name) or not (own > 0).any():
+        return _STEP
+    return _STEP * float(np.sqrt(np.abs(own).min() * min(fitted.nobs or 100, 100)))  # columns have a mean square of 1
+
+
+@np.errstate(all="ignore")
+def row_slopes(
+    rows: PredictionData, function: Callable[..., Any], value: np.ndarray, names: Sequence[str], integrates: bool = True
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The slopes for every delta method: of a `function` of the rows' predictors and variances, which has this `value`.
+
+    Those in each estimated predictor among the `names` are by name. Those along each independent error of the random
+    effects' variances are (errors, rows), and count only if the function `integrates` over the effects of new levels.
+    """
+    etas = {name: rows.column(eta) for name, eta in rows.etas(names).items()}
+    slopes = {}
+    along = np.zeros((max((len(group.prior_slopes) for group in rows.fitted.groups), default=0), len(rows.index)))
+    for name, own in rows.values(names).items():
+        step = slope_step(rows.fitted, name)
+        up, down = (function(etas | {name: etas[name] + shift}) for shift in (step, -step))
+        slopes[name] = (up - down) / (2 * step)
+        if integrates and name in rows.uncertain:
+            moves, variances = np.nan_to_num(variance_slopes(rows.fitted, name, own)), rows.variances
+            if moves.any():
+                change = _STEP * (variances[name] + np.abs(moves).max(axis=0))
+                moved = function(etas, variances | {name: variances[name] + change})
+                along[: len(moves)] += np.where(change > 0, (moved - value) / change, 0.0) * moves
+    return slopes, along
+
+
+@np.errstate(all="ignore")
 def delta_method(rows: PredictionData, function: Callable[[Distribution], Any]) -> tuple[np.ndarray, np.ndarray, Any]:
-    """A function of each row's distribution, its standard error, and the degrees of freedom of that."""
-    values = rows.values(rows.family.parameter_names)
-    etas = {name: rows.column(eta) for name, eta in rows.etas(rows.family.parameter_names).items()}
+    """A function of each row's distribution, its standard error, and the degrees of freedom of that.
+
+    For intervals, pass the `corrected` rows.
+    """
+    names = rows.family.parameter_names
+    values = rows.values(names)
+
+    def at(etas: dict[str, Any] | None, variances: dict[str, np.ndarray] | None = None) -> Any:
+        return function(rows.distribution if etas is None else rows.distribution_at(etas, variances))
+
+    by_name, along = row_slopes(rows, at, value := at(None), names)
     covariance = eta_covariance(rows.fitted, values)
-    slopes = []
-    with np.errstate(all="ignore"):
-        for k, name in enumerate(values):
-            step = _STEP * np.minimum(np.sqrt(np.abs(covariance[:, k, k])), 10 + np.abs(etas[name]))
-            up, down = (function(rows.distribution_at(etas | {name: etas[name] + s})) for s in (step, -step))
-            slopes.append(np.where(step == 0, 0.0, (up - down) / (2 * step)))
-        parts = np.einsum("kn,nkm,mn->nk", slopes, covariance, slopes)
-        variance = parts.sum(axis=1) + _from_variance_parameters(rows, etas, function)
-        df = combined_df(rows.fitted, parts / variance[:, None], eta_df(rows.fitted, values, covariance))
-    return function(rows.distribution), np.sqrt(np.abs(variance)), df
+    slopes = np.where(covariance.diagonal(axis1=1, axis2=2).T == 0, 0.0, list(by_name.values()))
+    parts = np.einsum("kn,nkm,mn->nk", slopes, covariance, slopes)
+    variance = parts.sum(axis=1) + (along**2).sum(axis=0)
+    df = combined_df(rows.fitted, parts / variance[:, None], eta_df(rows.fitted, values, covariance))
+    return value, np.sqrt(np.abs(variance)), df
 
 
 @np.errstate(all="ignore")
@@ -54,24 +104,9 @@ def eta_df(fitted: FittedModel, values: Mapping[str, DesignValues], covariance: 
 @np.errstate(all="ignore")
 def combined_df(fitted: FittedModel, shares: np.ndarray, df: Any) -> Any:
     """Welch's degrees of freedom for a variance to which each predictor, on the last axis, gives a share."""
-    return (
-        np.fmax(np.fmin(1 / (shares**2 / df).sum(axis=-1), fitted.df_inference), df.min(axis=-1)) if np.ndim(df) else df
-    )
-
-
-def _from_variance_parameters(
-    rows: PredictionData, etas: dict[str, Any], function: Callable[[Distribution], Any]
-) -> Any:
-    """What the errors of the random effects' variances add to the function's variance, at levels that are new."""
-    change: Any = 0.0
-    for name, own in rows.values(rows.uncertain).items():
-        slopes, variance = np.nan_to_num(variance_slopes(rows.fitted, name, own)), rows.variances[name]
-        if slopes.any():
-            step = _STEP * (variance + np.abs(slopes).max(axis=0))
-            moved = function(rows.distribution_at(etas, rows.variances | {name: variance + step}))
-            slope = np.where(step > 0, (moved - function(rows.distribution)) / step, 0.0)
-            change = change + slope[..., None, :] * slopes
-    return np.sum(change**2, axis=-2) if np.ndim(change) else 0.0
+    if not np.ndim(df):
+        return df
+    return np.fmax(np.fmin(1 / (shares**2 / df).sum(axis=-1), fitted.df_inference), df.min(axis=-1))
 
 
 @np.errstate(all="ignore")

@@ -18,8 +18,12 @@ from .variances import correlation_block, variance_table
 
 _STARS = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _MIXED = (
-    "The t tests have Satterthwaite's degrees of freedom. The global deviance, AIC and SBC take the random effects as "
-    "known; to compare models, use the marginal figures."
+    "The t tests have Satterthwaite's degrees of freedom. AIC and SBC come from the marginal deviance, which compares "
+    "models; the global deviance is that of the rows taken one by one, given any random effects."
+)
+_CORRECTED = (
+    "P-values and intervals are corrected for few {}, so they do not follow from the t values alone. The estimates and "
+    "standard errors are not."
 )
 _COVARIANCES = {
     "nonrobust": "observed information",
@@ -53,6 +57,8 @@ def summary(
         notes = ["Each parameter is read from the table. The coefficients are shifts from it, which update() can fit."]
     if fitted.nobs and not fitted.plugs_in_effects:
         notes.insert(1, _MIXED)
+    if fitted.corrected is not fitted:
+        notes.insert(1, _CORRECTED.format("levels" if fitted.marginal else "rows"))
     if smooths["statistic"].notna().any():
         notes.insert(
             1, "A spline's row among the coefficients is its linear part alone. Tests of smooth terms are approximate."
@@ -140,6 +146,10 @@ def statistics(fitted: FittedModel) -> Block:
     if fitted.data_facts.n_dropped:
         rows.append(["Rows dropped for missing values:", str(fitted.data_facts.n_dropped)])
     extra = fitted.facts.smoothing_df
+    criteria = [["AIC:", f"{fitted.gaic(2):.3f}"], ["SBC:", f"{fitted.gaic(np.log(fitted.nobs)):.3f}"]]
+    if not fitted.plugs_in_effects:
+        rows.append(["Marginal deviance:", f"{fitted.marginal_deviance:.3f}"])
+        rows += [["Marginal degrees of freedom:", f"{round(fitted.marginal_df, 3):.12g}"], *criteria]
     rows += [
         ["Degrees of freedom for the fit:", f"{round(fitted.facts.df_fit, 3):.12g}"],
         *([["More in AIC and SBC, for choosing the smoothing:", f"{extra:.3f}"]] if extra else []),
@@ -147,13 +157,8 @@ def statistics(fitted: FittedModel) -> Block:
         ["RS cycles:", str(fitted.facts.n_cycles)],
         *([["Newton steps:", str(fitted.facts.n_newton)]] if fitted.facts.n_newton else []),
         ["Global Deviance:", f"{fitted.facts.global_deviance:.3f}"],
-        ["AIC:", f"{fitted.gaic(2):.3f}"],
-        ["SBC:", f"{fitted.gaic(np.log(fitted.nobs)):.3f}"],
     ]
-    if not fitted.plugs_in_effects:
-        rows.append(["Marginal deviance:", f"{fitted.marginal_deviance:.3f}"])
-        rows.append(["Marginal AIC:", f"{fitted.marginal_deviance + 2 * (fitted.marginal_df + extra):.3f}"])
-    return Block(rows, "lr")
+    return Block(rows + criteria * fitted.plugs_in_effects, "lr")
 
 
 def _number(value: float) -> str:

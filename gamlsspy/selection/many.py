@@ -21,7 +21,6 @@ from .outcomes import CELLS, FIGURES, PLACEHOLDER, Answer, Settings, SharedDesig
 
 #: A worker is sent this many batches of outcomes at a time, or this many outcomes if they are fitted one by one.
 _BATCHES, _ONE_BY_ONE = 2, 16
-_WITHHELD = "p-value withheld: too few rows for these terms in the spread. Simplify sigma's formula."
 
 
 def fit_many(
@@ -58,7 +57,7 @@ def fit_many(
 
     kind, options = checked_kind(cov_type, cov_kwds, choice.are_sampling_weights(frame.weights), len(frame.index))
     clusters = _clusters(whole, options.pop("groups"), frame.positions) if kind == "cluster" else None
-    design = SharedDesign(spec, frame, choice, Settings(len(names), keep_models, bd, kind, options, clusters))
+    design = SharedDesign(spec, frame, choice, Settings(keep_models, bd, kind, options, clusters))
 
     size = _BATCHES * max(CELLS // len(frame.index), 1)
     if keep_models or kind != "nonrobust" or spec.correlation or any(own.terms for own in design.predictors.values()):
@@ -169,7 +168,6 @@ def _table(names: list[Any], answers: list[Answer]) -> pd.DataFrame:
     table = pd.concat([table, fits.iloc[np.repeat(np.arange(len(fits)), counts)].reset_index(drop=True)], axis=1)
 
     table["few_rows"] = table.pop("few_rows") == 1
-    table.loc[table["few_rows"] & table["p_value"].isna() & (table["status"] == "ok"), "status"] = _WITHHELD
     tested = table[table["converged"] & table["p_value"].notna()]
     adjusted = tested.groupby(["parameter", "term"])["p_value"].transform(stats.false_discovery_control)
     table.insert(7, "p_fdr", adjusted.astype(float))

@@ -14,15 +14,17 @@ from scipy import special
 from ..fitting import Control
 from ..fitting.batch import Batch, can_batch
 from ..formula import ModelFrame, build_frame, parse_formula, quote
-from ..inference import few_rows
 from ..inference.covariances import choose_covariance, fit
 from ..inference.evidence import Basis
 from ..inference.jobs import reason
 from ..inference.term_tests import smooth_table
+from ..inference.wald import p_values
 from ..likelihood import Likelihood, Observations
 from ..linalg import block_diagonal
 from ..model import FittedModel, Predictor, RowChoice, Specification, TrainingData, coefficient_names
+from ..model.correction import satterthwaite
 from ..model.correlation import training_series
+from ..model.few_rows import FewRows
 from ..model.response import check_response, read_row_data
 from ..model.specification import main_parameter
 from ..model.training import check_size, learn_predictors, likelihood_of, on_own_rows
@@ -34,11 +36,9 @@ PLACEHOLDER = "outcome__"
 _OUTCOME, _TRIALS = "response__", "trials__"
 #: Outcomes are fitted together in arrays of about this many cells, which stay in the processor's cache.
 CELLS = 65_536
-#: A design with more entries than this has rows enough for Wald's p-values, and its leverages would be costly.
-_AMPLE = 10_000_000
 #: A column whose share in a lost one is under this, once both are scaled, has no part in it.
 _NO_SHARE = 1e-6
-#: The columns of an `Answer`'s rows. The last is 1 where the p-value was corrected for few rows, or withheld.
+#: The columns of an `Answer`'s rows. The last is 1 where the p-value was corrected for few rows.
 FIGURES = ["estimate", "std_error", "statistic", "p_value", "edf", "few_rows"]
 
 
@@ -61,7 +61,6 @@ class Answer:
 class Settings:
     """The rest of what `fit_many` was told. `clusters` has a label for each row of the design."""
 
-    n_outcomes: int
     keep_models: bool
     bd: Any
     cov_type: str
@@ -111,7 +110,6 @@ class SharedDesign:
             chosen = waiting[start : start + size]
             together = self._together(values[chosen])
             answers |= {i: together.get(j) or self._alone(names[i], values[i]) for j, i in enumerate(chosen)}
-            self._correct([answers[i] for i in chosen], seen[chosen])
         return [answers[i] for i in range(len(names))]
 
     def fit_apart(self, response: str, data: pd.DataFrame, scope: Mapping[str, Any]) -> Answer:
@@ -120,11 +118,9 @@ class SharedDesign:
         try:
             training = TrainingData.build(self._spec_for(response), data, scope, self._choice_for(self.frame))
             seen[training.positions] = True
-            answer = self._answer(self.settings.fit(training, seen))
+            return self._answer(self.settings.fit(training, seen))
         except Exception as error:
             return self.failure(seen, error)
-        self._correct([answer], seen[None])
-        return answer
 
     def failure(self, seen: np.ndarray, error: Exception | str) -> Answer:
         why = error if isinstance(error, str) else reason(error)
@@ -158,13 +154,22 @@ class SharedDesign:
         seen = ~np.isnan(values)
         filler = np.zeros(len(values)) if self.bd is not None else values[np.arange(len(values)), seen.argmax(axis=1)]
         with np.errstate(all="ignore"):
-            found = Batch(template, np.where(seen, values, filler[:, None]), seen * self.weights).fit(Control())
+            y, counts = np.where(seen, values, filler[:, None]), seen * self.weights
+            found = Batch(template, y, counts).fit(Control())
             natural = block_diagonal(p.to_reported for p in self.predictors.values())
             estimates, df_fit = found.coefs @ natural.T, len(natural)
             errors = np.sqrt(((natural @ found.covariance) * natural).sum(axis=2))
             nobs = self._nobs(seen)
             p = 2 * special.stdtr(nobs[:, None] - df_fit, -np.abs(estimates / errors))
             rows = np.stack([estimates, errors, estimates / errors, p, np.full(p.shape, np.nan), 0 * p], axis=2)
+            if rule := FewRows.of(template, self.predictors):
+                few = np.flatnonzero(found.certified & rule.matters(counts[:1] if seen.all() else counts))
+                for own in np.split(few, range(rule.batch_size, len(few), rule.batch_size)) if len(few) else ():
+                    tests = rule.correction(found.coefs[own], found.covariance[own], y[own], counts[own], False)
+                    df = satterthwaite(natural, tests.covariance, tests.slopes, nobs[own, None] - rule.widths[0])
+                    spread = np.sqrt(np.vecdot(natural @ tests.covariance, natural))
+                    centre = estimates[own] + tests.shift @ natural.T
+                    rows[own, :, 3], rows[own, :, 5] = 2 * special.stdtr(df, -np.abs(centre / spread)), 1.0
         return {
             int(i): Answer("ok", nobs[i], self.labels, rows[i], df_fit, found.deviance[i], True)
             for i in np.flatnonzero(found.certified)
@@ -183,8 +188,9 @@ class SharedDesign:
 
     def _answer(self, fitted: FittedModel) -> Answer:
         labels, estimates, errors = tuple(fitted.names), fitted.params.to_numpy(), fitted.bse.to_numpy()
-        p = fitted.p_value(estimates / errors, fitted.df_of(fitted.to_reported))
-        rows = np.column_stack([estimates, errors, estimates / errors, p, np.nan * p, np.zeros(len(p))])
+        p = p_values(fitted)
+        few = np.isfinite(p) & (fitted.corrected is not fitted and not fitted.marginal)
+        rows = np.column_stack([estimates, errors, estimates / errors, p, np.nan * p, few])
         if any(predictor.terms for predictor in self.predictors.values()):
             smooths = smooth_table(fitted)
             labels += tuple(f"{label} (smooth)" for label in smooths.index)
@@ -198,41 +204,6 @@ class SharedDesign:
         figures = facts.df_fit, facts.global_deviance, facts.converged, criteria
         model = fitted if self.settings.keep_models else None
         return Answer(status(fitted.warnings), fitted.nobs, labels, rows, *figures, model)
-
-    def _tails(self, seen: np.ndarray) -> few_rows.Tails | None:
-        """The reference distributions for outcomes seen on these rows; None if the ordinary ones will do."""
-        if len(self.labels) * seen.shape[1] > _AMPLE:
-            return None
-        designs = []
-        for name, predictor in self.predictors.items():
-            if width := predictor.whitening.matrix.shape[1]:
-                designs.append((self.linear[name].fixed_array()[:width], predictor.to_reported[:, :width]))
-        if sum(len(matrix) for _, matrix in designs) != len(self.labels) or not designs:
-            return None
-        found = few_rows.tails(designs, seen * self.weights, self.observations.sampling, self.settings.n_outcomes)
-        return None if np.isinf(found.df).all() else found
-
-    @cached_property
-    def _complete_tails(self) -> few_rows.Tails | None:
-        return self._tails(np.ones((1, len(self.weights)), dtype=bool))
-
-    def _correct(self, answers: list[Answer], seen: np.ndarray) -> None:
-        """Correct the p-values of these outcomes, or withhold them, where their rows are few."""
-        found = self._complete_tails if seen.all() else self._tails(seen)
-        if found is None:
-            return
-        for i, answer in enumerate(answers):
-            places = np.arange(len(self.labels))
-            if answer.labels is not self.labels:  # a smooth term has rows of its own, and may lose a column
-                places = pd.Index(self.labels).get_indexer(answer.labels)
-            own, rows = places[places >= 0], answer.rows
-            tails = few_rows.Tails(found.scale[i % len(found.df), own], found.df[i % len(found.df), own])
-            tested = ~np.isnan(rows[:, 3])
-            rows[places >= 0, 3] = tails.p_values(rows[places >= 0, 2], rows[places >= 0, 3])
-            rows[places >= 0, 5] = ~np.isinf(tails.df)
-            if np.isnan(tails.df).any():
-                rows[places < 0, 3], rows[places < 0, 5] = np.nan, 1
-            rows[:, 5] *= tested
 
     def _confounded(self, fitted: FittedModel) -> np.ndarray:
         """The coefficients that mean something else on this outcome's rows, as when the reference level is absent."""

@@ -175,11 +175,12 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
     if old["groups"] and old["marginal"] is None:  # it began as version 1, whose only estimator of them was R's
         old["fit"]["method"] = "rs"
     old["fit"].setdefault("release", "0.3.0 or earlier")
-    old["fit"] |= {"reml": None, "nodes": None, "select": False}
+    old["fit"] |= {"reml": None, "nodes": None, "select": False, "corrects": False}
     if old["marginal"]:
         count = re.search(r"(\d+)-point", old["marginal"]["method"])
         old["marginal"]["nodes"] = int(count[1]) if count else 1
-    old["rows"]["posterior"] = old["correlation"] = None
+        old["marginal"]["towards_reml"] = None
+    old["rows"]["posterior"] = old["rows"]["few_rows"] = old["correlation"] = None
     for part in old["parameters"].values():
         for smooth in part["smooths"].values():
             smooth["grown"] = ""

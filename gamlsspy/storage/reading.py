@@ -32,6 +32,7 @@ from ..model import (
     term_class,
 )
 from ..model.asymmetry import Asymmetry
+from ..model.correction import Correction
 from ..model.correlation import CorrelationFit
 from ..model.effects import own_shares
 from ..model.posterior import Posterior
@@ -196,6 +197,9 @@ def _data_facts(saved: dict[str, Any], predictors: dict[str, Predictor]) -> Data
     p, errors = sum(predictor.width for predictor in predictors.values()), saved["posterior"]
     posterior = errors and Posterior(_shaped(errors["shift"], p), _shaped(errors["covariance"], p, p))
     summaries: dict[str, Any] = {"span": span, "asymmetry": asymmetry, "posterior": posterior}
+    if rule := saved["few_rows"]:
+        slopes = _shaped(rule["slopes"], len(rule["slopes"]), p, p)
+        summaries["few_rows"] = Correction(_shaped(rule["shift"], p), _shaped(rule["covariance"], p, p), slopes)
     return DataFacts(**counts, rows=rows, fingerprint=(labelled, ordered, bool(whole)), **summaries)
 
 
@@ -210,6 +214,7 @@ def _fit_facts(saved: dict[str, Any], parameters: dict[str, Any]) -> FitFacts:
         },
         dispersions={name: part["dispersion"] for name, part in parameters.items()},
         smoothing_df=saved["smoothing_df"],
+        corrects=saved["corrects"],
         **{key: saved[key] for key in ("global_deviance", "df_fit", "converged", "n_cycles", "n_newton", "release")},
     )
 

@@ -76,6 +76,7 @@ ROWS = {
     "span": (SPAN, None),
     "asymmetry": ({"root": ndarray, "cubic": ndarray}, None),
     "posterior": ({"shift": ndarray, "covariance": ndarray}, None),
+    "few_rows": ({"shift": ndarray, "covariance": ndarray, "slopes": ndarray}, None),
 }
 FIT = {
     "method": str,
@@ -88,6 +89,7 @@ FIT = {
     "global_deviance": NUMBER,
     "df_fit": NUMBER,
     "smoothing_df": NUMBER,
+    "corrects": bool,
     "converged": bool,
     "warnings": [[str]],
     "n_cycles": int,
@@ -95,7 +97,14 @@ FIT = {
     "release": str,
     "deviance_path": [NUMBER],
 }
-MARGINAL = {"deviance": NUMBER, "df": NUMBER, "method": str, "covariance_slopes": ndarray, "nodes": int}
+MARGINAL = {
+    "deviance": NUMBER,
+    "df": NUMBER,
+    "method": str,
+    "covariance_slopes": ndarray,
+    "nodes": int,
+    "towards_reml": (ndarray, None),
+}
 CORRELATION = {"structure": str, "times": ndarray, "values": ndarray, "errors": ndarray}
 COVARIANCE = {
     "matrix": ndarray,

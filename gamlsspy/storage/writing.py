@@ -20,6 +20,7 @@ def write_model(fitted: FittedModel, remove_data: bool, levels: Any) -> dict[str
     facts, rows = fitted.facts, fitted.data_facts.rows
     summaries: dict[str, Any] = {"span": vars(fitted.span), "asymmetry": fitted.asymmetry and vars(fitted.asymmetry)}
     summaries["posterior"] = fitted.posterior and vars(fitted.posterior)
+    summaries["few_rows"] = fitted.few_rows and vars(fitted.few_rows)
     return {
         "family": fitted.family.to_dict(),
         "fixed": fitted.spec.fixed,

@@ -65,6 +65,7 @@ class GEV(LocationScale):
 
     description = "Generalised extreme value"
     parameters = (LOCATION, SCALE, real("nu", _SHAPE, 0.0))
+    regular = {"nu": (-0.5, np.inf)}
 
     def parts(self, mu: Array, sigma: Array, nu: Array) -> Parts:
         return mu, sigma, _Bent(Mirrored(Gumbel()), nu)
@@ -86,6 +87,7 @@ class GLO(LocationScale):
 
     description = "Generalised logistic"
     parameters = (Parameter("mu", "identity", REAL, "median"), SCALE, real("nu", _SHAPE, 0.0))
+    regular = {"nu": (-0.5, 0.5)}
 
     def parts(self, mu: Array, sigma: Array, nu: Array) -> Parts:
         return mu, sigma, _Bent(Logistic(), nu)
@@ -110,6 +112,7 @@ class PE3(LocationScale):
 
     description = "Pearson type III"
     parameters = (CENTRE, SD, real("nu", "skewness", 0.0))
+    regular = {"nu": (-(2**0.5), 2**0.5)}
 
     def parts(self, mu: Array, sigma: Array, nu: Array) -> Parts:
         return mu, sigma, _Bent(LogGamma(0.5 * nu), 0.5 * nu)
@@ -131,6 +134,7 @@ class GPD(LocationScale):
         Parameter("sigma", "identity", REAL, _SHAPE, 0.1, role="shape"),
     )
     support = NON_NEGATIVE
+    regular = {"sigma": (-0.5, np.inf)}
 
     def parts(self, mu: Array, sigma: Array) -> Parts:
         return 0.0, mu, _Bent(LogExponential(1.0), sigma)

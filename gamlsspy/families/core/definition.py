@@ -70,6 +70,9 @@ class Definition:
     restarts: tuple[dict[str, float], ...] = ()
     #: The simpler family that is reached as a parameter runs to its ``"low"`` or ``"high"`` end.
     limits: dict[tuple[str, str], str] = {}
+    #: Where an end of the support moves with the parameters, the values of a shape at which the density falls to that
+    #: end faster than a straight line. At any other the information is infinite (Smith 1985).
+    regular: dict[str, tuple[float, float]] = {}
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):

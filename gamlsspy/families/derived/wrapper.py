@@ -23,7 +23,7 @@ class Wrapper(Family):
         self.name = f"{self.how}({base.name}, {arguments})"
         self.description = f"{base.description or base.name}, {self.how}"
         self.parameters, self.data_columns = base.parameters + self.parameters, base.data_columns | self.data_columns
-        self.restarts, self.limits = base.restarts, base.limits
+        self.restarts, self.limits, self.regular = base.restarts, base.limits, base.regular
         self.binomial, self.categories = base.binomial, base.categories
         super().__init__(**({f"{name}_link": link for name, link in base.links.items()} | links))
 

@@ -19,7 +19,7 @@ from ..censored import at_bounds, shares_under
 from ..data import PredictionData
 from ..series.given import rows_given
 from ..simulation import check_draws
-from ..uncertainty import delta_method, interval_within
+from ..uncertainty import corrected, delta_method, interval_within
 from .region import Region
 
 #: R's default, two thirds of a standard deviation apart.
@@ -100,24 +100,29 @@ def centile_bands(
     fitted.critical(alpha)
     if fitted.covariance.size and np.isnan(fitted.covariance).all():
         raise ValueError("This model was published without a covariance, so it has no bands.")
-    if family.kind == "continuous" and method == "delta":
-        found = [delta_method(cases, partial(Distribution.ppf, q=p)) for p in probabilities[:, 0]]
-        value, reach = np.array([(value, fitted.critical(alpha, df) * se) for value, se, df in found]).swapaxes(0, 1)
-        lower, upper = interval_within(value, reach, family.support.low, family.support.high)
+
+    def table(centre: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> pd.DataFrame:
+        value = centre if corrected(cases) is cases else cases.distribution.ppf(probabilities)
         return band_table(value, lower, upper, cases.index, labels)
+
+    cases.values(family.parameter_names)  # with any warning of extrapolation
+    if family.kind == "continuous" and method == "delta":
+        found = [delta_method(corrected(cases), partial(Distribution.ppf, q=p)) for p in probabilities[:, 0]]
+        centre, reach = np.array([(own, fitted.critical(alpha, df) * se) for own, se, df in found]).swapaxes(0, 1)
+        return table(centre, *interval_within(centre, reach, family.support.low, family.support.high))
     if family.kind != "mixed" and method != "delta":
-        region, parts = Region(cases), min(len(labels), 1 + len(labels) * len(cases.index) // _CELLS)
-        value, *ends = np.concatenate([region.band(p, alpha) for p in np.array_split(probabilities, parts)], axis=1)
+        region, parts = Region(corrected(cases)), min(len(labels), 1 + len(labels) * len(cases.index) // _CELLS)
+        centre, *ends = np.concatenate([region.band(p, alpha) for p in np.array_split(probabilities, parts)], axis=1)
         # Exact extremes are in the order of their centiles. This removes what the search leaves of the opposite.
         order = np.argsort(probabilities[:, 0])
         ends[0][order[::-1]] = np.minimum.accumulate(ends[0][order[::-1]])
         ends[1][order] = np.maximum.accumulate(ends[1][order])
-        return band_table(value, ends[0], ends[1], cases.index, labels)
+        return table(centre, *ends)
     # A quantile that sits on an atom has no slope to follow.
     seed = np.random.default_rng(rng).integers(2**63)
 
     def draws(block: np.ndarray, part: PredictionData) -> Distribution:
-        region = Region(part)
+        region = Region(corrected(part))
         noise = np.random.default_rng(seed).standard_normal((n_sim, 1, region.size))
         return region.distribution(np.broadcast_to(noise, (n_sim, len(block), region.size)))
 

@@ -1,0 +1,115 @@
+"""The small-sample rule, against the exact tests that it generalises."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+from statsmodels.stats.anova import anova_lm
+
+import gamlsspy as gl
+from gamlsspy import gamlss, lr_test
+
+
+def noise(rows, seed=0):
+    data = pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 4)), columns=list("yabc"))
+    return data.assign(f=np.array(list("pqr"))[np.arange(rows) % 3])
+
+
+@settings(max_examples=5, deadline=None, derandomize=True)
+@given(st.integers(9, 60), st.integers(0, 1000), st.sampled_from([1e-6, 1.0, 1e6]))
+def test_least_squares_gets_its_exact_tests(rows, seed, unit):
+    data = noise(rows, seed).assign(y=lambda d: unit * d.y)
+    fit, ols = gamlss("y ~ f + a + b", data=data), smf.ols("y ~ f + a + b", data).fit()
+    table = anova_lm(ols, typ=2)[:-1]
+    assert_allclose(fit.pvalues[:5], ols.pvalues, rtol=1e-6)
+    assert_allclose(fit.conf_int()[:5], ols.conf_int(), rtol=1e-6)
+    assert_allclose(fit.bse[:5], ols.bse * np.sqrt(1 - 5 / rows), rtol=1e-6)
+    assert_allclose(fit.anova()[["statistic", "p_value"]], table[["F", "PR(>F)"]], rtol=1e-6)
+    assert_allclose(fit.wald_test_terms().table.pvalue["mu.f"], table["PR(>F)"]["f"], rtol=1e-6)
+    assert_allclose(lr_test(fit.update(". ~ . - f"), fit).pvalue, table["PR(>F)"]["f"], rtol=1e-6)
+    assert_allclose(fit.t_test("mu.a = mu.b").pvalue, ols.t_test("a = b").pvalue, rtol=1e-6)
+    assert_allclose(fit.t_test("mu.a = mu.b").conf_int(), ols.t_test("a = b").conf_int(), rtol=1e-6)
+    assert_allclose(fit.marginal_effects("a").p_value, ols.pvalues["a"], rtol=1e-5)
+    assert_allclose(fit.get_prediction(data[:3]).conf_int(), ols.get_prediction(data[:3]).conf_int(), rtol=1e-5)
+
+
+def test_two_groups_with_their_own_spreads_get_welchs_test():
+    data = noise(300).assign(g=np.arange(300) < 4)
+    welch = stats.ttest_ind(data.y[data.g], data.y[~data.g], equal_var=False)
+    assert_allclose(gamlss("y ~ g", "~ g", data=data).pvalues["mu.g[T.True]"], welch.pvalue, rtol=1e-5)
+
+
+def test_the_centre_of_an_interval_is_remls_estimate():
+    data = noise(30, 3)
+    x = np.column_stack([np.ones(30), data.a, data.b])
+
+    def restricted(gamma):
+        weights = np.exp(-2 * x @ gamma)
+        beta = np.linalg.solve(information := x.T * weights @ x, x.T * weights @ data.y)
+        return weights @ (data.y - x @ beta) ** 2 - np.log(weights).sum() + np.linalg.slogdet(information)[1], beta
+
+    fit, beta = (
+        gamlss("y ~ a + b", "~ a + b", data=data),
+        restricted(optimize.minimize(lambda g: restricted(g)[0], np.zeros(3)).x)[1],
+    )
+    assert_allclose(fit.conf_int().mean(axis=1)[:3], beta, atol=0.1 * np.abs(beta - fit.params[:3]).max())
+
+
+def test_ample_rows_and_rs_options_keep_rs_tests():
+    few = {"formula": "y ~ a + b", "data": noise(20)}
+    fits = [gamlss("y ~ a", "~ a", data=noise(400)), gamlss(**few, method="rs"), gamlss(**few, cov_type="qr")]
+    for fit in fits:
+        assert_allclose(fit.pvalues, 2 * stats.t.sf(np.abs(fit.tvalues), fit.df_resid))
+        assert "corrected" not in str(fit.summary())
+    assert "corrected for few rows" in str(gamlss(**few).summary())
+
+
+@pytest.mark.parametrize("family", ["GA", "WEI", "GU"])
+def test_many_outcomes_weights_and_files_share_the_rule(family, tmp_path):
+    data = noise(25).assign(y=lambda d: np.exp(d.y / 3), z=lambda d: np.exp(d.c / 3).mask(d.index < 3), w=2)
+    table = gl.fit_many("~ a + f", data, ["y", "z"], sigma_formula="~ a", family=family, progress=False)
+    fits = [gamlss(f"{y} ~ a + f", "~ a", family=family, data=data) for y in "yz"]
+    assert table.few_rows.all()
+    assert_allclose(table.p_value, np.concatenate([fit.pvalues for fit in fits]), rtol=1e-3)
+    fits[0].save(tmp_path / "fit.json")
+    assert_allclose(gl.load(tmp_path / "fit.json").tidy().iloc[:, 2:], fits[0].tidy().iloc[:, 2:])
+    twice, weighted = (
+        gamlss("y ~ a + f", "~ a", family=family, **rows)
+        for rows in ({"data": pd.concat([data] * 2, ignore_index=True)}, {"data": data, "freq_weights": "w"})
+    )
+    assert_allclose(weighted.pvalues, twice.pvalues, rtol=1e-3)
+
+
+def split_plot(sds):
+    rng, (block, plot, dose) = np.random.default_rng(4), np.indices((5, 3, 4)).reshape(3, -1)
+    effects = sds[0] * rng.normal(size=5)[block] + sds[1] * rng.normal(size=(5, 3))[block, plot]
+    data = pd.DataFrame({"block": block, "plot": plot, "dose": dose}).astype(str)
+    errors = pd.Series(rng.normal(size=60))
+    return data.assign(y=effects + errors - 0.9 * errors.groupby(3 * block + plot).transform("mean"))
+
+
+def test_a_mixed_models_criteria_are_marginal():
+    data = split_plot((2, 1))
+    fit, other = (
+        gamlss("y ~ dose + (1 | block)", data=data),
+        smf.mixedlm("y ~ dose", data, groups="block").fit(reml=False),
+    )
+    assert_allclose([fit.llf, fit.aic, fit.bic], [other.llf, other.aic, other.bic], atol=0.01)
+    assert_allclose(gl.compare({"fit": fit})["aic"], fit.aic)
+    assert f"{fit.aic:.3f}" in str(fit.summary())
+    as_r = gamlss("y ~ dose + random(block)", data=data, method="rs")
+    assert_allclose(as_r.aic, as_r.global_deviance + 2 * as_r.df_fit)
+
+
+def test_wald_tests_are_withheld_where_the_information_is_infinite():
+    data = {"y": gl.families.GEV().rvs(300, rng=0, mu=0, sigma=1, nu=-0.7)}
+    with pytest.warns(gl.StandardErrorWarning, match="under -0.5"):
+        fit = gamlss("y ~ 1", family="GEV", data=data)
+    assert_allclose(fit.params["nu.Intercept"], -stats.genextreme.fit(data["y"], 0.7)[0], atol=0.01)
+    assert fit.tidy()[["std_error", "p_value", "conf_low"]].isna().all(axis=None)
+    with pytest.raises(ValueError, match="not valid"):
+        fit.wald_test("nu.Intercept = 0")
