@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .cholesky import Cholesky
 
@@ -10,44 +11,61 @@ from .cholesky import Cholesky
 _ENTRY = 1e-10
 
 
+def solve_positive(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solve a system that is positive definite, unless rounding has made it singular."""
+    if not len(matrix):
+        return right
+    _, solution, failed = lapack.dposv(matrix, right)
+    return np.linalg.lstsq(matrix, right)[0] if failed else solution
+
+
 def solve_lasso(matrix: np.ndarray, vector: np.ndarray, lambdas: np.ndarray, start: np.ndarray) -> np.ndarray:
     """The b that maximises b'vector - b'matrix b / 2 - sum(lambdas |b|). Its zeros are exact.
 
     This is the active-set method of Osborne, Presnell and Turlach (2000). Given the signs of the non-zero
-    coefficients the problem is a quadratic. Move towards its top, and drop the first coefficient to reach zero on
-    the way. Once there, let in the zero coefficient whose slope is furthest over its lambda.
+    coefficients the problem is a quadratic. Move towards its top, and drop the first coefficients to reach zero on
+    the way. Once there, let in the zero coefficients whose slopes are furthest over their lambdas. At least one of
+    them moves off zero, so every round gains.
     """
     coefs, signs, spread = start.copy(), np.sign(start), np.sqrt(matrix.diagonal())
+    bounds = lambdas + _ENTRY * (lambdas + np.abs(vector))
     for _ in range(20 * len(coefs) + 20):  # each coefficient enters only a few times
-        active = np.flatnonzero(signs)
-        top = np.linalg.solve(matrix[np.ix_(active, active)], (vector - lambdas * signs)[active])
-        if len(crossing := np.flatnonzero(top * signs[active] < 0)):
-            shares = coefs[active[crossing]] / (coefs[active[crossing]] - top[crossing])
-            coefs[active] += shares.min() * (top - coefs[active])
-            leaving = active[crossing[shares.argmin()]]
+        (active,) = signs.nonzero()
+        rows, own = matrix[active], signs[active]
+        top = solve_positive(rows[:, active], vector[active] - lambdas[active] * own)
+        if len(crossing := (top * own < 0).nonzero()[0]):
+            here = coefs[active]
+            shares = here[crossing] / (here[crossing] - top[crossing])
+            coefs[active] = here + (least := shares.min()) * (top - here)
+            leaving = active[crossing[shares == least]]
             coefs[leaving] = signs[leaving] = 0.0
             continue
         coefs[active] = top
-        slopes = vector - top @ matrix[active]
-        excess = np.where(signs == 0, np.abs(slopes) - lambdas - _ENTRY * (lambdas + np.abs(vector)), 0.0) / spread
-        if not excess.max() > 0:
+        slopes = vector - top @ rows
+        excess = (np.abs(slopes) - bounds) / spread
+        excess[active] = 0.0
+        if not (most := excess.max()) > 0:
             break
-        signs[excess.argmax()] = np.sign(slopes[excess.argmax()])
+        entering = excess > most / 4
+        signs[entering] = np.sign(slopes[entering])
     return coefs
 
 
 class LassoModel:
-    """A factorised quadratic, reduced to the coefficients at `places` with all others profiled out."""
+    """A factorised quadratic, reduced to the dense coefficients at `places` with all others profiled out."""
 
-    def __init__(self, factor: Cholesky, size: int, places: np.ndarray) -> None:
-        self.places, self._moves = places, factor.solve(1.0 * (np.arange(size)[:, None] == places))
-        self.information = np.linalg.inv(self._moves[places])
+    def __init__(self, factor: Cholesky, places: np.ndarray) -> None:
+        self.factor, self.places = factor, places
+        own, others = factor.root[places], np.delete(factor.root, places, axis=0)
+        between = others @ own.T
+        self.information = own @ own.T - between.T @ solve_positive(others @ others.T, between)
 
     def shrunk(self, coefs: np.ndarray, step: np.ndarray, lambdas: np.ndarray) -> np.ndarray:
         """The best step from `coefs` under the lasso, given the best `step` without it."""
-        here = coefs[self.places]
+        here, pull = coefs[self.places], np.zeros(len(step))
         top = here + step[self.places]
         best = solve_lasso(self.information, self.information @ top, lambdas, here)
-        step = step + self._moves @ (self.information @ (best - top))
+        pull[self.places] = self.information @ (best - top)
+        step = step + self.factor.solve(pull)
         step[self.places] = best - here
         return step

@@ -80,7 +80,8 @@ class Lasso(Constrained):
     """Some coefficients pay lambda times their absolute values. Their df are the number that are not zero.
 
     A lasso is fitted given the scale, as in least squares. Taken jointly with it under one lambda, the answer can be
-    a saddle, because a smaller scale weakens the penalty. So the curvature between it and other parameters is dropped.
+    a saddle, because a smaller scale weakens the penalty. So unless the model has a maximum in the coefficients that
+    are not zero, the curvature between a lasso and other parameters is dropped.
     """
 
     def __init__(
@@ -90,6 +91,9 @@ class Lasso(Constrained):
         for where, lam in penalty.lassos:
             self.is_lassoed[where], self.lambdas[where] = True, lam
         super().__init__(objective, point, penalty, priors)
+        held = HOLDING * (self.is_lassoed & (self.coefs == 0))
+        if len(self.layout.active) == 1 or factorise(self.hessian, penalty.plus(held)):
+            return
         head, owner = self.hessian.head.copy(), self.layout.owner[: self.layout.dense]
         for where, _ in penalty.lassos:
             others = owner != owner[where.start]
@@ -118,7 +122,7 @@ class Lasso(Constrained):
     def top(self, factor: Cholesky) -> tuple[np.ndarray, np.ndarray]:
         """By Dykstra's method: the lasso and the constraints each correct the free step plus the other's correction."""
         free, pushed = factor.solve(self.gradient), np.zeros(self.layout.size)
-        lasso = LassoModel(factor, len(free), np.flatnonzero(self.is_lassoed))
+        lasso = LassoModel(factor, np.flatnonzero(self.is_lassoed))
         for _ in range(5 * tol.MAX_TRIES):
             shrunk = lasso.shrunk(self.coefs, free + pushed, self.lambdas[self.is_lassoed])
             step, binding = self.constrained(factor, shrunk - pushed)

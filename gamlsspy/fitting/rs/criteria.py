@@ -48,7 +48,9 @@ def propose(
         variances, estimates = guide.covariance.diagonal[where], best[where]
     elif precision.is_lasso:
         information, score = _lasso_model(guide, where)
-        return propose_lasso(information, score, replace(rule, k=k or 0.0), theta.item(), dispersion, rows / 2)
+        return propose_lasso(
+            information, score, best[where], replace(rule, k=k or 0.0), theta.item(), dispersion, rows / 2
+        )
     elif precision.shapes is not None:
         covariance = guide.covariance.block(where, where)
         return propose_several(covariance, best[where], precision.shapes, theta, dispersion, k)
@@ -88,7 +90,7 @@ def _lasso_model(guide: Quadratic, where: slice) -> tuple[np.ndarray, np.ndarray
     for other, lam in guide.penalty.lassos:
         if other != where:
             gradient[other] -= lam * np.sign(guide.coefs[other])
-    information = LassoModel(guide.factor, len(gradient), np.arange(where.start, where.stop)).information
+    information = LassoModel(guide.factor, np.arange(where.start, where.stop)).information
     return information, information @ (guide.coefs + guide.factor.solve(gradient))[where]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...linalg.lasso import solve_lasso
+from ...linalg.lasso import solve_lasso, solve_positive
 from ...priors import LambdaRule
 from .roots import Proposal, follow
 
@@ -17,11 +17,17 @@ CLEARANCE = 1.01
 
 
 def propose_lasso(
-    information: np.ndarray, score: np.ndarray, rule: LambdaRule, lam: float, dispersion: float, most: float
+    information: np.ndarray,
+    score: np.ndarray,
+    start: np.ndarray,
+    rule: LambdaRule,
+    lam: float,
+    dispersion: float,
+    most: float,
 ) -> Proposal:
     """The block's model is b'score - b'information b / 2. No more than `most` coefficients are let in."""
     top = float(np.abs(score).max()) or lam
-    low, high, coefs = np.log(top * LEAST_SHARE), np.log(top), np.zeros(len(score))
+    low, high, coefs = np.log(top * LEAST_SHARE), np.log(top), start.copy()
 
     def solved(lam: float) -> np.ndarray:
         coefs[:] = solve_lasso(information, score, np.full(len(score), lam), coefs)
@@ -33,24 +39,31 @@ def propose_lasso(
         if not 0 < len(active) <= most:
             return len(active) - 1.0
         sizes, own = np.abs(coefs[active]), information[np.ix_(active, active)]
-        return float(dispersion * np.linalg.solve(own + np.diag(lam / sizes), own).trace() - lam * sizes.sum())
+        return float(dispersion * solve_positive(own + np.diag(lam / sizes), own).trace() - lam * sizes.sum())
 
+    def gaic(lam: float) -> float:
+        count = np.count_nonzero(solved(lam))
+        return coefs @ (information @ coefs - 2 * score) + rule.k * count if count <= most else np.inf
+
+    gain = None
     if rule.df is not None:
         wanted = np.floor(rule.df) + 0.5
         chosen = CLEARANCE * follow(lambda lam: np.count_nonzero(solved(lam)) - wanted, lam, low, high, 1e-4)
     elif rule.method == "ML":
         chosen = follow(marginal, min(lam, top / 2), low, high)
     else:
-        chosen, least = CLEARANCE * top, 0.0
+        present, floor = gaic(lam), -score @ solve_positive(information, score)
+        chosen, least, coefs[:] = CLEARANCE * top, 0.0, 0.0
         for trial in np.exp(np.arange(high, low, np.log(PATH_STEP))):
-            if (count := np.count_nonzero(solved(trial))) > most:
+            if (value := gaic(trial)) < least:
+                chosen, least = trial, value
+            if np.isinf(value) or floor + rule.k * np.count_nonzero(coefs) > least:  # no fit could repay its df
                 break
-            if (gaic := coefs @ (information @ coefs - 2 * score) + rule.k * count) < least:
-                chosen, least = trial, gaic
+        gain = max(present - least, 0.0)
     held = np.abs(solved(chosen)) * information.diagonal()
 
     def df(theta: np.ndarray) -> float:
         """A stand-in that changes smoothly, even while lambda is still too large to let any coefficient in."""
         return float((held / (held + theta.item())).sum() + max(np.log(theta.item() / top), 0.0))
 
-    return Proposal(np.array([chosen]), df)
+    return Proposal(np.array([chosen]), df, gain)

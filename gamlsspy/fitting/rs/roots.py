@@ -20,10 +20,14 @@ CLEARLY_HIGHER = 10.0
 
 @dataclass
 class Proposal:
-    """A better `theta` for a block, and a function that gives the block's degrees of freedom under any theta."""
+    """A better `theta` for a block, and a function that gives the block's degrees of freedom under any theta.
+
+    A criterion that jumps also states the `gain` of the move, in units of deviance.
+    """
 
     theta: np.ndarray
     df: Callable[[np.ndarray], float]
+    gain: float | None = None
 
 
 def best_start(heights: Callable[[np.ndarray], np.ndarray], lam: float, information: float) -> float:

@@ -45,6 +45,7 @@ class Tuner:
         self._last_move: dict[Key, list[float]] = {}
         self._pace: dict[Key, list[float]] = {}
         self._updates: dict[Key, int] = {}
+        self._turns: dict[Key, int] = {}
 
     def model(self, point: Point) -> Quadratic:
         """The quadratic model at a point. A theta not yet set starts where its term has a few degrees of freedom."""
@@ -94,7 +95,9 @@ class Tuner:
                 continue
             proposal = propose(guide, best, key, theta, precision.rule, dispersion)
             before = proposal.df(theta)
-            self.thetas[key] = theta * np.exp(self._damp(key, np.log(proposal.theta / theta), before))
+            move = np.log(proposal.theta / theta)
+            move = self._damp(key, move, before) if proposal.gain is None else self._jump(key, move, proposal.gain)
+            self.thetas[key] = theta * np.exp(move)
             after = proposal.df(self.thetas[key])
             moved = max(moved, abs(after - before) / math.sqrt(1 + after))
         return moved
@@ -123,6 +126,17 @@ class Tuner:
     def _level_dispersion(self, guide: Quadratic, key: Key) -> float:
         """The dispersion as R takes it for one random term, which is that term's variance times its lambda."""
         return self._dispersion(guide.point, {key: level_df(guide, key, self.thetas[key])}, key[0], random=True)
+
+    def _jump(self, key: Key, move: np.ndarray, gain: float) -> np.ndarray:
+        """A lasso's GAIC has many dips of about the same depth, and which is deepest changes with the fit.
+
+        So that lambda does not go round them for ever, a move must gain one unit for each time it has turned back.
+        """
+        if gain < self._turns.get(key, 0):
+            return 0 * move
+        self._turns[key] = self._turns.get(key, 0) + (move.item() * self._last_move.get(key, [0.0])[0] < 0)
+        self._last_move[key] = [move.item()]
+        return np.maximum(move, -_CAUTION[self.likelihood.roles[key[0]]][1])
 
     def _damp(self, key: Key, move: np.ndarray, df: float) -> np.ndarray:
         """Slow a log lambda that swings to and fro, and limit its fall. After many updates it may only rise."""
