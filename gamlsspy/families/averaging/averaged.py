@@ -61,8 +61,8 @@ class Averaged(SolvedByScores):
         #: The parameters that are averaged over numerically.
         self.integrated = uncertain[1:] if self._closed else uncertain
 
-    def columns(self, params: Columns, variances: Mapping[Any, Array]) -> Columns:
-        """The parameters with their spreads. A spread is zero where it is negligible."""
+    def columns(self, params: Columns, variances: Mapping[Any, Array], keep_all: bool = False) -> Columns:
+        """The parameters with their spreads. Unless asked to `keep_all`, a spread is zero where it is negligible."""
         family, columns = self.family, dict(params)
         information, hint = family.information(**params), {}
         if isinstance(family, Wrapper):
@@ -76,7 +76,7 @@ class Averaged(SolvedByScores):
             location = parameter.role == "location"
             size = np.fmax(sharpness, 1.5 * sd) if link.unitless and not location else sharpness
             small = size < (_NEGLIGIBLE_LOCATION if location else _NEGLIGIBLE_OTHER)
-            small &= not (self._closed and location)
+            small &= not (keep_all or (self._closed and location))
             small &= (sd < _NEGLIGIBLE_LOCATION) | (not link.unitless)
             columns[_spread(name)] = np.where(small | np.isinf(link.link(params[name])), 0.0 * sd, sd)
             columns[_sharpness(name)] = np.fmax(

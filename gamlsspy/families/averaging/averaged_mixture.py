@@ -33,14 +33,14 @@ class AveragedMixture(SolvedByScores, Mixture):
             for k, component in enumerate(family.components)
         ]
 
-    def columns(self, params: Columns, variances: Mapping[Any, Array]) -> Columns:
+    def columns(self, params: Columns, variances: Mapping[Any, Array], keep_all: bool = False) -> Columns:
         """Each component's columns, the averaged shares and the row data."""
         columns = {name: params[name] for name in self.row_data} | self._shares(params, variances)
         for k, (_, own) in enumerate(Mixture.parts(self, params)):
             names: dict[Any, Any] = dict(self.names_of(k))
             names |= {(a, b): (names[a], names[b]) for a, b in combinations(names, 2)}
             spreads = {name: variances[ours] for name, ours in names.items() if ours in variances}
-            columns |= _prefixed(k, self._averaged[k].columns(own, spreads))
+            columns |= _prefixed(k, self._averaged[k].columns(own, spreads, keep_all))
         return columns
 
     def _shares(self, params: Columns, variances: Mapping[Any, Array]) -> Columns:

@@ -49,6 +49,8 @@ class IntegratedDistribution(Distribution):
     array([5.])
     """
 
+    _keeps_all = False
+
     def __init__(
         self, family: str | Family | type[Family], params: Mapping[str, Any], variances: Mapping[Any, Any]
     ) -> None:
@@ -66,7 +68,7 @@ class IntegratedDistribution(Distribution):
         self.params = {name: values.copy() for name, values in zip(self.params, arrays)}
         self._functions = self._averaged = averaged(self.family, tuple(self.variances))
         with np.errstate(all="ignore"):
-            self._columns = self._averaged.columns(self.params, self.variances | self.covariances)
+            self._columns = self._averaged.columns(self.params, self.variances | self.covariances, self._keeps_all)
 
     def crps(self, y: Any) -> Array:
         def of_rows(y: Array, **columns: Array) -> Array:
@@ -112,4 +114,10 @@ class IntegratedDistribution(Distribution):
         centre, shape = super().take(rows), np.atleast_1d(next(iter(self.params.values()))).shape
         spreads = self.variances | self.covariances
         variances = {name: np.broadcast_to(values, shape)[..., rows] for name, values in spreads.items()}
-        return IntegratedDistribution(self.family, centre.params, variances)
+        return type(self)(self.family, centre.params, variances)
+
+
+class FullyIntegrated(IntegratedDistribution):
+    """The same without leaving out negligible variances, which is slower but makes no small jumps."""
+
+    _keeps_all = True

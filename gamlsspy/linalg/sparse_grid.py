@@ -1,0 +1,89 @@
+"""Polynomial interpolation in several variables, from few values, on a sparse grid that adapts to the function.
+
+The polynomial is in Newton's form on Leja's points. Each term has its own node, and its coefficient is what the earlier
+terms miss there. A term that matters brings in the next higher ones (Chkifa, Cohen and Schwab 2014).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+#: A function that needs a higher degree than this in one variable is not smooth enough to be worth interpolating.
+_MOST_DEGREE = 20
+#: The terms are worked out on this many points at a time, which stay in the processor's cache.
+_BLOCK = 4096
+
+Degrees = tuple[int, ...]
+
+
+def _leja_points() -> tuple[np.ndarray, np.ndarray]:
+    """Points of [-1, 1], each as far as can be from those before; and scales that keep each term within 1."""
+    candidates, points, products = np.linspace(-1, 1, 2001), [0.0], [1.0]
+    distances = np.ones(len(candidates))
+    for _ in range(_MOST_DEGREE):
+        distances *= candidates - points[-1]
+        points.append(candidates[best := np.abs(distances).argmax()])
+        products.append(distances[best])
+    return np.array(points), np.divide(products[:-1], products[1:])
+
+
+_NODES, _SCALES = _leja_points()
+
+
+def _step(degrees: Degrees, j: int, by: int) -> Degrees:
+    return (*degrees[:j], degrees[j] + by, *degrees[j + 1 :])
+
+
+def _terms(degrees: dict[Degrees, int], x: np.ndarray) -> np.ndarray:
+    """Each term at some points (variables, points). It is an earlier term times one more factor."""
+    found = np.ones((len(degrees), x.shape[1]))
+    for own, i in degrees.items():
+        if i:
+            j = own.index(max(own))
+            found[i] = found[degrees[_step(own, j, -1)]] * ((x[j] - _NODES[own[j] - 1]) * _SCALES[own[j] - 1])
+    return found
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """Several functions on the cube [-1, 1]^d. `degrees` gives each term's column in `coefs`."""
+
+    degrees: dict[Degrees, int]
+    coefs: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        blocks = np.split(x, range(_BLOCK, x.shape[1], _BLOCK), axis=1)
+        return np.hstack([self.coefs @ _terms(self.degrees, block) for block in blocks])
+
+
+def interpolate(
+    function: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], variables: int, most: int
+) -> Polynomial | None:
+    """None if that takes over `most` nodes, or a value is not finite.
+
+    For some points (variables, points), `function` gives its values (functions, points) and the errors allowed there.
+    """
+    degrees: dict[Degrees, int] = {}
+    coefs, fresh = np.zeros((1, 0)), [(0,) * variables]
+    while fresh:
+        if len(degrees) + len(fresh) > most or np.max(fresh, initial=0) > _MOST_DEGREE:
+            return None
+        known = len(degrees)
+        degrees |= {own: known + i for i, own in enumerate(fresh)}
+        values, allowed = function(x := _NODES[np.array(fresh, dtype=int).T])
+        if not (np.isfinite(values).all() and np.isfinite(allowed).all()):
+            return None
+        terms = _terms(degrees, x)
+        added = np.linalg.solve(terms[known:].T, (values - coefs @ terms[:known]).T).T
+        coefs = np.hstack([coefs, added]) if known else added
+        # A slope can vanish at the centre by symmetry, so the first terms are always followed up.
+        wanted = {own for own, size in zip(fresh, np.abs(added).max(axis=0) / allowed) if size > 1 or sum(own) < 2}
+        wanted, following = {_step(own, j, 1) for own in wanted for j in range(variables)}, set()
+        while wanted := wanted - degrees.keys() - following:  # a term needs all those under it
+            following |= wanted
+            wanted = {_step(own, j, -1) for own in wanted for j in range(variables) if own[j]}
+        fresh = sorted(following, key=lambda own: (sum(own), own))
+    return Polynomial(degrees, coefs)
