@@ -17,6 +17,7 @@ from .api.gamlss import GAMLSS
 from .families import Distribution, get_family
 from .formula import as_frame, parse_formula, quote
 from .prediction.integrals import expected_value
+from .prediction.interpolants import on_rows
 
 __all__ = ["GAMLSSRegressor", "crps_score", "log_score"]
 
@@ -194,7 +195,7 @@ class GAMLSSRegressor(RegressorMixin, BaseEstimator):
         >>> estimator.predict(X[:2]).round()
         array([305., 379.])
         """
-        return expected_value(self.predict_distribution(X))
+        return on_rows(expected_value, self.predict_distribution(X))
 
     def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> np.ndarray:
         """Each row's quantiles.

@@ -12,6 +12,7 @@ from scipy import special
 from ..prediction import grid
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
+from ..prediction.interpolants import on_rows
 from ..prediction.seen import Seen
 
 MAX_BINS = 200
@@ -72,7 +73,7 @@ def _bins(x: pd.Series, counts: pd.Series, bins: int) -> np.ndarray:
 def _means(seen: Seen) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's response, with its fitted mean and variance. A censored one is the fitted mean of its interval."""
     distribution, censoring, y = seen.distribution, seen.observations.censoring, seen.observations.y.copy()
-    mean, variance = expected_value(distribution), distribution.var()
+    mean, variance = on_rows(expected_value, distribution), distribution.var()
     if not np.isfinite(mean).all():
         raise ValueError("The fitted mean is not finite on some rows. Pass threshold= to check a probability instead.")
     if censoring and (rows := censoring.is_censored).any():

@@ -11,6 +11,7 @@ import pandas as pd
 from ..families.means import SIZE
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
+from ..prediction.interpolants import on_rows
 
 #: Predicted rates that agree to this many digits are tied: dividing by the exposure leaves rounding in the rest.
 _DIGITS = 10
@@ -27,7 +28,7 @@ def lift(cases: PredictionData, exposure: Any, bins: int, weights: Any) -> pd.Da
         raise ValueError("exposure must be positive and finite.")
     # A response that is the mean of several counts that many times, unless the caller has said how.
     times, weights = cases.row_data.get(SIZE, 1.0) if weights is None else 1.0, cases.scoring_weights(weights)
-    rows = np.array([size, expected_value(cases.distribution), cases.observations.y])
+    rows = np.array([size, on_rows(expected_value, cases.distribution), cases.observations.y])
     rows = rows * times * (1.0 if weights is None else weights)
     rows = rows[:, ~np.isnan(rows).any(axis=0) & (rows[0] > 0)]
     if not np.isfinite(rows).all() or not rows[2].sum() > 0 or (rows[1] < 0).any():

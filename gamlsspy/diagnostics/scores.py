@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..families import Distribution
 from ..model import FittedModel
 from ..prediction.censored import log_likelihoods, shares_under
 from ..prediction.data import PredictionData, by_label
 from ..prediction.integrals import expected_value
+from ..prediction.interpolants import on_rows
 
 
 def variance_explained(y: Any, prediction: Any, weights: Any = None) -> float:
@@ -63,7 +66,7 @@ def fit_variance_explained(fitted: FittedModel, newdata: Any = None) -> float:
     cases = PredictionData(fitted, newdata)
     if cases.observations.is_censored.any():
         raise ValueError("Some responses are censored, so their variance is not known. Use evaluate()'s log_score.")
-    mean = expected_value(cases.distribution)
+    mean = on_rows(expected_value, cases.distribution)
     if np.isinf(mean).any() or np.isnan(mean).all():
         raise ValueError(f"The fitted {fitted.family.name} distribution has no finite mean to predict with.")
     return variance_explained(cases.observations.y, mean, cases.scoring_weights())
@@ -107,8 +110,8 @@ def score(
     # The other scores need the response itself. Taken on the uncensored rows alone, they would favour a biased fit.
     if not observations.censoring_inputs:
         with np.errstate(invalid="ignore", over="ignore"):
-            error, total = expected_value(distribution) - y, _variance(y, weights) or np.nan
-            gaps = [(p, y - distribution.ppf(p)) for p in quantiles]
+            error, total = on_rows(expected_value, distribution) - y, _variance(y, weights) or np.nan
+            gaps = [(p, y - on_rows(partial(Distribution.ppf, q=p), distribution)) for p in quantiles]
             found |= {
                 "variance_explained": 1 - _variance(error, weights) / total,
                 "r2": 1 - mean(error**2) / total,

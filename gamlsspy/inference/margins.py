@@ -131,8 +131,11 @@ def _slope(population: Population, quantity: Quantity, name: str, relative: bool
     if population.counts_trials(name):
         down, up = 1.0 * (x > low), 1.0 * ((x < high) | (x == low))
     factors = np.nan_to_num((x if relative else 1.0) / ((x + up) - (x - down)))  # a formula may fill in a missing x
-    above, below = (replace(population, data=population.data.assign(**{name: x + move})) for move in (up, -down))
-    return above.average(quantity, factors) + below.average(quantity, -factors)
+    # Each row's two ends are side by side, so that any interpolation errs alike in both.
+    twice = np.arange(len(x)).repeat(2)
+    data = population.data.take(twice).assign(**{name: np.ravel([x + up, x - down], "F")}).reset_index(drop=True)
+    both = replace(population, data=data, weights=population.weights[twice], codes=population.codes[twice])
+    return both.average(quantity, np.ravel([factors, -factors], "F"))
 
 
 class MarginalMeans(pd.DataFrame):

@@ -24,7 +24,7 @@ from ..prediction.levels import levels_of
 from .estimates import Estimates, summed
 from .quantities import Quantity
 
-#: Predictions are made for about this many rows at a time.
+#: Predictions are made for about this many rows at a time. It is even, to keep the two ends of a difference together.
 _BLOCK = 50_000
 #: The most rows in a table of averages, and the most predictions behind one.
 MAX_SETTINGS, MAX_PREDICTIONS = 100_000, 200_000_000
@@ -159,8 +159,8 @@ class Population:
         count = len(self.data)
         sums = Coded(self.codes, len(self.groups), self.weights * factors)
         blocks = np.split(np.arange(count), range(_BLOCK, count, _BLOCK))
-        parts = (summed(self.rows(self.data.take(own), caution), quantity, sums.take(own)) for own in blocks)
-        return reduce(add, parts)
+        views = ((self.rows(self.data.take(own), caution), sums.take(own)) for own in blocks)
+        return reduce(add, (summed(rows, quantity.quick_on(rows), own) for rows, own in views))
 
     def averages(self, quantity: Quantity, settings: pd.DataFrame, caution: bool = True) -> Estimates:
         """The `average` with the rows at each of these settings: all groups for the first, and so on."""

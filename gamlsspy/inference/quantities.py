@@ -16,6 +16,7 @@ from ..families.numerics.crps import LEVEL_WEIGHTS, LEVELS, TRIM
 from ..prediction.charts.region import smooth_quantile
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
+from ..prediction.interpolants import interpolant
 
 #: A tail is remote if trimming ten times as much of it moves the variance by less than this share.
 _STABLE = 0.05
@@ -25,7 +26,8 @@ _STABLE = 0.05
 class Quantity:
     """One number a row. It is the `parameter` of that name, or else a `function` of the row's distribution.
 
-    `low` and `high` are the ends of its range. If `logged`, it is the logarithm of that number.
+    `low` and `high` are the ends of its range. If `logged`, it is the logarithm of that number. It
+    `is_smooth` if it is in the response's units and known to vary smoothly with the parameters.
     """
 
     label: str
@@ -34,6 +36,7 @@ class Quantity:
     low: float = -np.inf
     high: float = np.inf
     logged: bool = False
+    is_smooth: bool = False
 
     @classmethod
     def read(cls, family: Family, which: Any) -> Quantity:
@@ -45,9 +48,10 @@ class Quantity:
             if which in family.parameter_names:
                 return cls(which, which, None, *family.reach(which))
             if which == "mean":
-                return cls("the mean", None, expected_value, *ends)
+                return cls("the mean", None, expected_value, *ends, is_smooth=True)
             if which in ("sd", "variance"):
-                return cls(f"the {which}", None, _variance if which == "variance" else spread_of, 0.0)
+                function = _variance if which == "variance" else spread_of
+                return cls(f"the {which}", None, function, 0.0, is_smooth=which == "sd")
             if which == "median" or re.fullmatch(r"[Pp]\d+(\.\d+)?", which):
                 return cls.centile(family, 50.0 if which == "median" else float(which[1:]))
         elif isinstance(which, Real) and not isinstance(which, bool):
@@ -67,7 +71,15 @@ class Quantity:
             raise ValueError(f"A centile lies between 0 and 100, so it cannot be {percent:g}.")
         slack = 0.5 * (family.kind == "discrete")
         function = partial(smooth_quantile, percent / 100)
-        return cls(f"P{percent:g}", None, function, family.support.low - slack, family.support.high + slack)
+        ends = family.support.low - slack, family.support.high + slack
+        return cls(f"P{percent:g}", None, function, *ends, is_smooth=True)
+
+    def quick_on(self, rows: PredictionData) -> Quantity:
+        """The same, interpolated near these rows if that saves time."""
+        if not (self.function and self.is_smooth and rows.uncertain):
+            return self
+        distribution = rows.distribution_at(rows.etas(rows.family.parameter_names))
+        return replace(self, function=interpolant(self.function, distribution, slopes=True))
 
     def log(self) -> Quantity:
         return replace(self, label=f"the log of {self.label}", low=-np.inf, high=np.inf, logged=True)

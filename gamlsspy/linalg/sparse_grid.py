@@ -6,13 +6,15 @@ terms miss there. A term that matters brings in the next higher ones (Chkifa, Co
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 #: A function that needs a higher degree than this in one variable is not smooth enough to be worth interpolating.
 _MOST_DEGREE = 20
+#: A term under this share of the error allowed is dropped in the end. Most of those that were tried are.
+_NEGLIGIBLE = 0.2
 #: The terms are worked out on this many points at a time, which stay in the processor's cache.
 _BLOCK = 4096
 
@@ -39,12 +41,22 @@ def _step(degrees: Degrees, j: int, by: int) -> Degrees:
 
 def _terms(degrees: dict[Degrees, int], x: np.ndarray) -> np.ndarray:
     """Each term at some points (variables, points). It is an earlier term times one more factor."""
-    found = np.ones((len(degrees), x.shape[1]))
+    found, tops = np.empty((len(degrees), x.shape[1])), np.max(list(degrees), axis=0)
+    found[0], factors = 1.0, [(own - _NODES[:top, None]) * _SCALES[:top, None] for own, top in zip(x, tops)]
     for own, i in degrees.items():
         if i:
             j = own.index(max(own))
-            found[i] = found[degrees[_step(own, j, -1)]] * ((x[j] - _NODES[own[j] - 1]) * _SCALES[own[j] - 1])
+            np.multiply(found[degrees[_step(own, j, -1)]], factors[j][own[j] - 1], out=found[i])
     return found
+
+
+def _with_lower(terms: set[Degrees], known: Collection[Degrees] = ()) -> list[Degrees]:
+    """These terms and all under them, but for the `known`, with the lowest first."""
+    found: set[Degrees] = set()
+    while terms := terms.difference(known, found):
+        found |= terms
+        terms = {_step(own, j, -1) for own in terms for j, degree in enumerate(own) if degree}
+    return sorted(found, key=lambda own: (sum(own), own))
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,7 @@ def interpolate(
     For some points (variables, points), `function` gives its values (functions, points) and the errors allowed there.
     """
     degrees: dict[Degrees, int] = {}
+    sizes: dict[Degrees, float] = {}
     coefs, fresh = np.zeros((1, 0)), [(0,) * variables]
     while fresh:
         if len(degrees) + len(fresh) > most or np.max(fresh, initial=0) > _MOST_DEGREE:
@@ -79,11 +92,9 @@ def interpolate(
         terms = _terms(degrees, x)
         added = np.linalg.solve(terms[known:].T, (values - coefs @ terms[:known]).T).T
         coefs = np.hstack([coefs, added]) if known else added
+        sizes |= zip(fresh, np.abs(added).max(axis=0) / allowed)
         # A slope can vanish at the centre by symmetry, so the first terms are always followed up.
-        wanted = {own for own, size in zip(fresh, np.abs(added).max(axis=0) / allowed) if size > 1 or sum(own) < 2}
-        wanted, following = {_step(own, j, 1) for own in wanted for j in range(variables)}, set()
-        while wanted := wanted - degrees.keys() - following:  # a term needs all those under it
-            following |= wanted
-            wanted = {_step(own, j, -1) for own in wanted for j in range(variables) if own[j]}
-        fresh = sorted(following, key=lambda own: (sum(own), own))
-    return Polynomial(degrees, coefs)
+        wanted = (own for own in fresh if sizes[own] > 1 or sum(own) < 2)
+        fresh = _with_lower({_step(own, j, 1) for own in wanted for j in range(variables)}, degrees)
+    kept = _with_lower({own for own, size in sizes.items() if size > _NEGLIGIBLE or sum(own) <= 2})
+    return Polynomial({own: i for i, own in enumerate(kept)}, coefs[:, [degrees[own] for own in kept]])

@@ -6,7 +6,7 @@ and the variances and correlations of those, and the answer is a smooth function
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,12 @@ _TOLERANCE = 1e-4
 _SHARE, _LEAST_ROWS, _MOST_NODES = 0.25, 2000, 3000
 #: It is then checked on this many rows besides the extreme ones. The errors of several terms may add up there.
 _CHECKS, _ADDED_UP = 16, 4
-#: For slopes, each number's range is widened by this much, or by this share if it has units. They are then good to
-#: about the tolerance over this.
-_MARGIN = 0.1
+#: For slopes, each number's range is widened by this much, or by this share if it has units. That is far beyond the
+#: steps of a difference, and far above the noise of the averages.
+_MARGIN = 0.02
 
 
-def interpolant(function: Function, distribution: Distribution, *others: Distribution, slopes: bool = False) -> Function:
+def interpolant(function: Function, distribution: Distribution, others: Iterable[Distribution] = (), slopes: bool = False) -> Function:
     """A quicker function for these distributions and any between them, or else `function` itself.
 
     It must treat all rows alike, and give (..., rows) values in the response's units. Differences of the result are
@@ -48,6 +48,8 @@ def interpolant(function: Function, distribution: Distribution, *others: Distrib
     low, high = np.nanmin(every, axis=1), np.nanmax(every, axis=1)
     low, high = _widened(family, low, high) if slopes else (low, high)
     varies, centre, half, shape = high > low, (low + high) / 2, (high - low) / 2, ()
+    if not varies.any():  # the rows are all alike, and a grid needs a variable
+        return interpolant(function, distribution, slopes=True) if not slopes else function
 
     def exact(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         nonlocal shape

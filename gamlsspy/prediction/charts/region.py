@@ -6,6 +6,7 @@ extremes over the likelihood's own region are the profile interval, so these com
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...linalg import symmetric_root
 from ...model.asymmetry import is_pure
 from ..data import PredictionData
 from ..effect_spread import variance_slopes
+from ..interpolants import interpolant
 from ..linear import eta_covariance
 from ..uncertainty import combined_df, eta_df, interval_within
 
@@ -97,21 +99,34 @@ class Region:
             variances[name] = np.where(change < 0, variance * np.exp(ratio), variance + change * _stretch(ratio / 2))
         return self.rows.distribution_at(self.etas | etas, variances)
 
-    def quantiles(self, point: np.ndarray, p: np.ndarray, wanted: Any = None) -> np.ndarray:
-        """The quantiles at some points, or at the `wanted` ones only. `p` broadcasts against (..., rows)."""
+    def quantiles(self, point: np.ndarray, p: np.ndarray, quick: Any, wanted: Any = None) -> np.ndarray:
+        """The quantiles at points (sides, probabilities, rows, size), or at the `wanted` ones only.
+
+        `quick` is any interpolant, which gives all the probabilities at each point.
+        """
         shape, distribution = point.shape[:-1], self.distribution(point)
+        found, position = np.full(shape, np.nan), np.broadcast_to(np.arange(len(p))[:, None], shape)
         if wanted is None:
-            return smooth_quantile(np.broadcast_to(p, shape).ravel(), distribution).reshape(shape)
-        found = np.full(shape, np.nan)
-        found[wanted] = smooth_quantile(np.broadcast_to(p, shape)[wanted], distribution.take(wanted.ravel()))
+            wanted = np.ones(shape, dtype=bool)
+        else:
+            distribution = distribution.take(wanted.ravel())
+        own = position[wanted]
+        found[wanted] = quick(distribution)[own, np.arange(len(own))] if quick else smooth_quantile(p[own, 0], distribution)
         return found
 
     @np.errstate(all="ignore")
     def band(self, p: np.ndarray, alpha: float) -> np.ndarray:
         """The quantiles at a column of probabilities, and their lower and upper ends: (3, probabilities, rows)."""
         rows, count = self.rows, len(self.rows.index)
-        value, steps = smooth_quantile(p, rows.distribution), _STEP * np.eye(self.size)
-        near = (smooth_quantile(p, self.distribution(np.broadcast_to(step, (count, self.size)))) for step in steps)
+        exact, steps = partial(smooth_quantile, p), _STEP * np.eye(self.size)
+
+        def at(step: np.ndarray) -> Distribution:
+            return self.distribution(np.broadcast_to(step, (count, self.size)))
+
+        reach = rows.fitted.critical(alpha, np.nanmin(self.df, initial=np.inf)) * np.eye(self.size)
+        function = interpolant(exact, rows.distribution, map(at, [*reach, *-reach]), slopes=True)
+        value, near = function(rows.distribution), (function(at(step)) for step in steps)
+        quantiles = partial(self.quantiles, p=p, quick=None if function is exact else function)
         slopes = np.stack([(moved - value) / _STEP for moved in near], axis=-1)
         se, sides = np.linalg.norm(slopes, axis=-1), np.array([-1.0, 1.0])[:, None, None]
         shares = np.nan_to_num(slopes[..., : len(self.names)] / se[..., None]) ** 2
@@ -121,16 +136,16 @@ class Region:
             return np.nan_to_num((sides * radius / np.linalg.norm(slopes, axis=-1))[..., None] * slopes)
 
         point = towards(slopes)
-        ends = self.quantiles(point, p)
+        ends = quantiles(point)
         curved = np.abs(ends - value - sides * radius * se) > _CURVED * radius * se
         if self.towards_limit.any():  # the region stops at the limit, so the extreme may lie along that edge
             trial = towards(self._along_limits(slopes))
-            found = self.quantiles(trial, p)
+            found = quantiles(trial)
             better = sides * (found - ends) > 0
             point, ends = np.where(better[..., None], trial, point), np.where(better, found, ends)
         for _ in range(_SEARCHES if curved.any() and self.size > 1 else 0):
-            trial = towards(np.stack([self.quantiles(point + step, p, curved) - ends for step in steps], axis=-1))
-            found = self.quantiles(trial, p, curved)
+            trial = towards(np.stack([quantiles(point + step, wanted=curved) - ends for step in steps], axis=-1))
+            found = quantiles(trial, wanted=curved)
             curved &= sides * (found - ends) > 0
             point, ends = np.where(curved[..., None], trial, point), np.where(curved, found, ends)
         # Where the region leaves a parameter's range, only the standard error is left to go by.

@@ -12,6 +12,7 @@ from ...model import FittedModel
 from ...prediction.charts.along import Along, Track
 from ...prediction.data import PredictionData
 from ...prediction.integrals import expected_value
+from ...prediction.interpolants import on_rows
 from ...prediction.seen import Seen
 from .canvas import ACCENT, DASHES, INK, colours, label, legend, panels
 from .points import draw_responses, name_categories, response_name
@@ -63,7 +64,7 @@ def plot_predictions(fitted: FittedModel, newdata: Any = None, *, ax: Any = None
     """Observed against the predicted mean, with the line on which they would agree. See `evaluate`."""
     cases = PredictionData(fitted, newdata)
     seen = Seen.of(cases)
-    mean = expected_value(cases.distribution)[seen.rows]
+    mean = on_rows(expected_value, cases.distribution)[seen.rows]
     if not (finite := np.isfinite(mean)).any():
         raise ValueError("No row has both a response and a finite predicted mean.")
     seen, mean = seen.take(finite), mean[finite]
