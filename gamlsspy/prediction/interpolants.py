@@ -29,7 +29,9 @@ _CHECKS, _ADDED_UP = 16, 4
 _MARGIN = 0.02
 
 
-def interpolant(function: Function, distribution: Distribution, others: Iterable[Distribution] = (), slopes: bool = False) -> Function:
+def interpolant(
+    function: Function, distribution: Distribution, others: Iterable[Distribution] = (), slopes: bool = False
+) -> Function:
     """A quicker function for these distributions and any between them, or else `function` itself.
 
     It must treat all rows alike, and give (..., rows) values in the response's units. Differences of the result are

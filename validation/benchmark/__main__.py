@@ -88,6 +88,9 @@ def specialists(runner: Runner, chosen: list[dict]) -> list[str]:
             ours, theirs = (1000 * found["seconds"] for found in pair)
             cells = f"{runner.rows(case):,} | {case['peer']} | {theirs:,.0f} ms | {ours:,.0f} ms | {theirs / ours:.1f}"
             print(f"| {case['name']} | {cells} | {case['target']} |", flush=True)
+            if "held_out" in case:
+                mine, other = (found["deviance"] / 2 / case["held_out"] for found in pair)
+                print(f"| {case['name']}: held-out log score | | {case['peer']} | {other:.3f} | {mine:.3f} | | |")
             missed += [f"{case['name']}: under {case['target']} times {case['peer']}"] * (
                 theirs < case["target"] * ours
             )

@@ -17,7 +17,7 @@ def spline(x: str) -> str:
 
 
 def case(name: str, data: str, family: str, *formulas: str, **peers: object) -> dict:
-    smooth = any(term in " ".join(formulas) for term in ("pb(", "cs(", "te(", "random(", "|"))
+    smooth = any(term in " ".join(formulas) for term in ("pb(", "cs(", "te(", "random(", "|", "bs="))
     return {"name": name, "data": data, "family": family, "formulas": formulas, "smooth": smooth, **peers}
 
 
@@ -57,9 +57,12 @@ CASES = [
 
 MANY = {"name": "many-outcomes", "data": "outcomes", "family": "NO", "formulas": ["~ age + sex", "~ age"], "many": True}
 
+LASSO = f"ri({', '.join(f'x{i}' for i in range(120))}, Lp=1, method='GAIC', k={np.log(1000):.2f})"
+SERIES = "y ~ x + ar1(factor(t) + 0 | g)"
 THREE = " + ".join(spline(f"x{i}") for i in range(3))
 
-#: Each with the tool that a user would otherwise pick, and the least that its time may be over ours.
+#: Each with the tool that a user would otherwise pick, and the least that its time may be over ours. If the last rows
+#: are `held_out`, the deviance is taken on those.
 SPECIALISTS = [
     case("three-factors", "tariff", "GA", "y ~ a + b + c", peer="glum", glum="gamma", target=2),
     case("400-levels", "regions", "PO", "y ~ x + g", peer="glum", glum="poisson", target=2),
@@ -82,6 +85,21 @@ SPECIALISTS = [
     case(
         "tensor", "surface", "GA", "y ~ te(x0, x1)",
         peer="mgcv", mgcv="gam(y ~ te(x0, x1), Gamma('log'), d, method='REML')", target=2,
+    ),
+    case("lasso", "prices", "JSU", f"y ~ {LASSO}", f"~ {LASSO}", peer="ondil", ondil="JSU", held_out=1000, target=2),
+    case(
+        "2900-fixed-levels", "panel", "PO", "y ~ x + a + b",
+        peer="fixest", fixest="fepois(y ~ x | a + b, d)", target=2,
+    ),
+    case("factors-and-numbers", "claims", "PO", "y ~ x + u + v + a + b + c", peer="glum", glum="poisson", target=2),
+    case(
+        "ar1-errors", "visits", "NO", "y ~ x + (1 | g)", keywords={"correlation": "corAR1(form = ~t | g)"},
+        peer="nlme", nlme="lme(y ~ x, d, ~1 | g, corAR1(form = ~t | g))", target=2,
+    ),
+    case("ar1-effects", "series", "PO", SERIES, peer="glmmTMB", glmmTMB=f"glmmTMB({SERIES}, d, poisson)", target=2),
+    case(
+        "factor-smooth", "curves", "NO", "y ~ s(x, g, bs='fs')",
+        peer="mgcv", mgcv="bam(y ~ s(x, g, bs='fs'), data=d, discrete=TRUE)", target=2,
     ),
 ]  # fmt: skip
 
@@ -176,6 +194,39 @@ def lifetimes(rows: int = 100_000) -> pd.DataFrame:
     return data.assign(y=np.minimum(time, end), event=1 * (time <= end))
 
 
+def autoregressive(rng: np.random.Generator, count: int, length: int, phi: float) -> np.ndarray:
+    """Some AR(1) series of variance 1, one a row."""
+    found = rng.normal(size=(count, length))
+    for j in range(1, length):
+        found[:, j] = phi * found[:, j - 1] + np.sqrt(1 - phi**2) * found[:, j]
+    return found
+
+
+def prices(rows: int = 2000) -> pd.DataFrame:
+    """120 correlated columns, of which ten act on the location and three on the scale."""
+    x = autoregressive(rng := np.random.default_rng(8), rows, 120, 0.8)
+    mu, sigma = x[:, :100:10] @ np.linspace(-1.5, 1.5, 10), np.exp(0.5 + x[:, 5:80:25] @ [0.3, -0.2, 0.15])
+    return pd.DataFrame(x).add_prefix("x").assign(y=families.JSU().rvs(rng=rng, mu=mu, sigma=sigma, nu=0.5, tau=1.5))
+
+
+def claims(rows: int = 50_000) -> pd.DataFrame:
+    u, v = np.random.default_rng(9).normal(size=(2, rows))
+    return grouped(rows, "PO", a=8, b=22, c=400).assign(u=u, v=v)
+
+
+def repeated(count: int, length: int, kind: str) -> pd.DataFrame:
+    """Groups seen at equal times, with an intercept and AR(1) "errors", AR(1) "effects" on counts, or own "curves"."""
+    rng, shape = np.random.default_rng(10), (count, length)
+    x, series, own = rng.random(shape), autoregressive(rng, *shape, 0.6), rng.normal(size=(3, count, 1))
+    y = {
+        "errors": x + own[0] + series,
+        "effects": rng.poisson(np.exp(1 + x / 2 + series / 2)),
+        "curves": own[0] + (1 + own[1] / 2) * np.sin(6 * x + own[2] / 2) + rng.normal(0, 0.5, shape),
+    }[kind]
+    g, t = np.indices(shape).reshape(2, -1)
+    return pd.DataFrame({"g": [f"g{i}" for i in g], "t": t + 1, "x": x.ravel(), "y": y.ravel()})
+
+
 SIMULATED = {
     "simulation": published.simulated,
     "counts": counts,
@@ -188,4 +239,10 @@ SIMULATED = {
     "additive": lambda: additive(200_000),
     "surface": lambda: additive(20_000, twist=1),
     "lifetimes": lifetimes,
+    "prices": prices,
+    "panel": lambda: grouped(400_000, "PO", a=2500, b=400),
+    "claims": claims,
+    "visits": lambda: repeated(2000, 15, "errors"),
+    "series": lambda: repeated(200, 50, "effects"),
+    "curves": lambda: repeated(150, 40, "curves"),
 }

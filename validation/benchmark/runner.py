@@ -13,7 +13,7 @@ from . import cases
 HERE = Path(__file__).parent
 #: The Python fitters, each with the option that names its interpreter, and the module that it needs.
 PYTHON_PEERS = {"ondil": ("ondil", "ondil"), "PyPI gamlss": ("pypi_gamlss", "gamlss"), "glum": ("glum", "glum")}
-R_PEERS = {"R gamlss": "gamlss", **{package: package for package in ("mgcv", "lme4", "glmmTMB", "survival")}}
+R_PEERS = {"R gamlss": "gamlss"} | {name: name for name in ("mgcv", "lme4", "nlme", "glmmTMB", "survival", "fixest")}
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
@@ -61,9 +61,9 @@ class Runner:
         return file if file.exists() else None
 
     def rows(self, case: dict) -> int:
-        """The number of rows in a case's data; 0 if they are missing."""
+        """The number of rows that a case fits; 0 if they are missing."""
         file = self.data(case["data"])
-        return 0 if file is None else file.read_bytes().count(b"\n") - 1
+        return 0 if file is None else file.read_bytes().count(b"\n") - 1 - case.get("held_out", 0)
 
     def time(self, fitter: str, case: dict) -> dict | str:
         """A fitter's figures on a case, or a word for why there are none."""

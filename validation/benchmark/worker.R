@@ -8,6 +8,7 @@ if (args[1] == "export") {
   quit()
 }
 suppressMessages(library(args[1], character.only = TRUE))
+if (args[1] == "fixest") setFixest_nthreads(as.integer(Sys.getenv("OMP_NUM_THREADS", "1")))
 case <- jsonlite::fromJSON(args[2])
 d <- read.csv(args[3], stringsAsFactors = TRUE)
 now <- function() as.numeric(Sys.time())

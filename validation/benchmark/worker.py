@@ -17,10 +17,17 @@ import pandas as pd
 FORMULAS = ("formula", "sigma_formula", "nu_formula", "tau_formula")
 
 
+def split(case: dict, data: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows to fit, and those held out."""
+    count = len(data) - case.get("held_out", 0)
+    return data[:count], data[count:]
+
+
 def with_gamlsspy(case: dict, data: pd.DataFrame) -> dict:
     import gamlsspy
 
-    options = dict(zip(FORMULAS, case["formulas"]), data=data, family=case["family"])
+    data, held_out = split(case, data)
+    options = dict(zip(FORMULAS, case["formulas"]), data=data, family=case["family"], **case.get("keywords", {}))
     if case.get("many"):
         table = gamlsspy.fit_many(**options, responses=list(data.columns[2:]), progress=False)
         fits = table.drop_duplicates("outcome")
@@ -36,8 +43,11 @@ def with_gamlsspy(case: dict, data: pd.DataFrame) -> dict:
         """R's estimator of random effects is another one, so only ours under its name can be compared with it."""
         return (results.model.fit(method="rs") if "random(" in case["formulas"][0] else results).aic
 
+    def deviance() -> float:
+        return -2 * results.get_distribution(held_out).logpdf(held_out["y"]).sum()
+
     return {
-        "deviance": results.global_deviance,
+        "deviance": deviance if len(held_out) else results.global_deviance,
         "aic": aic,
         "converged": lambda: results.converged and not errors.hasnans,
     }
@@ -58,6 +68,13 @@ def with_ondil(case: dict, data: pd.DataFrame) -> dict:
     from ondil import distributions
     from ondil.estimators import OnlineDistributionalRegression
 
+    if "held_out" in case:  # a lasso in the location and the scale, chosen by the same criterion as ours
+        parts = split(case, data)
+        (x, y), (new, wanted) = ((part.drop(columns="y").to_numpy(), part["y"].to_numpy()) for part in parts)
+        distribution = getattr(distributions, case["ondil"])()
+        terms = {0: "all", 1: "all", 2: "intercept", 3: "intercept"}
+        fit = OnlineDistributionalRegression(distribution, terms, method="lasso", ic="bic").fit(x, y)
+        return {"deviance": lambda: -2 * distribution.logpdf(wanted, fit.predict_distribution_parameters(new)).sum()}
     family, response, numbers, factors = case["ondil"]
     x = pd.get_dummies(data[numbers + factors], columns=factors, drop_first=True).to_numpy(float)
     y, distribution = data[response].to_numpy(float), getattr(distributions, family)()

@@ -111,7 +111,9 @@ class Region:
         else:
             distribution = distribution.take(wanted.ravel())
         own = position[wanted]
-        found[wanted] = quick(distribution)[own, np.arange(len(own))] if quick else smooth_quantile(p[own, 0], distribution)
+        found[wanted] = (
+            quick(distribution)[own, np.arange(len(own))] if quick else smooth_quantile(p[own, 0], distribution)
+        )
         return found
 
     @np.errstate(all="ignore")
