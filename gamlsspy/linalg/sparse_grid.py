@@ -13,7 +13,7 @@ import numpy as np
 
 #: A function that needs a higher degree than this in one variable is not smooth enough to be worth interpolating.
 _MOST_DEGREE = 20
-#: A term under this share of the error allowed is dropped in the end. Most of those that were tried are.
+#: A term under this share of the least error allowed is dropped in the end. Most of those that were tried are.
 _NEGLIGIBLE = 0.2
 #: The terms are worked out on this many points at a time, which stay in the processor's cache.
 _BLOCK = 4096
@@ -79,8 +79,7 @@ def interpolate(
     For some points (variables, points), `function` gives its values (functions, points) and the errors allowed there.
     """
     degrees: dict[Degrees, int] = {}
-    sizes: dict[Degrees, float] = {}
-    coefs, fresh = np.zeros((1, 0)), [(0,) * variables]
+    coefs, fresh, least = np.zeros((1, 0)), [(0,) * variables], np.inf
     while fresh:
         if len(degrees) + len(fresh) > most or np.max(fresh, initial=0) > _MOST_DEGREE:
             return None
@@ -92,9 +91,10 @@ def interpolate(
         terms = _terms(degrees, x)
         added = np.linalg.solve(terms[known:].T, (values - coefs @ terms[:known]).T).T
         coefs = np.hstack([coefs, added]) if known else added
-        sizes |= zip(fresh, np.abs(added).max(axis=0) / allowed)
+        least = min(least, allowed.min())
         # A slope can vanish at the centre by symmetry, so the first terms are always followed up.
-        wanted = (own for own in fresh if sizes[own] > 1 or sum(own) < 2)
+        wanted = (own for own, size in zip(fresh, np.abs(added).max(axis=0) / allowed) if size > 1 or sum(own) < 2)
         fresh = _with_lower({_step(own, j, 1) for own in wanted for j in range(variables)}, degrees)
-    kept = _with_lower({own for own, size in sizes.items() if size > _NEGLIGIBLE or sum(own) <= 2})
+    sizes = np.abs(coefs).max(axis=0) / least
+    kept = _with_lower({own for own, size in zip(degrees, sizes) if size > _NEGLIGIBLE or sum(own) <= 2})
     return Polynomial({own: i for i, own in enumerate(kept)}, coefs[:, [degrees[own] for own in kept]])

@@ -125,7 +125,7 @@ class Region:
         def at(step: np.ndarray) -> Distribution:
             return self.distribution(np.broadcast_to(step, (count, self.size)))
 
-        reach = rows.fitted.critical(alpha, np.nanmin(self.df, initial=np.inf)) * np.eye(self.size)
+        reach = rows.fitted.critical(alpha, np.fmin.reduce(1.0 * np.ravel(self.df), initial=np.inf)) * np.eye(self.size)
         function = interpolant(exact, rows.distribution, map(at, [*reach, *-reach]), slopes=True)
         value, near = function(rows.distribution), (function(at(step)) for step in steps)
         quantiles = partial(self.quantiles, p=p, quick=None if function is exact else function)
