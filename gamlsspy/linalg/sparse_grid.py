@@ -93,7 +93,7 @@ def interpolate(
         coefs = np.hstack([coefs, added]) if known else added
         least = min(least, allowed.min())
         # A slope can vanish at the centre by symmetry, so the first terms are always followed up.
-        wanted = (own for own, size in zip(fresh, np.abs(added).max(axis=0) / allowed) if size > 1 or sum(own) < 2)
+        wanted = (own for own, size in zip(fresh, np.abs(added).max(axis=0) / least) if size > 1 or sum(own) < 2)
         fresh = _with_lower({_step(own, j, 1) for own in wanted for j in range(variables)}, degrees)
     sizes = np.abs(coefs).max(axis=0) / least
     kept = _with_lower({own for own, size in zip(degrees, sizes) if size > _NEGLIGIBLE or sum(own) <= 2})

@@ -24,6 +24,8 @@ _TOLERANCE = 1e-4
 _SHARE, _LEAST_ROWS, _MOST_NODES = 0.25, 2000, 3000
 #: It is then checked on this many rows besides the extreme ones. The errors of several terms may add up there.
 _CHECKS, _ADDED_UP = 16, 4
+#: A direction in which the rows vary by under this share of the widest says nothing of how the spread grows.
+_FLAT = 0.05
 #: For slopes, each number's range is widened by this much, or by this share if it has units. That is far beyond the
 #: steps of a difference, and far above the noise of the averages.
 _MARGIN = 0.02
@@ -67,20 +69,31 @@ def interpolant(
 
     evenly = np.linspace(0, numbers.shape[1] - 1, _CHECKS).astype(int)
     checks = scaled(numbers[:, np.concatenate([evenly, numbers.argmin(axis=1), numbers.argmax(axis=1)])])
+
+    def levelled(x: np.ndarray) -> Any:
+        return tuple(part / np.exp(growth @ x) for part in exact(x))
+
     try:
         with np.errstate(all="ignore"):
-            polynomial = interpolate(exact, varies.sum(), min(int(_SHARE * rows), _MOST_NODES))
             values, allowed = exact(checks)
+            # The spread may grow manyfold across the box. Dividing by most of that makes the errors even.
+            predictors = (checks.T - checks.mean(axis=1)) * (np.flatnonzero(varies) < len(family.links))
+            growth = np.linalg.lstsq(predictors, np.nan_to_num(np.log(allowed)), _FLAT)[0]
+            polynomial = interpolate(levelled, varies.sum(), min(int(_SHARE * rows), _MOST_NODES))
     except ValueError:  # a corner of the box, unlike any row, is no valid distribution
         return function
-    if polynomial is None or not (np.abs(polynomial(checks) - values) <= _ADDED_UP * allowed).all():
+    if (
+        polynomial is None
+        or not (np.abs(polynomial(checks) * np.exp(growth @ checks) - values) <= _ADDED_UP * allowed).all()
+    ):
         return function
 
     def quick(distribution: Distribution) -> np.ndarray:
         same, points = _numbers(distribution)
         if same != keys:
             return function(distribution)
-        found = polynomial(scaled(points))
+        with np.errstate(all="ignore"):
+            found = polynomial(x := scaled(points)) * np.exp(growth @ x)
         if (outside := ~((points >= low[:, None]) & (points <= high[:, None])).all(axis=0)).any():
             found[:, outside] = np.reshape(function(distribution.take(outside)), (len(found), -1))
         return found.reshape(*shape, -1)
