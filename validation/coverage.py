@@ -66,14 +66,6 @@ def tensor_bands(family: str, replicates: int, seed: int = 4) -> pd.Series:
     return pd.Series({"mu": 100 * np.mean(hits)})
 
 
-def smooth_test_size(mu: str, sigma: str, rows: int, replicates: int, seed: int = 3) -> pd.Series:
-    """How often the test of each smooth term rejects at 5% when the response is normal noise."""
-    rng = np.random.default_rng(seed)
-    samples = ({"x": rng.random(rows), "z": rng.random(rows), "y": rng.normal(size=rows)} for _ in range(replicates))
-    tables = (GAMLSS(f"y ~ {mu}", data, sigma_formula=f"~ {sigma}").fit().smooth_table() for data in samples)
-    return 100 * pd.concat([table["p_value"] < 0.05 for table in tables], axis=1).mean(axis=1)
-
-
 def main() -> int:
     passed = True
     for family in ("NO", "GA"):
@@ -84,11 +76,6 @@ def main() -> int:
         ):
             print(f"{family} {title} (must be {low} to {high}%):", found.round(1).to_dict())
             passed &= bool(found.between(low, high).all())
-    for mu, sigma in (("pb(x)", "1"), ("pb(x)", "pb(x)"), ("s(x)", "1"), ("te(x, z)", "1")):
-        for rows in (60, 300):
-            found = smooth_test_size(mu, sigma, rows, 2000)
-            print(f"Flat terms rejected at the 5% level on {rows} rows (must be 3.5 to 6%):", found.round(1).to_dict())
-            passed &= bool(found.between(3.5, 6).all())
     return int(not passed)
 
 

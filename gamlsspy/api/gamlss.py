@@ -138,6 +138,7 @@ class GAMLSS(ModelBase):
         restrain: bool | str = True,
         reml: bool | None = None,
         nodes: int | None = None,
+        select: bool = False,
     ) -> GAMLSSResults:
         """Maximise the (penalised) likelihood.
 
@@ -167,6 +168,9 @@ class GAMLSS(ModelBase):
         nodes : int, optional
             The quadrature's nodes for each random effect; 1 is Laplace's approximation. By default there are as many
             as the integral needs.
+        select : bool
+            As in mgcv: give the straight part of each smooth term a penalty too, so that the term can shrink to
+            nothing. Terms whose smoothing is given, and monotone ones, stay as they are.
 
         Returns
         -------
@@ -190,7 +194,7 @@ class GAMLSS(ModelBase):
         """
         start = unwrapped(start_from)
         fitted = refit.fit_with(
-            self.sample, method, n_cyc, c_crit, start, trace, cov_type, cov_kwds, restrain, reml, nodes
+            self.sample, method, n_cyc, c_crit, start, trace, cov_type, cov_kwds, restrain, reml, nodes, select
         )
         return announced(fitted, self)
 

@@ -171,3 +171,12 @@ class Rates(Distribution):
 
     def crps(self, y: Any) -> Array:
         return self.counts.crps(self._count(y)) / self.exposure
+
+
+def glm_dispersion(family: Family, eta: Array) -> float:
+    """The phi of a generalised linear model, given the predictor of sigma; 1 in a family that has none.
+
+    Where sigma varies, it is the harmonic mean.
+    """
+    power = _POWERS.get(type(one_observation(family)), 1.0)
+    return 1 / float(np.mean(family.links["sigma"].inverse(eta) ** (1 / power))) if power < 0 else 1.0

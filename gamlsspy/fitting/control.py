@@ -12,7 +12,7 @@ from ..design import Key, Thetas
 from ..linalg import SelectedInverse
 
 #: The fields of `Control` that a saved model keeps and a refit inherits.
-SETTINGS = ("method", "n_cyc", "c_crit", "restrain", "reml", "nodes")
+SETTINGS = ("method", "n_cyc", "c_crit", "restrain", "reml", "nodes", "select")
 
 
 @dataclass(frozen=True)

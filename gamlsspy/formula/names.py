@@ -26,7 +26,7 @@ _VECTOR_KEYWORDS = frozenset(
     ["knots", "breaks", "levels", "labels", "probs", "powers", "scores", "Boundary_knots", "xt"]
 )
 _ADVICE = {
-    **dict.fromkeys(["t2", "ba", "nn", "tr", "fk", "gmrf"], "for a smooth, use pb(x), s(x) or te(x, z)"),
+    **dict.fromkeys(["ba", "nn", "tr", "fk", "gmrf"], "for a smooth, use pb(x), s(x) or te(x, z)"),
     "re": "for random effects, write re(random = ~1 | g) or (1 | g)",
     "ga": "for mgcv's smooths, write ga(~ s(x)) or s(x)",
     "strata": "for a scale that differs by group, put the group in sigma's formula",

@@ -16,9 +16,10 @@ from .sandwich import model_covariance
 #: variance is on the edge of its range, where a maximum of the likelihood gains nothing or a chi-square on 1 df, half
 #: the time each (Self and Liang 1987). R's other rules wander further; validation/smoothing.py has the levels of all.
 CHOSEN_LAMBDA = {"ML": 0.5, "REML": 0.5, "GAIC": 1.0, "GCV": 1.0}
-#: Each df that a scale or shape spends on varying raises a statistic by about this many parts in the number of rows:
-#: for a term of another parameter, and for one of the location. These too were found by simulation.
-ESTIMATED_WEIGHTS = (2.0, 6.0)
+#: If a scale spends q df on varying, the log weights of n rows have errors of variance 2q / n and a bias of q / n. The
+#: location's variance grows by the first (Kackar and Harville 1984), and its estimate falls by half the first plus the
+#: second. So a statistic is too large by this many parts q / n.
+ESTIMATED_WEIGHTS = 4.0
 #: A term that keeps less than this share of every direction has been shrunk away, and what is left is rounding.
 SHRUNK_AWAY = 0.02
 #: A combination with under this share of the greatest variance only repeats the others.
@@ -99,7 +100,7 @@ def _small_sample_factor(fitted: FittedModel, which: str) -> float:
     """How much too small the information's covariance is, because other things were estimated from the same rows.
 
     A maximum-likelihood variance of the response is too small by (n - df) / n, unless the fit allowed for that.
-    And where the scale or shape varies, the rows' weights are themselves estimates.
+    And where the scale or shape varies, the rows' weights in the location are themselves estimates.
     """
     if fitted.covariance_choice.kind != "nonrobust":
         return 1.0
@@ -108,7 +109,7 @@ def _small_sample_factor(fitted: FittedModel, which: str) -> float:
     # Merging levels has used their differences, although it leaves no df for them.
     spent += sum(len(c.columns) - len(c.names) for s, c in fitted.predictors[which].curves if s.term.lam == np.inf)
     varying = sum(df - 1 for name, df in fitted.df_by_parameter.items() if roles[name] in ("scale", "shape"))
-    factor = 1 + ESTIMATED_WEIGHTS[roles[which] == "location"] * max(varying, 0) / rows
+    factor = 1 + ESTIMATED_WEIGHTS * (roles[which] == "location") * max(varying, 0) / rows
     allowed_for = fitted.facts.dispersions[which] != 1 or (fitted.marginal and fitted.marginal.method)
     has_scale = fitted.family.kind != "discrete" and "scale" in (roles[name] for name in fitted.predictors)
     return factor * rows / max(rows - spent, 1.0) if has_scale and not allowed_for else factor

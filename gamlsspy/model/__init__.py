@@ -6,6 +6,7 @@ from .estimate import estimate, working_problem
 from .facts import CovarianceChoice, DataFacts, FitFacts, MarginalFacts, PenaltyFit
 from .fitted import FittedModel
 from .predictor import Predictor, coefficient_names
+from .random_curves import RandomCurves
 from .random_terms import RandomTerm
 from .rows import RowChoice
 from .smooth_terms import Curve, SmoothTerm, term_class
@@ -23,6 +24,7 @@ __all__ = [
     "MarginalFacts",
     "PenaltyFit",
     "Predictor",
+    "RandomCurves",
     "RandomTerm",
     "RowChoice",
     "SmoothTerm",

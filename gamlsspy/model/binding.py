@@ -7,12 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..formula import ModelFrame, Special, explain_text
 from ..terms import random
 from ..terms.calls import construct
+from ..terms.labels import as_text
+from ..terms.level_curves import has_a_curve_a_level
 from ..terms.options import TextInput
 from .design_values import DesignValues
+from .random_curves import RandomCurves, without_repeats
 from .random_terms import BAR, RandomTerm
 from .smooth_terms import KeptInputs, SmoothTerm, naming, term_class
 
@@ -32,29 +36,66 @@ def learn_terms(
     """
     terms, inputs = [], []
     for special, given in zip(specials, values.specials):
-        if special.label in known:
+        linked = _linked(special, specials, values)
+        if special.label in known and not linked:
             term, own = known[special.label]
         else:
             own = KeptInputs(given)
-            term = _learn_term(special, own, frame.weights, frequencies, frame.scope)
-        if isinstance(term, SmoothTerm):
+            term = _learn_term(special, own, frame.weights, frequencies, frame.scope, linked)
+        if isinstance(term, SmoothTerm) and not linked:
             known[special.label] = term, own
         terms.append(term)
         inputs.append(own)
-    return terms, replace(values, specials=inputs) if terms else values
+    return without_repeats(terms), replace(values, specials=inputs) if terms else values
+
+
+def _linked(special: Special, specials: Sequence[Special], values: DesignValues) -> list[tuple[Special, Any]]:
+    """The terms that share a term's ``id``, itself included, with their inputs; none if it is alone."""
+    if (label := special.options.get("id")) is None or special.function not in ("s", "te", "ti", "t2"):
+        return []
+    found = [pair for pair in zip(specials, values.specials) if as_text(pair[0].options.get("id")) == as_text(label)]
+    return found if len(found) > 1 else []
+
+
+def _pooled(special: Special, linked: list[tuple[Special, Any]]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """As in mgcv, linked terms have one basis: that of the first one's options, learned from the rows of them all."""
+    first, pooled = linked[0][0], {}
+    if first.function != special.function or first.inputs.keys() - {"by"} != special.inputs.keys() - {"by"}:
+        raise ValueError(f"it shares its id with {first.label}, so it must be the same kind of term")
+    for key in (key for key in first.inputs if key != "by"):
+        columns = [inputs.get(key, ()) for _, inputs in linked]
+        is_labels = any(isinstance(column, pd.Categorical) for column in columns)
+        pooled[key] = pd.Categorical(np.concatenate(columns)) if is_labels else np.concatenate(columns)
+    return first.options, pooled
 
 
 def _learn_term(
-    special: Special, inputs: Any, weights: np.ndarray | None, frequencies: bool, scope: Mapping[str, Any]
+    special: Special,
+    inputs: Any,
+    weights: np.ndarray | None,
+    frequencies: bool,
+    scope: Mapping[str, Any],
+    linked: list[tuple[Special, Any]],
 ) -> SmoothTerm | RandomTerm:
     with naming(special.label):
         if special.function == BAR:
             return RandomTerm.from_bar(special, inputs)
         kind = term_class(special.function, scope)
         assert kind is not None
-        rows, row_weights = _expanded(inputs, weights) if frequencies and weights is not None else (inputs, weights)
+        options, rows, row_weights = special.options, inputs, weights
+        if linked:
+            (options, rows), row_weights = (
+                _pooled(special, linked),
+                None if weights is None else np.tile(weights, len(linked)),
+            )
+        if frequencies and row_weights is not None:
+            rows, row_weights = _expanded(rows, row_weights)
         try:
-            term, keys = construct(kind, special.label, special.options, rows, row_weights)
+            if has_a_curve_a_level(kind, special.options):
+                if linked:
+                    raise ValueError("a curve for each level cannot share its smoothing with another term")
+                return RandomCurves.learn(special, kind, rows, row_weights)
+            term, keys = construct(kind, special.label, options, rows, row_weights)
         except TextInput as error:
             name = next(special.inputs[key] for key, values in rows.items() if values is error.values)
             why = explain_text(name, list(error.values.categories), numbers_needed=True)

@@ -42,7 +42,7 @@ _MOST_ENTRIES = 50_000_000
 @np.errstate(all="ignore")
 def with_enough_functions(training: TrainingData, control: Control, trial: Trial) -> Trial:
     """The fit, or a better one with larger bases. The location goes first, since its misfit disturbs the rest."""
-    control, tried = replace(control, report=None), set()
+    control, tried = replace(control, report=None), set[tuple[str, int]]()
     while trial.optimum.certified and (found := next(_too_small(training, trial, tried), None)):
         name, j, size = found
         rivals = list(_larger(training, control, trial, name, j, size))
@@ -53,8 +53,10 @@ def with_enough_functions(training: TrainingData, control: Control, trial: Trial
     return trial
 
 
-def _may_grow(smooth: SmoothTerm, options: dict[Any, Any]) -> bool:
+def _may_grow(smooth: SmoothTerm, options: dict[Any, Any], predictor: Predictor) -> bool:
     term = smooth.term
+    if term.id and any(other.term.id == term.id and other is not smooth for other in predictor.smooths):
+        return False  # they share one basis
     is_chosen = term.lam is None and term.df is None and term.max_df is None and term.method in ("ML", "REML")
     is_default = term.size_options and not options.keys() & set(term.size_options)
     return bool(is_chosen and is_default and type(term) in TERMS.values() and not any(term.training_levels()))
@@ -69,7 +71,7 @@ def _too_small(training: TrainingData, trial: Trial, tried: set[tuple[str, int]]
             found := [
                 j
                 for j, (term, call) in enumerate(zip(predictor.terms, predictor.design.specials))
-                if isinstance(term, SmoothTerm) and (name, j) not in tried and _may_grow(term, call.options)
+                if isinstance(term, SmoothTerm) and (name, j) not in tried and _may_grow(term, call.options, predictor)
             ]
         )
     }
@@ -163,6 +165,7 @@ def _larger(training: TrainingData, control: Control, trial: Trial, name: str, j
         special, own = replace(call, options=call.options | options), replace(values, specials=[inputs])
         (other,), _ = learn_terms([special], own, training.frame, training.choice.expands, {})
         assert isinstance(other, SmoothTerm)
+        other = other.selecting(inputs, training.frame.weights, control.select)
         terms = [*predictor.terms[:j], replace(other, grown=words), *predictor.terms[j + 1 :]]
         larger, columns = Predictor.assemble(predictor.design, terms, values, training.frame.weights)
         likelihood, thetas = trial.likelihood_with(name, columns), trial.thetas_for(name, larger)

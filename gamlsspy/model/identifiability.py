@@ -7,6 +7,7 @@ import itertools
 import numpy as np
 
 from ..exceptions import LimitWarning
+from .random_curves import RandomCurves
 from .random_terms import RandomTerm
 from .structure import Trial
 from .training import TrainingData
@@ -28,8 +29,9 @@ def check_identifiable(training: TrainingData) -> None:
         for term in terms:
             # One effect a row is a fair model of overdispersed counts, or of a spread that varies.
             most = observations.nobs - (is_binary or (has_spread and parameter.role == "location"))
-            if (count := len(term.levels) * len(term.names)) > most:
-                advice = "Drop a slope" if len(term.names) > 1 else "Drop the term, or use a coarser grouping"
+            # A curve's functions share a few variances, so that each level may have more of them than rows.
+            if (count := len(term.levels) * (1 if isinstance(term, RandomCurves) else len(term.names))) > most:
+                advice = "Drop a slope" if count > len(term.levels) else "Drop the term, or use a coarser grouping"
                 raise ValueError(
                     f"In {parameter.name}, the term {term.label} has {count:,} effects for {observations.nobs:,} "
                     f"observations, so their variance cannot be told from the response's own. {advice}."

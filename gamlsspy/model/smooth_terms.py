@@ -80,7 +80,8 @@ class SmoothTerm:
     """A `Term` bound to a formula. `keys` and `by` say which of the formula's inputs it reads.
 
     A factor `by` has a curve for each of `by_levels`, or for all but the first. `input_names` goes with `keys`.
-    If the fit enlarged the basis, `grown` has the options that give the new one, as in a formula.
+    If the fit enlarged the basis, `grown` has the options that give the new one, as in a formula. Under selection, the
+    first `selected` of each curve's penalised columns are those that the term leaves free, and have their own lambda.
     """
 
     label: str
@@ -92,6 +93,7 @@ class SmoothTerm:
     curves: list[Curve] = field(default_factory=list)
     input_names: list[str] = field(default_factory=list)
     grown: str = ""
+    selected: int = 0
 
     @classmethod
     def learn(
@@ -114,6 +116,19 @@ class SmoothTerm:
 
     def relearned(self, inputs: Inputs, weights: np.ndarray | None) -> SmoothTerm:
         return replace(self, curves=self._learn_curves(inputs, weights))
+
+    def selecting(self, inputs: Inputs, weights: np.ndarray | None, select: bool) -> SmoothTerm:
+        """The term with or without a further penalty, which lets the data shrink it to nothing (Marra and Wood 2011).
+
+        That is for curves whose smoothing the data choose. A constant stays free, unless it multiplies a `by`.
+        """
+        term, first = self.term, self.curves[0]
+        is_free = term.lam is None and term.df is None and term.max_df is None and term.lasso() is None
+        select = select and is_free and len(first.names) < first.matrix.shape[1] and not self.keeps_its_line
+        if select == bool(self.selected):
+            return self
+        count = sum(self.is_varying or not name.endswith(CONSTANT) for name in first.names)
+        return replace(self, selected=count * select).relearned(inputs, weights)
 
     def check(self, call: Special) -> None:
         """Use a loaded term once, so that a state that makes no sense is found on loading."""
@@ -169,11 +184,15 @@ class SmoothTerm:
         df, max_df = (None if total is None else total - free for total in (term.df, term.max_df))
         lam = np.array(term.lam, dtype=float) if isinstance(term.lam, list) else term.lam and min(term.lam, HOLDING)
         rule = LambdaRule(lam, df, max_df, term.method, term.k)
-        if term.lasso() is not None or len(penalties := term.penalties()) == 1:
-            return Ridge(rule, is_lasso=term.lasso() is not None)
+        if term.lasso() is not None or len(penalties := term.penalties()) + self.selected == 1:
+            return Ridge(rule, is_lasso=term.lasso() is not None, link=term.id)
         columns = curve.matrix[:, len(curve.names) :]
         shapes = np.array([((penalty @ columns) * columns).sum(axis=0) for penalty in penalties])
-        return Ridge(rule, np.where(shapes > _UNTOUCHED * shapes.sum(axis=0), shapes, 0.0))
+        shapes = np.where(shapes > _UNTOUCHED * shapes.sum(axis=0), shapes, 0.0)
+        if self.selected:
+            is_line = np.arange(shapes.shape[1]) < self.selected
+            shapes = np.vstack([shapes * ~is_line, is_line])
+        return Ridge(rule, shapes, link=term.id, may_vanish=bool(self.selected))
 
     def by_rows(self, inputs: Inputs) -> tuple[np.ndarray | None, np.ndarray | None]:
         """Each row's curve (-1 for none) if `by` is a factor, and its multiplier if `by` is a number."""
@@ -261,7 +280,7 @@ class SmoothTerm:
         sums = sum(in_order(lambda rows: products(*block(rows)), ranges, shared), np.zeros(()))
         totals, grams = sums[0], sums[centred:].reshape(len(labels), len(form.names), size)
         for curve, gram in zip(curves, grams):
-            if form.penalised.size:
+            if form.penalised.size and not self.selected:  # with a penalty on both, this would change the model
                 overlap = np.linalg.lstsq(gram @ null, gram @ form.penalised, rcond=1e-10)[0]
                 curve.matrix[:, len(form.names) :] -= null @ overlap
             if centred:
@@ -269,4 +288,19 @@ class SmoothTerm:
                 curve.matrix -= np.outer(form.free[:, constant], totals @ curve.matrix / weights.sum())
                 curve.matrix = np.delete(curve.matrix, constant, axis=1)
                 del curve.names[constant]
+            if self.selected:
+                _select(curve, self.selected, null @ gram / weights.sum())
         return curves
+
+
+def _select(curve: Curve, count: int, products: np.ndarray) -> None:
+    """Hand the last `count` of a curve's unpenalised columns to a penalty, made orthonormal with any constant first.
+
+    `products` gives the mean product over the rows of any two unpenalised functions, from their coefficients.
+    """
+    order = np.argsort([not name.endswith(CONSTANT) for name in curve.names], kind="stable")
+    free, kept = curve.matrix[:, order], len(order) - count
+    gram = free.T @ products @ free
+    root = np.linalg.cholesky(gram + np.diag(_UNTOUCHED * gram.diagonal() + (gram.diagonal() <= 0)))
+    curve.matrix[:, : len(order)] = np.hstack([free[:, :kept], np.linalg.solve(root, free.T).T[:, kept:]])
+    curve.names = [curve.names[i] for i in order[:kept]]

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import fitting
 from ..design import Key, LinearPredictor, Thetas
+from ..families.means import glm_dispersion
 from ..fitting import Control, Optimum
 from ..likelihood import Likelihood
 from ..terms import Term
@@ -19,10 +20,13 @@ from .predictor import Predictor
 from .random_terms import RandomTerm
 from .screening import least_squares
 from .smooth_terms import SmoothTerm
+from .smoothing_options import needs_dispersion, predictors_for
 from .training import TrainingData
 
 #: A form must lower the score by more than the fitter's own error to replace another.
 _BETTER = 1e-6
+#: Lambdas that are off by this share give the same curves, to the eye. Two or three rounds reach that.
+_SAME_DISPERSION, _MOST_ROUNDS = 1e-3, 20
 
 
 @dataclass
@@ -66,7 +70,13 @@ class Trial:
 
 def best_structure(training: TrainingData, control: Control, start: Mapping[int, Any] | None = None) -> Trial:
     """Fit. Terms that choose their own form take turns to improve it, until none can."""
-    predictors, likelihood = training.predictors, training.likelihood()
+    return _with_dispersion(training, control, _best_form(training, control, predictors_for(training, control), start))
+
+
+def _best_form(
+    training: TrainingData, control: Control, predictors: dict[str, Predictor], start: Mapping[int, Any] | None
+) -> Trial:
+    likelihood = training.likelihood(predictors)
     places = [
         (name, j)
         for name, predictor in predictors.items()
@@ -78,6 +88,18 @@ def best_structure(training: TrainingData, control: Control, start: Mapping[int,
         best = search.run(Trial(predictors, likelihood, fitting.fit(likelihood, search.control, start)))
         predictors, likelihood, start = best.predictors, best.likelihood, best.start()
     return Trial(predictors, likelihood, fitting.fit(likelihood, control, start))
+
+
+def _with_dispersion(training: TrainingData, control: Control, trial: Trial) -> Trial:
+    """Fit again until the dispersion that turns each ``sp`` into a lambda is the fit's own."""
+    used, family = 1.0, training.spec.family
+    for _ in range(_MOST_ROUNDS if needs_dispersion(trial.predictors) and "sigma" in family.parameter_names else 0):
+        found = glm_dispersion(family, trial.all_etas[family.parameter_names.index("sigma")])
+        if not _SAME_DISPERSION < abs(np.log(found / used)) < np.inf:
+            break
+        used, predictors = found, predictors_for(training, control, found)
+        trial = _best_form(training, control, predictors, trial.start())
+    return trial
 
 
 @dataclass

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy import special
 from scipy.linalg import block_diag
 
 from ..model import FittedModel, GroupEffects, RandomTerm
+from ..model.random_curves import distinct_variances
 from ..model.random_terms import group_name
 
 #: A variance under this share of a level's sampling variance is the fitter's floor, ten times over, and shows as 0.
@@ -80,7 +82,7 @@ def variance_components(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFram
     analysis of variance. The interval for that sum, less the sampling variance, reaches zero when it should.
     """
     fitted.critical(alpha)
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for own in every_effect(fitted):
         variance, noise = own.covariance.diagonal(), own.variance_of(own.group.typical_noise)
         terms = [term for term in fitted.predictors[own.parameter].randoms if term.group == own.label]
@@ -91,7 +93,8 @@ def variance_components(fitted: FittedModel, alpha: float = 0.05) -> pd.DataFram
             ends = [(variance + noise) * df / special.chdtri(df, p) - noise for p in (alpha / 2, 1 - alpha / 2)]
             # A shape can be so ill determined that its levels show no information to measure the variance against.
             sds = np.where(np.array(estimated) & (noise > 0), np.sqrt(np.maximum(ends, 0.0)), np.nan)
-        rows += [(own.parameter, own.label, *row) for row in zip(own.names, np.sqrt(variance), *sds)]
+        shown = [is_first for term in terms for is_first in distinct_variances(term)]
+        rows += compress([(own.parameter, own.label, *row) for row in zip(own.names, np.sqrt(variance), *sds)], shown)
     return pd.DataFrame(rows, columns=["parameter", "group", "term", "sd", "sd_lower", "sd_upper"])
 
 

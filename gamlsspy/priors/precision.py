@@ -38,12 +38,15 @@ class Ridge:
     """A smooth term's precision: the sum of lambda_j diag(shapes[j]), or lambda times the identity without `shapes`.
 
     Theta is the vector of the lambdas. A term's penalties are made diagonal together before they arrive here.
-    If `is_lasso`, the penalty is lambda times the sum of the coefficients' absolute values instead.
+    If `is_lasso`, the penalty is lambda times the sum of the coefficients' absolute values instead. Blocks of one
+    parameter with the same `link` share their lambdas. One that `may_vanish` has no prior to keep its sds from zero.
     """
 
     rule: LambdaRule
     shapes: np.ndarray | None = None
     is_lasso: bool = False
+    link: str | None = None
+    may_vanish: bool = False
 
     def constant(self, lam: float) -> np.ndarray:
         """The theta with this lambda throughout."""

@@ -24,19 +24,21 @@ class ExponentialSd:
     """An exponential prior on a term's standard deviation s (Simpson and others 2017), with this `mean`.
 
     It is taken as a density of log s, which is (s / mean) exp(-s / mean), so that s cannot collapse to zero. A finite
-    `reach` thins its far tail by the factor exp(-(s / reach)^2 / 2).
+    `reach` thins its far tail by the factor exp(-(s / reach)^2 / 2). With a `power` of 0 it is a density of s itself,
+    which allows zero.
     """
 
     mean: Any
     reach: Any = np.inf
+    power: Any = 1.0
 
     def log_density(self, sd: Any) -> float:
-        return float(np.sum(np.log(sd) - sd / self.mean - (sd / self.reach) ** 2 / 2))
+        return float(np.sum(self.power * np.log(sd) - sd / self.mean - (sd / self.reach) ** 2 / 2))
 
     def derivatives(self, sd: Any) -> tuple[Any, Any]:
         """The first derivative in log s, and minus the second."""
         near, far = sd / self.mean, (sd / self.reach) ** 2
-        return 1 - near - far, near + 2 * far
+        return self.power - near - far, near + 2 * far
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..families.means import MeanOf
-from ..model import FittedModel
+from ..model import FittedModel, RandomCurves
 
 _GAMLSS = (
     "Rigby, R. A. and Stasinopoulos, D. M. (2005). Generalized additive models for location, scale and shape (with "
@@ -77,6 +77,9 @@ def _parameter(fitted: FittedModel, name: str) -> str:
     terms = [term.label for term in predictor.design.terms if term.factors] + [s.label for s in predictor.smooths]
     terms += predictor.design.offsets
     for term in predictor.randoms:
+        if isinstance(term, RandomCurves):
+            terms.append(f"a normal random curve for each level of {term.group}, {term.label}")
+            continue
         effects = _listed("intercepts" if effect == "Intercept" else f"slopes of {effect}" for effect in term.names)
         kind = "" if len(term.names) == 1 else "correlated " if term.correlated else "independent "
         levels = f" ({len(term.levels):,} levels)" if term.levels else ""

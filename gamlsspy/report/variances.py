@@ -6,6 +6,7 @@ import numpy as np
 
 from ..inference.correlation import correlation_table
 from ..model import FittedModel
+from ..model.random_curves import distinct_variances
 from ..prediction.random_effects import every_effect, variance_components
 from .blocks import Block
 
@@ -20,6 +21,8 @@ def variance_table(fitted: FittedModel, alpha: float) -> Block:
             correlation = own.covariance / np.outer(sd, sd)
         places = [(i, term) for term in terms for i in range(len(term.names))]
         for row, (i, term) in enumerate(places):
+            if not distinct_variances(term)[i]:
+                continue
             shown = [f"{value:.2f}" if np.isfinite(value) else "NA" for value in correlation[row, row - i : row]]
             about.append((f"{levels:,}" if levels and not row else "", " ".join(shown) if term.correlated else ""))
     rows = [

@@ -32,6 +32,7 @@ def fit_with(
     restrain: bool | str = True,
     reml: bool | None = None,
     nodes: int | None = None,
+    select: bool = False,
 ) -> FittedModel:
     """Check the arguments of `GAMLSS.fit`, and fit."""
     if str(method).lower() not in ("auto", "rs"):
@@ -46,6 +47,8 @@ def fit_with(
         raise ValueError(f"reml must be True, False or None, not {reml!r}.")
     if not (nodes is None or (isinstance(nodes, numbers.Real) and nodes >= 1 and nodes % 1 == 0)):
         raise ValueError(f"nodes must be a whole number of 1 or more, not {nodes!r}.")
+    if not isinstance(select, bool | np.bool_):
+        raise ValueError(f"select must be True or False, not {select!r}.")
     if method.lower() == "rs" and (restrain == "always" or reml or nodes):
         raise ValueError("method='rs' is R's algorithm, which has no priors, REML or nodes. Use the default method.")
     control = Control(
@@ -56,6 +59,7 @@ def fit_with(
         restrain=restrain if isinstance(restrain, str) else bool(restrain),
         reml=None if reml is None else bool(reml),
         nodes=None if nodes is None else int(nodes),
+        select=bool(select),
     )
     return fit(training, control, choose_covariance(cov_type, cov_kwds, training), _start(training, start_from))
 

@@ -183,7 +183,9 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
     old["rows"]["posterior"] = old["rows"]["few_rows"] = old["correlation"] = None
     for part in old["parameters"].values():
         for smooth in part["smooths"].values():
-            smooth["grown"] = ""
+            smooth["grown"], smooth["selected"] = "", 0
+        for term in part["randoms"].values():
+            term["curve"] = None
     old["fit"]["smoothing_df"], old["covariance"]["widening"] = 0.0, None
     return old
 

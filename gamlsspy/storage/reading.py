@@ -24,6 +24,7 @@ from ..model import (
     MarginalFacts,
     PenaltyFit,
     Predictor,
+    RandomCurves,
     RandomTerm,
     RowChoice,
     SmoothTerm,
@@ -126,7 +127,7 @@ def _random(call: Special, saved: dict[str, Any], levels: list[Any]) -> RandomTe
     if saved["key"] not in call.inputs:
         raise ValueError(f"the inputs of {call.label} are not those of its formula")
     rule = LambdaRule(saved["lam"], saved["df"])
-    return RandomTerm(
+    term = RandomTerm(
         call.label,
         saved["group"],
         saved["key"],
@@ -136,6 +137,7 @@ def _random(call: Special, saved: dict[str, Any], levels: list[Any]) -> RandomTe
         rule,
         _shaped(saved["basis"], *[len(saved["names"])] * 2),
     )
+    return RandomCurves.restored(term, call, **saved["curve"]) if saved["curve"] else term
 
 
 def _smooth(call: Special, saved: dict[str, Any], functions: dict[str, Any]) -> SmoothTerm:
@@ -145,7 +147,7 @@ def _smooth(call: Special, saved: dict[str, Any], functions: dict[str, Any]) -> 
     curves = [Curve(**curve) for curve in saved["curves"]]
     term = kind.from_state(saved["state"])
     smooth = SmoothTerm(call.label, term, saved["keys"], saved["by"], saved["by_levels"], saved["by_centre"], curves)
-    smooth.grown = saved["grown"]
+    smooth.grown, smooth.selected = saved["grown"], saved["selected"]
     smooth.check(call)
     return smooth
 

@@ -23,6 +23,7 @@ SMOOTH_TERM = {
     "by_centre": NUMBER,
     "curves": [CURVE],
     "grown": str,
+    "selected": int,
 }
 RANDOM_TERM = {
     "group": str,
@@ -32,6 +33,7 @@ RANDOM_TERM = {
     "basis": ndarray,
     "lam": (*NUMBER, None),
     "df": (*NUMBER, None),
+    "curve": ({"state": dict, "keys": [(str, int)], "matrix": ndarray, "shapes": ndarray}, None),
 }
 PARAMETER = {
     "design": dict,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import terms
-from ..model import FittedModel, GroupEffects, RandomTerm, SmoothTerm
+from ..model import FittedModel, GroupEffects, RandomCurves, RandomTerm, SmoothTerm
 from . import schema
 from .frames import pack_frame
 from .schema import record
@@ -88,7 +88,8 @@ def _smooth(smooth: SmoothTerm) -> dict[str, Any]:
 
 
 def _random(term: RandomTerm) -> dict[str, Any]:
-    return record(term, schema.RANDOM_TERM, lam=term.rule.lam, df=term.rule.df)
+    curve = term.curve() if isinstance(term, RandomCurves) else None
+    return record(term, schema.RANDOM_TERM, lam=term.rule.lam, df=term.rule.df, curve=curve)
 
 
 def _group(fitted: FittedModel, group: GroupEffects, with_levels: bool, with_data: bool) -> dict[str, Any]:

@@ -6,13 +6,14 @@ from .fractional import bfp, fp
 from .groups import random
 from .local import lo
 from .merging import pcat
-from .products import s, te, ti
+from .products import s, t2, te, ti
 from .shrinkage import ri
 from .splines import cy, pb, pbc, pbm, pbz, ps, pvc
 
 #: The class for each function name in a formula. pbo and pbp are R's earlier versions of pb.
 TERMS: dict[str, type[Term]] = {
-    term.__name__: term for term in (pb, pvc, pbm, pbc, pbz, ps, cy, cs, scs, fp, bfp, lo, ri, pcat, s, te, ti, random)
+    term.__name__: term
+    for term in (pb, pvc, pbm, pbc, pbz, ps, cy, cs, scs, fp, bfp, lo, ri, pcat, s, te, ti, t2, random)
 } | {"pbo": pb, "pbp": pb}
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "ri",
     "s",
     "scs",
+    "t2",
     "te",
     "ti",
 ]

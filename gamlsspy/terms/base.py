@@ -39,6 +39,10 @@ class Term:
     method : str
         The criterion that otherwise chooses the smoothing: "ML" (R's local maximum likelihood), "REML" (mgcv's),
         "GAIC" or "GCV". The last two charge `k` for each degree of freedom.
+    sp : list of float or None
+        mgcv's smoothing parameters, which have no units. A fit turns them into `lam`.
+    id : str or None
+        Within one formula, the curves that have the same label here share their smoothing parameters.
     extra_df : int
         Degrees of freedom spent on choices other than coefficients.
     sums_to_zero : bool
@@ -58,6 +62,8 @@ class Term:
     max_df: float | None = None
     method: str = "ML"
     k: float = 2.0
+    sp: list[float] | None = None
+    id: str | None = None
     extra_df: int = 0
     sums_to_zero: bool = False
     in_params: bool = True
@@ -94,6 +100,10 @@ class Term:
         One change of basis must make them all diagonal. That holds for any two, and for those of a tensor product.
         """
         return [self.penalty()]
+
+    def sp_scales(self, reach: float) -> list[float]:
+        """Each lambda that an `sp` of 1 stands for. `reach` is the basis's greatest absolute row sum in training."""
+        raise NotImplementedError
 
     def lasso(self) -> np.ndarray | None:
         """Independent rows A for the penalty lambda * sum(abs(A b)), which then replaces the quadratic one.

@@ -1,4 +1,4 @@
-"""mgcv's bases of one variable: cubic regression splines, cyclic ones, and P-splines."""
+"""mgcv's bases of one variable: cubic regression splines, cyclic ones, P-splines and adaptive ones."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import BSpline, CubicSpline
 
 from .base import CONSTANT, BuiltIn
 from .cycles import Cyclic
@@ -15,6 +15,8 @@ from .splines import MAX_INTERVALS, even_knots, gauss_roughness, pb
 from .thin_plate import basis_size
 
 DEFAULT_SIZE = 10
+#: An adaptive spline's functions and smoothing parameters by default, as in mgcv; and the most of the second.
+ADAPTIVE_SIZE, ADAPTIVE_PENALTIES, MAX_PENALTIES = 40, 5, 40
 
 
 @lru_cache(maxsize=8)
@@ -100,6 +102,22 @@ class EvenSpline(pb):
     @property
     def _added(self) -> int:
         return 0
+
+
+class AdaptiveSpline(EvenSpline):
+    """A cubic P-spline whose smoothing parameter is itself a spline along x, of `count` B-splines (Wood 2011)."""
+
+    count: int
+
+    def __init__(self, x: Any, size: int | None = None, count: Any = None) -> None:
+        super().__init__(x, ADAPTIVE_SIZE if size is None else size)
+        most = min(self.size - 2, MAX_PENALTIES)
+        self.count = number("m", count, 1, most, whole=True) or min(ADAPTIVE_PENALTIES, most)
+
+    def penalties(self) -> list[np.ndarray]:
+        bends, degree = np.diff(np.eye(self.size), 2, axis=0), min(self.count - 1, 3)
+        splines = BSpline(even_knots(0, 1, self.count - degree, degree), np.eye(self.count), degree)
+        return [(bends.T * weights) @ bends for weights in splines(np.linspace(0, 1, len(bends))).T]
 
 
 class GradedSpline(EvenSpline):

@@ -1,9 +1,10 @@
-"""mgcv's smooths: s, te and ti. Each is a product of marginal bases; s has only one."""
+"""mgcv's smooths: s, te, ti and t2. Each is a product of marginal bases; s has only one."""
 
 from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any, Self
 
@@ -11,26 +12,20 @@ import numpy as np
 from scipy.linalg import null_space
 
 from .base import ANY_NUMBER, CONSTANT, BuiltIn, Term
-from .maps import MarkovField
-from .margins import CyclicCubic, EvenSpline, GradedSpline, NaturalCubic
-from .options import choice, flag, listed, number
+from .bases import MARGINS, MAX_PRODUCT, marginal_basis, row_products, unset
+from .deviations import Deviations
+from .labels import as_text
+from .margins import AdaptiveSpline, CyclicCubic, NaturalCubic
+from .options import at_most_one, choice, flag, listed, number
+from .penalties import diagonal_form, penalty_scale
 from .thin_plate import ThinPlate
 
-#: The class of each basis. "ts" and "cs" are "tp" and "cr" with a penalty on their straight lines too.
-BASES: dict[str, type[Term]] = {
-    "tp": ThinPlate,
-    "ts": ThinPlate,
-    "cr": NaturalCubic,
-    "cs": NaturalCubic,
-    "cc": CyclicCubic,
-    "ps": EvenSpline,
-    "graded": GradedSpline,
-    "mrf": MarkovField,
-}
+#: The class of each basis. Those with several penalties cannot be the margins of a tensor product.
+BASES: dict[str, type[Term]] = MARGINS | {"ad": AdaptiveSpline, "sz": Deviations}
 #: The penalty on those lines, relative to the least on any curved direction (Marra and Wood 2011).
 SHRINKAGE = 0.1
-#: The most coefficients in a tensor product.
-MAX_PRODUCT = 2000
+#: Bases are summed over this many rows at a time.
+_STEP = 2**15
 #: A margin is written by its values at even points only if that change of basis is this well conditioned.
 MAX_CONDITION = 1e10
 
@@ -60,6 +55,21 @@ class Product(BuiltIn):
     centred: list[bool]
     changes: list[np.ndarray | None]
 
+    def _set_smoothing(self, sp: Any, lam: Any, label: Any) -> None:
+        """mgcv's `sp`, in which a negative value asks for a choice, or else the lambdas themselves; and its `id`."""
+        if label is not None:
+            if not isinstance(label, str | int | float):
+                raise ValueError(f"id must be one number or string, not {label!r}")
+            self.id = as_text(label)
+        given = [] if sp is None else [number("sp", value, -np.inf) for value in listed(sp)]
+        if None in given or 0 < sum(value < 0 for value in given) < len(given):
+            raise ValueError("sp must give all of a term's smoothing parameters, or none")
+        at_most_one(sp=sp, **{"lambda": lam})
+        if lam is not None:
+            self.lam = [number("lambda", value, 0) for value in listed(lam)]
+        elif given and given[0] >= 0:
+            self.lam = self.sp = given
+
     def _split(self, inputs: tuple[Any, ...]) -> list[tuple[Any, ...]]:
         ends = itertools.accumulate(self.counts)
         return [inputs[end - count : end] for count, end in zip(self.counts, ends)]
@@ -69,14 +79,14 @@ class Product(BuiltIn):
             margin.basis(*own) if change is None else margin.basis(*own) @ change
             for margin, change, own in zip(self.margins, self.changes, self._split(inputs))
         ]
-        return reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(len(a), a.shape[1] * b.shape[1]), bases)
+        return reduce(row_products, bases)
 
     def banded(self, *inputs: Any) -> tuple[np.ndarray, np.ndarray] | None:
         return self.margins[0].banded(*inputs) if len(self.margins) == 1 and self.changes[0] is None else None
 
     def enlargements(self, size: int, distinct: list[int]) -> list[dict[str, Any]]:
         """Each margin grows by the same factor for each of its variables."""
-        if any(self.fixed):
+        if any(self.fixed) or self.bases == ["sz"]:
             return []
         sizes = [len(margin.penalty()) for margin in self.margins]
         factor, limits = (size / math.prod(sizes)) ** (1 / len(distinct)), map(max, self._split(tuple(distinct)))
@@ -108,10 +118,17 @@ class Product(BuiltIn):
         return penalty / np.abs(penalty).max(), free
 
     def penalties(self) -> list[np.ndarray]:
+        if self.bases[0] not in MARGINS and not self.fixed[0]:
+            return [penalty / np.abs(penalty).max() for penalty in self.margins[0].penalties()]
         own = [self._margin_penalty(j)[0] for j in range(len(self.margins))]
         units = [np.eye(len(penalty)) for penalty in own]
         every = [reduce(np.kron, [*units[:j], penalty, *units[j + 1 :]]) for j, penalty in enumerate(own)]
         return [penalty for penalty, fixed in zip(every, self.fixed) if not fixed] or every[:1]
+
+    def sp_scales(self, reach: float) -> list[float]:
+        if isinstance(self, s) and isinstance(margin := self.margins[0], ThinPlate):
+            return [margin.sp_scale * float(margin.roughness.max())]
+        return [penalty_scale(reach, penalty) for penalty in self.penalties()]
 
     def unpenalised(self) -> dict[str, np.ndarray]:
         own = [self._margin_penalty(j)[1] for j in range(len(self.margins))]
@@ -152,31 +169,6 @@ class Product(BuiltIn):
         return term
 
 
-def _unset(value: Any) -> Any:
-    """mgcv writes NA, or -1, for an option left at its default."""
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_unset(item) for item in listed(value)]
-    return None if isinstance(value, int | float) and (value == -1 or math.isnan(value)) else value
-
-
-def _margin(name: str, x: tuple[Any, ...], size: Any, m: Any, extra: Any, calendar: Any, limits: Any = None) -> Term:
-    """One marginal basis. An option that it has no use for is an error."""
-    kind = BASES[name]
-    own: dict[str, Any] = {"m": m, "xt": extra, "limits": limits}
-    takes = {ThinPlate: "m", EvenSpline: "m", MarkovField: "xt", CyclicCubic: "limits"}.get(kind)
-    if issubclass(kind, NaturalCubic) and m == 2:  # the order that these have anyway
-        own["m"] = None
-    if unused := [option for option, value in own.items() if value is not None and option != takes]:
-        raise ValueError(f"the basis {name!r} takes no {unused[0]}")
-    if kind is ThinPlate:
-        return ThinPlate(*x, size=size, order=m)
-    if len(x) > 1:
-        raise ValueError(f"the basis {name!r} is for one variable; use te() for several")
-    if kind is CyclicCubic:
-        return CyclicCubic(x[0], size, limits, calendar)
-    return kind(x[0], size, *([own[takes]] if takes else []))  # type: ignore[call-arg]
-
-
 class s(Product):
     """mgcv's smooth of one or more variables. Several share one scale, so they should have the same units."""
 
@@ -190,10 +182,17 @@ class s(Product):
         xt: Any = None,
         limits: Any = None,
         calendar: bool = True,
+        id: Any = None,
+        sp: Any = None,
+        lam: Any = None,
     ) -> None:
-        self.bases, self.counts = [choice("bs", bs, (*BASES, "re"))], [len(x)]
+        self._set_smoothing(sp, lam, id)
+        self.bases, self.counts = [choice("bs", bs, (*BASES, "re", "fs"))], [len(x)]
         self.fixed, self.centred, self.changes = [flag("fx", fx)], [False], [None]
-        self.margins = [_margin(bs, x, _unset(k), _unset(m), xt, calendar, limits)]
+        if bs == "sz":
+            self.margins = [Deviations(x, unset(k), unset(m), xt, id is not None or self.fixed[0], calendar, limits)]
+        else:
+            self.margins = [marginal_basis(BASES[bs], bs, x, unset(k), m, xt, calendar, limits)]
 
 
 class te(Product):
@@ -213,22 +212,26 @@ class te(Product):
         np: bool = True,
         xt: Any = None,
         calendar: bool = True,
+        id: Any = None,
+        sp: Any = None,
+        lam: Any = None,
     ) -> None:
+        self._set_smoothing(sp, lam, id)
         self.counts = [1] * len(x) if d is None else [number("d", count or 0, 1, whole=True) for count in listed(d)]
         if sum(self.counts) != len(x):
             raise ValueError(f"d must add up to the number of variables, {len(x)}")
-        names = [choice("bs", name, tuple(BASES)) for name in self._each("bs", bs)]
+        names = [choice("bs", name, (*MARGINS, "re")) for name in self._each("bs", bs)]
         several = {"cr": "tp", "ps": "tp", "cs": "ts"}  # a margin of several variables is a thin-plate spline
         self.bases = [several.get(name, name) if count > 1 else name for name, count in zip(names, self.counts)]
         self.fixed = [flag("fx", value) for value in self._each("fx", fx)]
         self.centred = [False] * len(self.counts)
-        sizes = [number("k", size, 1, whole=True) or 5**n for size, n in zip(self._each("k", _unset(k)), self.counts)]
+        sizes = [number("k", size, 1, whole=True) or 5**n for size, n in zip(self._each("k", unset(k)), self.counts)]
         if math.prod(sizes) > MAX_PRODUCT:
             raise ValueError(f"it has {math.prod(sizes):,} coefficients, and the limit is {MAX_PRODUCT:,}; lower k")
         extras = [xt if name == "mrf" or "mrf" not in names else None for name in names]
         extras = self._each("xt", xt) if isinstance(xt, list) else extras
-        options = zip(self.bases, self._split(x), sizes, self._each("m", _unset(m)), extras)
-        self.margins = [_margin(*margin, calendar) for margin in options]
+        options = zip(self.bases, self._split(x), sizes, self._each("m", m), extras)
+        self.margins = [marginal_basis(MARGINS[margin[0]], *margin, calendar) for margin in options]
         self.changes = [_by_values(margin) if flag("np", np) else None for margin in self.margins]
 
     def _each(self, name: str, value: Any) -> list[Any]:
@@ -246,16 +249,62 @@ class ti(te):
         self.centred = [flag("mc", value) for value in self._each("mc", mc)]
         for j, (margin, own) in enumerate(zip(self.margins, self._split(x))):
             if self.centred[j]:
-                centring = null_space(_totals(margin, own, row_weights)[None])
+                centring = null_space([sum(weights @ basis for basis, weights in _blocks(margin, own, row_weights))])
                 by_values = None if self.changes[j] is None else _by_values(margin, centring)
                 self.changes[j] = centring if by_values is None else by_values
 
 
-def _totals(margin: Term, inputs: tuple[Any, ...], weights: np.ndarray | None, step: int = 2**15) -> np.ndarray:
-    """The sum of each basis function over the rows."""
+class t2(te):
+    """A tensor product with a ridge penalty on each of its parts (Wood, Scheipl and Faraway 2013).
+
+    Each margin is split into its free and its penalised functions, and a part takes one of the two from each. If
+    `full`, each free function counts apart. `parts` numbers every coefficient's part, with 0 for the unpenalised.
+    """
+
+    parts: np.ndarray
+
+    def __init__(self, *x: Any, full: Any = False, row_weights: np.ndarray | None = None, **options: Any) -> None:
+        if unused := options.keys() & {"fx", "np"}:
+            raise ValueError(f"it takes no {min(unused)}")
+        super().__init__(*x, np=False, **options)
+        kinds = []
+        for j, (margin, own) in enumerate(zip(self.margins, self._split(x))):
+            penalty, free = self._margin_penalty(j)
+            self.changes[j] = split_basis(penalty, free, mean_products(margin, own, row_weights))
+            kinds.append([i * flag("full", full) if i < len(free) else -1 for i in range(len(penalty))])
+        names = [own if -1 in own else () for own in itertools.product(*kinds)]
+        self.parts = np.array(list(map({name: i for i, name in enumerate(dict.fromkeys([(), *names]))}.get, names)))
+
+    def penalties(self) -> list[np.ndarray]:
+        return [np.diag(1.0 * (self.parts == part)) for part in np.unique(self.parts[self.parts > 0])]
+
+    def unpenalised(self) -> dict[str, np.ndarray]:
+        unit = np.eye(len(self.parts))
+        return {f"[{i}]" if i else CONSTANT: unit[i] for i in np.flatnonzero(self.parts == 0)}
+
+
+def split_basis(penalty: np.ndarray, free: dict[str, np.ndarray], products: np.ndarray) -> np.ndarray:
+    """The change of basis to the `free` functions, made orthonormal in turn, and then some with a ridge penalty.
+
+    `products` are the basis functions' `mean_products`. The penalised ones get mean squares that add up to 1.
+    """
+    penalised = diagonal_form([penalty], len(free))[1]
+    lines = np.reshape(list(free.values()), (len(free), len(penalty))).T
+    lines = np.linalg.solve(np.linalg.cholesky(lines.T @ products @ lines), lines.T).T
+    return np.hstack([lines, penalised / np.sqrt(np.vdot(penalised, products @ penalised))])
+
+
+def mean_products(term: Term, inputs: Sequence[Any], weights: np.ndarray | None) -> np.ndarray:
+    """The mean over the rows of the product of each pair of basis functions."""
+    total = sum(((basis.T * own) @ basis for basis, own in _blocks(term, inputs, weights)), np.zeros(()))
+    return total / (len(inputs[0]) if weights is None else weights.sum())
+
+
+def _blocks(term: Term, inputs: Sequence[Any], weights: np.ndarray | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The basis and the weights on each block of rows."""
     weights = np.ones(len(inputs[0])) if weights is None else weights
-    starts = range(0, len(weights), step)
-    return np.sum([weights[i : i + step] @ margin.basis(*(x[i : i + step] for x in inputs)) for i in starts], axis=0)
+    for start in range(0, len(weights), _STEP):
+        yield term.basis(*(x[start : start + _STEP] for x in inputs)), weights[start : start + _STEP]
 
 
 def _by_values(margin: Term, within: np.ndarray | None = None) -> np.ndarray | None:

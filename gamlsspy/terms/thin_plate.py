@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist
 from .base import ANY_NUMBER, CONSTANT, BuiltIn
 from .cells import cell_centres, distinct_points, thinned
 from .options import number, numeric
+from .penalties import penalty_scale
 
 #: The most variables, and the largest basis. The set-up's time grows with the cube of the second.
 MAX_VARIABLES, MAX_SIZE = 6, 1000
@@ -44,6 +45,8 @@ class ThinPlate(BuiltIn):
         The penalised basis functions, as coefficients on the radial functions and then the polynomials.
     roughness : array
         The penalty on each of them.
+    sp_scale : float
+        What `penalty_scale` gives in the coordinates that mgcv uses, as a multiple of this penalty.
     """
 
     inputs = ANY_NUMBER
@@ -53,23 +56,17 @@ class ThinPlate(BuiltIn):
     knots: np.ndarray
     mixing: np.ndarray
     roughness: np.ndarray
+    sp_scale: float = 1.0
 
     def __init__(
         self, *x: Any, size: int | None = None, order: int | None = None, units: Any = 1.0, sample: int = SAMPLE
     ) -> None:
         count = len(x)
-        if count > MAX_VARIABLES:
-            raise ValueError(f"it has {count} variables, and the limit is {MAX_VARIABLES}")
+        points, distinct = self._sample(x, units, sample)
         self.order = number("m", order, count // 2 + 1, 5, whole=True) or (count + 1) // 2 + 1
-        points = distinct_points(np.column_stack([numeric(column) for column in x]))
-        self.ranges = np.array([points.min(axis=0), points.max(axis=0)]).T
-        if not np.ptp(self.ranges, axis=1).all():
-            raise ValueError("a variable takes only one value")
         free = math.comb(self.order + count - 1, count)
-        size = basis_size(size, free + (8, 27, 100)[min(count, 3) - 1], free + 1, MAX_SIZE, len(points))
+        size = basis_size(size, free + (8, 27, 100)[min(count, 3) - 1], free + 1, MAX_SIZE, distinct)
         radius = (np.ptp(self.ranges, axis=1) / units).max() / 2
-        self.units = np.ones(count) * units * radius
-        points = self._scaled(points[thinned(len(points), sample)])
 
         # With a logarithm in it, the leading eigenvectors depend a little on the units. mgcv uses the data's own.
         radial: Any
@@ -78,13 +75,31 @@ class ThinPlate(BuiltIn):
             radial = LinearOperator((len(points),) * 2, times, matmat=times, dtype=float)
         else:
             radial = self._radial(points, points, radius)
-        polynomials = self._polynomials(points)
-        if np.linalg.matrix_rank(polynomials, rtol=1e-9) < free:
-            raise ValueError("its variables are collinear, or take too few values for this m")
-        weights, self.roughness = _leading_functions(radial, polynomials, size)
-        wanted = min(max(KNOTS_EACH * size, FEWEST_KNOTS), max(MOST_KNOTS, 2 * size))
-        self.knots = cell_centres(points, wanted)
+        values, vectors = leading_eigenvectors(radial, size)
+        weights, self.roughness = _leading_functions(values, vectors, self._independent_polynomials(points))
+        self.sp_scale = _sp_scale(values, vectors, self._polynomials(points - points.mean(axis=0)))
+        self._place_knots(points, size)
         self.mixing = self._rewritten(points, radial @ weights, self._radial(self.knots, points, radius) @ weights)
+
+    def _sample(self, x: tuple[Any, ...], units: Any, most: int) -> tuple[np.ndarray, int]:
+        """Learn the ranges and units. Returns some of the distinct points, scaled, and how many there are in all."""
+        if len(x) > MAX_VARIABLES:
+            raise ValueError(f"it has {len(x)} variables, and the limit is {MAX_VARIABLES}")
+        points = distinct_points(np.column_stack([numeric(column) for column in x]))
+        self.ranges = np.array([points.min(axis=0), points.max(axis=0)]).T
+        if not (widths := np.ptp(self.ranges, axis=1)).all():
+            raise ValueError("a variable takes only one value")
+        self.units = np.ones(len(x)) * units * ((widths / units).max() / 2)
+        return self._scaled(points[thinned(len(points), most)]), len(points)
+
+    def _independent_polynomials(self, points: np.ndarray) -> np.ndarray:
+        polynomials = self._polynomials(points)
+        if np.linalg.matrix_rank(polynomials, rtol=1e-9) < polynomials.shape[1]:
+            raise ValueError("its variables are collinear, or take too few values for this m")
+        return polynomials
+
+    def _place_knots(self, points: np.ndarray, size: int) -> None:
+        self.knots = cell_centres(points, min(max(KNOTS_EACH * size, FEWEST_KNOTS), max(MOST_KNOTS, 2 * size)))
 
     def _rewritten(self, points: np.ndarray, at_points: np.ndarray, at_knots: np.ndarray) -> np.ndarray:
         """The thin-plate splines on the knots that come closest to the given values."""
@@ -111,9 +126,14 @@ class ThinPlate(BuiltIn):
             values *= squares
         return values if (power // 2) % 2 else np.negative(values, out=values)
 
+    @property
+    def _is_piecewise(self) -> bool:
+        """Whether the radial functions are polynomials between the knots."""
+        return len(self.units) == 1
+
     def _radial_times(self, points: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """`_radial` times the weights, without forming all of it."""
-        if points.shape[1] == 1:
+        if self._is_piecewise:
             return (-1) ** self.order * _power_sums(points[:, 0], centres[:, 0], weights, 2 * self.order - 1)
         found = np.empty((len(points), weights.shape[1]))
         for start in range(0, len(points), step := CHUNK // len(centres) + 1):
@@ -195,17 +215,35 @@ def _suits_lanczos(points: int, size: int) -> bool:
     return points > 8 * size + 100
 
 
-def _leading_functions(radial: Any, polynomials: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+def leading_eigenvectors(matrix: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues of a symmetric matrix that are greatest in size, and their vectors."""
+    if _suits_lanczos(count := matrix.shape[0], size):
+        return eigsh(matrix, size, v0=np.random.default_rng(0).normal(size=count))
+    values, vectors = np.linalg.eigh(matrix)
+    leading = np.argsort(-np.abs(values))[:size]
+    return values[leading], vectors[:, leading]
+
+
+def _leading_functions(
+    values: np.ndarray, vectors: np.ndarray, polynomials: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Radial coefficients of the penalised functions, which are orthonormal over the points, and their penalties."""
-    count = len(polynomials)
-    if _suits_lanczos(count, size):
-        values, vectors = eigsh(radial, size, v0=np.random.default_rng(0).normal(size=count))
-    else:
-        values, vectors = np.linalg.eigh(radial)
-        leading = np.argsort(-np.abs(values))[:size]
-        values, vectors = values[leading], vectors[:, leading]
     allowed = np.linalg.qr(vectors.T @ polynomials, mode="complete")[0][:, polynomials.shape[1] :]
     _, lengths, axes = np.linalg.svd(values[:, None] * allowed, full_matrices=False)
-    allowed = allowed @ axes.T / lengths * np.sqrt(count)
+    allowed = allowed @ axes.T / lengths * np.sqrt(len(vectors))
     roughness, axes = np.linalg.eigh(allowed.T @ (values[:, None] * allowed))
     return vectors @ allowed @ axes, np.abs(roughness)
+
+
+def _sp_scale(values: np.ndarray, vectors: np.ndarray, polynomials: np.ndarray) -> float:
+    """In Wood's coordinates, reflections remove the polynomials from the eigenvectors, taken from the least value up.
+
+    Each column then has a mean square of 1.
+    """
+    order = values.argsort()
+    values, vectors, free = values[order], vectors[:, order], polynomials.shape[1]
+    allowed = np.linalg.qr(vectors.T @ polynomials, mode="complete")[0][:, free:]
+    columns = np.hstack([polynomials, vectors @ (values[:, None] * allowed)])
+    sizes = np.sqrt(np.mean(columns**2, axis=0))
+    allowed = allowed / sizes[free:]
+    return penalty_scale(np.abs(columns / sizes).sum(axis=1).max(), allowed.T @ (values[:, None] * allowed))

@@ -53,7 +53,7 @@ def test_labels_are_normalised_and_valid_formula_text(formula, labels):
         ("y ~ x^0.5", "I(x^0.5)", "x^0.5"),
         ("y ~ 'x'", "backticks", "'x'"),
         ("y ~ x + lgo(z)", "no function lgo", "lgo(z)"),
-        ("y ~ t2(x)", "pb(x)", "t2(x)"),
+        ("y ~ nn(x)", "pb(x)", "nn(x)"),
         ("y ~ I(x - x.mean())", "mean(x)", "x.mean()"),
         ("y ~ x + log(zz)", "no column 'zz'", "zz"),
         ("y ~ log(2)", "uses no column", "log(2)"),

@@ -26,6 +26,9 @@ _TRUSTED_GAIN = 9.0
 #: The greatest variance of a log lambda, which allows a factor of 500 either way. The criterion is flat towards a
 #: straight line, and would allow any.
 _WIDEST_RHO = 10.0
+#: A term with this many lambdas often has several maxima. Its search starts on the rough side, as mgcv's does, since
+#: a lambda that the warm-up has sent to infinity does not come back.
+_MANY_PENALTIES = 3
 
 
 def chosen_blocks(likelihood: Likelihood) -> list[Key]:
@@ -81,36 +84,48 @@ class Criterion:
 
     def _lay_out(self, restraint: Restraint) -> None:
         """List the chosen blocks' coefficients, and for each lambda its block, its penalty and its prior."""
-        layout, rows = self.objective.layout, []
+        layout, powers = self.objective.layout, []
+        rows: list[np.ndarray] = []
         self._keys: list[Key] = []
+        self._lambdas: dict[Key, np.ndarray] = {}  # the places in rho of each block's, which linked blocks share
+        linked: dict[Any, np.ndarray] = {}
         for key in self.chosen:
             precision, where = layout.precisions[key]
             assert isinstance(precision, Ridge)
-            for shape in [1.0] if precision.shapes is None else precision.shapes:
-                rows.append(np.zeros(layout.size))
-                rows[-1][where] = shape
-                self._keys.append(key)
+            count = len(precision.constant(1.0))
+            if (link := (key[0], precision.link or key, count)) not in linked:
+                linked[link] = len(rows) + np.arange(count)
+                rows += list(np.zeros((count, layout.size)))
+                self._keys += [key] * count
+                powers += [not precision.may_vanish] * count
+            self._lambdas[key] = linked[link]
+            for j, shape in zip(linked[link], [1.0] if precision.shapes is None else precision.shapes):
+                rows[j][where] = shape
         self._places = np.flatnonzero(np.any(rows, axis=0))
         self._shapes = shapes = np.array(rows)[:, self._places]
         variances = np.divide(self.objective.mass[self._places], shapes, out=np.zeros(shapes.shape), where=shapes > 0)
         held = np.array([j for j, key in enumerate(self._keys) if key[0] in restraint.sds], dtype=int)
         own = [restraint.sds[self._keys[j][0]] for j in held]
-        prior = ExponentialSd(np.array([sd.mean for sd in own]), np.array([sd.reach for sd in own]))
+        prior = ExponentialSd(
+            np.array([sd.mean for sd in own]), np.array([sd.reach for sd in own]), np.take(powers, held)
+        )
         self._sd_priors = SdPriors(held, np.sqrt(variances[held].sum(axis=1)), prior) if len(held) else None
         self._last_move, self._radius = np.zeros(len(rows)), np.full(len(rows), np.inf)
+        rho = self._rho
         if self._sd_priors:  # no sd starts far under its prior, from where it would take several steps to come back
-            rho = self._rho
             rho[held] = np.minimum(rho[held], 2 * np.log(2 * self._sd_priors.sizes / prior.mean))
-            self._rho = rho
+        self._rho = rho
 
     @property
     def _rho(self) -> np.ndarray:
-        """The logs of the chosen lambdas."""
-        return np.log(np.concatenate([self.thetas[key] for key in self.chosen]))
+        """The logs of the chosen lambdas. Linked blocks start from the mean of theirs."""
+        places = np.concatenate([self._lambdas[key] for key in self.chosen])
+        logs = np.log(np.concatenate([self.thetas[key] for key in self.chosen]))
+        return np.bincount(places, logs) / np.bincount(places)
 
     @_rho.setter
     def _rho(self, rho: np.ndarray) -> None:
-        self.thetas |= {key: np.exp(rho[[own == key for own in self._keys]]) for key in self.chosen}
+        self.thetas |= {key: np.exp(rho[self._lambdas[key]]) for key in self.chosen}
 
     @property
     def is_fixed(self) -> bool:
@@ -176,7 +191,10 @@ class Criterion:
         if np.isinf((start := problem.at(rho, self._sd_priors)).value):
             return np.inf
         low = np.maximum(rho - np.minimum(self._radius, LONGEST_MOVE), self._least(point))
-        allowed = problem.at(np.maximum(rho, low), self._sd_priors) if (low > rho).any() else start
+        first = np.maximum(rho, low)
+        if self._latest is None and (many := [own for own in self._lambdas.values() if len(own) >= _MANY_PENALTIES]):
+            first, low, trusted = problem.rough(first, np.concatenate(many)), self._least(point), np.inf
+        allowed = problem.at(first, self._sd_priors) if (first != rho).any() else start
         top = problem.maximum(allowed, low, np.maximum(rho + self._radius, low))
         while top.gain > trusted:
             top = problem.at((rho + top.rho) / 2, self._sd_priors)
@@ -192,7 +210,7 @@ class Criterion:
             return {}
         values, vectors = np.linalg.eigh(top.curvature + np.diag(top.gradient))
         errors = (vectors / np.sqrt(np.maximum(values, 0.0) + 1 / _WIDEST_RHO)).T
-        return {key: errors[:, [own == key for own in self._keys]] for key in self._keys}
+        return {key: errors[:, own] for key, own in self._lambdas.items()}
 
     def _least(self, point: Point) -> np.ndarray:
         """The least log lambdas that the terms' ``max.df`` allow."""

@@ -59,6 +59,15 @@ class SmoothingProblem:
     def at(self, rho: np.ndarray, priors: SdPriors | None) -> Trial:
         return Trial(self, rho, priors)
 
+    def rough(self, rho: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """`rho`, with each of the lambdas at `which` set where it alone would leave half of its directions free."""
+        rho = rho.copy()
+        for j, shape in zip(which, self.shapes[which]):
+            root = np.sqrt(shape[own := shape > 0])
+            middle = np.median(np.linalg.eigvalsh(self.information[np.ix_(own, own)] / root / root[:, None]))
+            rho[j] = np.clip(np.log(max(middle, tol.ROUNDING)), self.low[j], self.high[j])
+        return rho
+
     def maximum(self, start: Trial, low: np.ndarray, high: np.ndarray) -> Trial:
         """Newton steps in rho, between these bounds."""
         here, low, high = start, np.maximum(low, self.low), np.minimum(high, self.high)

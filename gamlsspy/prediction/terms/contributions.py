@@ -9,11 +9,11 @@ import pandas as pd
 
 from ...design import LinearPredictor
 from ...likelihood import Likelihood
-from ...model import FittedModel, RandomTerm
+from ...model import FittedModel, RandomCurves, RandomTerm
 from .. import grid
 from ..data import PredictionData
 from ..linear import term_parts
-from .smooth_effects import combinations, held_values, smooth_effect, thinned, with_results
+from .smooth_effects import combinations, held_values, level_curves, smooth_effect, thinned, with_results
 from .smooths import get_smooth
 
 
@@ -45,7 +45,9 @@ def term_effects(
         t.label: _effect(fitted, which, t.label, t.variables, data) for t in predictor.design.terms if t.variables
     }
     for j, (call, smooth) in enumerate(zip(predictor.design.specials, predictor.terms)):
-        if isinstance(smooth, RandomTerm):
+        if isinstance(smooth, RandomCurves):
+            tables[smooth.label] = level_curves(fitted, which, j, data)
+        elif isinstance(smooth, RandomTerm):
             fit = get_smooth(fitted, smooth.label, which)
             table = fit.coef.index.to_frame(index=False).astype(object).iloc[:, ::-1]
             table.columns = [call.inputs[smooth.key], "term"][: table.shape[1]]

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ...formula import Special, formula_variables
-from ...model import DesignValues, FittedModel, SmoothTerm
+from ...model import DesignValues, FittedModel, RandomCurves, SmoothTerm
 from ...model.random_terms import group_name
 from .. import grid
+from ..random_effects import effects_of
 
 #: The points along each side of a surface.
 SIDE = 50
@@ -79,6 +80,29 @@ def smooth_effect(fitted: FittedModel, which: str, position: int, data: pd.DataF
             effect[rows][on] += x @ coefs[own]
             variance[rows][on] += (x * (x @ covariance[np.ix_(own, own)] - 2 * shared[own])).sum(axis=1)
     return with_results(points, values.spread(effect), values.spread(np.sqrt(np.abs(variance))))
+
+
+def level_curves(fitted: FittedModel, which: str, position: int, data: pd.DataFrame) -> pd.DataFrame:
+    """The table for a term with a curve for each level: each one's departure from the rest of the model."""
+    design, term = fitted.predictors[which].design, fitted.predictors[which].terms[position]
+    assert isinstance(term, RandomCurves)
+    call, own = design.specials[position], effects_of(fitted, which, [term])
+    first, *others = formula_variables(f"~ {' + '.join(f'I({call.inputs[key]})' for key in term.keys)}", call.variables)
+    axes = {first: _side(data[first]) if grid.is_quantity(data[first]) else grid.distinct(data[first])}
+    axes |= {name: held_values(data[name]) for name in others[:1]}
+    typical = {name: grid.typical(data[name]) for name in design.quantities if name not in axes}
+    skipped = [j for j in range(len(design.specials)) if j != position]
+    points = combinations(axes).assign(
+        **typical, **{name: 1.0 for name in design.variables if name not in design.quantities}
+    )
+    values = DesignValues.of(design.evaluate(points, skip=skipped, ungrouped=[position]))
+    inputs = {key: column for key, column in values.specials[position].items() if key != "by"}
+    rows = values.spread(term.effects(inputs, len(values))) @ own.mapping
+    loadings = own.group.loadings
+    errors = own.group.variances + loadings @ fitted.covariance @ loadings.swapaxes(1, 2)
+    effect, variance = own.group.values @ rows.T, np.vecdot(rows @ errors, rows)
+    levels = {term.group: pd.Series(own.group.levels, dtype=object)}
+    return with_results(combinations(axes | levels), effect.ravel(), np.sqrt(np.abs(variance)).ravel())
 
 
 def _axes(smooth: SmoothTerm, call: Special, data: pd.DataFrame) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -176,7 +176,7 @@ def _curves(ax: Any, axis: Axis, groups: dict[str, pd.DataFrame]) -> dict[str, A
         places = axis.places(part.iloc[:, 0])
         if len(groups) <= _MAX_NAMED:
             ax.fill_between(places, part["lower"], part["upper"], color=colour, alpha=0.2, linewidth=0)
-        entries[name] = ax.plot(places, part["effect"], color=colour)[0]
+        entries[name] = ax.plot(places, part["effect"], color=colour, lw=0.6 if len(groups) > _MAX_NAMED else None)[0]
     axis.mark(ax)
     return entries
 
