@@ -92,6 +92,41 @@ def split_plot(sds):
     return data.assign(y=effects + errors - 0.9 * errors.groupby(3 * block + plot).transform("mean"))
 
 
+@pytest.mark.parametrize("reml", [True, False])
+@pytest.mark.parametrize("sds", [(2, 1), (0, 0)])
+def test_a_balanced_design_has_its_exact_df_even_at_a_variance_of_zero(sds, reml, tmp_path):
+    data = split_plot(sds)
+    fit = gamlss("y ~ plot * dose + (1 | block / plot)", data=data, reml=reml)
+    table = fit.anova()
+    assert (fit.variance_components().sd.max() < 0.01) == (sds[0] == 0)
+    assert_allclose(table.df_denom, [8, 36, 36], rtol=1e-3)
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(gl.load(tmp_path / "fit.json").anova().p_value, table.p_value)
+    if sds[0]:
+        squares = anova_lm(smf.ols("y ~ block * plot + plot * dose", data).fit()).mean_sq
+        exact = [squares["plot"] / squares["block:plot"], squares["dose"] / squares["Residual"]]
+        assert_allclose(table.statistic[:2], exact, rtol=5e-3)
+
+
+def test_counts_between_four_sites_have_two_df_when_the_sites_look_alike():
+    data = pd.DataFrame({"g": np.repeat(np.arange(4), 6), "y": np.tile([1, 3, 4, 5, 7, 10], 4)})
+    data = data.assign(b=data.g % 2, y=data.y + data.g % 2)
+    for family in ("PO", "NBI"):
+        fit = gamlss("y ~ b + (1 | g)", family=family, data=data)
+        assert_allclose(fit.t_test("mu.b").df_denom, 2, rtol=0.05)
+
+
+def test_the_bootstrap_on_six_levels_reaches_as_far_as_the_t_interval():
+    rng, g = np.random.default_rng(1), np.repeat(np.arange(6), 5)
+    data = pd.DataFrame({"g": g, "b": g % 2, "y": 2 * rng.normal(size=6)[g] + rng.normal(size=30)})
+    fit = gamlss("y ~ b + (1 | g)", data=data)
+    boot = gl.bootstrap(fit, 40, rng=0, n_jobs=1, progress=False)
+    plain = np.ptp(boot.params["mu.b"].quantile([0.025, 0.975]))
+    assert_allclose(np.ptp(boot.conf_int().loc["mu.b"]) / plain, stats.t.ppf(0.975, 4) / 1.96, rtol=0.02)
+    ends = boot.summary_frame(statistic=lambda own: own.params["mu.b"])[["conf_low", "conf_high"]]
+    assert_allclose(ends.iloc[0], boot.conf_int().loc["mu.b"])
+
+
 def test_a_mixed_models_criteria_are_marginal():
     data = split_plot((2, 1))
     fit, other = (

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,10 +52,29 @@ class Bootstrap:
         self._replicates = {i: outcome for i, outcome in enumerate(outcomes) if isinstance(outcome, Replicate)}
         self.kind = resampler.kind
         self.status = pd.Series([outcome if isinstance(outcome, str) else "ok" for outcome in outcomes], name="status")
+        self.params = self._params_of(self._replicates)
+
+    def _params_of(self, replicates: dict[int, Replicate]) -> pd.DataFrame:
         fitted = self._fitted
-        coefs = np.array([replicate.coefs[: len(fitted.coefs)] for replicate in self._replicates.values()])
+        coefs = np.array([replicate.coefs[: len(fitted.coefs)] for replicate in replicates.values()])
         params = np.where(fitted.estimable, coefs @ fitted.to_reported.T, np.nan)
-        self.params = pd.DataFrame(params, list(self._replicates), fitted.names).reindex(self.status.index)
+        return pd.DataFrame(params, list(replicates), fitted.names).reindex(self.status.index)
+
+    def _widened(self, alpha: float) -> dict[int, Replicate]:
+        """The replicates whose percentiles are the 1 - `alpha` intervals.
+
+        Those drawn from the fit or from its levels take the fitted variances as known. Where that matters, the
+        coefficients' replicates are moved apart by the small-sample rule.
+        """
+        fitted, replicates = self._fitted, self._replicates
+        takes_variances = self.kind == "parametric" or (self.kind == "clusters" and fitted.groups)
+        correction = fitted.correction if takes_variances else None
+        if correction is None or (stretch := correction.stretch(fitted.covariance, alpha)) is None:
+            return replicates
+        coefs = np.array([replicate.coefs for replicate in replicates.values()])
+        fixed = coefs[:, : len(fitted.coefs)]
+        fixed[:] = fitted.corrected.coefs + (fixed - fixed.mean(axis=0)) @ stretch.T
+        return {i: replace(replicate, coefs=own) for (i, replicate), own in zip(replicates.items(), coefs)}
 
     def __repr__(self) -> str:
         return f"<Bootstrap ({self.kind}): {len(self._replicates):,} of {len(self.status):,} replicates>"
@@ -101,7 +122,8 @@ class Bootstrap:
         >>> replicates.conf_int().index.tolist()
         ['mu.Intercept', 'sigma.Intercept']
         """
-        return self.params.quantile(_ends(alpha)).T.set_axis([0, 1], axis=1)
+        ends = _ends(alpha)
+        return self._params_of(self._widened(alpha)).quantile(ends).T.set_axis([0, 1], axis=1)
 
     def summary_frame(self, alpha: float = 0.05, statistic: Callable[[Any], Any] | None = None) -> pd.DataFrame:
         """The estimate, bias, standard error and percentile interval of each coefficient, or of any statistic.
@@ -129,7 +151,11 @@ class Bootstrap:
         ends, estimate, values = _ends(alpha), self._fitted.params, self.params
         if statistic is not None:
             estimate, values = _as_series(statistic(self._as_results(self._fitted))), self.apply(statistic)
-        low, high = values.quantile(ends).to_numpy()
+        wide = self._widened(alpha)
+        spread = values
+        if wide is not self._replicates:
+            spread = self._params_of(wide) if statistic is None else self._applied(statistic, wide)
+        low, high = spread.quantile(ends).to_numpy()
         columns = {"estimate": estimate, "bias": values.mean() - estimate, "std_error": values.std()}
         return pd.DataFrame(columns).assign(conf_low=low, conf_high=high)
 
@@ -157,7 +183,10 @@ class Bootstrap:
         """
         if not callable(statistic):
             raise ValueError("statistic must be a function of a fit, such as lambda fit: fit.predict(newdata).")
-        values = [_as_series(statistic(self._as_results(model))) for model in self._models()]
+        return self._applied(statistic, self._replicates)
+
+    def _applied(self, statistic: Callable[[Any], Any], replicates: dict[int, Replicate]) -> pd.DataFrame:
+        values = [_as_series(statistic(self._as_results(model))) for model in self._models(replicates)]
         if not all(each.index.equals(values[0].index) for each in values):
             raise ValueError("The statistic must have the same length and labels in every replicate.")
         return pd.DataFrame(np.array(values), list(self._replicates), values[0].index).reindex(self.status.index)
@@ -201,9 +230,9 @@ class Bootstrap:
         (100, 2)
         """
         (labels, probabilities), ends = read_centiles(cent), _ends(alpha)
-        cases = PredictionData(self._fitted, newdata, random, bd)
+        cases, wide = PredictionData(self._fitted, newdata, random, bd), self._widened(alpha)
         if not (self._fitted.groups and random):
-            return centile_spread(cases, cent, self._fixed_parts, len(self._replicates), alpha)
+            return centile_spread(cases, cent, partial(self._fixed_parts, wide), len(self._replicates), alpha)
         # Each replicate has its own variances to integrate over, so its distribution is built on its own.
         value = cases.distribution.ppf(probabilities)
         bounds, known = np.full((2, *value.shape), np.nan), np.flatnonzero(~np.isnan(value[0]))
@@ -212,24 +241,24 @@ class Bootstrap:
         for block in np.array_split(known, blocks) if len(known) else ():
             part = cases.take(block)
             trials = part.column(part.bd) if cases.family.binomial else None
-            views = (PredictionData(model, part.data, random, trials, caution=False) for model in self._models())
+            views = (PredictionData(model, part.data, random, trials, caution=False) for model in self._models(wide))
             draws = np.array([view.distribution.ppf(probabilities) for view in views])
             quantile = np.nanquantile if np.isnan(draws).any() else np.quantile
             bounds[:, :, block] = quantile(draws, ends, axis=0, method=method)
         return band_table(value, bounds[0], bounds[1], cases.index, labels)
 
-    def _fixed_parts(self, _: np.ndarray, rows: PredictionData) -> dict[str, np.ndarray]:
+    def _fixed_parts(self, wide: dict[int, Replicate], _: Any, rows: PredictionData) -> dict[str, np.ndarray]:
         """Each parameter's predictor without random effects, one row a replicate."""
-        fitted, replicates = self._fitted, self._replicates.values()
+        fitted, replicates = self._fitted, wide.values()
         return {
             name: np.array([fitted.predictors[name].fixed_part(own, r.coefs[fitted.columns[name]]) for r in replicates])
             for name, own in rows.values(fitted.predictors).items()
         }
 
-    def _models(self) -> Iterator[FittedModel]:
+    def _models(self, replicates: dict[int, Replicate]) -> Iterator[FittedModel]:
         """The replicates that succeeded, the same each time."""
         rng = np.random.default_rng(0)
-        return (self._resampler.model(replicate, rng) for replicate in self._replicates.values())
+        return (self._resampler.model(replicate, rng) for replicate in replicates.values())
 
 
 def _ends(alpha: float) -> list[float]:

@@ -14,11 +14,8 @@ from ..inner.quadratic import Quadratic
 from ..inner.steps import model_at
 from ..outer.criterion import Criterion
 from . import errors
+from .few_levels import few_levels
 from .surface import MarginalPoint, top_of
-
-#: With up to this many counts a level, coefficients grow with the variance, so that to widen their errors for few
-#: levels, and leave them as they are, would mislead.
-_FEW_COUNTS = 10
 
 
 def conclude(
@@ -29,23 +26,17 @@ def conclude(
     surface, problem = top.surface, top.surface.problem
     likelihood, fixed = problem.likelihood, slice(0, problem.fixed)
     moves = errors.variance_errors(top, model.hessian.head)
-    slopes, covariance = errors.information_slopes(top, moves), model.covariance.block(fixed, fixed)
-    information = errors.without_variances(model.hessian.head, fixed.stop)
-    if surface.restriction is None and not (likelihood.family.kind == "discrete" and problem.level_size <= _FEW_COUNTS):
-        information += errors.few_levels_correction(covariance, slopes)
     thetas = criterion.thetas | top.integral.peak.thetas
-    final = _joint_model(model, thetas, information)
-
-    # Under REML the variance v would be c v, with the same error of its estimate. Satterthwaite's df are the square
-    # of their ratio, so the slopes are wanted at c^(3/2) times their size, which is c^(3/4) on each side.
-    corrected = (3 * final.covariance.block(fixed, fixed) + covariance) / 4
+    final = _joint_model(model, thetas, errors.without_variances(model.hessian.head, fixed.stop))
+    towards_reml, slopes = few_levels(top, final.covariance.block(fixed, fixed), moves)
     marginal = MarginalOptimum(
         deviance,
         _method(top),
-        -corrected @ slopes @ corrected,
+        slopes,
         moves,
         errors.undetermined_terms(top, final.penalty.diagonal[fixed]),
         surface.rule.count if surface.rule else 1,
+        towards_reml,
     )
     troubles = diagnose(likelihood, final, origin, certified)
     # The most likely effect on a spread or a shape is biased, as a variance without its correction for df is.

@@ -97,6 +97,12 @@ def expected_information(integral: Integral, moves: list[Move]) -> np.ndarray:
     return (traces + traces.T) / 4
 
 
+def restricted_parts(integral: Integral, moves: list[Move], loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For coefficients with these `loadings` L: L A L' for each move A, and their `_restricted_traces`."""
+    shifts = np.array([_moved(integral, move, loadings) for move in moves])
+    return shifts @ loadings.T, _restricted_traces(integral, shifts, loadings)
+
+
 def _restricted_traces(integral: Integral, shifts: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """What REML adds to the `expected_information`. It takes L'L from Q, and `shifts` are each move times L."""
     forces, squares = integral.peak.penalty.times(shifts), (shifts @ loadings.T).reshape(len(shifts), -1)

@@ -1,0 +1,99 @@
+"""How the errors of the variances bear on tests of the fixed coefficients.
+
+In the working normal model the rows have the covariance V = exp(t) (R + Z G Z'). The variances are t, if the family
+has a scale, and the entries of G. With V[d] the slope of V in one of them, and P the matrix that gives the weighted
+residuals, REML has the expected information tr(P V[d] P V[e]) / 2. It is taken on the scale of the variances, where it
+does not vanish at a variance of zero, and it gives each stratum of a balanced design its exact degrees of freedom.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...design import Key, Thetas
+from ...linalg import matrix_power, symmetric_root
+from .curvature import expected_information, restricted_parts
+from .errors import information_slopes
+from .surface import MarginalPoint
+
+#: At a variance of zero its parameter has no slope, so directions are taken this far from there.
+_OFF_ZERO = 0.01
+#: Where the fixed terms use up all the information on a variance, it is left this share.
+_LEAST_LEFT = 1e-3
+#: A step towards REML that adds under this share to every coefficient's variance is not taken.
+_IMMATERIAL = 0.005
+#: With up to this many counts a level, coefficients grow with the variance, so that to widen their errors for few
+#: levels, and leave them as they are, would mislead.
+_FEW_COUNTS = 10
+
+
+def few_levels(top: MarginalPoint, covariance: np.ndarray, observed: Thetas) -> tuple[np.ndarray | None, np.ndarray]:
+    """What a step towards REML adds to the fixed coefficients' `covariance`, if anything, and the slopes of the sum.
+
+    The slopes are along independent errors of the variances, of one standard error each. Where the levels are ample,
+    or are linked in time or space, those are the `observed` errors, which `variance_errors` has already found.
+    """
+    surface, problem = top.surface, top.surface.problem
+    likelihood, owner = problem.likelihood, problem.likelihood.layout.owner[: problem.fixed]
+    own = np.flatnonzero([k in problem.random or likelihood.roles[k] == "location" for k in owner])
+    if not (surface.variances.size and len(own) and np.isfinite(covariance).all()):
+        return None, np.zeros((0, *covariance.shape))
+
+    # The rest is in coordinates in which those coefficients have unit covariance.
+    root = np.zeros((len(covariance), len(own)))
+    root[own] = symmetric_root(covariance[np.ix_(own, own)])
+    if top.integral.peak.penalty.bands or min(map(problem.level_count, problem.places)) > len(own) / _IMMATERIAL:
+        slopes = -root.T @ information_slopes(top, observed) @ root
+        score = np.zeros(len(slopes))
+    else:
+        slopes, score = _expected(top, root)
+
+    is_fitted = owner[own] != (surface.restriction.parameter if surface.restriction else -1)
+    if is_fitted.any() and not (likelihood.family.kind == "discrete" and problem.level_size <= _FEW_COUNTS):
+        step = score + slopes.diagonal(axis1=1, axis2=2) @ is_fitted / 2
+        growth = matrix_power(np.tensordot(step, slopes, 1), 1.0)  # without its negative part
+        if np.linalg.norm(growth, 2) > _IMMATERIAL:
+            wider = root @ matrix_power(np.eye(len(own)) + growth, 0.5)
+            return root @ growth @ root.T, wider @ slopes @ wider.T
+    return None, root @ slopes @ root.T
+
+
+def _expected(top: MarginalPoint, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The covariance's slopes and the fit's score, along the errors that REML's expected information gives.
+
+    The score is not zero at a variance of zero.
+    """
+    integral, problem, variances = top.integral, top.surface.problem, top.surface.variances
+    likelihood, peak, count = problem.likelihood, integral.peak, root.shape[1]
+    loadings = peak.penalty.times(root.T @ problem.by_level(peak.solved.following, 0.5).T)
+    slopes, lost = restricted_parts(integral, variances.moves, loadings)
+    values = top.coefs[problem.fixed :]
+    jacobian = variances.jacobian(np.where(np.abs(values) < _OFF_ZERO, _OFF_ZERO, values))
+    slopes = np.tensordot(jacobian, slopes, 1)
+    whole = jacobian @ expected_information(integral, variances.moves) @ jacobian.T
+    left = whole + jacobian @ lost @ jacobian.T
+
+    def along(matrices: Mapping[Key, np.ndarray]) -> np.ndarray:
+        return jacobian @ [np.vdot(matrices[key], change) for key, change in variances.moves]
+
+    score = along(integral.covariance_gradients)
+    if any(likelihood.roles[k] == "scale" for k in likelihood.free):
+        inverse, nobs, halves = peak.mode.curved.factor.inverse(), likelihood.observations.nobs, {}
+        for key, places in problem.places.items():
+            theta, spread = peak.thetas[key], problem.by_level(inverse.among(places)).sum(axis=0)
+            halves[key] = (problem.level_count(key) * theta - theta @ spread @ theta) / 2
+        spent = np.trace(slopes, axis1=1, axis2=2) / 2
+        whole, left = _bordered(whole, along(halves), nobs), _bordered(left, along(halves) - spent, nobs - count)
+        slopes, score = np.append(slopes, [np.eye(count)], axis=0), np.append(score, 0.0)
+
+    sd = np.sqrt(np.abs(whole.diagonal()) + np.finfo(float).tiny)
+    errors = matrix_power(whole / np.outer(sd, sd), -0.5, singular=True) / sd
+    errors = matrix_power(errors @ left @ errors.T, -0.5, _LEAST_LEFT) @ errors
+    return np.tensordot(errors, slopes, 1), errors @ score
+
+
+def _bordered(information: np.ndarray, border: np.ndarray, df: float) -> np.ndarray:
+    """The information on G, with that on t: tr(P V[d]) / 2 beside G's, and half the df for itself."""
+    return np.block([[information, border[:, None]], [border, df / 2]])
