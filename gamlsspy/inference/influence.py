@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from ..model import FittedModel, working_problem
+from ..model.correlation import require_independence
 from ..model.estimate import scores_by_row
 from ..model.specification import main_parameter
 from ..prediction.data import PredictionData
@@ -52,6 +53,7 @@ class Influence:
 
     @np.errstate(all="ignore")
     def __init__(self, fitted: FittedModel) -> None:
+        require_independence(fitted.spec.correlation, "get_influence()", "Look at resid, or refit without a series.")
         index, names = fitted.training.index, fitted.family.parameter_names
         if len(index) * len(fitted.names) > _MOST_CELLS:
             raise ValueError(f"Influence measures are limited to {_MOST_CELLS:,} rows times coefficients.")

@@ -9,9 +9,11 @@ import numpy as np
 
 from .. import fitting
 from ..design import Key, LinearPredictor
+from ..fitting.copula import in_series
 from ..likelihood import Likelihood
 from ..linalg import factorise
 from ..model import FittedModel, GroupEffects
+from ..model.correlation import check_repeats
 from ..model.response import check_support
 from ..model.training import likelihood_of
 from ..priors import LambdaRule
@@ -31,7 +33,11 @@ def adapt(fitted: FittedModel, controls: Any) -> FittedModel:
     if not optimum.certified:
         raise ValueError("The new site's effects did not converge; check the control rows' units and values.")
     loadings, groups = _loadings(likelihood, optimum, rows), list(fitted.groups)
-    information = likelihood.evaluate(optimum.coefs, likelihood.free, "observed").hessian.plus(layout.penalty(thetas))
+    if fitted.correlation:
+        optimum, hessian = in_series(likelihood, optimum, fitted.correlation.values)
+    else:
+        hessian = likelihood.evaluate(optimum.coefs, likelihood.free, "observed").hessian
+    information = hessian.plus(layout.penalty(thetas))
     for i, (levels, keys) in new.items():
         places = np.concatenate([np.arange(layout.size)[layout.blocks[key][1]] for key in keys])
         places = places.reshape(-1, len(levels)).T
@@ -84,6 +90,14 @@ def _problem(rows: PredictionData) -> tuple[Likelihood, dict[Key, np.ndarray], d
         linear[name] = LinearPredictor(blocks, offset=np.array(rows.column(rows.etas([name])[name])))
     observations = replace(rows.observations, weights=rows.scoring_weights(), sampling=fitted.data_facts.sampling)
     observations = observations.weighted(observations.row_weights / observations.weight_unit)
+    if fitted.correlation:
+        series, is_placed = fitted.correlation.series([rows.sheet])
+        if not is_placed.all():
+            raise ValueError(
+                f"Row {rows.index[~is_placed].tolist()[0]!r} lacks its time or group in {series.correlation}."
+            )
+        check_repeats(series, rows.index)
+        observations = replace(observations, series=series)
     new = {i: (levels, [keys[start] for start in sorted(keys)]) for i, (levels, keys) in found.items()}
     return likelihood_of(fitted.spec, observations, linear), thetas, new
 

@@ -19,7 +19,7 @@ from .variances import correlation_block, variance_table
 _STARS = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _MIXED = (
     "The t tests have Satterthwaite's degrees of freedom. AIC and SBC come from the marginal deviance, which compares "
-    "models; the global deviance is that of the rows taken one by one, given any random effects."
+    "models; the global deviance is at these estimates, given any random effects."
 )
 _CORRECTED = (
     "P-values and intervals are corrected for few {}, so they do not follow from the t values alone. The estimates and "

@@ -5,6 +5,6 @@ REML the location's coefficients too. `surface` is the result as an objective, w
 Newton steps and `conclusion` turns into estimates and standard errors.
 """
 
-from .search import estimator_for
+from .search import estimator_for, in_series
 
-__all__ = ["estimator_for"]
+__all__ = ["estimator_for", "in_series"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...design import Thetas
 from ...likelihood import Likelihood, Point
-from ...linalg import BlockMatrix
+from ...linalg import BlockMatrix, factorise
 from ...priors import LevelPrecision, Ridge
 from ...priors.precision import HOLDING
 from .. import marginal
@@ -33,8 +33,9 @@ _ROUNDS = 4
 class CopulaEstimator(Estimator):
     """It warms up as if the rows were independent, and then climbs the copula's marginal likelihood.
 
-    By default that is REML for a normal response, and wherever the location has smooth terms: their many coefficients
-    would otherwise make the correlation look small, and a small correlation asks for less smoothing.
+    By default that is REML, in every family. Correlated rows carry little information for their number, so the
+    location's coefficients would otherwise make the spread and the correlation look small; and a small correlation asks
+    for less smoothing. Where REML has no maximum, as on the way to a limiting family, the plain likelihood is used.
     """
 
     def __init__(self, likelihood: Likelihood, control: Control) -> None:
@@ -55,9 +56,12 @@ class CopulaEstimator(Estimator):
         locations = tuple(np.unique(surface.owner[:fixed][surface.locations]).tolist())
         is_normal = self.problem.scores.is_quadratic(locations)
         is_smooth = any(k in locations for k, _ in surface.layout.precisions)
+        # At a cusp the information jumps from row to row, unless the family states its mean.
+        derivatives = self.likelihood.derivatives
+        is_rough_term = derivatives.has_cusp and not all(derivatives.stated[k] for k in locations)
+        is_wanted = not is_rough_term if self.control.reml is None else self.control.reml
         if self.control.reml and layout.has_lasso:
             raise ValueError("reml=True is not available beside a lasso.")
-        is_wanted = (is_normal or is_smooth) if self.control.reml is None else self.control.reml
 
         def restriction() -> np.ndarray:
             return np.where(surface.locations, surface.layout.penalty(criterion.thetas).diagonal[:fixed], HOLDING)
@@ -74,7 +78,7 @@ class CopulaEstimator(Estimator):
             assert isinstance(point, CopulaPoint)
             path.add("Newton", -2 * point.peak.joint.loglik)
 
-        tolerance = tol.TIGHT if criterion.is_fixed and not self.likelihood.derivatives.has_cusp else tol.COARSE
+        tolerance = tol.TIGHT if criterion.is_fixed and not derivatives.has_cusp else tol.COARSE
         if is_wanted and locations and not layout.has_lasso:
             surface.restriction = restriction()
             criterion.adjustment = adjustment if is_smooth or not is_normal else None
@@ -87,6 +91,10 @@ class CopulaEstimator(Estimator):
                 break
         enough = replace(self.control, c_crit=max(self.control.c_crit, tol.SAME_MAXIMUM))
         certified = is_settled and bool(is_certified(model.gain, model.noise, enough))
+        if not certified and self.control.reml is None and criterion.adjustment:
+            return CopulaEstimator(self.likelihood, replace(self.control, reml=False)).climb(
+                starts, thetas, path, is_rough
+            )
         found = conclude(criterion, model, slopes, self.origin, certified, path)
         found.lambda_errors = criterion.lambda_errors()
         if surface.restriction is not None and found.marginal:  # fits are compared by the ordinary likelihood
@@ -129,3 +137,17 @@ class CopulaEstimator(Estimator):
 
 def estimator_for(likelihood: Likelihood, control: Control) -> Estimator:
     return (CopulaEstimator if likelihood.observations.series else Estimator)(likelihood, control)
+
+
+def in_series(likelihood: Likelihood, independent: Optimum, values: np.ndarray) -> tuple[Optimum, BlockMatrix]:
+    """For a likelihood in random effects alone: their mode under a known correlation, and its information there.
+
+    The search starts from the mode for `independent` rows, and keeps its priors.
+    """
+    problem, penalty = CopulaProblem(likelihood), likelihood.layout.penalty(independent.thetas)
+    whitening = problem.series.whitening(values)
+    if (coefs := problem.mode(independent.coefs, whitening, penalty)) is not None:
+        information = Joint(problem, coefs, whitening, problem.strips).information
+        if factor := factorise(information, penalty):
+            return replace(independent, coefs=coefs, covariance=factor.inverse()), information
+    raise ValueError("The new levels' effects did not converge; check the control rows' units and values.")

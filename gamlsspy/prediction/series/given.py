@@ -8,6 +8,7 @@ first order, which is exact for a normal mean.
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -40,11 +41,21 @@ def rows_given(
     if fitted.correlation is None:
         if not fitted.groups:
             raise ValueError("given= needs correlation= or random effects. This model's rows are independent.")
-        return PredictionData(adapt(fitted, given), newdata, random, bd, uncertainty=uncertainty)
+        return PredictionData(adapt(_without_subjects(fitted), given), newdata, random, bd, uncertainty=uncertainty)
     if uncertainty:
         raise ValueError("uncertainty=True is not available with given= in a model with correlation=.")
     fitted = with_own_levels_new(fitted)
     return GivenData(fitted, newdata, random, bd, PredictionData(fitted, given, random))
+
+
+def _without_subjects(fitted: FittedModel) -> FittedModel:
+    """The model without the levels of its largest factor, so that the given rows alone speak for them."""
+    largest = max(fitted.groups, key=lambda group: (group.left_out, len(group.levels)))
+    arrays = {
+        name: getattr(largest, name)[:0] for name in ("levels", "values", "noise", "conditional", "loadings", "common")
+    }
+    blank = replace(largest, **arrays, left_out=False)
+    return replace(fitted, groups=tuple(blank if group is largest else group for group in fitted.groups))
 
 
 class GivenData(PredictionData):
