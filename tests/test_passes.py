@@ -84,7 +84,7 @@ def test_a_smooth_fit_reports_the_deviance_and_errors_of_its_own_estimates(rows)
     likelihood, coefs, thetas = working_problem(results.fitted_model)
     information = likelihood.evaluate(coefs, likelihood.free, "exact").hessian.plus(likelihood.layout.penalty(thetas))
     errors = np.sqrt(np.linalg.inv(information.head).diagonal())
-    assert_allclose(np.sqrt(results.fitted_model.covariance.diagonal()), errors, rtol=3e-3)
+    assert_allclose(np.sqrt(results.fitted_model.given_smoothing.diagonal()), errors, rtol=3e-3)
 
 
 @pytest.mark.parametrize("noise", [1.0, 1e-3, 1e-8])

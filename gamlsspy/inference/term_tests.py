@@ -41,7 +41,8 @@ def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[flo
     mapping, roots = predictor.to_natural[columns], np.sqrt(lambdas[columns])
     if not roots.any():  # the same hypothesis, in better-conditioned coordinates
         mapping = np.linalg.qr((mapping / np.linalg.norm(mapping, axis=1)[:, None]).T)[0].T
-    covariance = mapping @ fitted.given_smoothing[where, where] @ mapping.T
+    # A curve's reference distribution allows for the choice of smoothing, so its covariance must not do so again.
+    covariance = mapping @ (fitted.given_smoothing if roots.any() else fitted.covariance)[where, where] @ mapping.T
     sd = np.sqrt(np.abs(covariance.diagonal()))
     scaled = mapping @ fitted.coefs[where] / sd
     statistic = float(scaled @ np.linalg.pinv(covariance / np.outer(sd, sd), rcond=1e-14, hermitian=True) @ scaled)

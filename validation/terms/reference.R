@@ -28,17 +28,18 @@ numeric <- sapply(d, is.double)
 d[numeric] <- signif(d[numeric], 5)
 rows <- seq(1, n, by = 10)
 
-mgcv_case <- function(formula, family = "NO", sigma = NULL) {
+mgcv_case <- function(formula, family = "NO", sigma = NULL, select = FALSE) {
   model <- if (is.null(sigma)) as.formula(formula) else list(as.formula(formula), as.formula(sigma))
   law <- if (is.null(sigma)) list(NO = gaussian(), PO = poisson(), BI = binomial(), GA = Gamma("log"))[[family]] else gaulss(b = 0)
-  fit <- gam(model, law, d, method = "REML", drop.unused.levels = FALSE)
+  fit <- gam(model, law, d, method = "REML", drop.unused.levels = FALSE, select = select)
+  wide <- predict(fit, d[rows, ], se.fit = TRUE, unconditional = !is.null(fit$Vc))
   found <- predict(fit, d[rows, ], se.fit = TRUE)
-  list(formula = formula, sigma_formula = if (is.null(sigma)) "~ 1" else sigma, family = family,
+  list(formula = formula, sigma_formula = if (is.null(sigma)) "~ 1" else sigma, family = family, select = select,
        df = sum(fit$edf) + (is.null(sigma) && family %in% c("NO", "GA")),
-       link = as.matrix(found$fit)[, 1], se = as.matrix(found$se.fit)[, 1])
+       link = as.matrix(found$fit)[, 1], se = as.matrix(found$se.fit)[, 1], wide_se = as.matrix(wide$se.fit)[, 1])
 }
 smooths <- c(
-  lapply(c("y ~ s(x)", "y ~ s(x, k=20, m=3)", "y ~ s(x, m=1)", "y ~ s(x, k=6, fx=TRUE)", "long ~ s(skew)",
+  lapply(c("y ~ s(x)", "y ~ s(x, k=20, m=3)", "y ~ s(x, m=1)", "y ~ s(x, k=6, fx=TRUE)", "long ~ s(skew, k=10)",
            "y ~ s(x, bs='ts') + s(z, bs='ts')", "y ~ s(x, bs='cr', k=8)", "y ~ s(x, bs='cs') + s(w, bs='cs')",
            "y ~ s(x, bs='ps')", "y ~ s(x, bs='ps', k=15, m=c(1, 3))", "season ~ s(month, bs='cc', k=7)",
            "surface ~ s(x, z)", "surface ~ s(x, z, k=15, fx=TRUE)", "surface ~ s(x, z, w, k=40)",
@@ -51,8 +52,17 @@ smooths <- c(
            "curves ~ s(x, by=g)", "curves ~ g + s(x) + s(x, by=o)", "varying ~ s(x, by=w)",
            "mapped ~ s(region, bs='mrf', xt=list(nb=nb))", "mapped ~ s(region, bs='mrf', k=12, xt=list(nb=nb))",
            "mapped ~ te(region, x, bs=c('mrf', 'cr'), k=c(36, 4), xt=list(nb=nb))", "grouped ~ s(x) + s(id, bs='re')",
-           "grouped ~ s(x) + s(id, bs='re') + s(id, w, bs='re')", "grouped ~ s(x) + s(id, g, bs='re')"), mgcv_case),
+           "grouped ~ s(x) + s(id, bs='re') + s(id, w, bs='re')", "grouped ~ s(x) + s(id, g, bs='re')",
+           "y ~ s(x, bs='ad', k=20, m=4)", "y ~ s(x, bs='gp', m=c(-2, 0.4, 1.5))", "surface ~ s(x, z, bs='gp')",
+           "surface ~ t2(x, z)", "surface ~ t2(x, z, full=TRUE)", "curves ~ s(x) + s(g, x, bs='sz')",
+           "curves ~ s(x) + s(x, g, bs='sz', id=1, xt=list(bs='cr'))", "curves ~ g + s(x, by=g, id=1)",
+           "surface ~ s(x, id='a') + s(z, id='a')", "y ~ s(x, sp=0.1)", "y ~ s(x, bs='cr', sp=10) + s(z)",
+           "surface ~ te(x, z, sp=c(1, 10))", "grouped ~ s(x) + s(w, id, bs='fs', k=5)",
+           "grouped ~ s(x) + te(w, id, bs=c('cr', 're'))", "grouped ~ s(x) + t2(w, id, bs=c('cr', 're'), full=TRUE)"),
+         mgcv_case),
+  lapply(c("y ~ s(x) + s(z) + s(w)", "varying ~ te(x, z) + s(x, by=w)"), mgcv_case, select = TRUE),
   list(mgcv_case("count ~ te(x, z)", "PO"), mgcv_case("event ~ s(x)", "BI"), mgcv_case("amount ~ s(x) + s(z)", "GA"),
+       mgcv_case("count ~ s(x, bs='ps', sp=2)", "PO"), mgcv_case("amount ~ s(x, bs='cr', sp=50) + s(z)", "GA"),
        mgcv_case("spread ~ s(x)", sigma = "~ s(z)")))
 
 gamlss_case <- function(formula) {
