@@ -6,6 +6,7 @@ A block owns its columns, in the storage that suits them, and the precision that
 from .blocks import Block, LinearPredictor
 from .columns import Banded, Coded, Columns, Dense, Levels
 from .composite import Mapped, Repeated, part_of
+from .factored import Factored, as_matrix, cross_products
 from .layout import Key, Layout, Part, Thetas
 from .products import cross, gram, product
 
@@ -15,6 +16,7 @@ __all__ = [
     "Coded",
     "Columns",
     "Dense",
+    "Factored",
     "Key",
     "Layout",
     "Levels",
@@ -23,7 +25,9 @@ __all__ = [
     "Part",
     "Repeated",
     "Thetas",
+    "as_matrix",
     "cross",
+    "cross_products",
     "gram",
     "part_of",
     "product",

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..linalg import BlockMatrix, Pattern, Penalty
+from ..linalg.linear_map import MAX_DENSE
 from ..priors import SHAPE, LevelPrecision, Precision, Ridge
 from .blocks import Block, LinearPredictor
 from .columns import Columns, Levels
 
-#: The most coefficients solved for as one dense system. The largest random factor does not count.
-MAX_DENSE = 12_000
 #: The most entries in the block that joins the largest random factor to all other coefficients.
 MAX_BORDER = 300_000_000
 
@@ -99,11 +98,8 @@ class Layout:
                 self.levels = predictors[k].randoms[j].size
             else:
                 self.dense = self.size
-        if self.dense > MAX_DENSE or self.dense * (self.size - self.dense) > MAX_BORDER:
-            raise ValueError(
-                f"The model has {self.dense:,} coefficients besides its largest random factor ({self.levels:,} "
-                f"levels). The limit is {MAX_DENSE:,}, and {MAX_BORDER:,} for the product of the two."
-            )
+        if self.factors:  # a large fixed factor may yet be eliminated
+            self._check_size()
         self.owner = np.empty(self.size, dtype=int)
         for (k, _), (_, where) in self.blocks.items():
             self.owner[where] = k
@@ -115,6 +111,14 @@ class Layout:
         self.precisions: dict[Key, tuple[Precision, slice]] = {
             key: (block.precision, where) for key, (block, where) in sorted(self.blocks.items()) if block.precision
         }
+
+    def _check_size(self) -> None:
+        if self.dense > MAX_DENSE or self.dense * (self.size - self.dense) > MAX_BORDER:
+            besides = f"besides the {self.levels:,} levels of its largest factor" if self.levels else "to solve together"
+            raise ValueError(
+                f"The model has {self.dense:,} coefficients {besides}. The limit is {MAX_DENSE:,}, and {MAX_BORDER:,} "
+                "for their product with the levels of a factor that is eliminated."
+            )
 
     def _claim(self, count: int) -> slice:
         self.size += count
@@ -172,11 +176,13 @@ class Layout:
         found: dict[Any, list[Key]] = {}
         for factor, keys in enumerate(self.factors):
             for key in keys:
-                found.setdefault((factor, self.randoms[key].tie or key), []).append(key)
+                if key in self.randoms:
+                    found.setdefault((factor, self.randoms[key].tie or key), []).append(key)
         return sorted(found.values())
 
     def zeros(self) -> BlockMatrix:
         """A matrix with a row and a column for each coefficient."""
+        self._check_size()
         return BlockMatrix.zeros(self.dense, (self.size - self.dense) // max(self.levels, 1), self.levels, self.pattern)
 
     def penalty(self, thetas: Mapping[Any, np.ndarray]) -> Penalty:

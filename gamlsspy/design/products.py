@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..linalg import Entries
+from ..linalg.linear_map import check_dense
 from ..threads import ROW_BLOCK, THREAD_BLOCK, dots, over_rows
 from .columns import EVERY_ROW, Banded, Coded, Columns, Dense, compressed
 from .composite import Mapped, Repeated, Span
@@ -105,6 +106,7 @@ def _repeated_product(a: Repeated, b: Columns, weight: np.ndarray, rows: slice) 
 
 def _piecewise(a: Mapped, b: Mapped, weight: np.ndarray, rows: slice) -> np.ndarray:
     """The product of the pieces, before the maps are applied."""
+    check_dense(a.map.shape[0], b.map.shape[0])
     found = np.zeros((a.map.shape[0], b.map.shape[0]))
     for j, (right, across) in enumerate(zip(b.pieces, b.spans)):
         weighted = _weighted(right, weight, rows) if isinstance(right, Banded) else None

@@ -9,6 +9,8 @@ from types import FrameType
 from typing import Any
 
 MAX_COLUMNS = 5_000
+#: The most columns of the one factor that `MAX_COLUMNS` does not count.
+MAX_LEVELS = 1_000_000
 MAX_CELLS = 1_000_000_000
 MAX_LENGTH = 200_000
 MAX_DEPTH = 50

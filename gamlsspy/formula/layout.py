@@ -1,8 +1,9 @@
 """From terms and their variables to the columns of a matrix, in R's order and by R's coding rules."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from .algebra import Term, factors, label
 from .contrasts import coding as contrast_coding
 from .contrasts import width as contrast_width
-from .errors import MAX_CELLS, MAX_COLUMNS, brief
+from .errors import MAX_CELLS, MAX_COLUMNS, MAX_LEVELS, brief
 from .recipe import expect, expect_levels
 from .syntax import Node
 from .values import Factor, match, numeric
@@ -106,8 +107,11 @@ def _width(shape: Shape, contrasted: bool) -> int:
 
 
 def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n: int) -> list[list[bool]]:
-    """The choice of contrasts for each term. A term's factors count as one stored column, since they stay codes."""
-    total, stored, plan = int(intercept), int(intercept), []
+    """The choice of contrasts for each term. A term's factors count as one stored column, since they stay codes.
+
+    The widest single factor that is coded by indicators has a limit of its own, since it is eliminated level by level.
+    """
+    total, stored, plan, apart = int(intercept), int(intercept), [], 0
     largest: tuple[int, Term] = (0, ())
     for term, choices in zip(terms, _contrasted(terms, shapes, intercept)):
         plan.append(choices)
@@ -118,6 +122,9 @@ def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n:
         if count < 1:
             raise term[0].error(f"{brief(label(term))} has no columns")
         total, stored = total + count, stored + numbers
+        is_marked = shape.levels is not None and (not choice or expect(shape.contrast, dict)["scheme"] == "Treatment")
+        if len(term) == 1 and is_marked and apart < count <= MAX_LEVELS:
+            total, apart = total - count + apart, count
         if count > largest[0]:
             largest = (count, term)
         if total > MAX_COLUMNS or stored * n > MAX_CELLS:
@@ -172,6 +179,16 @@ class Layout:
         self.blocks, self.names = _lay_out(list(terms), shapes, intercept, n)
         self.nodes = list({node.text: node for block in self.blocks for node in block.term}.values())
         self._levels = {node.text: shapes[node.text].levels for node in self.nodes}
+
+    def without(self, position: int) -> "Layout":
+        """The layout with one block left out, and the others coded as they are."""
+        found, gone = copy.copy(self), self.blocks[position].columns
+        count = gone.stop - gone.start
+        later = [replace(b, columns=slice(b.columns.start - count, b.columns.stop - count)) for b in self.blocks]
+        found.blocks = self.blocks[:position] + later[position + 1 :]
+        found.names = self.names[: gone.start] + self.names[gone.stop :]
+        found.nodes = list({node.text: node for block in found.blocks for node in block.term}.values())
+        return found
 
     def coded(self, values: dict[str, Any]) -> dict[str, Any]:
         """The values of its variables, with each factor coded by its training levels."""

@@ -114,6 +114,10 @@ class Matrices:
         count = len(np.empty((self.n, 0))[rows])
         return Matrices(self._layout, values, count, None if self.missing is None else self.missing[rows])
 
+    def without(self, position: int) -> "Matrices":
+        """The ordinary terms but the one at this position among `terms`."""
+        return Matrices(self._layout.without(position - self._layout.intercept), self._values, self.n, self.missing)
+
     @cached_property
     def terms(self) -> list[TermColumns]:
         intercept = TermColumns(slice(0, 1), None, None, None, np.zeros(1, dtype=np.intp))

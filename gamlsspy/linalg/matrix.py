@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .border import Pattern, SparseBorder, by_level, with_columns
+from .linear_map import LinearMap, along_diagonal
 from .linked import Linked
 
 
@@ -48,9 +49,11 @@ class Penalty:
         return product
 
 
-def block_diagonal(blocks: Iterable[np.ndarray]) -> np.ndarray:
+def block_diagonal(blocks: Iterable[Any]) -> Any:
     """Matrices along the diagonal of a new one. SciPy's function takes a tenth of the time of a whole small fit."""
     blocks = list(blocks)
+    if any(isinstance(block, LinearMap) for block in blocks):
+        return along_diagonal(blocks)
     whole = np.zeros((sum(block.shape[0] for block in blocks), sum(block.shape[1] for block in blocks)))
     down = across = 0
     for block in blocks:

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from ..threads import ROW_BLOCK, over_rows, slices
-from .linear_map import LinearMap
+from .linear_map import LinearMap, joined
 
 #: A column is aliased if the columns before it leave less than this share of it, as in R.
 TOLERANCE = 1e-7
@@ -21,7 +21,7 @@ _ROUNDING = 1e-13
 #: Cross-products lose twice the digits that a QR factorisation does, so they serve only down to this share.
 _WELL_CONDITIONED = 1e-3
 #: Columns that are never formed have only their cross-products. Down to this share those keep eight digits.
-_LEAST_SHARE = 1e-4
+LEAST_SHARE = 1e-4
 #: Factors are whitened by a correction of low rank if each has this many columns, and this many times the others.
 _LARGE_FACTOR, _DOMINANT = 100, 5
 #: Several such are not cleared of each other if every unit combination of the columns keeps this mean square. Their
@@ -33,22 +33,25 @@ _NEARLY_WHITE = 0.1
 class Whitening:
     """Working columns are `matrix' (x - centre)`. Aliased columns have a zero row in `matrix`.
 
+    Beside a factor that is to be eliminated level by level, `matrix` is a `LinearMap`. Otherwise it is an array, and
     `quick` is `matrix` again in a form that is quicker to multiply by, if one is known. Unless it `is_exact`,
     large crossed factors are only nearly orthogonal to each other, since a dense matrix would take most of the fit.
     """
 
     centre: np.ndarray
-    matrix: np.ndarray
+    matrix: Any
     quick: LinearMap | None = field(default=None, repr=False)
     is_exact: bool = True
 
     @cached_property
     def kept(self) -> np.ndarray:
-        return np.logical_or.reduce(self.matrix, axis=1)
+        return self.matrix.any(axis=1)
 
     @property
-    def to_natural(self) -> np.ndarray:
+    def to_natural(self) -> Any:
         """Maps working coefficients to those of the original columns."""
+        if isinstance(self.matrix, LinearMap):
+            return joined(self.matrix, -np.eye(len(self.centre), 1), (self.centre @ self.matrix)[:, None])
         natural = self.matrix.copy()
         natural[:1] -= self.centre @ self.matrix  # only a design with a leading intercept is centred
         return natural
@@ -93,8 +96,8 @@ def whiten(x: np.ndarray, intercept: bool, order: np.ndarray, repeats: np.ndarra
         root = np.zeros((0, len(kept)))
         for block in map(scaled, slices(0, x.shape[1], ROW_BLOCK)):
             root = np.linalg.qr(np.concatenate([root, block[kept].T]), mode="r")
-        independent = _independent(root / np.sqrt(rows), np.maximum(TOLERANCE * norms[kept], _ROUNDING))
-        kept, root = kept[independent], np.linalg.qr(root[:, independent], mode="r") / np.sqrt(rows)
+        chosen = independent(root / np.sqrt(rows), np.maximum(TOLERANCE * norms[kept], _ROUNDING))
+        kept, root = kept[chosen], np.linalg.qr(root[:, chosen], mode="r") / np.sqrt(rows)
         root *= np.sign(root.diagonal())[:, None]
     matrix = np.zeros((count, len(kept)))
     if len(kept):
@@ -104,7 +107,7 @@ def whiten(x: np.ndarray, intercept: bool, order: np.ndarray, repeats: np.ndarra
     return Whitening(centre, matrix)
 
 
-def _independent(root: np.ndarray, floors: np.ndarray) -> list[int]:
+def independent(root: np.ndarray, floors: np.ndarray) -> list[int]:
     """The columns that stand further than their floor from the span of those chosen before."""
     basis = np.empty((root.shape[1], len(root)))
     chosen: list[int] = []
@@ -162,7 +165,7 @@ def whiten_from_gram(
 def _ordered_cholesky(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which columns of unit length stand clear of those chosen before them, and the lower Cholesky factor of these."""
     root, failed = lapack.dpotrf(unit, lower=True) if len(unit) else (unit, False)
-    if not failed and (root.diagonal() >= _LEAST_SHARE).all():
+    if not failed and (root.diagonal() >= LEAST_SHARE).all():
         return np.ones(len(unit), dtype=bool), root
     if len(unit) == 1:
         return np.zeros(1, dtype=bool), np.zeros((0, 0))

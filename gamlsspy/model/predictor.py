@@ -12,14 +12,15 @@ import pandas as pd
 
 from ..design import Block, Columns, LinearPredictor, part_of
 from ..formula import Design, Sheet
-from ..linalg import Whitening, block_diagonal
+from ..linalg import LinearMap, Whitening, block_diagonal
 from ..terms.base import CONSTANT
 from .design_values import DesignValues
+from .large_factor import FactoredDesign, large_factor
 from .random_terms import RandomTerm
 from .smooth_terms import Curve, SmoothTerm
 from .stored_design import StoredDesign, dense_columns
 
-#: The most columns in one parameter, smooth terms included.
+#: The most columns in one parameter, smooth terms included. Those of a large factor do not count.
 MAX_COLUMNS = 5_000
 
 
@@ -46,15 +47,16 @@ class Predictor:
         curves = [curve for smooth in smooths for curve in smooth.curves]
         unpenalised = len(design.column_names) + sum(len(curve.names) for curve in curves)
         free, bound = len(design.column_names), unpenalised
+        factor = large_factor(values)
+        levels = 0 if factor is None else len(values.ordinary.terms[factor].source)
         for curve in curves:
             named, rest = len(curve.names), curve.matrix.shape[1] - len(curve.names)
             curve.columns = np.concatenate([free + np.arange(named), bound + np.arange(rest)])
             free, bound = free + named, bound + rest
-            if bound > MAX_COLUMNS:
+            if bound - levels > MAX_COLUMNS:
                 raise ValueError(
                     f"The term {curve.label} takes the design to {bound:,} columns. The limit is {MAX_COLUMNS:,}."
                 )
-        stored = StoredDesign(terms, values, design.has_intercept, unpenalised, bound)
         # A constraint is on the whole curve, so such a curve keeps its own line when an ordinary term repeats it.
         priority = np.ones(unpenalised)
         for smooth in smooths:
@@ -62,8 +64,16 @@ class Predictor:
                 for curve in smooth.curves:
                     priority[curve.columns[: len(curve.names)]] = [n.endswith(".constant") for n in curve.names]
         priority[: int(design.has_intercept)] = -1
-        predictor = cls(design, terms, stored.whiten(priority.argsort(kind="stable")), stored.means(weights))
-        return predictor, predictor._linear(stored.working(predictor.whitening), values)
+        order, parts = priority.argsort(kind="stable"), (terms, values, design.has_intercept, unpenalised, bound)
+        learned = None if factor is None else FactoredDesign(*parts, factor).learn(order, weights)
+        if learned is None and bound > MAX_COLUMNS:
+            raise ValueError(
+                f"The design has {bound:,} columns, and some are nearly collinear with its largest factor. The limit is "
+                f"then {MAX_COLUMNS:,}. Drop any column that hardly varies within the levels."
+            )
+        whitening, means, columns = learned or StoredDesign(*parts).learn(order, weights)
+        predictor = cls(design, terms, whitening, means)
+        return predictor, predictor._linear(columns, values)
 
     @cached_property
     def smooths(self) -> list[SmoothTerm]:
@@ -99,7 +109,7 @@ class Predictor:
 
     @property
     def to_reported(self) -> np.ndarray:
-        return self.to_natural.take(list(self.reported.values()), axis=0)
+        return self.to_natural[list(self.reported.values())]
 
     @property
     def unpenalised_df(self) -> int:
@@ -178,18 +188,22 @@ class Predictor:
 
     def stored_columns(self, values: DesignValues) -> Columns:
         """The natural columns in a compact storage, for products over many rows."""
-        return self._stored(values).natural()
+        return StoredDesign(*self._parts(values)).natural()
 
-    def _stored(self, values: DesignValues) -> StoredDesign:
-        return StoredDesign(self.terms, values, self.design.has_intercept, len(self.whitening.centre), len(self.means))
+    def _parts(self, values: DesignValues) -> tuple[Any, DesignValues, bool, int, int]:
+        return self.terms, values, self.design.has_intercept, len(self.whitening.centre), len(self.means)
+
+    def _working(self, values: DesignValues) -> Columns:
+        factor, parts = large_factor(values) if isinstance(self.whitening.matrix, LinearMap) else None, self._parts(values)
+        return (StoredDesign(*parts) if factor is None else FactoredDesign(*parts, factor)).working(self.whitening)
 
     def working_columns(self, values: DesignValues) -> np.ndarray:
         """The fitter's columns as an array, one row a column, not to be changed."""
-        return self._stored(values).working(self.whitening).dense()
+        return self._working(values).dense()
 
     def linear(self, values: DesignValues) -> LinearPredictor:
         """The fitter's view of training rows."""
-        return self._linear(self._stored(values).working(self.whitening), values)
+        return self._linear(self._working(values), values)
 
     def _linear(self, columns: Columns, values: DesignValues) -> LinearPredictor:
         unpenalised, kept = self.whitening.matrix.shape

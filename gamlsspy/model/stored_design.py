@@ -145,6 +145,11 @@ class StoredDesign:
         table = sparse.csc_array((entries, (down, across)), (starts[-1], self.width))
         return Mapped([piece.columns for piece in pieces], LinearMap(table))
 
+    def learn(self, order: np.ndarray, weights: np.ndarray | None) -> tuple[Whitening, np.ndarray, Columns]:
+        """What `whiten`, `means` and `working` give in turn."""
+        whitening = self.whiten(order)
+        return whitening, self.means(weights), self.working(whitening)
+
     def whiten(self, order: np.ndarray) -> Whitening:
         """Whiten the unpenalised columns. Of collinear ones, the later in `order` are aliased."""
         self._is_whitened = True

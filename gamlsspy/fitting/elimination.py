@@ -1,0 +1,111 @@
+"""Fitting a large fixed factor level by level, as a random one is.
+
+Each such factor becomes a block of unpenalised effects, which a `BlockMatrix` eliminates at a cost that is linear in
+the levels. That is only a change of basis, and the answer is changed back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from ..design import Block, Factored, Levels, LinearPredictor, Thetas, part_of
+from ..families.derived.mixtures import mixture_of
+from ..likelihood import Likelihood
+from ..linalg import LinearMap, SelectedInverse, symmetric_root
+from ..linalg.linear_map import along_diagonal, joined
+from . import driver
+from .control import Control, Optimum
+
+
+def _by_level(predictor: LinearPredictor, whole: Factored) -> LinearPredictor:
+    widths, own = [block.columns.width for block in predictor.blocks], whole.indicators
+    widths[0] -= own.size
+    ends = np.cumsum([0, *widths]).tolist()
+    blocks = [replace(b, columns=part_of(whole.others, slice(*s))) for b, *s in zip(predictor.blocks, ends, ends[1:])]
+    levels = Levels(own.codes, own.size, None if own.multiplier is None else own.multiplier[None])
+    return replace(predictor, blocks=[*blocks, Block(levels)], lines=tuple(line[: widths[0]] for line in predictor.lines))
+
+
+def noise_and_root(covariance: SelectedInverse) -> tuple[LinearMap, np.ndarray]:
+    """N and R for which the whole covariance is N + RR'. N is that of each level given the dense coefficients."""
+    (levels, effects, _), dense = covariance.within.shape, len(covariance.head)
+    root, failed = lapack.dpotrf(covariance.head, lower=True) if dense else (covariance.head, False)
+    root = symmetric_root(covariance.head) if failed else root
+    places = dense + np.arange(levels * effects).reshape(effects, levels).T
+    down, across = np.repeat(places, effects, axis=1).ravel(), np.tile(places, effects).ravel()
+    noise = sparse.csr_array((covariance.within.ravel(), (down, across)), (dense + places.size,) * 2)
+    return LinearMap(noise), np.concatenate([root, covariance.coupling @ -root])
+
+
+class Elimination:
+    """The `inner` likelihood has the large factors of the `outer` one as blocks of levels."""
+
+    def __init__(self, outer: Likelihood, factored: dict[int, Factored]) -> None:
+        self.outer, self.factored = outer, factored
+        predictors = [_by_level(own, factored[k]) if k in factored else own for k, own in enumerate(outer.predictors)]
+        self.inner = Likelihood(outer.family, outer.observations, predictors)
+        every = np.arange(self.inner.layout.size)
+        #: The inner coefficients, parameter by parameter.
+        self.places = np.concatenate([every[self.inner.layout.owned[k]] for k in outer.free])
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, control: Control) -> Elimination | None:
+        """None without a large factor, or if the estimator treats fixed coefficients as one dense set.
+
+        So do random effects, REML, constraints and mixtures, and the prior on the level of a shape.
+        """
+        factored = {
+            k: columns
+            for k in likelihood.free
+            for columns in likelihood.predictors[k].fixed
+            if isinstance(columns, Factored) and not likelihood.is_shape(k)
+        }
+        layout = likelihood.layout
+        if not factored or layout.factors or layout.constraints or control.reml or mixture_of(likelihood.family):
+            return None
+        return cls(likelihood, factored)
+
+    def inward(self, coefs: np.ndarray) -> np.ndarray:
+        coefs, found = coefs.copy(), np.empty(len(coefs))
+        for k, columns in self.factored.items():
+            coefs[self.outer.layout.columns[k]] = columns.map.times(coefs[self.outer.layout.columns[k]])
+        found[self.places] = coefs
+        return found
+
+    def outward(self, found: Optimum) -> Optimum:
+        back = along_diagonal(
+            self.factored[k].inverse if k in self.factored else np.eye(own.stop - own.start)
+            for k, own in self.outer.layout.columns.items()
+        )[:, np.argsort(self.places)]
+        noise, root = noise_and_root(found.covariance)
+        root = back @ root
+        covariance = LinearMap(joined(back @ noise @ back.T), root, root)
+        return replace(
+            found,
+            coefs=back @ found.coefs,
+            covariance=SelectedInverse(covariance, np.zeros((0, len(back))), np.zeros((0, 0, 0))),  # type: ignore[arg-type]
+            conditional=[],
+            troubles=[replace(trouble, direction=back @ trouble.direction) for trouble in found.troubles],
+        )
+
+
+def fit(
+    likelihood: Likelihood, control: Control, start: Mapping[int, Any] | None = None, thetas: Thetas | None = None
+) -> Optimum:
+    """`driver.fit`, with any large factor eliminated."""
+    if (by_level := Elimination.of(likelihood, control)) is None:
+        return driver.fit(likelihood, control, start, thetas)
+    return by_level.outward(driver.fit(by_level.inner, control, start, thetas))
+
+
+def refine(likelihood: Likelihood, control: Control, coefs: np.ndarray, thetas: Thetas) -> Optimum:
+    """`driver.refine`, likewise."""
+    if (by_level := Elimination.of(likelihood, control)) is None:
+        return driver.refine(likelihood, control, coefs, thetas)
+    return by_level.outward(driver.refine(by_level.inner, control, by_level.inward(coefs), thetas))

@@ -1,0 +1,159 @@
+"""A predictor's columns when one ordinary term is a factor with many levels.
+
+The factor is kept as codes, and the other terms as any design is. Each side is whitened by itself, so that no matrix
+has a row and a column for every level.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from ..design import Coded, Columns, Factored, Mapped, cross_products, part_of
+from ..linalg import LinearMap, Penalty, Whitening, eliminate
+from ..linalg.linear_map import along_diagonal, joined
+from ..linalg.whitening import LEAST_SHARE, TOLERANCE, independent
+from .design_values import DesignValues
+from .smooth_terms import SmoothTerm
+from .stored_design import StoredDesign
+
+#: From this many columns, eliminating a factor level by level is at least 1.5 times as quick as a dense solution.
+LEAST_LEVELS = 300
+#: A column takes part in a relation of unit length if its entry is over this. Rounding leaves under 1e-8.
+_INVOLVED = 1e-6
+
+
+def large_factor(values: DesignValues) -> int | None:
+    """The position of the widest ordinary term whose columns are indicators of levels, if it has many."""
+    if values.ordinary.width < LEAST_LEVELS:
+        return None
+    widths = [
+        term.table.nnz
+        if term.values is None
+        and term.table is not None
+        and term.table.nnz == term.table.shape[1]
+        and (term.table.data == 1).all()
+        and np.diff(term.table.indptr).max() == 1
+        else 0
+        for term in values.ordinary.terms
+    ]
+    return int(np.argmax(widths)) if max(widths) >= LEAST_LEVELS else None
+
+
+def _stretch(shares: np.ndarray, is_centred: bool, power: int = 1) -> LinearMap:
+    """The matrix that whitens indicators which mark these shares of the rows, or with `power` -1 its inverse.
+
+    With r the roots of the shares, centred indicators over r have the mean products I - rr'. That has the eigenvalue
+    1 - r'r along r, and 1 elsewhere.
+    """
+    roots, total = np.sqrt(shares), shares.sum()
+    excess = ((1 - total) ** (-power / 2) - 1) / total if is_centred else 0.0
+    found = LinearMap(sparse.diags_array(roots**-power, format="csr"), excess * roots[:, None] ** (1 - power), roots[:, None])
+    return found if power == 1 else found.T
+
+
+class FactoredDesign:
+    """As a `StoredDesign`, with the large factor at this `position` among the ordinary terms."""
+
+    def __init__(
+        self, terms: Sequence[Any], values: DesignValues, intercept: bool, unpenalised: int, width: int, position: int
+    ) -> None:
+        self.term = values.ordinary.terms[position]
+        self.own = np.arange(self.term.columns.start, self.term.columns.stop)
+        self.rest = np.delete(np.arange(width), self.own)
+        self.intercept, self.rows, count = intercept, len(values), len(self.own)
+        self.free = self.rest[: unpenalised - count]
+        terms = [
+            replace(term, curves=[replace(curve, columns=curve.columns - count) for curve in term.curves])
+            if isinstance(term, SmoothTerm)
+            else term
+            for term in terms
+        ]
+        values = replace(values, ordinary=values.ordinary.without(position))
+        self._others_design = lambda: StoredDesign(terms, values, intercept, len(self.free), len(self.rest))
+
+    def _indicators(self, kept: np.ndarray) -> Coded:
+        """The factor's columns at these positions. A row of any other level has the entry 0."""
+        assert self.term.table is not None and self.term.codes is not None
+        codes = (self.term.table[:, kept] @ np.arange(1, len(kept) + 1)).astype(np.intp).take(self.term.codes)
+        return Coded(np.maximum(codes - 1, 0), len(kept), np.minimum(codes, 1.0))
+
+    def learn(self, order: np.ndarray, weights: np.ndarray | None) -> tuple[Whitening, np.ndarray, Columns] | None:
+        """As `StoredDesign.learn`; None if cross-products cannot tell whether some columns are collinear."""
+        indicators = every = self._indicators(np.arange(len(self.own)))
+        shares = every.transposed_times(np.ones(self.rows)) / self.rows
+        order = order[~np.isin(order, self.own[shares == 0])]
+        for _ in range(2):  # the second time is without the columns that the first found to be aliased
+            kept, listed = np.flatnonzero(np.isin(self.own, order)), order[np.isin(order, self.free)]
+            indicators = every if len(kept) == every.size else self._indicators(kept)
+            inner, means, others = self._others_design().learn(np.searchsorted(self.free, listed), weights)
+            if (aliased := self._aliased(inner, others, indicators, self.own[kept], order)) is None or not len(aliased):
+                break
+            order = order[~np.isin(order, aliased)]
+        if aliased is None or len(aliased) or not len(kept):
+            return None
+        places = np.argsort(np.concatenate([self.free, self.own[kept], np.delete(self.own, kept)]))
+        blocks = inner.quick or inner.matrix, _stretch(shares[kept], self.intercept), np.zeros((every.size - len(kept), 0))
+        centre = np.insert(inner.centre, self.own[0], shares * self.intercept)
+        own = shares if weights is None else every.transposed_times(weights) / weights.sum()
+        whitening = Whitening(centre, along_diagonal(blocks)[places], is_exact=False)
+        return whitening, np.insert(means, self.own[0], own), self._joined(others, indicators, shares[kept])
+
+    def _aliased(
+        self, inner: Whitening, others: Columns, indicators: Coded, columns: np.ndarray, order: np.ndarray
+    ) -> np.ndarray | None:
+        """The natural columns to leave out: of each relation between the factor and the others, the last in `order`.
+
+        A relation is a combination of the whitened others that is constant within each level.
+        """
+        if not (count := inner.matrix.shape[1]):
+            return columns[:0]
+        free = part_of(others, slice(0, count))
+        reduced = eliminate(cross_products(free, indicators), Penalty(np.zeros(count + indicators.size)))
+        assert reduced is not None
+        root, failed = lapack.dpotrf(within := reduced.schur / self.rows)
+        if not failed and root.diagonal().min() > LEAST_SHARE:
+            return columns[:0]
+        values, vectors = np.linalg.eigh(within)
+        relations = reduced.extend(vectors[:, values < LEAST_SHARE**2])
+        # One combination with unrelated weights vanishes on the rows only if each relation does.
+        mix = relations @ (1 + np.sqrt(np.arange(2, relations.shape[1] + 2)) % 1)
+        if not np.sqrt(np.mean((free.times(mix[:count]) + indicators.times(mix[count:])) ** 2)) < TOLERANCE:
+            return None
+        natural, lengths = np.zeros((len(self.free) + len(self.own), relations.shape[1])), np.linalg.norm(inner.matrix, axis=1)
+        natural[self.free] = inner.matrix @ relations[:count] / np.where(lengths > 0, lengths, 1.0)[:, None]
+        natural[columns] = relations[count:]
+        natural = np.linalg.qr(natural)[0]
+        involved = order[np.linalg.norm(natural[order], axis=1) > _INVOLVED][::-1]
+        return involved[independent(natural[involved].T, np.full(len(involved), _INVOLVED))]
+
+    def working(self, whitening: Whitening) -> Columns:
+        """The fitter's columns: the whitened others, the whitened factor, and then the penalised."""
+        kept = np.flatnonzero(whitening.kept[self.own])
+        count = whitening.matrix.shape[1] - len(kept)
+        matrix = whitening.matrix[self.free, :count]
+        inner = Whitening(whitening.centre[self.free], np.asarray(matrix), matrix if isinstance(matrix, LinearMap) else None)
+        if self.intercept:
+            shares = whitening.centre[self.own[kept]]
+        else:
+            shares = whitening.matrix[self.own[kept], count:].diagonal() ** -2
+        return self._joined(self._others_design().working(inner), self._indicators(kept), shares)
+
+    def _joined(self, others: Columns, indicators: Coded, shares: np.ndarray) -> Factored:
+        width, size = others.width, others.width + indicators.size
+        # The pieces' coefficients are the working ones in another order, with the factor's stretched; and the
+        # intercept loses what the indicators' centres add.
+        count = width - (len(self.rest) - len(self.free))
+        places = np.r_[:count, width:size, count:width]
+        stretch, shrink = (_stretch(shares, self.intercept, power) for power in (1, -1))
+        first, centre = np.eye(size, 1) * self.intercept, np.pad(shares, (width, 0))[:, None]
+        forth, back = (along_diagonal([sparse.eye_array(width), own]) for own in (stretch, shrink))
+        forth = joined(forth, -first, forth.transposed_times(centre))[:, places]
+        if isinstance(others, Mapped):  # each batch ends with work on a table of the levels by the other columns
+            others.batch = max(others.batch, width * indicators.size)
+        return Factored([others, indicators], forth, joined(back, first, centre)[places])
