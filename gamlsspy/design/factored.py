@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, lapack
 
-from ..linalg import BlockMatrix, LinearMap
-from ..linalg.linear_map import joined, multiply, parts_of
+from ..linalg import BlockMatrix, LinearMap, Penalty, SelectedInverse, factorise, symmetric_root
+from ..linalg.linear_map import joined, multiply, parts_of, row_forms
+from ..threads import ROW_BLOCK, slices
 from .columns import EVERY_ROW, Banded, Coded, Columns
 from .composite import Mapped, Repeated
 from .products import gram, product
+
+#: This share of the diagonal, which is rounding, keeps cross-products invertible where weights have all but vanished.
+_TRACE = 1e-14
 
 
 @dataclass
@@ -56,7 +60,11 @@ def as_matrix(columns: Columns, rows: slice = EVERY_ROW) -> Any:
         return columns.dense(rows).T
     mains, lefts, rights = zip(*(parts_of(as_matrix(piece, rows)) for piece in columns.pieces))
     pieces = LinearMap(sparse.hstack(mains, "csr"), np.hstack(lefts), block_diag(*rights))
-    return joined(multiply(pieces, joined(columns.map))) if sparse.issparse(columns.map.main) else pieces @ columns.map.dense()
+    return (
+        joined(multiply(pieces, joined(columns.map)))
+        if sparse.issparse(columns.map.main)
+        else pieces @ columns.map.dense()
+    )
 
 
 def cross_products(others: Columns, indicators: Coded, weights: np.ndarray | None = None) -> BlockMatrix:
@@ -65,3 +73,26 @@ def cross_products(others: Columns, indicators: Coded, weights: np.ndarray | Non
     weights = np.ones(len(indicators.codes)) if weights is None else weights
     totals = indicators.transposed_times(weights)[:, None, None]
     return BlockMatrix(gram(others, weights) if head is None else head, product(indicators, others, weights), totals)
+
+
+def noise_and_root(covariance: SelectedInverse) -> tuple[LinearMap, np.ndarray]:
+    """N and R for which the whole covariance is N + RR'. N is that of each level given the dense coefficients."""
+    (levels, effects, _), dense = covariance.within.shape, len(covariance.head)
+    root, failed = lapack.dpotrf(covariance.head, lower=True) if dense else (covariance.head, False)
+    root = symmetric_root(covariance.head) if failed else root
+    places = dense + np.arange(levels * effects).reshape(effects, levels).T
+    down, across = np.repeat(places, effects, axis=1).ravel(), np.tile(places, effects).ravel()
+    noise = sparse.csr_array((covariance.within.ravel(), (down, across)), (dense + places.size,) * 2)
+    return LinearMap(noise), np.concatenate([root, covariance.coupling @ -root])
+
+
+def row_variances(columns: Factored, weights: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """x'(X'WX + S)^-1 x on each row. S is diagonal, and its `precision` lies on the last columns alone."""
+    information = cross_products(columns.others, columns.indicators, weights)
+    penalty = Penalty(columns.inverse.transposed_times(precision) + _TRACE * information.diagonal())
+    if (factor := factorise(information, penalty)) is None:
+        return np.full(len(weights), np.nan)
+    noise, root = noise_and_root(factor.inverse())
+    pieces = Mapped(columns.pieces, LinearMap(sparse.eye_array(columns.width, format="csr")))
+    blocks = (as_matrix(pieces, rows) for rows in slices(0, len(weights), ROW_BLOCK))
+    return np.concatenate([row_forms(x, LinearMap(noise, root, root), x) for x in blocks])

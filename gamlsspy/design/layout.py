@@ -114,7 +114,9 @@ class Layout:
 
     def _check_size(self) -> None:
         if self.dense > MAX_DENSE or self.dense * (self.size - self.dense) > MAX_BORDER:
-            besides = f"besides the {self.levels:,} levels of its largest factor" if self.levels else "to solve together"
+            besides = (
+                f"besides the {self.levels:,} levels of its largest factor" if self.levels else "to solve together"
+            )
             raise ValueError(
                 f"The model has {self.dense:,} coefficients {besides}. The limit is {MAX_DENSE:,}, and {MAX_BORDER:,} "
                 "for their product with the levels of a factor that is eliminated."

@@ -11,14 +11,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import lapack
 
 from ..design import Block, Factored, Levels, LinearPredictor, Thetas, part_of
+from ..design.factored import noise_and_root
 from ..families.derived.mixtures import mixture_of
 from ..likelihood import Likelihood
-from ..linalg import LinearMap, SelectedInverse, symmetric_root
-from ..linalg.linear_map import along_diagonal, joined
+from ..linalg import LinearMap, SelectedInverse
+from ..linalg.linear_map import along_diagonal, in_basis
 from . import driver
 from .control import Control, Optimum
 
@@ -29,18 +28,9 @@ def _by_level(predictor: LinearPredictor, whole: Factored) -> LinearPredictor:
     ends = np.cumsum([0, *widths]).tolist()
     blocks = [replace(b, columns=part_of(whole.others, slice(*s))) for b, *s in zip(predictor.blocks, ends, ends[1:])]
     levels = Levels(own.codes, own.size, None if own.multiplier is None else own.multiplier[None])
-    return replace(predictor, blocks=[*blocks, Block(levels)], lines=tuple(line[: widths[0]] for line in predictor.lines))
-
-
-def noise_and_root(covariance: SelectedInverse) -> tuple[LinearMap, np.ndarray]:
-    """N and R for which the whole covariance is N + RR'. N is that of each level given the dense coefficients."""
-    (levels, effects, _), dense = covariance.within.shape, len(covariance.head)
-    root, failed = lapack.dpotrf(covariance.head, lower=True) if dense else (covariance.head, False)
-    root = symmetric_root(covariance.head) if failed else root
-    places = dense + np.arange(levels * effects).reshape(effects, levels).T
-    down, across = np.repeat(places, effects, axis=1).ravel(), np.tile(places, effects).ravel()
-    noise = sparse.csr_array((covariance.within.ravel(), (down, across)), (dense + places.size,) * 2)
-    return LinearMap(noise), np.concatenate([root, covariance.coupling @ -root])
+    return replace(
+        predictor, blocks=[*blocks, Block(levels)], lines=tuple(line[: widths[0]] for line in predictor.lines)
+    )
 
 
 class Elimination:
@@ -84,8 +74,7 @@ class Elimination:
             for k, own in self.outer.layout.columns.items()
         )[:, np.argsort(self.places)]
         noise, root = noise_and_root(found.covariance)
-        root = back @ root
-        covariance = LinearMap(joined(back @ noise @ back.T), root, root)
+        covariance = in_basis(back, LinearMap(noise, root, root), back)
         return replace(
             found,
             coefs=back @ found.coefs,

@@ -21,7 +21,7 @@ def anova(fitted: FittedModel, type: Any = 2) -> pd.DataFrame:
     """See `GAMLSSResults.anova`."""
     if (kind := {"2": 2, "II": 2, "3": 3, "III": 3}.get(str(type))) is None:
         raise ValueError(f"type must be 2 or 3, not {type!r}. For likelihood-ratio tests, use drop1() or lr_test().")
-    if not np.isfinite(fitted.covariance).all():
+    if not np.isfinite(fitted.covariance.diagonal()).all():
         raise ValueError("This model has no standard errors, so its terms cannot be tested.")
     has_smooths = any(predictor.smooths for predictor in fitted.predictors.values())
     rows, smooths = {}, wald_test_terms(fitted).table if has_smooths else pd.DataFrame()

@@ -38,7 +38,7 @@ def return_levels(
     rows = pd.DataFrame(index=[0]) if is_stationary else newdata
     # The median keeps a list of small percentages from being taken for probabilities.
     cent = np.append(100 - 100 / (years * rate), 50)
-    if np.isnan(fitted.covariance).all():  # a published model
+    if np.isnan(fitted.covariance.diagonal()).all():  # a published model
         cases = PredictionData(fitted, rows, random)
         index, ends = cases.index, [cases.distribution.ppf(cent[:, None] / 100).T, np.nan, np.nan]
     else:

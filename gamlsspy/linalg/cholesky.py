@@ -123,7 +123,10 @@ def eliminate(matrix: BlockMatrix, penalty: Penalty) -> Elimination | None:
     reduced = Elimination(total.head, total.border, inverse, linked)
     if len(total.head):
         reduced.coupling = reduced.solve_tail(total.border)
-        subtract_product(total.head, total.border, reduced.coupling)
+        pair = total.border, reduced.coupling
+        if inverse.shape[1] == 1 and not linked and isinstance(total.border, np.ndarray):
+            pair = (by_level(np.sqrt(inverse), total.border),) * 2  # BLAS halves the work of a matrix times itself
+        subtract_product(total.head, *pair)
     return reduced
 
 

@@ -76,7 +76,7 @@ class LinearMap(NDArrayOperatorsMixin):
     def transposed_times(self, values: np.ndarray) -> np.ndarray:
         return self.T.times(values)
 
-    def diagonal(self) -> np.ndarray:
+    def diagonal(self, axis1: int = 0, axis2: int = 1) -> np.ndarray:
         return self.main.diagonal() + (0.0 if self.left is None else np.vecdot(self.left, self.right))
 
     def any(self, axis: int) -> np.ndarray:
@@ -173,6 +173,13 @@ def row_forms(a: Any, middle: Any, b: Any) -> np.ndarray:
         return found
     left = multiply(a, middle.left)
     return found + np.vecdot(left, left if a is b and middle.left is middle.right else multiply(b, middle.right))
+
+
+def in_basis(a: Any, middle: Any, b: Any) -> Any:
+    """``a @ middle @ b.T``, in which a symmetric part of low rank keeps its one factor."""
+    if not (isinstance(middle, LinearMap) and a is b and middle.left is not None and middle.left is middle.right):
+        return a @ middle @ b.T
+    return LinearMap(joined(multiply(multiply(a, middle.main), a.T)), root := a @ middle.left, root)
 
 
 def joined(matrix: Any, left: np.ndarray | None = None, right: np.ndarray | None = None) -> LinearMap:

@@ -28,18 +28,20 @@ LEAST_LEVELS = 300
 _INVOLVED = 1e-6
 
 
+def _marks_levels(table: sparse.csr_array) -> bool:
+    """Whether each level has at most one column, which it has to itself."""
+    return bool(
+        (table.data == 1).all()
+        and np.diff(table.indptr).max(initial=0) <= 1 >= np.bincount(table.indices).max(initial=0)
+    )
+
+
 def large_factor(values: DesignValues) -> int | None:
     """The position of the widest ordinary term whose columns are indicators of levels, if it has many."""
     if values.ordinary.width < LEAST_LEVELS:
         return None
     widths = [
-        term.table.nnz
-        if term.values is None
-        and term.table is not None
-        and term.table.nnz == term.table.shape[1]
-        and (term.table.data == 1).all()
-        and np.diff(term.table.indptr).max() == 1
-        else 0
+        len(term.source) if term.values is None and term.table is not None and _marks_levels(term.table) else 0
         for term in values.ordinary.terms
     ]
     return int(np.argmax(widths)) if max(widths) >= LEAST_LEVELS else None
@@ -53,7 +55,9 @@ def _stretch(shares: np.ndarray, is_centred: bool, power: int = 1) -> LinearMap:
     """
     roots, total = np.sqrt(shares), shares.sum()
     excess = ((1 - total) ** (-power / 2) - 1) / total if is_centred else 0.0
-    found = LinearMap(sparse.diags_array(roots**-power, format="csr"), excess * roots[:, None] ** (1 - power), roots[:, None])
+    found = LinearMap(
+        sparse.diags_array(roots**-power, format="csr"), excess * roots[:, None] ** (1 - power), roots[:, None]
+    )
     return found if power == 1 else found.T
 
 
@@ -98,7 +102,11 @@ class FactoredDesign:
         if aliased is None or len(aliased) or not len(kept):
             return None
         places = np.argsort(np.concatenate([self.free, self.own[kept], np.delete(self.own, kept)]))
-        blocks = inner.quick or inner.matrix, _stretch(shares[kept], self.intercept), np.zeros((every.size - len(kept), 0))
+        blocks = (
+            inner.quick or inner.matrix,
+            _stretch(shares[kept], self.intercept),
+            np.zeros((every.size - len(kept), 0)),
+        )
         centre = np.insert(inner.centre, self.own[0], shares * self.intercept)
         own = shares if weights is None else every.transposed_times(weights) / weights.sum()
         whitening = Whitening(centre, along_diagonal(blocks)[places], is_exact=False)
@@ -125,7 +133,10 @@ class FactoredDesign:
         mix = relations @ (1 + np.sqrt(np.arange(2, relations.shape[1] + 2)) % 1)
         if not np.sqrt(np.mean((free.times(mix[:count]) + indicators.times(mix[count:])) ** 2)) < TOLERANCE:
             return None
-        natural, lengths = np.zeros((len(self.free) + len(self.own), relations.shape[1])), np.linalg.norm(inner.matrix, axis=1)
+        natural, lengths = (
+            np.zeros((len(self.free) + len(self.own), relations.shape[1])),
+            np.linalg.norm(inner.matrix, axis=1),
+        )
         natural[self.free] = inner.matrix @ relations[:count] / np.where(lengths > 0, lengths, 1.0)[:, None]
         natural[columns] = relations[count:]
         natural = np.linalg.qr(natural)[0]
@@ -137,7 +148,9 @@ class FactoredDesign:
         kept = np.flatnonzero(whitening.kept[self.own])
         count = whitening.matrix.shape[1] - len(kept)
         matrix = whitening.matrix[self.free, :count]
-        inner = Whitening(whitening.centre[self.free], np.asarray(matrix), matrix if isinstance(matrix, LinearMap) else None)
+        inner = Whitening(
+            whitening.centre[self.free], np.asarray(matrix), matrix if isinstance(matrix, LinearMap) else None
+        )
         if self.intercept:
             shares = whitening.centre[self.own[kept]]
         else:

@@ -166,12 +166,12 @@ def find_posterior(
     None if the estimates and that covariance will do, or the likelihood has no peak there.
     """
     observations, family, size = likelihood.observations, likelihood.family, len(coefs)
-    if not np.isfinite(covariance).all():
+    if not np.isfinite(covariance.diagonal()).all():
         return None
     narrowed = _along_ridges(likelihood, coefs, covariance, columns)
     if observations.nobs > _AMPLE * size or len(observations) * size > _MOST_ENTRIES:
         return None if narrowed is covariance else Posterior(np.zeros(size), narrowed)
-    rows, root = _Rows(likelihood, coefs, columns), symmetric_root(narrowed)
+    rows, root = _Rows(likelihood, coefs, columns), symmetric_root(np.asarray(narrowed))
     scores, information = rows.at(np.zeros(size))
     # The penalties' gradient balances the fit's own, and their curvature is what its covariance holds besides the
     # information. A scale's level has no penalty: any gradient there is an adjustment that the fit has already made.

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..design import Coded, product
+from ..design import Coded, as_matrix, product
+from ..linalg.linear_map import LinearMap, in_basis, row_forms
 from ..model import DesignValues, FittedModel, GroupEffects
 from ..model.design_values import spread
 from ..threads import ROW_BLOCK
@@ -71,6 +72,8 @@ def linear_predictor(fitted: FittedModel, name: str, values: DesignValues) -> np
 def eta_covariance(fitted: FittedModel, values: Mapping[str, DesignValues]) -> np.ndarray:
     """The covariance of the errors in the parameters' linear predictors: (rows, parameters, parameters)."""
     complete, blocks = in_blocks(values)
+    if isinstance(fitted.covariance, LinearMap):
+        return spread(np.concatenate(list(_beside_a_large_factor(fitted, list(values), blocks))), complete)
     # Products with the stored columns skip the zeros of factors and splines, which `fixed_loadings` would write out.
     maps = {name: fitted.predictors[name].to_natural.T for name in values}
     onward = {name: fitted.covariance[:, fitted.columns[name]] @ maps[name] for name in values}
@@ -88,6 +91,21 @@ def eta_covariance(fitted: FittedModel, values: Mapping[str, DesignValues]) -> n
                 covariance[:, m, k] = covariance[:, k, m]
         found.append(covariance)
     return spread(np.concatenate(found), complete)
+
+
+def _beside_a_large_factor(
+    fitted: FittedModel, names: list[str], blocks: Iterator[dict[str, DesignValues]]
+) -> Iterator[np.ndarray]:
+    """The same on each block of rows, from a compact covariance. Such a model has no random effects."""
+    own, pairs = [fitted.predictors[name] for name in names], list(zip(*np.tril_indices(len(names))))
+    covariance, where = fitted.covariance, [fitted.columns[name] for name in names]
+    middles = [in_basis(own[k].to_natural, covariance[where[k], where[m]], own[m].to_natural) for k, m in pairs]
+    for block in blocks:
+        x = [as_matrix(predictor.stored_columns(values)) for predictor, values in zip(own, block.values())]
+        found = np.empty((x[0].shape[0], len(x), len(x)))
+        for (k, m), middle in zip(pairs, middles):
+            found[:, k, m] = found[:, m, k] = row_forms(x[k], middle, x[m])
+        yield found
 
 
 def in_blocks(values: Mapping[str, DesignValues]) -> tuple[np.ndarray | None, Iterator[dict[str, DesignValues]]]:

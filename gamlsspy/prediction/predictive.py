@@ -22,7 +22,7 @@ _LEAST_DF = 3.0
 
 def has_covariance(fitted: FittedModel) -> bool:
     """Whether the coefficients' uncertainty is known. A published chart seldom gives it."""
-    return not np.isnan(fitted.covariance).all()
+    return not np.isnan(fitted.covariance.diagonal()).all()
 
 
 @dataclass

@@ -9,18 +9,31 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+
+from ..linalg import LinearMap
 
 #: A double holds every whole number up to this one.
 _EXACT = 2**53
 
 
 def encode(value: Any) -> Any:
-    """Plain data, in which an array is {"$array": values, "shape": shape, "dtype": "float" or "int"}."""
+    """Plain data, in which an array is {"$array": values, "shape": shape, "dtype": "float" or "int"}.
+
+    A `LinearMap` is {"$map": [main, left, right]}, with a null right if it is the left. A sparse main is {"$sparse":
+    [entries, their columns, where each row starts, width]}.
+    """
     if isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
         flat, is_float = value.ravel() + 0, value.dtype.kind == "f"  # adding 0 drops the sign of -0.0
         safe = np.isfinite(flat) if is_float else np.abs(flat.astype(float)) < _EXACT
         values = flat.tolist() if safe.all() else [x if keep else str(x) for x, keep in zip(flat.tolist(), safe)]
         return {"$array": values, "shape": list(value.shape), "dtype": "float" if is_float else "int"}
+    if isinstance(value, LinearMap):
+        right = None if value.right is value.left else value.right
+        return {"$map": encode([value.main, value.left, right])}
+    if sparse.issparse(value):
+        rows = sparse.csr_array(value)
+        return {"$sparse": encode([rows.data, rows.indices, rows.indptr, rows.shape[1]])}
     if isinstance(value, np.ndarray | np.generic):
         return encode(value.tolist())
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
@@ -45,6 +58,18 @@ def decode(value: Any) -> Any:
         return value
     if "$array" in value:
         return np.array(value["$array"], {"float": float, "int": np.int64}[value["dtype"]]).reshape(value["shape"])
+    if "$map" in value:
+        main, left, right = decode(value["$map"])
+        right = left if right is None else right
+        if left is not None and (left.shape, right.shape) != tuple((size, left.shape[-1]) for size in main.shape):
+            raise ValueError("the parts of a matrix do not fit together")
+        return LinearMap(main, left, right)
+    if "$sparse" in value:
+        *arrays, width = decode(value["$sparse"])
+        if width >= len(arrays[-1]):
+            raise ValueError("a sparse matrix is wider than it is tall")
+        (rows := sparse.csr_array(tuple(arrays), (len(arrays[-1]) - 1, width))).check_format()
+        return rows
     if "$dict" in value:  # a user's own keys, which could be mistaken for these marks
         return {key: decode(item) for key, item in value["$dict"]}
     if "$number" in value:

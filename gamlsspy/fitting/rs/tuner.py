@@ -33,6 +33,7 @@ class Tuner:
         self.likelihood = likelihood
         self.thetas = dict(thetas or {})
         self.tuned: set[Key] = set()
+        self._plain: Quadratic | None = None
         for key, (precision, _) in likelihood.layout.precisions.items():
             if precision.rule.lam is None:
                 self.tuned.add(key)
@@ -49,6 +50,10 @@ class Tuner:
 
     def model(self, point: Point) -> Quadratic:
         """The quadratic model at a point. A theta not yet set starts where its term has a few degrees of freedom."""
+        if not point.layout.precisions:  # nothing can change, so a point's factor is kept
+            if self._plain is None or self._plain.point is not point:
+                self._plain = model_at(self.likelihood, point, self.thetas)
+            return self._plain
         for key, (precision, where) in point.layout.precisions.items():
             if key not in self.thetas:
                 information = np.abs(point.hessian.diagonal()[where])
