@@ -110,6 +110,7 @@ def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n:
     """The choice of contrasts for each term. A term's factors count as one stored column, since they stay codes.
 
     The widest single factor that is coded by indicators has a limit of its own, since it is eliminated level by level.
+    One with under two rows a level does not, since it is most likely an identifier.
     """
     total, stored, plan, apart = int(intercept), int(intercept), [], 0
     largest: tuple[int, Term] = (0, ())
@@ -123,7 +124,7 @@ def _check_size(terms: list[Term], shapes: dict[str, Shape], intercept: bool, n:
             raise term[0].error(f"{brief(label(term))} has no columns")
         total, stored = total + count, stored + numbers
         is_marked = shape.levels is not None and (not choice or expect(shape.contrast, dict)["scheme"] == "Treatment")
-        if len(term) == 1 and is_marked and apart < count <= MAX_LEVELS:
+        if len(term) == 1 and is_marked and apart < count <= min(n // 2 or MAX_LEVELS, MAX_LEVELS):
             total, apart = total - count + apart, count
         if count > largest[0]:
             largest = (count, term)

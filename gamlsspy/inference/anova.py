@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.linalg import null_space
 
 from ..formula import TermInfo, warn
+from ..linalg.linear_map import check_dense
 from ..model import FittedModel
 from ..model.span import NotEstimableWarning
 from .wald import broken_relations, wald_test, wald_test_terms
@@ -23,6 +24,7 @@ def anova(fitted: FittedModel, type: Any = 2) -> pd.DataFrame:
         raise ValueError(f"type must be 2 or 3, not {type!r}. For likelihood-ratio tests, use drop1() or lr_test().")
     if not np.isfinite(fitted.covariance.diagonal()).all():
         raise ValueError("This model has no standard errors, so its terms cannot be tested.")
+    check_dense(*fitted.covariance.shape)
     has_smooths = any(predictor.smooths for predictor in fitted.predictors.values())
     rows, smooths = {}, wald_test_terms(fitted).table if has_smooths else pd.DataFrame()
     for name, predictor in fitted.predictors.items():

@@ -19,7 +19,7 @@ from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
 from ..prediction.linear import eta_covariance
 from .quantities import spread_of
-from .sandwich import coefficient_loadings, inverse_information, leverages, model_covariance, row_scores
+from .sandwich import coefficient_loadings, inverse_information, leverages, row_scores
 
 #: The most numbers in the table of changes, 2 GB.
 _MOST_CELLS = 250_000_000
@@ -83,7 +83,7 @@ class Influence:
 
     def _squared_lengths(self) -> np.ndarray:
         fitted = self._fitted
-        if not isinstance(covariance := model_covariance(fitted), LinearMap):
+        if not isinstance(covariance := inverse_information(fitted), LinearMap):
             return np.concatenate([np.vecdot(*pair) for pair in self._steps()])
         names = [fitted.family.parameter_names[k] for k in self._scores]
         values = {name: fitted.training.values(fitted.predictors[name]) for name in names}

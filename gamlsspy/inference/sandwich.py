@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from statsmodels.stats import sandwich_covariance
 
-from ..design import Coded, Key, Thetas, gram
+from ..design import Coded, Factored, Key, Thetas, gram
+from ..design.factored import row_variances
 from ..fitting.marginal import level_weights
 from ..likelihood import Likelihood
 from ..model import CovarianceChoice, FittedModel, working_problem
@@ -74,8 +75,8 @@ def dispersion_scale(fitted: FittedModel) -> np.ndarray:
 @np.errstate(all="ignore")
 def inverse_information(fitted: FittedModel) -> np.ndarray:
     """`model_covariance` without its scaling for dispersion, and under the weights as they are held."""
-    scale = dispersion_scale(fitted)
-    return model_covariance(fitted) / np.outer(scale, scale)
+    scale, covariance = dispersion_scale(fitted), model_covariance(fitted)
+    return covariance if (scale == 1).all() else covariance / np.outer(scale, scale)
 
 
 def _row_information(likelihood: Likelihood, coefs: np.ndarray, k: int) -> np.ndarray:
@@ -95,14 +96,18 @@ def leverages(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas) -> dict
     A row with a frequency weight gets that of one of its observations.
     """
     layout, frequencies, found = likelihood.layout, likelihood.observations.frequencies, {}
-    penalty = layout.penalty(thetas).times(np.eye(layout.fixed, layout.size))
+    penalty = layout.penalty(thetas).diagonal
     for k in likelihood.free:
         predictor, own = likelihood.predictors[k], layout.columns[k]
         found[k] = np.zeros(len(likelihood.observations))
         if predictor.fixed:
             (columns,) = predictor.fixed
             information = _row_information(likelihood, coefs, k)
-            inner = penalty[own, own] + gram(columns, information * (1 if frequencies is None else frequencies))
+            weights = information * (1 if frequencies is None else frequencies)
+            if isinstance(columns, Factored):
+                found[k] = information * row_variances(columns, weights, penalty[own])
+                continue
+            inner = np.diag(penalty[own]) + gram(columns, weights)
             scale = np.sqrt(np.outer(inner.diagonal(), inner.diagonal())) + np.finfo(float).tiny
             inverse = np.linalg.pinv(inner / scale, hermitian=True) / scale
             for rows in likelihood.row_blocks:

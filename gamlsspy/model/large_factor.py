@@ -30,10 +30,8 @@ _INVOLVED = 1e-6
 
 def _marks_levels(table: sparse.csr_array) -> bool:
     """Whether each level has at most one column, which it has to itself."""
-    return bool(
-        (table.data == 1).all()
-        and np.diff(table.indptr).max(initial=0) <= 1 >= np.bincount(table.indices).max(initial=0)
-    )
+    most = max(np.diff(table.indptr).max(initial=0), np.bincount(table.indices).max(initial=0))
+    return bool(most <= 1 and (table.data == 1).all())
 
 
 def large_factor(values: DesignValues) -> int | None:
@@ -133,10 +131,8 @@ class FactoredDesign:
         mix = relations @ (1 + np.sqrt(np.arange(2, relations.shape[1] + 2)) % 1)
         if not np.sqrt(np.mean((free.times(mix[:count]) + indicators.times(mix[count:])) ** 2)) < TOLERANCE:
             return None
-        natural, lengths = (
-            np.zeros((len(self.free) + len(self.own), relations.shape[1])),
-            np.linalg.norm(inner.matrix, axis=1),
-        )
+        natural = np.zeros((len(self.free) + len(self.own), relations.shape[1]))
+        lengths = np.linalg.norm(inner.matrix, axis=1)
         natural[self.free] = inner.matrix @ relations[:count] / np.where(lengths > 0, lengths, 1.0)[:, None]
         natural[columns] = relations[count:]
         natural = np.linalg.qr(natural)[0]

@@ -194,10 +194,8 @@ class Predictor:
         return self.terms, values, self.design.has_intercept, len(self.whitening.centre), len(self.means)
 
     def _working(self, values: DesignValues) -> Columns:
-        factor, parts = (
-            large_factor(values) if isinstance(self.whitening.matrix, LinearMap) else None,
-            self._parts(values),
-        )
+        factor = large_factor(values) if isinstance(self.whitening.matrix, LinearMap) else None
+        parts = self._parts(values)
         return (StoredDesign(*parts) if factor is None else FactoredDesign(*parts, factor)).working(self.whitening)
 
     def working_columns(self, values: DesignValues) -> np.ndarray:

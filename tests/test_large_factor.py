@@ -1,0 +1,57 @@
+"""A fixed factor that is eliminated level by level, against statsmodels, closed forms and the dense solution."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from statsmodels.genmod.families import Poisson
+
+import gamlsspy as gl
+from gamlsspy.model import large_factor
+
+ROWS = 1500
+RNG = np.random.default_rng(0)
+DATA = pd.DataFrame({"g": np.arange(ROWS) % 160, "h": RNG.integers(4, size=ROWS), "x": RNG.random(ROWS)})
+DATA = DATA.assign(w=RNG.integers(1, 4, ROWS), region=DATA.g // 40, site=RNG.integers(12, size=ROWS))
+DATA["y"] = RNG.poisson(np.exp(2.5 + np.sin(4 * DATA.x) / 2 + np.sin(DATA.g) / 3 + np.sin(DATA.site) / 9))
+DATA["z"] = RNG.normal(np.sin(DATA.g) + DATA.x, np.exp(DATA.x - np.cos(DATA.g) / 4))
+
+
+@pytest.fixture(autouse=True)
+def _sooner(monkeypatch):
+    monkeypatch.setattr(large_factor, "LEAST_LEVELS", 100)
+
+
+def test_estimates_errors_and_influence_are_statsmodels():
+    ours = gl.gamlss("y ~ C(h) + C(g) + x", data=DATA, family="PO", c_crit=1e-8)
+    theirs = smf.glm("y ~ C(h) + C(g) + x", DATA, family=Poisson()).fit(tol=1e-12)
+    assert_allclose(ours.params, theirs.params, atol=1e-6)
+    assert_allclose(ours.cov_params(), theirs.cov_params(), atol=1e-7)
+    assert_allclose(ours.get_prediction(DATA[:9]).se_mean, theirs.get_prediction(DATA[:9]).se_mean, rtol=1e-5)
+    ours, theirs = ours.get_influence(), theirs.get_influence(observed=False)
+    assert_allclose(ours.hat_matrix_diag, theirs.hat_matrix_diag, rtol=1e-5)
+    assert_allclose(ours.cooks_distance[0], theirs.cooks_distance[0], rtol=1e-4, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::gamlsspy.AliasedWarning")
+@pytest.mark.parametrize(
+    ("formulas", "options"),
+    [
+        (["y ~ 0 + factor(g) + x"], {"family": "PO", "weights": "w"}),
+        (["y ~ factor(region) + factor(g) + pb(x)"], {"family": "PO"}),
+        (["y ~ factor(g) + x + (1 | site)"], {"family": "PO"}),
+        (["z ~ factor(g) + x", "~ x + factor(g)"], {"family": "NO", "cov_type": "HC3"}),
+    ],
+)
+def test_it_is_the_dense_solution(formulas, options, monkeypatch, tmp_path):
+    ours = gl.gamlss(*formulas, data=DATA, c_crit=1e-7, **options)
+    monkeypatch.setattr(large_factor, "LEAST_LEVELS", 1000)
+    dense = gl.gamlss(*formulas, data=DATA, c_crit=1e-7, **options)
+    assert ours.converged and ours.aic == pytest.approx(dense.aic, abs=0.01)
+    assert_allclose(ours.params, dense.params, atol=1e-3)
+    assert_allclose(ours.bse, dense.bse, rtol=2e-3)
+    monkeypatch.setattr(large_factor, "LEAST_LEVELS", 100)
+    ours.save(tmp_path / "model.json")
+    loaded = gl.load(tmp_path / "model.json")
+    assert_allclose(loaded.get_prediction(DATA[:5]).se_mean, ours.get_prediction(DATA[:5]).se_mean, rtol=1e-6)
