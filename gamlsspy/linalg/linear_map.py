@@ -77,7 +77,9 @@ class LinearMap(NDArrayOperatorsMixin):
         return self.T.times(values)
 
     def diagonal(self, axis1: int = 0, axis2: int = 1) -> np.ndarray:
-        return self.main.diagonal() + (0.0 if self.left is None else np.vecdot(self.left, self.right))
+        if self.left is None or self.right is None:
+            return self.main.diagonal()
+        return self.main.diagonal() + np.vecdot(self.left, self.right)
 
     def any(self, axis: int) -> np.ndarray:
         """Which rows, or with axis 0 columns, have an entry in either part."""

@@ -68,8 +68,8 @@ class Predictor:
         learned = None if factor is None else FactoredDesign(*parts, factor).learn(order, weights)
         if learned is None and bound > MAX_COLUMNS:
             raise ValueError(
-                f"The design has {bound:,} columns, and some are nearly collinear with its largest factor. The limit is "
-                f"then {MAX_COLUMNS:,}. Drop any column that hardly varies within the levels."
+                f"The design has {bound:,} columns, and some are nearly collinear with its largest factor. The limit "
+                f"is then {MAX_COLUMNS:,}. Drop any column that hardly varies within the levels."
             )
         whitening, means, columns = learned or StoredDesign(*parts).learn(order, weights)
         predictor = cls(design, terms, whitening, means)
