@@ -9,6 +9,8 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any, ParamSpec, TypeVar
 
+from ..progress import Watch
+
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
@@ -103,12 +105,17 @@ def advice(keyword: str, accepted: Collection[str]) -> str:
 
 
 def explaining(function: Callable[_P, _R], passed_on: Collection[Callable[..., Any]] = ()) -> Callable[_P, _R]:
-    """The function, with `advice` added when it refuses a keyword. It also takes those of the `passed_on` functions."""
+    """The function, with `advice` added when it refuses a keyword. It also takes those of the `passed_on` functions.
+
+    Every public call passes through here, so this is also where a long one is made to show progress.
+    """
+    title = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
 
     @functools.wraps(function)
     def call(*args: _P.args, **keywords: _P.kwargs) -> _R:
         try:
-            return function(*args, **keywords)
+            with Watch(title, keywords.get("progress") is False or bool(keywords.get("trace"))):
+                return function(*args, **keywords)
         except TypeError as error:
             refused = re.search(r"^(.*unexpected keyword argument '([^']*)')", str(error))
             if not refused or refused[2] not in keywords:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..families import Distribution
 from ..model import FittedModel
 from ..prediction.censored import log_likelihoods, shares_under
 from ..prediction.data import PredictionData, by_label
@@ -111,7 +110,7 @@ def score(
     if not observations.censoring_inputs:
         with np.errstate(invalid="ignore", over="ignore"):
             error, total = on_rows(expected_value, distribution) - y, _variance(y, weights) or np.nan
-            gaps = [(p, y - on_rows(partial(Distribution.ppf, q=p), distribution)) for p in quantiles]
+            gaps = [(p, y - on_rows(methodcaller("ppf", p), distribution)) for p in quantiles]
             found |= {
                 "variance_explained": 1 - _variance(error, weights) / total,
                 "r2": 1 - mean(error**2) / total,

@@ -11,6 +11,7 @@ from ..families import Distribution, Truncated
 from ..model import FittedModel
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
+from ..prediction.interpolants import interpolant, on_rows
 from ..prediction.linear import group_rows, linear_predictor
 from ..prediction.uncertainty import slope_step
 from .quantities import spread_of
@@ -92,9 +93,10 @@ def _residual_variance(rows: PredictionData, weights: np.ndarray) -> float:
             else found
         )
 
-    below, mean, above = (expected_value(at(centre + shift)) for shift in (-step, 0.0, step))
+    mean_of = interpolant(expected_value, middle := at(centre), slopes=True)
+    below, mean, above = (mean_of(at(centre + shift)) for shift in (-step, 0.0, step))
     slope = (above - below) / (2 * step)
-    ratio = (spread_of(at(centre)) / slope) ** 2
+    ratio = (on_rows(spread_of, middle) / slope) ** 2
     is_log = link.name == "log" or np.allclose(slope, mean, _EXPONENTIAL, 0)
     if not np.isfinite(variance := np.average(np.log1p(ratio) if is_log else ratio, weights=weights)):
         raise ValueError(f"This {family.name} fit has no finite variance to divide; use generalised_r2().")

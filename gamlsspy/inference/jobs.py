@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..progress import Watch
+
 
 def run(
     function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, progress: bool, title: str
@@ -17,7 +19,10 @@ def run(
 
     return_as = "generator" if parallel.get_active_backend()[0].supports_return_generator else "list"
     outputs = Parallel(n_jobs, return_as=return_as)(delayed(function)(*task) for task in tasks)
-    return list(tqdm(outputs, title, len(tasks), leave=False) if progress else outputs)
+    if not progress:
+        return list(outputs)
+    with Watch(title, is_silent=True):  # one bar is enough
+        return list(tqdm(outputs, title, len(tasks), leave=False))
 
 
 def generator(rng: Any) -> np.random.Generator:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..design import Layout, LinearPredictor
 from ..families import Family
+from ..progress import tick
 from ..threads import dots, in_order, slices
 from .derivatives import Curvature, RowProgram
 from .observations import Observations
@@ -85,6 +86,7 @@ class Likelihood(RowLikelihood):
         last = self._last
         if last.plan is plan and last.point and last.point.coefs is coefs and last.keys == keys:
             return last.point
+        tick()
         kept = [key == old for key, old in zip(keys, last.keys)]
         work = partial(self._share, plan, self._prepared(plan, coefs, keys), coefs, kept)
 

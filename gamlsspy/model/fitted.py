@@ -244,7 +244,7 @@ class FittedModel:
     @cached_property
     def estimable(self) -> np.ndarray:
         """Which of `params` are not aliased."""
-        return np.count_nonzero(self.to_reported, axis=1) > 0
+        return self.to_reported.any(axis=1)
 
     @cached_property
     def names(self) -> pd.Index:

@@ -106,6 +106,11 @@ def on_rows(function: Function, distribution: Distribution) -> np.ndarray:
     return interpolant(function, distribution)(distribution)
 
 
+def quantiles(distribution: Distribution, p: Any) -> np.ndarray:
+    """Every row's quantile at a probability, or at a column of them."""
+    return on_rows(lambda own: own.ppf(p), distribution)
+
+
 @np.errstate(all="ignore")
 def _numbers(distribution: Distribution) -> tuple[list[Any], np.ndarray]:
     """The names of the variances and correlations; and each row's predictors, followed by those."""

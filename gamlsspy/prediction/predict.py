@@ -16,6 +16,7 @@ from ..model import FittedModel
 from ..model.specification import main_parameter
 from .data import PredictionData
 from .integrals import expected_value
+from .interpolants import quantiles
 from .linear import eta_covariance
 from .predictive import has_covariance
 from .series.given import rows_given
@@ -143,7 +144,9 @@ class Prediction:
         ends = self._interval(alpha)
         if obs and self._response is None:
             raise ValueError("An interval for a new response needs get_prediction() without which= or type=.")
-        return np.column_stack(self._response().interval(1 - alpha) if obs and self._response else ends)
+        if obs and self._response:
+            ends = tuple(quantiles(self._response(), np.array([[alpha / 2], [1 - alpha / 2]])))
+        return np.column_stack(ends)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The predictions, with their standard errors and intervals, under statsmodels' headings.
@@ -192,7 +195,8 @@ def get_prediction(
             cases = PredictionData(fitted, newdata, random, 1)
     _check(family, which, type)
     if which in _MOMENTS:
-        moment = cache(partial(delta_method, function=expected_value if which == "mean" else Distribution.var))
+        function = expected_value if which == "mean" else Distribution.var
+        moment = cache(partial(delta_method, function=function, is_smooth=which == "mean"))
         value, se, _ = moment(cases)
         low, high = (0.0, np.inf) if which == "variance" else (family.support.low, family.support.high)
         high = cases.bd if family.binomial and which == "mean" else high

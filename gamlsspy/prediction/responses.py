@@ -15,6 +15,7 @@ from ..likelihood import Observations
 from ..model import FittedModel
 from ..model.specification import main_parameter
 from .data import PredictionData
+from .interpolants import on_rows
 from .uncertainty import corrected, delta_method
 
 #: Each kind of curve, as a function of a distribution and a column of times.
@@ -104,7 +105,11 @@ def kaplan_meier(observations: Observations) -> tuple[np.ndarray, np.ndarray] | 
 def expected_shortfall(cases: PredictionData, level: Any, tail: str) -> pd.DataFrame:
     """The mean of each row's outcomes beyond its quantile, with a column for each level."""
     levels = _points(level, "level")
-    return _table(cases, lambda distribution, p: distribution.expected_shortfall(p, tail), levels, "level")
+
+    def beyond(distribution: Distribution, p: np.ndarray) -> np.ndarray:
+        return on_rows(lambda own: own.expected_shortfall(p, tail), distribution)
+
+    return _table(cases, beyond, levels, "level")
 
 
 def untruncated(fitted: FittedModel) -> FittedModel:

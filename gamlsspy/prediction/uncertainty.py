@@ -15,6 +15,7 @@ from ..model.asymmetry import is_pure
 from ..model.design_values import spread
 from .data import PredictionData
 from .effect_spread import variance_slopes
+from .interpolants import interpolant
 from .linear import eta_covariance, fixed_loadings, in_blocks
 
 #: Slopes are central differences over this much of a predictor that is a pure number, and otherwise over this share of
@@ -66,13 +67,16 @@ def row_slopes(
 
 
 @np.errstate(all="ignore")
-def delta_method(rows: PredictionData, function: Callable[[Distribution], Any]) -> tuple[np.ndarray, np.ndarray, Any]:
+def delta_method(
+    rows: PredictionData, function: Callable[[Distribution], Any], is_smooth: bool = False
+) -> tuple[np.ndarray, np.ndarray, Any]:
     """A function of each row's distribution, its standard error, and the degrees of freedom of that.
 
-    For intervals, pass the `corrected` rows.
+    For intervals, pass the `corrected` rows. A function that `is_smooth` may be replaced by its `interpolant`.
     """
     names = rows.family.parameter_names
     values = rows.values(names)
+    function = interpolant(function, rows.distribution, slopes=True) if is_smooth else function
 
     def at(etas: dict[str, Any] | None, variances: dict[str, np.ndarray] | None = None) -> Any:
         return function(rows.distribution if etas is None else rows.distribution_at(etas, variances))

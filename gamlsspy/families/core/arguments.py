@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...progress import tick
 from ..numerics.rows import take
 from ..ranges import Interval
 from ..types import Array
@@ -54,4 +55,5 @@ def evaluate(
         for begin in range(0, flat.size if complete is None else complete.size, block):
             rows = slice(begin, begin + block) if complete is None else complete[begin : begin + block]
             flat[rows] = function(**take(columns, rows))
+            tick()
     return result[()]

@@ -17,6 +17,7 @@ from ...model import FittedModel
 from .. import grid
 from ..censored import at_bounds, shares_under
 from ..data import PredictionData
+from ..interpolants import quantiles
 from ..series.given import rows_given
 from ..simulation import check_draws
 from ..uncertainty import corrected, delta_method, interval_within
@@ -77,7 +78,9 @@ def centiles(
     labels, probabilities = read_centiles(cent)
     cases = rows_given(fitted, newdata, given, random, bd, uncertainty)
     step = max(_CELLS // max(len(cases.index), 1), 1)
-    values = np.concatenate([cases.distribution.ppf(probabilities[i : i + step]) for i in range(0, len(labels), step)])
+    values = np.concatenate(
+        [quantiles(cases.distribution, probabilities[i : i + step]) for i in range(0, len(labels), step)]
+    )
     return pd.DataFrame(values.T, cases.index, labels, copy=False)
 
 
@@ -98,16 +101,16 @@ def centile_bands(
     cases, family = PredictionData(fitted, newdata, random, bd), fitted.family
     check_draws(n_sim, len(fitted.predictors))
     fitted.critical(alpha)
-    if fitted.covariance.size and np.isnan(fitted.covariance).all():
+    if fitted.covariance.size and np.isnan(fitted.covariance.diagonal()).all():
         raise ValueError("This model was published without a covariance, so it has no bands.")
 
     def table(centre: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> pd.DataFrame:
-        value = centre if corrected(cases) is cases else cases.distribution.ppf(probabilities)
+        value = centre if corrected(cases) is cases else quantiles(cases.distribution, probabilities)
         return band_table(value, lower, upper, cases.index, labels)
 
     cases.values(family.parameter_names)  # with any warning of extrapolation
     if family.kind == "continuous" and method == "delta":
-        found = [delta_method(corrected(cases), partial(Distribution.ppf, q=p)) for p in probabilities[:, 0]]
+        found = [delta_method(corrected(cases), partial(Distribution.ppf, q=p), True) for p in probabilities[:, 0]]
         centre, reach = np.array([(own, fitted.critical(alpha, df) * se) for own, se, df in found]).swapaxes(0, 1)
         return table(centre, *interval_within(centre, reach, family.support.low, family.support.high))
     if family.kind != "mixed" and method != "delta":
