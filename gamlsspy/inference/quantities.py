@@ -26,8 +26,8 @@ _STABLE = 0.05
 class Quantity:
     """One number a row. It is the `parameter` of that name, or else a `function` of the row's distribution.
 
-    `low` and `high` are the ends of its range. If `logged`, it is the logarithm of that number. It
-    `is_smooth` if it is in the response's units and known to vary smoothly with the parameters.
+    `low` and `high` are the ends of its range. It is first `squared` and then `logged`, if those are set. The
+    function `is_smooth` if it is in the response's units and known to vary smoothly with the parameters.
     """
 
     label: str
@@ -36,6 +36,7 @@ class Quantity:
     low: float = -np.inf
     high: float = np.inf
     logged: bool = False
+    squared: bool = False
     is_smooth: bool = False
 
     @classmethod
@@ -50,8 +51,7 @@ class Quantity:
             if which == "mean":
                 return cls("the mean", None, expected_value, *ends, is_smooth=True)
             if which in ("sd", "variance"):
-                function = _variance if which == "variance" else spread_of
-                return cls(f"the {which}", None, function, 0.0, is_smooth=which == "sd")
+                return cls(f"the {which}", None, spread_of, 0.0, squared=which == "variance", is_smooth=True)
             if which == "median" or re.fullmatch(r"[Pp]\d+(\.\d+)?", which):
                 return cls.centile(family, 50.0 if which == "median" else float(which[1:]))
         elif isinstance(which, Real) and not isinstance(which, bool):
@@ -95,6 +95,7 @@ class Quantity:
             value = rows.parameters(etas)[str(self.parameter)]
         else:
             value = self.function(rows.distribution_at(etas, variances))
+        value = np.square(value) if self.squared else value
         return rows.column(np.log(value) if self.logged else np.asarray(value, dtype=float))
 
 

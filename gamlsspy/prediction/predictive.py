@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..families import Distribution
+from ..linalg import LinearMap
 from ..model import DesignValues, FittedModel
 from ..model.design_values import spread
 from ..model.posterior import mapped, narrowing
 from .effect_spread import variance_slopes
-from .linear import fixed_loadings, in_blocks
+from .linear import eta_covariance, fixed_loadings, in_blocks, linear_predictor
 
 #: Student's t has no variance on 2 degrees of freedom. On 3, a normal with its variance has about its 95% interval.
 _LEAST_DF = 3.0
@@ -46,7 +47,13 @@ class PredictorErrors:
     def _moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean and covariance of each row's errors, and the map that narrows them."""
         shift, covariance = self.fitted.uncertainty.shift, self.fitted.uncertainty.covariance
-        both = self._by_row(lambda x: np.dstack([x @ shift, np.dot(x, covariance) @ x.swapaxes(1, 2)]))
+        if isinstance(covariance, LinearMap):  # beside a large factor, whose loadings are too many to write out
+            fitted, values = replace(self.fitted, covariance=covariance), self.values
+            moved = replace(fitted, coefs=fitted.coefs + shift)
+            means = [linear_predictor(moved, *pair) - linear_predictor(fitted, *pair) for pair in values.items()]
+            both = np.dstack([np.transpose(means), eta_covariance(fitted, values)])
+        else:
+            both = self._by_row(lambda x: np.dstack([x @ shift, np.dot(x, covariance) @ x.swapaxes(1, 2)]))
         return both[:, :, 0], both[:, :, 1:], narrowing(self.fitted.family, list(self.values), both[:, :, 1:])
 
     @property

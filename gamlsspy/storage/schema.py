@@ -10,9 +10,13 @@ from typing import Any
 
 from numpy import ndarray
 
+from ..linalg import LinearMap
+
 NUMBER = (int, float)
 LABEL = (str, int, float)
 
+#: Beside a large factor, a matrix stays in its compact form.
+MATRIX = (ndarray, LinearMap)
 CURVE = {"label": str, "matrix": ndarray, "names": [str], "columns": ndarray}
 SMOOTH_TERM = {
     "built_in": bool,
@@ -40,7 +44,7 @@ PARAMETER = {
     "smooths": {str: SMOOTH_TERM},
     "randoms": {str: RANDOM_TERM},
     "centre": ndarray,
-    "whitening": ndarray,
+    "whitening": MATRIX,
     "means": ndarray,
     "penalties": {str: {"theta": ndarray, "edf": NUMBER}},
     "dispersion": NUMBER,
@@ -77,7 +81,7 @@ ROWS = {
     "fingerprint": [int],
     "span": (SPAN, None),
     "asymmetry": ({"root": ndarray, "cubic": ndarray}, None),
-    "posterior": ({"shift": ndarray, "covariance": ndarray}, None),
+    "posterior": ({"shift": ndarray, "covariance": MATRIX}, None),
     "few_rows": ({"shift": ndarray, "covariance": ndarray, "slopes": ndarray}, None),
 }
 FIT = {
@@ -109,10 +113,10 @@ MARGINAL = {
 }
 CORRELATION = {"structure": str, "times": ndarray, "values": ndarray, "errors": ndarray}
 COVARIANCE = {
-    "matrix": ndarray,
+    "matrix": MATRIX,
     "kind": str,
     "options": dict,
-    "model_based": (ndarray, None),
+    "model_based": (*MATRIX, None),
     "widening": (ndarray, None),
     "column": (str, None),
     "df_inference": (*NUMBER, None),
