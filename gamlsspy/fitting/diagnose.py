@@ -49,7 +49,10 @@ def diagnose(likelihood: Likelihood, model: Quadratic, start: np.ndarray, certif
                 else likelihood.is_shape(k) and extreme(k, model.step) > 0.01 * extreme(k, model.coefs) > 0.3
             )
         ]
-        found = [Trouble("limit", k, model.step) for k in running if matters(k, model.step)]
+        # So far out that the slope is rounding, the step may point back the way that the parameter came.
+        back = np.bincount(model.layout.owner, model.metric * model.step * travelled) < 0
+        steps = {k: -model.step if back[k] and is_far(k) else model.step for k in running}
+        found = [Trouble("limit", k, step) for k, step in steps.items() if matters(k, step)]
         if found := found or _flat(model, travelled, is_far):
             return [t if matters(t.parameter, t.direction) else replace(t, kind="flat") for t in found]
     for k in likelihood.free if likelihood.family.kind != "discrete" else ():

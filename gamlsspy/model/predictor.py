@@ -16,6 +16,7 @@ from ..linalg import LinearMap, Whitening, block_diagonal
 from ..terms.base import CONSTANT
 from .design_values import DesignValues
 from .large_factor import FactoredDesign, large_factor
+from .random_curves import RandomCurves
 from .random_terms import RandomTerm
 from .smooth_terms import Curve, SmoothTerm
 from .stored_design import StoredDesign, dense_columns
@@ -155,7 +156,7 @@ class Predictor:
             self.design.evaluate(data, **{"ungrouped" if random else "skip": unread} if unread else {})
         )
         for term, inputs in zip(self.terms, values.specials):
-            if caution and isinstance(term, SmoothTerm):
+            if caution and inputs is not None and isinstance(term, SmoothTerm | RandomCurves):
                 term.warn_of_extrapolation(inputs, column_range)
         return values
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ class RandomCurves(RandomTerm):
 
     term: Term
     keys: list[Any]
+    input_names: list[str]
     matrix: np.ndarray
     structure: SharedVariances
 
@@ -48,6 +49,7 @@ class RandomCurves(RandomTerm):
             structure=SharedVariances(count, found.shapes),
             term=found.term,
             keys=found.keys,
+            input_names=along,
             matrix=found.matrix,
         )
 
@@ -62,7 +64,8 @@ class RandomCurves(RandomTerm):
         """The inverse of `curve`. The term is used once, so that a state that makes no sense is found on loading."""
         own = {field.name: getattr(plain, field.name) for field in fields(plain)}
         own["structure"] = SharedVariances(count := len(plain.names), shapes)
-        found = cls(**own, term=TERMS[call.function].from_state(state), keys=keys, matrix=matrix)
+        term, names = TERMS[call.function].from_state(state), [call.inputs[key] for key in keys]
+        found = cls(**own, term=term, keys=keys, input_names=names, matrix=matrix)
         row = {key: np.zeros(1) for key in call.inputs if key != plain.key}
         if row.keys() - {"by"} != set(keys) or not found.effects(row, 1).shape[1:] == shapes.shape[1:] == (count,):
             raise ValueError(f"the basis of {call.label} does not match its effects")
@@ -74,6 +77,10 @@ class RandomCurves(RandomTerm):
 
     def block(self, inputs: Mapping[Any, Any], levels: list[Any] | None = None) -> Block:
         return super().block({**inputs, "effects": None}, levels)
+
+    def warn_of_extrapolation(self, inputs: Mapping[Any, Any], column_range: Callable[[str], str | None]) -> None:
+        smooth = SmoothTerm(self.label, self.term, self.keys, input_names=self.input_names)
+        smooth.warn_of_extrapolation(inputs, column_range)
 
     def without_intercept(self) -> RandomCurves:
         count, shapes = len(self.names) - 1, self.structure.shapes[1:, 1:]
