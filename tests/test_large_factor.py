@@ -52,7 +52,6 @@ def test_it_is_the_dense_solution(formulas, options, monkeypatch, tmp_path):
     assert ours.converged and ours.aic == pytest.approx(dense.aic, abs=0.01)
     assert_allclose(ours.params, dense.params, atol=1e-3)
     assert_allclose(ours.bse, dense.bse, rtol=2e-3)
-    assert_allclose(*(fit.zscores(DATA[:5], uncertainty=True, ties="mid") for fit in (ours, dense)), atol=2e-3)
     ours.save(tmp_path / "model.json")
     loaded = gl.load(tmp_path / "model.json")
     assert_allclose(*(fit.get_prediction(DATA[:5], random=False).se_mean for fit in (loaded, ours)), rtol=1e-6)
@@ -65,5 +64,6 @@ def test_more_levels_than_a_dense_matrix_could_have():
     assert_allclose(fit.params[1:], np.log(totals[1:] / totals[0]), atol=1e-5)
     assert_allclose(fit.bse[1:], np.sqrt(1 / totals[1:] + 1 / totals[0]), rtol=1e-4)
     assert_allclose(fit.get_influence().hat_matrix_diag, 1 / 3, rtol=1e-5)
+    assert_allclose(fit.get_distribution(data[:5], uncertainty=True).variances["mu"], 1 / totals[:5], rtol=1e-4)
     with pytest.raises(ValueError, match="full matrix"):
         fit.cov_params()
