@@ -148,3 +148,11 @@ def test_wald_tests_are_withheld_where_the_information_is_infinite():
     assert fit.tidy()[["std_error", "p_value", "conf_low"]].isna().all(axis=None)
     with pytest.raises(ValueError, match="not valid"):
         fit.wald_test("nu.Intercept = 0")
+
+
+@pytest.mark.parametrize("family", ["NO", "PO"])
+def test_unequal_sites_that_look_alike_keep_about_the_df_of_their_number(family):
+    g = np.repeat(np.arange(6), [4, 40, 12, 8, 28, 20])
+    fit = gamlss("y ~ b + (1 | g)", family=family, data={"g": g, "b": g % 2, "y": np.tile([1, 3, 4, 6], 28) + g % 2})
+    assert fit.variance_components().sd.max() < 0.01
+    assert 2.5 < fit.t_test("mu.b").df_denom.item() < 5.5

@@ -24,9 +24,8 @@ _OFF_ZERO = 0.01
 _LEAST_LEFT = 1e-3
 #: A step towards REML that adds under this share to every coefficient's variance is not taken.
 _IMMATERIAL = 0.005
-#: With up to this many counts a level, coefficients grow with the variance, so that to widen their errors for few
-#: levels, and leave them as they are, would mislead.
-_FEW_COUNTS = 10
+#: Under this many degrees of freedom, they are taken at variances that are this many standard errors higher.
+_AMPLE_DF, _HIGHER = 30, 2.0
 
 
 def few_levels(top: MarginalPoint, covariance: np.ndarray, observed: Thetas) -> tuple[np.ndarray | None, np.ndarray]:
@@ -46,24 +45,48 @@ def few_levels(top: MarginalPoint, covariance: np.ndarray, observed: Thetas) -> 
     root[own] = symmetric_root(covariance[np.ix_(own, own)])
     if top.integral.peak.penalty.bands or min(map(problem.level_count, problem.places)) > len(own) / _IMMATERIAL:
         slopes = -root.T @ information_slopes(top, observed) @ root
-        score = np.zeros(len(slopes))
+        score, changes = np.zeros(len(slopes)), None
     else:
-        slopes, score = _expected(top, root)
+        slopes, score, changes = _expected(top, root)
 
     is_fitted = owner[own] != (surface.restriction.parameter if surface.restriction else -1)
-    if is_fitted.any() and not (likelihood.family.kind == "discrete" and problem.level_size <= _FEW_COUNTS):
-        step = score + slopes.diagonal(axis1=1, axis2=2) @ is_fitted / 2
-        growth = matrix_power(np.tensordot(step, slopes, 1), 1.0)  # without its negative part
-        if np.linalg.norm(growth, 2) > _IMMATERIAL:
-            wider = root @ matrix_power(np.eye(len(own)) + growth, 0.5)
-            return root @ growth @ root.T, wider @ slopes @ wider.T
-    return None, root @ slopes @ root.T
+    step = (score + slopes.diagonal(axis1=1, axis2=2) @ is_fitted / 2) * is_fitted.any()
+    growth = matrix_power(np.tensordot(step, slopes, 1), 1.0)  # without its negative part
+    if changes is not None and np.linalg.norm((slopes @ slopes).sum(axis=0), 2) > 2 / _AMPLE_DF:
+        slopes = _at_greater_variances(top, root, changes, slopes)
+    if np.linalg.norm(growth, 2) < _IMMATERIAL:
+        return None, root @ slopes @ root.T
+    wider = root @ matrix_power(np.eye(len(own)) + growth, 0.5)
+    return root @ growth @ root.T, wider @ slopes @ wider.T
 
 
-def _expected(top: MarginalPoint, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The covariance's slopes and the fit's score, along the errors that REML's expected information gives.
+def _at_greater_variances(top: MarginalPoint, root: np.ndarray, changes: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """The relative `slopes` where each variance is `_HIGHER` standard errors above its estimate.
 
-    The score is not zero at a variance of zero.
+    Among unequal levels the degrees of freedom depend on the variance, and a test errs when that is underestimated.
+    At an estimate of zero, they would be those of the largest levels alone. In a balanced design nothing changes.
+    """
+    surface, fixed = top.surface, top.surface.problem.fixed
+    variances, values = surface.variances, top.coefs[fixed:]
+    thetas = variances.thetas(values)
+    for key in variances.entries:
+        moved = changes @ [
+            change.diagonal() if own == key else np.zeros(len(thetas[key])) for own, change in variances.moves
+        ]
+        thetas[key] = np.linalg.inv(
+            variances.covariance(key, values) + _HIGHER * np.diag(np.linalg.norm(moved, axis=0))
+        )
+    if np.isinf((other := surface.evaluate(np.append(top.coefs[:fixed], variances.start(thetas)))).deviance):
+        return slopes
+    before, after = (root.T @ point.integral.peak.solved.information @ root for point in (top, other))
+    penalty = matrix_power(np.eye(len(before)) - before, 1.0)
+    return _expected(other, root @ matrix_power(after + penalty, -0.5, _LEAST_LEFT**2))[0]
+
+
+def _expected(top: MarginalPoint, root: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The covariance's slopes, the fit's score, and the amount of each move, along each error of the variances.
+
+    The errors are those of REML's expected information. The score is not zero at a variance of zero.
     """
     integral, problem, variances = top.integral, top.surface.problem, top.surface.variances
     likelihood, peak, count = problem.likelihood, integral.peak, root.shape[1]
@@ -91,7 +114,7 @@ def _expected(top: MarginalPoint, root: np.ndarray) -> tuple[np.ndarray, np.ndar
     sd = np.sqrt(np.abs(whole.diagonal()) + np.finfo(float).tiny)
     errors = matrix_power(whole / np.outer(sd, sd), -0.5, singular=True) / sd
     errors = matrix_power(errors @ left @ errors.T, -0.5, _LEAST_LEFT) @ errors
-    return np.tensordot(errors, slopes, 1), errors @ score
+    return np.tensordot(errors, slopes, 1), errors @ score, errors[:, : variances.size] @ jacobian
 
 
 def _bordered(information: np.ndarray, border: np.ndarray, df: float) -> np.ndarray:
