@@ -16,7 +16,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, assume, given, seed, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import special
+from scipy import signal, special
 
 import gamlsspy
 from gamlsspy import families, fit_many, gamlss
@@ -77,6 +77,8 @@ WEIGHTS = {
     "sampling_weights": ("share", lambda family: True),
     "var_weights": ("count", lambda family: family.name in ("NO", "GA", "IG")),
 }
+#: Structures over the times t of each level of g. They suit a plain continuous response.
+CORRELATIONS = ["corAR1(form = ~t | g)", None, "corARMA(form = ~t | g, p = 2)", "corExp(form = ~t | g, nugget = TRUE)"]
 
 
 @dataclass
@@ -87,19 +89,23 @@ class Model:
     effects: tuple
     weights: str | None
     seed: int
+    correlation: str | None = None
 
     @cached_property
     def data(self):
         rng, (family, truth) = np.random.default_rng(self.seed), FAMILIES[self.family]
         rows = np.arange(ROWS)
         data = pd.DataFrame({"x": rng.random(ROWS), "z": rng.normal(size=ROWS), "f": rng.choice(["a", "b"], ROWS)})
-        data = data.assign(g=rows % LEVELS, h=rng.integers(8, size=ROWS), n=rng.integers(4, 12, ROWS))
+        data = data.assign(g=rows % LEVELS, t=rows // LEVELS, h=rng.integers(8, size=ROWS), n=rng.integers(4, 12, ROWS))
         data = data.assign(count=1 + rng.poisson(data.x), share=rng.uniform(1, 3, ROWS))
         eta = 0.8 * np.sin(2.5 * data.x) + 0.3 * (data.f == "b") - 0.6
         for text, levels, column in (("| g", data.g, 1), ("| h", data.h, 1), ("z |", data.g, data.z / 2)):
             eta += (text in self.effects[0]) * rng.normal(0, 0.4, LEVELS)[levels] * column
         params = truth(eta.to_numpy()) | ({"bd": data.n} if families.get_family(family).binomial else {})
         y = families.Distribution(family, params).rvs(rng=rng)
+        if self.correlation:
+            z = signal.lfilter([0.8], [1, -0.6], rng.normal(size=(2 * ROWS // LEVELS, LEVELS)), axis=0).ravel()[ROWS:]
+            y = families.Distribution(family, params).ppf(special.ndtr(z))
         limits = rng.choice(np.quantile(y, [0.7, 0.95], method="lower"), ROWS)
         return data.assign(y=y, limit=limits).set_axis(rows[::-1])
 
@@ -111,7 +117,7 @@ class Model:
     def options(self):
         family, column = families.get_family(FAMILIES[self.family][0]), WEIGHTS[self.weights][0]
         spread = {"sigma_formula": self.effects[1]} if "sigma" in family.parameter_names else {}
-        return {"family": family} | spread | ({self.weights: column} if column else {})
+        return {"family": family, "correlation": self.correlation} | spread | ({self.weights: column} if column else {})
 
     def fit(self, data=None, response=None, **options):
         data = self.data if data is None else data
@@ -130,7 +136,11 @@ def models(draw):
     response = draw(st.sampled_from([left for left, takes in RESPONSES.items() if takes(family)]))
     weights = draw(st.sampled_from([kind for kind, (_, takes) in WEIGHTS.items() if takes(family)]))
     terms, effects = draw(st.sampled_from(list(TERMS))), draw(st.sampled_from(EFFECTS))
-    return Model(name, response, terms, effects, weights, draw(st.integers(0, 2**32)))
+    model = Model(name, response, terms, effects, weights, draw(st.integers(0, 2**32)))
+    is_plain = "Surv" not in response and weights in (None, "var_weights") and "| h" not in effects[0]
+    if is_plain and family.kind == "continuous":
+        model.correlation = CORRELATIONS[model.seed % len(CORRELATIONS)]
+    return model
 
 
 IDENTITIES = []
@@ -186,6 +196,13 @@ def a_loaded_model_equals_the_original(model, fit):
 
 
 @identity
+def a_residual_is_the_zscore_given_the_earlier_rows(model, fit):
+    if model.correlation and (model.family == "NO" or not model.effects[0]):  # other effects enter to first order
+        earlier, later = model.data[model.data.t < 5], model.data[model.data.t == 5]
+        assert_allclose(fit.zscores(later, given=earlier), fit.resid[later.index], atol=0.01)
+
+
+@identity
 def refits_equal_a_fresh_fit(model, fit):
     fresh = model.fit(part := model.data[model.data.x > 0.15])
     assert_close_fits(fit.update(data=part), fresh, part)
@@ -206,7 +223,7 @@ def simulated_data_refit_to_the_model(model, fit):
     again = model.fit(data, model.response if fit.family.binomial else "y", **{model.weights: None} if counted else {})
     if not fit.fitted_model.predictors["mu"].smooths:  # a smooth would be shrunk a second time
         assert_close_fits(again, fit, model.data, NOISE, same_errors=False)
-    if model.effects[0]:
+    if model.effects[0] and not model.correlation:  # which could stand in for the effects
         # An sd's error is its level means' sd over root(2 levels). f's coefficient tells how noisy those means are.
         before, after = (np.sqrt(each.cov_re("g").iloc[0, 0]) for each in (fit, again))
         noise = again.bse["mu.f[T.b]"] * np.sqrt(LEVELS) / 2

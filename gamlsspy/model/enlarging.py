@@ -81,12 +81,17 @@ def _too_small(training: TrainingData, trial: Trial, tried: set[tuple[str, int]]
     count, active = len(observations), tuple(map(likelihood.family.parameter_names.index, places))
     size = max(_ROWS, count // _SHARE)
     rows: Any = slice(None)
-    if count > size:  # one from each run of rows, at random, since their order may repeat a pattern
+    if (
+        count > size and not observations.series
+    ):  # one from each run of rows, at random, since their order may repeat a pattern
         rows = np.arange(size) * count // size + np.random.default_rng(0).integers(count // size, size=size)
     program, etas = likelihood.program(active, "none"), trial.all_etas
     outputs = likelihood.outputs(
         program, likelihood.prepare(program, etas), [e[rows] if e.ndim else e for e in etas], rows
     )
+    if observations.series and trial.optimum.correlation is not None:  # neighbours are then alike without any misfit
+        whitening, size = observations.series.whitening(trial.optimum.correlation[0]), count
+        outputs = [whitening.times(np.broadcast_to(own, count)) for own in outputs]
     weights = None if observations.weights is None else observations.weights[rows]
     for (name, own), k, score in zip(places.items(), active, outputs[1:]):
         predictor = trial.predictors[name]

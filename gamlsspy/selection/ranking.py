@@ -53,6 +53,8 @@ def compare(named: Mapping[Any, FittedModel], k: Any = 2) -> pd.DataFrame:
         {"family": fit.family.name, "formula": fit.spec.formula, **describe(on_basis(fit, basis), basis)}
         for fit in named.values()
     ]
+    for row, fit in zip(rows, named.values()):
+        row["formula"] += f", {fit.spec.correlation}" * bool(fit.correlation)
     return ranked(rows, list(named), k, basis.nobs(first))
 
 
