@@ -161,7 +161,7 @@ def test_large_factors_predict_as_the_mixed_model_equations_do(is_nested):
     assert fit.df_fit == pytest.approx(hat.trace() + 1, rel=1e-6)
 
 
-@pytest.mark.parametrize(("sd", "nodes"), [(0.1, 5), (1.0, 9)])
+@pytest.mark.parametrize(("sd", "nodes"), [(0.1, 3), (1.0, 9)])
 def test_few_nodes_are_used_only_where_they_give_the_integral(sd, nodes):
     data, rng = grouped(200, 3)
     fit = gamlss("y ~ (1 | g)", family="GA", data=(data := data.assign(y=rng.gamma(8, np.exp(sd * data.u)))))

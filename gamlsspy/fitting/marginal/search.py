@@ -40,7 +40,8 @@ def climb(criterion: Criterion, point: Point, control: Control, origin: np.ndarr
         path.add("Newton", -2 * point.integral.mode.loglik)
 
     def climbed(point: MarginalPoint) -> tuple[Quadratic, bool]:
-        return newton.climb(criterion, point, report, tol.LOOSE if criterion.is_fixed else tol.COARSE)
+        tolerance = tol.LOOSE if criterion.is_fixed else tol.COARSE
+        return newton.climb(criterion, point, report, tolerance, accuracy=tol.SAME_MAXIMUM)
 
     model, is_settled = climbed(point)
     for _ in range(_ROUNDS):
@@ -57,13 +58,15 @@ def climb(criterion: Criterion, point: Point, control: Control, origin: np.ndarr
         model = criterion.model(top := surface.measured(top_of(model)))
         if model.gain < tol.COARSE or (further := climbed(top))[0].point is top:
             break
+        is_stuck = further[0].gain == np.inf and model.value - further[0].value < tol.SAME_MAXIMUM
         model, is_settled = further
+        if is_stuck:
+            break
     # Where levels' modes can jump, or stick to cusps, the marginal likelihood is rough on a fine scale.
     enough = replace(control, c_crit=max(control.c_crit, tol.SAME_MAXIMUM))
     certified = is_settled and bool(is_certified(model.gain, model.noise, enough))
-    return conclude(
-        criterion, model, origin, certified, deviance if surface.restriction else model.point.deviance, path
-    )
+    deviance = deviance if surface.restriction else model.point.deviance
+    return conclude(criterion, model, origin, certified, deviance + surface.remainder, path)
 
 
 def _with_given_df(criterion: Criterion, top: MarginalPoint) -> MarginalPoint | None:

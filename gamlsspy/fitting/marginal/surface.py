@@ -98,6 +98,8 @@ class MarginalLikelihood:
         The family's parameter to which each coefficient or variance belongs.
     error : float
         If no finer rule can be afforded, how far the deviance is from that by the last coarser one, if that matters.
+    remainder : float
+        What the next finer rule adds to the deviance of a quadrature that serves.
     """
 
     def __init__(
@@ -118,7 +120,7 @@ class MarginalLikelihood:
         self.problem, self.variances = problem, variances
         self.rule, self._is_rule_given = rule_of(problem, nodes) if nodes else first_rule(problem), bool(nodes)
         self.restriction: Restriction | None = None
-        self.error = 0.0
+        self.error = self.remainder = 0.0
         self._coarser: Quadrature | None = None
         self._effects, self._pull = effects, np.zeros(len(effects))
         self._anchor: MarginalPoint | None = None  # the last point from which a step was taken
@@ -180,6 +182,7 @@ class MarginalLikelihood:
             slack = 10.0 if self.problem.likelihood.derivatives.has_cusp else 1.0  # no rule converges fast over cusps
             serves = gain < slack * _RULE_GAIN and gap < (slack * tol.SAME_MAXIMUM if self.rule else _LAPLACE_ERROR)
             self.error = 0.0 if serves else gap
+            self.remainder = other.deviance - point.deviance if serves and finer and self.rule else 0.0
             if serves or not finer:
                 break
             point, self._coarser, self.rule = other, self.rule, finer
