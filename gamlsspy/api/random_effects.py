@@ -7,7 +7,7 @@ from typing import Any, Self
 import pandas as pd
 
 from ..inference.correlation import correlation_table
-from ..prediction import new_levels, random_effects
+from ..prediction import correlations, new_levels, random_effects
 from .base import ResultsBase
 
 
@@ -65,7 +65,8 @@ class RandomEffectMethods(ResultsBase):
         group : str, optional
             The grouping factor. It need not be named if the parameter has only one.
         which : str, optional
-            The parameter. By default mu, or the first parameter of a family that has no mu.
+            The parameter. By default mu, or the first parameter of a family that has no mu. With ``"all"`` it is
+            the joint matrix for every parameter, whose effects ``(1 | p | g)`` lets be correlated.
 
         Returns
         -------
@@ -81,7 +82,37 @@ class RandomEffectMethods(ResultsBase):
                    Intercept
         Intercept        2.4
         """
-        return random_effects.cov_re(self.fitted_model, group, self._named(which))
+        return random_effects.cov_re(self.fitted_model, group, which if which == "all" else self._named(which))
+
+    def cor_re(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The correlations among the random effects, and the parameters of those in time or space, with intervals.
+
+        Parameters
+        ----------
+        alpha : float
+            The intervals hold with probability 1 - `alpha`.
+
+        Returns
+        -------
+        DataFrame
+            ``group``, ``term``, ``other``, ``quantity``, ``estimate``, ``conf_low`` and ``conf_high``. The quantity is
+            the ``correlation`` of the term with the other, or the term's own ``rho``, ``range`` or ``smoothness``.
+            It is NaN if a variance is zero.
+
+        References
+        ----------
+        Weerahandi, S. (1993). Generalized confidence intervals. *Journal of the American Statistical Association* 88,
+        899-905.
+
+        Examples
+        --------
+        >>> import gamlsspy as gl, statsmodels.api as sm
+        >>> firms = sm.datasets.grunfeld.load_pandas().data
+        >>> fit = gl.gamlss("log(invest) ~ log(value) + (log(value) | firm)", data=firms)
+        >>> fit.cor_re()["quantity"].item()
+        'correlation'
+        """
+        return correlations.cor_re(self.fitted_model, alpha)
 
     def ranef(self, group: str | None = None, which: str | None = None, *, se: bool = False) -> pd.DataFrame:
         """The most likely random effects of each level of a grouping factor.
@@ -98,7 +129,8 @@ class RandomEffectMethods(ResultsBase):
         Returns
         -------
         DataFrame
-            One row for each level, and one column for each effect.
+            One row for each level, and one column for each effect. Effects in time or space have a row for each level
+            and place, and can be asked for by their name in `variance_components`, such as ``"ar1(t)"``.
 
         Examples
         --------

@@ -197,7 +197,9 @@ class Layout:
         for a, b in (pair for keys in self.ties for pair in combinations(keys, 2)) if self.factors else ():
             if (*a, *b) in thetas:
                 pairs = product(*(self.randoms[key].ranges(self.precisions[key][1]) for key in (a, b)))
-                penalty.bands += [(*pair, value) for pair, value in zip(pairs, thetas[*a, *b].ravel())]
+                penalty.bands += [
+                    (rows, columns, value) for (rows, columns), value in zip(pairs, thetas[*a, *b].ravel())
+                ]
         return penalty
 
     @property

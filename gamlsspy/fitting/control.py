@@ -75,7 +75,9 @@ class MarginalOptimum:
     undetermined : list
         The random terms whose variance the data say nothing about.
     nodes : int
-        The quadrature's nodes for each effect. One is Laplace's approximation.
+        The quadrature's nodes for each effect. One is Laplace's approximation, and 0 the default propagation.
+    holds_scale : bool
+        Whether a full set of effects took over the response's spread, which was held near zero.
     towards_reml : ndarray or None
         What a step of the variances towards REML's adds to the fixed coefficients' covariance.
     """
@@ -83,9 +85,10 @@ class MarginalOptimum:
     deviance: float
     method: str
     covariance_slopes: np.ndarray
-    prior_slopes: dict[Key, np.ndarray] = field(default_factory=dict)
+    prior_slopes: Thetas = field(default_factory=dict)
     undetermined: list[Key] = field(default_factory=list)
     nodes: int = 1
+    holds_scale: bool = False
     towards_reml: np.ndarray | None = None
 
 

@@ -111,6 +111,13 @@ class Design:
         """The training levels of each factor, by its label."""
         return {text: list(shape.levels) for text, shape in self._shapes.items() if shape.levels}
 
+    def place_labels(self, label: str, places: np.ndarray) -> dict[str, Any]:
+        """Some places of a term in time or space, as the user wrote them: a column for each coordinate, by name."""
+        reader = next(reader for reader in self._readers if reader.special.label == label)
+        assert isinstance(reader, BarReader) and reader.places
+        columns, names = reader.places.labels(places), columns_of([reader.places.node], self._recipe)
+        return dict(zip(names if len(names) == len(columns) else [f"x{i + 1}" for i in range(len(columns))], columns))
+
     def balanced_rows(self, label: str) -> np.ndarray:
         """The combinations of the columns' coefficients that are an ordinary term's type 3 hypothesis."""
         return balanced_rows(self._layout, self._shapes, label)
@@ -188,6 +195,9 @@ class Design:
             is_factor = shapes[group.text].levels is not None or group.text + FORGOTTEN in state
             if is_factor and group.text not in kept:
                 shapes[group.text] = Shape(levels=[])
+        for reader in (self._readers[i] for i in chosen):
+            if isinstance(reader, BarReader) and reader.places and reader.places.node.text not in kept:
+                shapes[reader.places.node.text] = reader.places.trimmed()
         recipe = replace(self._recipe, state=state, constants=constants)
         return Design(self.formula, self._terms, recipe, shapes, self._options)
 

@@ -11,7 +11,7 @@ from .algebra import expand
 from .errors import brief, listing, warn
 from .layout import Shape
 from .syntax import Node
-from .values import Factor, match
+from .values import Factor, match, plain_level
 
 #: A time counts as on a regular grid if it is within this share of a step of it, as decimals and their sums are.
 _ON_GRID = 1e-6
@@ -79,6 +79,22 @@ class Places:
                 f"in {brief(self.bar.text)}, {holes:,} of the regular times have no row, and still count as steps. "
                 "If the times follow one another without a break, number them 1, 2, 3, ..."
             )
+
+    def trimmed(self) -> Shape:
+        """The variable with no more levels than it takes to place new times: on a grid, two that are one step apart."""
+        if not (self.in_steps and self._step) or self._times is None or self.shape.levels is None:
+            return self.shape
+        order = self._times.argsort()
+        first = np.diff(self._times[order]).argmin()
+        return Shape(levels=[self.shape.levels[i] for i in order[first : first + 2]])
+
+    def labels(self, places: np.ndarray) -> list[Any]:
+        """The reverse of `read`: a column for each coordinate."""
+        if not self.in_steps:
+            return list(places.T)
+        levels = self.shape.levels or []
+        known, origin = dict(zip(self._steps(levels)[:, 0], levels)), 0 if self._times is None else self._times.min()
+        return [[known.get(step, plain_level(origin + step * (self._step or 1))) for step in places[:, 0]]]
 
     def read(self, value: Any) -> np.ndarray:
         if not isinstance(value, Factor):

@@ -285,7 +285,7 @@ def _own_clusters(fitted: FittedModel) -> np.ndarray | None:
     factors = [likelihood.predictors[k].randoms[j] for k, j in random_blocks(fitted)]
     series = likelihood.observations.series
     given = series.groups if series else fitted.covariance_choice.clusters
-    for codes in [*([] if given is None else [given]), *(pd.factorize(levels.codes)[0] for levels in factors)]:
+    for codes in [*([] if given is None else [given]), *(pd.factorize(levels.units)[0] for levels in factors)]:
         if all(levels.lies_within(codes) for levels in factors) and (series is None or series.lies_within(codes)):
             return codes
     return None

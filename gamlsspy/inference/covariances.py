@@ -142,7 +142,7 @@ def with_covariance(fitted: FittedModel, choice: CovarianceChoice) -> FittedMode
 def _small_sample_factor(fitted: FittedModel, choice: CovarianceChoice) -> float:
     """statsmodels' corrections. Random effects cost no df here: the sandwich itself allows for them."""
     random = sum(fitted.facts.penalties[name][label].edf for group in fitted.groups for name, label in group.terms)
-    df_resid = max(fitted.df_resid + random, 1)
+    df_resid = max(fitted.nobs - fitted.facts.df_fit + random, 1)
     if choice.kind == "HC1" or (choice.kind == "HAC" and choice.options.get("use_correction", False)):
         return fitted.nobs / df_resid
     if choice.clusters is None or not choice.options.get("use_correction", True):

@@ -13,7 +13,7 @@ from scipy import sparse, special
 
 from ..design import Coded
 from ..linalg import symmetric_root
-from ..model import DesignValues, FittedModel
+from ..model import DesignValues, FittedModel, LinkedEffects
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
 from ..prediction.linear import group_rows, summed_loadings
@@ -137,11 +137,23 @@ def _level_errors(fitted: FittedModel, name: str, values: DesignValues, moving: 
         known, count = np.flatnonzero(rows.codes >= 0), len(rows.group.prior)
         if not len(known):
             continue
-        start = ends[1 + [id(group) for group in fitted.groups].index(id(rows.group))]
-        own = rows.on_known(symmetric_root(rows.group.noise))[known]
-        columns = start + count * rows.codes[known, None] + np.arange(count)
-        places = np.repeat(moving.codes[known], count), columns.ravel()
-        found += sparse.csr_array((moving.take(known).scaled(own.T).T.ravel(), places), shape=found.shape)
+        i = [group.key for group in fitted.groups].index(rows.group.key)
+        if rows.group is not fitted.groups[i]:
+            raise ValueError(
+                f"Averages need the times or places at which {rows.group.key[1]} was fitted. For others, pass "
+                "random='marginal', or use get_prediction()."
+            )
+        if isinstance(rows.group, LinkedEffects):
+            own = np.zeros((count, len(rows.group.values), moving.size))
+            for total, effect in zip(own, moving.scaled(rows.effects.T)):
+                np.add.at(total, (rows.codes[known], moving.codes[known]), effect[known])
+            part = sparse.coo_array(rows.group.joint_errors().root(own, transposed=True).reshape(-1, moving.size).T)
+            found += sparse.csr_array((part.data, (part.row, ends[1 + i] + part.col)), shape=found.shape)
+        else:
+            own = rows.on_known(symmetric_root(rows.group.noise))[known]
+            columns = ends[1 + i] + count * rows.codes[known, None] + np.arange(count)
+            places = np.repeat(moving.codes[known], count), columns.ravel()
+            found += sparse.csr_array((moving.take(known).scaled(own.T).T.ravel(), places), shape=found.shape)
         if rows.group.common.size:
             shared = sparse.coo_array(moving.transposed_times(rows.on_known(rows.group.common)))
             found += sparse.csr_array((shared.data, (shared.row, ends[0] + shared.col)), shape=found.shape)

@@ -54,13 +54,15 @@ def _variances(fitted: FittedModel, newdata: Any) -> tuple[float, pd.Series, flo
     count = len(weights) if fitted.data_facts.sampling else weights.sum()
 
     random: dict[str, float] = {}
-    labels = {id(group): term.group for _, term, group, _ in fitted.random_terms("mu")}
+    labels = {
+        group.key: term.names[0] if term.kernel else term.group for _, term, group, _ in fitted.random_terms("mu")
+    }
     for part in group_rows(fitted, "mu", values):
         if not np.isfinite(part.group.prior).all():
-            raise ValueError(f"The effects of {labels[id(part.group)]} are not penalised, so they have no variance.")
+            raise ValueError(f"The effects of {labels[part.group.key]} are not penalised, so they have no variance.")
         # With random slopes the variance differs by row, and its mean is taken (Johnson 2014).
         variance = np.average(np.vecdot(part.effects @ part.group.prior, part.effects), weights=weights)
-        random[labels[id(part.group)]] = random.get(labels[id(part.group)], 0.0) + variance
+        random[labels[part.group.key]] = random.get(labels[part.group.key], 0.0) + variance
     spread = float(np.cov(fixed, aweights=weights, ddof=0)) * count / (count - 1)
     return spread, pd.Series(random, dtype=float).rename_axis("group"), _residual_variance(rows, weights)
 
@@ -81,7 +83,7 @@ def _residual_variance(rows: PredictionData, weights: np.ndarray) -> float:
             raise ValueError(f"{family.name} with the {link.name} link has no latent variance; use generalised_r2().")
         return _LATENT[link.name]
     etas, step = rows.etas(family.parameter_names), slope_step(fitted, "mu")
-    others = {name: variance for name, variance in rows.variances.items() if name != "mu"}
+    others = {name: variance for name, variance in rows.variances.items() if "mu" not in np.atleast_1d(name)}
     spread = rows.variances.get("mu", 0.0) / 2 if link.name == "log" else 0.0
     centre = link.link(np.average(rows.column(link.inverse(etas["mu"] + spread)), weights=weights))
 

@@ -156,7 +156,7 @@ def _bounded_count(small: FittedModel, large: FittedModel) -> int:
     for name, predictor in large.predictors.items():
         for term in (term for term in predictor.randoms if term.variance_count):
             new = sum((name, term.group, effect) not in old for effect in term.names)
-            count += new * (new + 1) // 2 if term.correlated else new
+            count += new * (new + 1) // 2 if term.correlated and not term.structure else min(new, term.variance_count)
     return count
 
 

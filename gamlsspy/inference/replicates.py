@@ -7,23 +7,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import fitting
-from ..design import Key, Levels, Thetas
+from ..design import Block, Key, Levels, Thetas
 from ..families.conditioned import at_score
 from ..fitting import Optimum
 from ..likelihood import Likelihood, Observations
 from ..linalg import symmetric_root
-from ..model import FittedModel, PenaltyFit, working_problem
+from ..model import FittedModel, LinkedEffects, PenaltyFit, working_problem
 from ..model.correlation import correlation_fit
-from ..model.estimate import prior_covariance, random_blocks, with_coefficients
+from ..model.estimate import random_blocks, with_coefficients
+from ..model.groups import prior_covariances
 from ..prediction.censored import simulated
 from ..prediction.data import PredictionData
+from ..priors import SHAPE, Kernel, LevelPrecision
 from .jobs import reason
 from .units import crossed, members
 
 
 @dataclass(frozen=True)
 class Replicate:
-    """What a refit found, in the layout of the original fit. `priors` has each random term's covariance."""
+    """What a refit found, in the layout of the original fit. `priors` are the `prior_covariances`."""
 
     coefs: np.ndarray
     thetas: Thetas
@@ -31,6 +33,16 @@ class Replicate:
     priors: dict[Key, np.ndarray]
     deviance: float
     correlation: np.ndarray | None = None
+
+
+def _copied(block: Block, levels: Levels, copies: np.ndarray, originals: np.ndarray) -> Block:
+    """A random block with other `levels`, each of which is in one of the `copies` of a cluster."""
+    precision = block.precision
+    if not (isinstance(precision, LevelPrecision) and (old := precision.kernel)):
+        return replace(block, columns=levels)
+    series = np.unique(copies * len(old.series) + old.series[originals], return_inverse=True)[1]
+    kernel = Kernel(old.kind, series, old.places[originals])
+    return replace(block, columns=replace(levels, series=series), precision=replace(precision, kernel=kernel))
 
 
 class Resampler:
@@ -60,6 +72,12 @@ class Resampler:
             self.strata = members(strata)
         if kind == "parametric":
             self.renewed = {key for key, prior in self.priors.items() if np.isfinite(prior).all()}
+        for key, precision in self.likelihood.layout.randoms.items():
+            if precision.is_by_row and key not in self.renewed:
+                raise ValueError(
+                    f"Resampling would repeat the times or places of {random_blocks(fitted)[key][0].label}. "
+                    "Resample its whole groups with clusters=, or use kind='parametric'."
+                )
 
     def _levels(self, key: Key) -> Levels:
         return self.likelihood.predictors[key[0]].randoms[key[1]]
@@ -87,7 +105,7 @@ class Resampler:
         for key, (_, where) in likelihood.layout.blocks.items():
             if key not in self.renewed:
                 coefs[self.likelihood.layout.blocks[key][1]] = fit.coefs[where]
-        priors = {key: prior_covariance(fit.thetas[key], fit.prior_scales.get(key, 1.0)) for key in self.priors}
+        priors = prior_covariances(self.likelihood.layout, list(self.priors), fit.thetas, fit.prior_scales)
         return Replicate(coefs, fit.thetas, fit.edf, priors, fit.deviance, fit.correlation)
 
     def _converged(self, fit: Optimum) -> bool:
@@ -137,7 +155,7 @@ class Resampler:
         for k, j in self.renewed:
             blocks, old = list(predictors[k].blocks), predictors[k].randoms[j]
             levels, codes = np.unique(copies * old.size + old.codes, return_inverse=True)
-            blocks[j] = replace(blocks[j], columns=Levels(codes, len(levels), old.effects))
+            blocks[j] = _copied(blocks[j], Levels(codes, len(levels), old.effects), *np.divmod(levels, old.size))
             predictors[k] = replace(predictors[k], blocks=blocks)
             starts[k, j] = starts[k, j].reshape(-1, old.size)[:, levels % old.size].ravel()
         likelihood = Likelihood(self.likelihood.family, drawn, predictors)
@@ -149,9 +167,13 @@ class Resampler:
     def _from_the_fit(self, rng: np.random.Generator) -> tuple[Likelihood, np.ndarray]:
         """New random effects, and then new responses."""
         likelihood, coefs, names = self.likelihood, self.coefs.copy(), self.fitted.family.parameter_names
-        for key in sorted(self.renewed):
-            noise = rng.standard_normal((len(self.priors[key]), self._levels(key).size))
-            coefs[likelihood.layout.blocks[key][1]] = (symmetric_root(self.priors[key]) @ noise).ravel()
+        layout, blocks = likelihood.layout, random_blocks(self.fitted)
+        for keys in (keys for keys in layout.ties if keys[0] in self.renewed):
+            (_, group, first), places = blocks[keys[0]], layout.places(keys)
+            noise, own = rng.standard_normal(places.T.shape), slice(first.start, blocks[keys[-1]][2].stop)
+            if kernel := layout.randoms[keys[0]].kernel:
+                noise = kernel.at(self.thetas[*keys[0], SHAPE]).factor.root(noise)
+            coefs[places.T] = symmetric_root(group.prior[own, own]) @ noise
         etas = {name: likelihood.eta(k, coefs) for k, name in enumerate(names)}
         distribution = PredictionData(self.fitted, random=False).distribution_at(etas)
         source = likelihood.observations
@@ -175,7 +197,12 @@ class Resampler:
         draws = [group.draw(model.coefs - fitted.coefs, rng) for group in fitted.groups]
         for key, (_, group, own) in random_blocks(model).items():
             i = [id(other) for other in model.groups].index(id(group))
-            groups[i].prior[own, own] = replicate.priors[key]
+            if key in replicate.priors:
+                tied = slice(own.start, own.start + len(replicate.priors[key]))
+                groups[i].prior[tied, tied] = replicate.priors[key]
+            if isinstance(linked := groups[i], LinkedEffects):
+                shapes = *linked.shapes[: own.start], replicate.thetas[*key, SHAPE], *linked.shapes[own.stop :]
+                groups[i] = replace(linked, shapes=shapes)
             if key in self.renewed:
                 groups[i].values[:, own] = draws[i][:, own]
         penalties = {

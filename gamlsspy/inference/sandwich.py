@@ -53,10 +53,10 @@ def coefficient_loadings(fitted: FittedModel, likelihood: Likelihood, leave_out:
     """How each of the fitter's coefficients follows the fixed ones: (all, fixed). Blocks in `leave_out` do not."""
     layout = likelihood.layout
     loadings = np.eye(layout.size, layout.fixed)
-    for key, (term, group, own) in random_blocks(fitted).items():
+    for key, (_, group, own) in random_blocks(fitted).items():
         if key not in leave_out:
-            own_levels = group.loadings[: len(term.levels), own]
-            loadings[layout.blocks[key][1]] = own_levels.swapaxes(0, 1).reshape(-1, layout.fixed)
+            places = layout.places([key])
+            loadings[places] = group.loadings[: len(places), own]
     return loadings
 
 

@@ -65,6 +65,10 @@ class Chain:
     def scaled(self, factor: float) -> Chain:
         return Chain(factor * self.diagonal, factor * self.beside)
 
+    def split(self) -> tuple[np.ndarray, Chain]:
+        """The diagonal, and the rest."""
+        return self.diagonal, Chain(0 * self.diagonal, self.beside)
+
     def times(self, values: np.ndarray) -> np.ndarray:
         """The product with a vector, or with each row of an array."""
         product = self.diagonal * values
@@ -91,6 +95,13 @@ class Clusters:
 
     def scaled(self, factor: float) -> Clusters:
         return Clusters(self.members, [factor * stack for stack in self.stacks])
+
+    def split(self) -> tuple[np.ndarray, Clusters]:
+        diagonal, rest = np.empty(sum(members.size for members in self.members)), self.scaled(1.0)
+        for members, stack in zip(self.members, rest.stacks):
+            diagonal[members] = np.einsum("gii->gi", stack)
+            np.einsum("gii->gi", stack)[:] = 0.0
+        return diagonal, rest
 
     def times(self, values: np.ndarray) -> np.ndarray:
         rows = values.reshape(-1, values.shape[-1])

@@ -5,6 +5,7 @@ from .effects import GroupEffects
 from .estimate import estimate, working_problem
 from .facts import CovarianceChoice, DataFacts, FitFacts, MarginalFacts, PenaltyFit
 from .fitted import FittedModel
+from .linked_effects import LinkedEffects, has_links
 from .predictor import Predictor, coefficient_names
 from .random_curves import RandomCurves
 from .random_terms import RandomTerm
@@ -21,6 +22,7 @@ __all__ = [
     "FitFacts",
     "FittedModel",
     "GroupEffects",
+    "LinkedEffects",
     "MarginalFacts",
     "PenaltyFit",
     "Predictor",
@@ -33,6 +35,7 @@ __all__ = [
     "check_parameter",
     "coefficient_names",
     "estimate",
+    "has_links",
     "names_used",
     "term_class",
     "working_problem",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 from unicodedata import normalize
 
@@ -81,6 +82,21 @@ class GroupEffects:
         """Each row's level; -1 for one that is not known."""
         return label_positions(labels, self.index)
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """Its first term, which tells it from a model's other groups."""
+        return next(iter(self.terms))
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether effects in different parameters are correlated."""
+        pairs = combinations(self.terms.items(), 2)
+        return any(self.prior[a, b].any() for (one, a), (other, b) in pairs if one[0] != other[0])
+
+    def at(self, inputs: Any, key: Any) -> tuple[GroupEffects, np.ndarray]:
+        """A group that has the effects of a term's rows, and each row's position in its arrays, or -1."""
+        return self, self.codes(inputs[key])
+
     @cached_property
     def _by_loose_spelling(self) -> dict[str, Any]:
         return {loose_spelling(level): level for level in self.levels}
@@ -117,9 +133,15 @@ class GroupEffects:
         own = symmetric_root(self.variances) @ rng.standard_normal((*self.values.shape, 1))
         return self.values + self.loadings @ error + own[:, :, 0]
 
+    def own_errors(self, rng: np.random.Generator) -> np.ndarray:
+        """(q, R): a draw of the errors that have the covariance `noise`."""
+        return (symmetric_root(self.noise) @ rng.standard_normal((*self.values.shape, 1)))[:, :, 0]
+
     def with_levels(self, levels: list[Any], **arrays: np.ndarray) -> GroupEffects:
         """With further levels, and their `values`, `noise`, `conditional`, `loadings` and `common`."""
-        joined: dict[str, Any] = {name: np.concatenate([getattr(self, name), array]) for name, array in arrays.items()}
+        joined: dict[str, Any] = {
+            name: np.r_[getattr(self, name), a] if self.levels else a for name, a in arrays.items()
+        }
         return replace(self, levels=[*self.levels, *levels], **joined)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,13 @@ import numpy as np
 from ..design import Key, Layout, Thetas
 from ..fitting import Control, marginal
 from ..likelihood import Likelihood
-from ..linalg import SelectedInverse, block_diagonal, compact
 from .correlation import correlation_fit
-from .effects import GroupEffects, LevelErrors, typical_level
+from .effects import GroupEffects
 from .enlarging import with_enough_functions
 from .facts import DataFacts, FitFacts, MarginalFacts, PenaltyFit
 from .fitted import FittedModel
-from .identifiability import check_identifiable, undetermined
+from .groups import dependence_thetas, groups_of
+from .identifiability import check_identifiable, check_structures, undetermined
 from .messages import judge
 from .random_terms import RandomTerm
 from .response import count_atoms
@@ -35,6 +35,7 @@ def estimate(training: TrainingData, control: Control, start: Mapping[int, Any] 
 
     `start` maps the positions of parameters to values of their predictors.
     """
+    check_structures(training, control.method)
     if control.method != "rs":
         check_identifiable(training)
     trial = best_structure(training, control, start)
@@ -83,7 +84,7 @@ def fitted_from(training: TrainingData, trial: Trial, control: Control) -> Fitte
         coefs=optimum.coefs[fixed].copy(),
         covariance=given_smoothing if added is None else given_smoothing + added,
         widening=added,
-        groups=_groups(trial, covariance, factors),
+        groups=groups_of(trial, covariance, factors),
         data_facts=data_facts(training),
         facts=facts,
         marginal=_marginal_facts(trial, facts),
@@ -98,8 +99,20 @@ def _marginal_facts(trial: Trial, facts: FitFacts) -> MarginalFacts | None:
         return None
     terms = [(name, term) for name, predictor in trial.predictors.items() for term in predictor.randoms]
     df = facts.df_fit + sum(term.variance_count - facts.penalties[name][term.label].edf for name, term in terms)
+    layout = trial.likelihood.layout
+    df += sum(
+        layout.randoms[a].effects * layout.randoms[b].effects for tie in layout.ties for a, b in combinations(tie, 2)
+    )
+    df -= found.holds_scale
+    is_by_row = bool(found.method) and any(own.is_by_row for own in layout.randoms.values())
     return MarginalFacts(
-        found.deviance, round(df, _DF_DIGITS), found.method, found.covariance_slopes, found.nodes, found.towards_reml
+        found.deviance,
+        round(df, _DF_DIGITS),
+        found.method,
+        found.covariance_slopes,
+        found.nodes,
+        is_by_row,
+        found.towards_reml,
     )
 
 
@@ -118,62 +131,20 @@ def data_facts(training: TrainingData) -> DataFacts:
     )
 
 
-def _groups(trial: Trial, covariance: SelectedInverse, dispersions: list[float]) -> tuple[GroupEffects, ...]:
-    """The random effects of each factor, with their errors given those of the fixed coefficients."""
-    if not (layout := trial.likelihood.layout).factors:
-        return ()
-    optimum, names = trial.optimum, trial.likelihood.family.parameter_names
-    errors = LevelErrors(covariance.head, compact(covariance.coupling), layout.fixed)
-    moves = optimum.marginal.prior_slopes if optimum.marginal else {}
-    groups, directions = [], max(map(len, moves.values()), default=0)
-    for keys, conditional in zip(layout.factors, optimum.conditional):
-        terms = [trial.random_term(key) for key in keys]
-        places, ends = layout.places(keys), np.cumsum([0, *(len(term.names) for term in terms)]).tolist()
-        loadings, count = errors.loadings(places), ends[-1]
-        noise = variances = covariance.within if places[0, 0] >= layout.dense else np.zeros((len(places), count, count))
-        if len(layout.factors) > 1:
-            fixed = covariance.head[: layout.fixed, : layout.fixed]
-            variances = covariance.among(places) - np.einsum("qap,qbp->qab", np.dot(loadings, fixed), loadings)
-        scale = np.sqrt(dispersions)[layout.owner[places[0]]]
-        prior = block_diagonal(
-            prior_covariance(optimum.thetas[key], optimum.prior_scales.get(key, 1.0)) for key in keys
-        )
-        slopes = [moves.get(key, np.zeros((directions, *optimum.thetas[key].shape))) for key in keys]
-        group = GroupEffects(
-            terms={(names[k], term.label): slice(a, b) for (k, _), term, a, b in zip(keys, terms, ends, ends[1:])},
-            prior=prior,
-            prior_slopes=np.array([block_diagonal(own) for own in zip(*slopes)]).reshape(-1, count, count),
-            **typical_level(prior, variances),
-            levels=terms[0].levels,
-            values=optimum.coefs[places],
-            noise=noise,
-            conditional=conditional * np.outer(scale, scale),
-            loadings=loadings,
-            common=partial(errors.common, places) if len(layout.factors) > 1 else np.zeros((*places.shape, 0)),
-        )
-        vars(group)["variances"] = variances  # so that they do not ask for `common`
-        groups.append(group)
-    return tuple(groups)
-
-
-def prior_covariance(theta: np.ndarray, dispersion: float) -> np.ndarray:
-    """The covariance of a random term's effects; infinite if they are not penalised."""
-    return dispersion * np.linalg.inv(theta) if theta.any() else np.full(theta.shape, np.inf)
-
-
 def working_problem(fitted: FittedModel) -> tuple[Likelihood, np.ndarray, Thetas]:
     """A fit's likelihood on its training rows, with its coefficients and thetas as the fitter lays them out."""
     likelihood, names = fitted.training.likelihood(fitted.predictors), fitted.family.parameter_names
     coefs = np.empty(likelihood.layout.size)
     coefs[: len(fitted.coefs)] = fitted.coefs
-    for key, (term, group, own) in random_blocks(fitted).items():
-        coefs[likelihood.layout.blocks[key][1]] = group.values[: len(term.levels), own].T.ravel()
+    for key, (_, group, own) in (blocks := random_blocks(fitted)).items():
+        places = likelihood.layout.places([key])
+        coefs[places] = group.values[: len(places), own]
     thetas = {
         (names.index(name), j): fitted.facts.penalties[name][label].theta
         for name, predictor in fitted.predictors.items()
         for j, label in predictor.penalised_blocks.items()
     }
-    return likelihood, coefs, thetas
+    return likelihood, coefs, thetas | dependence_thetas(likelihood.layout, blocks, likelihood.observations.weight_unit)
 
 
 def scores_by_row(fitted: FittedModel, likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas) -> np.ndarray:
@@ -189,8 +160,9 @@ def with_coefficients(fitted: FittedModel, layout: Layout, coefs: np.ndarray, rn
     Levels that were added after the fit are not among `coefs`. They get draws that go with those coefficients.
     """
     values = {id(group): group.draw(coefs[: layout.fixed] - fitted.coefs, rng) for group in fitted.groups}
-    for key, (term, group, own) in random_blocks(fitted).items():
-        values[id(group)][: len(term.levels), own] = coefs[layout.blocks[key][1]].reshape(len(term.names), -1).T
+    for key, (_, group, own) in random_blocks(fitted).items():
+        places = layout.places([key])
+        values[id(group)][: len(places), own] = coefs[places]
     groups = tuple(replace(group, values=values[id(group)]) for group in fitted.groups)
     return replace(fitted, coefs=coefs[: layout.fixed], groups=groups, row_etas=None)
 

@@ -94,9 +94,11 @@ class MarginalFacts:
         (d, p, p): how the coefficients' covariance changes along d independent errors of the variance parameters,
         each of one standard error. These give Satterthwaite's degrees of freedom.
     nodes : int
-        The quadrature's nodes for each effect. One is Laplace's approximation.
+        The quadrature's nodes for each effect. One is Laplace's approximation, and 0 the default propagation.
     towards_reml : ndarray or None
         What tests add to that covariance, because maximum likelihood understates the variances of few levels.
+    is_by_row : bool
+        Whether a term has an effect for each time, place or visit of a level.
     """
 
     deviance: float
@@ -104,6 +106,7 @@ class MarginalFacts:
     method: str
     covariance_slopes: np.ndarray
     nodes: int = 1
+    is_by_row: bool = False
     towards_reml: np.ndarray | None = None
 
 

@@ -195,7 +195,8 @@ class FittedModel:
 
     @property
     def df_resid(self) -> float:
-        return self.nobs - self.facts.df_fit
+        """Effects of which there may be one for every row are part of the errors, and cost only their variances."""
+        return self.nobs - (self.marginal.df if self.marginal and self.marginal.is_by_row else self.facts.df_fit)
 
     @cached_property
     def df_by_parameter(self) -> dict[str, float]:

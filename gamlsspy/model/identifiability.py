@@ -7,10 +7,25 @@ import itertools
 import numpy as np
 
 from ..exceptions import LimitWarning
+from ..priors import LevelPrecision, Stationary
 from .random_curves import RandomCurves
 from .random_terms import RandomTerm
 from .structure import Trial
 from .training import TrainingData
+
+
+def check_structures(training: TrainingData, method: str) -> None:
+    """Refuse the structured terms where the marginal likelihood, which alone can fit them, is not at hand."""
+    terms = [term for predictor in training.predictors.values() for term in predictor.randoms]
+    for term in (term for term in terms if term.kernel or term.tie or isinstance(term.structure, Stationary)):
+        if method == "rs":
+            raise ValueError(f"R's algorithm has no rule for {term.label}; use the default method.")
+        if unpenalised := [other.label for other in terms if other.rule.lam == 0]:
+            raise ValueError(f"{term.label} cannot be fitted beside {unpenalised[0]}; write that as a factor.")
+        if (term.kernel or term.tie) and training.observations.series:
+            raise ValueError(f"{term.label} cannot be fitted beside correlation=; use one or the other.")
+        if term.kernel and training.observations.sampling:
+            raise ValueError(f"{term.label} cannot be fitted with sampling weights, since its rows are dependent.")
 
 
 def check_identifiable(training: TrainingData) -> None:
@@ -29,9 +44,24 @@ def check_identifiable(training: TrainingData) -> None:
         for term in terms:
             # One effect a row is a fair model of overdispersed counts, or of a spread that varies.
             most = observations.nobs - (is_binary or (has_spread and parameter.role == "location"))
+            precision = training.linear[parameter.name].blocks[predictor.block_of(term)].precision
+            assert isinstance(precision, LevelPrecision)
+            if precision.kernel and len(precision.kernel.series) == len(term.levels):
+                raise ValueError(
+                    f"In {parameter.name}, the term {term.label} has one time or place in each group, so the data say "
+                    "nothing of its correlation. For one series or field, give all rows the same group."
+                )
+            # A covariance that has a pattern can be told from noise. So can any, if noise is constant and may be none.
+            is_constant = not has_spread or all(
+                training.linear[p.name].is_scalar for p in estimated if p.role == "scale"
+            )
+            is_patterned = precision.kernel or (precision.is_full and is_constant and not is_binary)
             # A curve's functions share a few variances, so that each level may have more of them than rows.
-            if (count := len(term.levels) * (1 if isinstance(term, RandomCurves) else len(term.names))) > most:
+            count = len(term.levels) * (1 if isinstance(term, RandomCurves) else len(term.names))
+            if count > most and not is_patterned:
                 advice = "Drop a slope" if count > len(term.levels) else "Drop the term, or use a coarser grouping"
+                if precision.is_full and not is_binary:
+                    advice = "It gives each visit its own variance, so keep the spread constant"
                 raise ValueError(
                     f"In {parameter.name}, the term {term.label} has {count:,} effects for {observations.nobs:,} "
                     f"observations, so their variance cannot be told from the response's own. {advice}."
@@ -43,7 +73,12 @@ def check_identifiable(training: TrainingData) -> None:
                 )
         for pair in itertools.combinations(terms, 2):
             a, b = (training.linear[parameter.name].randoms[predictor.block_of(term)] for term in pair)
-            if a.size == b.size and a.lies_within(b.codes) and (shared := set(pair[0].names) & set(pair[1].names)):
+            if (
+                a.size == b.size
+                and a.series is b.series is None
+                and a.lies_within(b.codes)
+                and (shared := set(pair[0].names) & set(pair[1].names))
+            ):
                 raise ValueError(
                     f"In {parameter.name}, the terms {pair[0].label} and {pair[1].label} give the same groups the same "
                     f"effect, {min(shared)}, so their variances cannot be told apart. Drop it from one of them."

@@ -19,6 +19,7 @@ from ..families.derived.wrapper import Wrapper
 from ..fitting import Optimum, Trouble
 from ..fitting.diagnose import end_reached
 from ..likelihood import Likelihood
+from ..priors import Stationary
 from .structure import Trial
 from .training import TrainingData
 
@@ -163,6 +164,10 @@ def _explain(training: TrainingData, trial: Trial, trouble: Trouble) -> Converge
         )
     alike = f", {family.how} alike," if isinstance(family, Wrapper) else ""
     advice = f"The simpler family {simpler}{alike} fits as well" if simpler else "Try fixed= or a simpler family"
+    randoms = (term for predictor in trial.predictors.values() for term in predictor.randoms)
+    if parameter.role == "scale" and end == "low" and not simpler:
+        for term in (term for term in randoms if term.kernel or isinstance(term.structure, Stationary)):
+            advice = f"The effects of {term.label} hold all the variance, and the other results stand"
     return LimitWarning(
         f"{family.name} is at a limit: {goes}{through}. The fit is the limiting one, and {name}'s standard errors "
         f"mean nothing. {advice}{' there; or simplify its formula' if terms else ''}."

@@ -10,6 +10,7 @@ from ..design import Block, Dense, LinearPredictor
 from ..fitting import Optimum
 from ..likelihood import Likelihood
 from ..linalg import eliminate
+from ..priors import renumbered
 
 #: A direction with under this share of the greatest information is one that the rest of the model already holds.
 REDUNDANT = 1e-10
@@ -33,7 +34,7 @@ def least_squares(
     predictors = list(likelihood.predictors)
     first = min(rest.randoms, default=len(rest.blocks))
     predictors[k] = replace(rest, blocks=[*rest.blocks[:first], Block(Dense.of(columns.T)), *rest.blocks[first:]])
-    thetas = {(m, j + (m == k and j >= first)): theta for (m, j), theta in fit.thetas.items()}
+    thetas = renumbered(fit.thetas, lambda m, j: (m, j + (m == k and j >= first)))
     observations = likelihood.observations.weighted(weight * likelihood.observations.row_weights)
     point = Likelihood(likelihood.family, observations, predictors).regression(k, target)
     reduced = eliminate(point.hessian, point.layout.penalty(thetas).plus(1e-12 * point.hessian.diagonal()))

@@ -15,6 +15,7 @@ from ..design import Key, LinearPredictor, Thetas
 from ..families.means import glm_dispersion
 from ..fitting import Control, Optimum
 from ..likelihood import Likelihood
+from ..priors import renumbered
 from ..terms import Term
 from .predictor import Predictor
 from .random_terms import RandomTerm
@@ -58,9 +59,8 @@ class Trial:
     def thetas_for(self, name: str, other: Predictor) -> Thetas:
         """The penalties, renumbered for another form of one parameter, which may have more blocks or fewer."""
         k, labels = self.likelihood.family.parameter_names.index(name), self.predictors[name].penalised_blocks
-        own = {label: self.optimum.thetas[k, j] for j, label in labels.items()}
-        kept = {key: theta for key, theta in self.optimum.thetas.items() if key[0] != k}
-        return kept | {(k, j): own[label] for j, label in other.penalised_blocks.items() if label in own}
+        keys = {label: (k, j) for j, label in other.penalised_blocks.items()}
+        return renumbered(self.optimum.thetas, lambda m, j: keys.get(labels[j]) if m == k else (m, j))
 
     def random_term(self, key: Key) -> RandomTerm:
         """The term behind one of the fitter's random blocks."""

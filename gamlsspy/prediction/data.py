@@ -20,7 +20,7 @@ from ..likelihood import Observations
 from ..model import DesignValues, FittedModel
 from ..model.response import read_response, read_row_data
 from .censored import quantile_residuals, ranked_at_bounds
-from .effect_spread import effect_variance, without_own_row
+from .effect_spread import effect_covariances, effect_variance, without_own_row
 from .grid import covariates
 from .linear import group_rows, linear_predictor
 from .predictive import PredictorErrors, is_student, student
@@ -105,9 +105,11 @@ class PredictionData:
         return [name for name, predictor in self.fitted.predictors.items() if predictor.randoms and self.random]
 
     @cached_property
-    def variances(self) -> dict[str, np.ndarray]:
-        """The variance that the random effects give each of those predictors."""
-        return {name: effect_variance(self.fitted, name, own) for name, own in self.values(self.uncertain).items()}
+    def variances(self) -> dict[Any, np.ndarray]:
+        """The variance that the random effects give each of those predictors, and the covariance of any tied pair."""
+        values = self.values(self.uncertain)
+        variances = {name: effect_variance(self.fitted, name, own) for name, own in values.items()}
+        return variances | effect_covariances(self.fitted, values)
 
     def etas(self, names: Iterable[str]) -> dict[str, Any]:
         """Linear predictors: arrays, or scalars where they are known to be constant."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
 from ..design import LinearPredictor
-from ..fitting.marginal import level_weights
+from ..fitting.marginal import level_weights, row_sites
 from ..likelihood import Curvature, Likelihood
-from ..model import DesignValues, FittedModel
+from ..model import DesignValues, FittedModel, has_links, working_problem
 from .linear import GroupRows, group_rows, in_blocks, known_level_covariance
 
 #: A variance may pass that of the prior by this factor, as rounding or an outlying row can make it, and still be used.
@@ -43,6 +44,21 @@ def effect_variance(fitted: FittedModel, name: str, values: DesignValues) -> np.
     return values.spread(np.maximum(total, 0.0))
 
 
+def effect_covariances(fitted: FittedModel, values: Mapping[str, DesignValues]) -> dict[Any, np.ndarray]:
+    """The covariance that goes with `effect_variance`, for each pair of parameters whose effects are tied."""
+    found: dict[Any, Any] = {}
+    for a, b in combinations(values, 2) if any(group.is_tied for group in fitted.groups) else ():
+        parts = [group_rows(fitted, name, values[name]) for name in (a, b)]
+        all_known = np.logical_and.reduce([rows.codes >= 0 for rows in parts[0]])[:, None]
+        for rows, other in product(*parts):
+            if (group := rows.group) is other.group and group.is_tied:
+                known = np.where(all_known, rows.on_known(group.conditional), rows.on_known(group.variances))
+                errors = np.where(rows.codes[:, None] < 0, rows.effects @ group.prior, known)
+                covariance = np.vecdot(values[a].spread(errors), values[b].spread(other.effects))
+                found[a, b] = found.get((a, b), 0.0) + covariance
+    return found
+
+
 def variance_slopes(fitted: FittedModel, name: str, values: DesignValues) -> Any:
     """How the new levels' part of `effect_variance` moves with each error of the variance parameters: (d, rows)."""
     slopes = (
@@ -55,7 +71,7 @@ def variance_slopes(fitted: FittedModel, name: str, values: DesignValues) -> Any
 @np.errstate(all="ignore")
 def without_own_row(
     fitted: FittedModel, etas: Mapping[str, Any], values: Mapping[str, DesignValues]
-) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+) -> tuple[dict[str, Any], dict[Any, np.ndarray]]:
     """Each training row's predictors and their variances, as its levels' other rows alone would give them.
 
     The effects were fitted to the row itself, so its plain residual is too small. Taking its own score and curvature
@@ -74,7 +90,9 @@ def without_own_row(
     unseen[failed] = alone[failed, :, None] * np.eye(len(values))
     shifts = np.einsum("nkm,mn->kn", unseen, scores)
     moved = {name: etas[name] - shift for name, shift in zip(values, shifts)}
-    return {**etas, **moved}, dict(zip(values, unseen.diagonal(axis1=1, axis2=2).T))
+    names = list(values)
+    pairs = {(a, b): unseen[:, names.index(a), names.index(b)] for a, b in effect_covariances(fitted, values)}
+    return {**etas, **moved}, dict(zip(values, unseen.diagonal(axis1=1, axis2=2).T)) | pairs
 
 
 def _own_information(
@@ -84,7 +102,13 @@ def _own_information(
 
     Without an outlying row a spread's effect moves far, and on the way its curvature passes from that observed
     towards that expected. So for all but a location it is halfway between them, if the family states the latter.
+    After expectation propagation they are the sites'.
     """
+    nodes = fitted.marginal.nodes if fitted.marginal else 1
+    if (not nodes or (nodes > 1 and has_links(fitted.groups))) and (
+        sites := row_sites(*working_problem(fitted), nodes)
+    ):
+        return sites
     observations, names = fitted.training.observations, fitted.family.parameter_names
     offsets = [LinearPredictor(offset=np.array(np.broadcast_to(etas[name], len(observations)))) for name in names]
     likelihood, active = Likelihood(fitted.family, observations, offsets), tuple(map(names.index, uncertain))

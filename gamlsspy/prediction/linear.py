@@ -38,18 +38,16 @@ def _term_rows(fitted: FittedModel, name: str, values: DesignValues) -> Iterator
         if inputs is not None:
             effects[:, own] = term.effects(inputs, len(values))
         has_levels = inputs is not None and term.key in inputs
-        yield (
-            term.label,
-            GroupRows(group, group.codes(inputs[term.key]) if has_levels else np.full(len(values), -1), effects),
-        )
+        group, codes = group.at(inputs, term.key) if has_levels else (group, np.full(len(values), -1))
+        yield term.label, GroupRows(group, codes, effects)
 
 
 def group_rows(fitted: FittedModel, name: str, values: DesignValues) -> list[GroupRows]:
     """The random part of a parameter on the complete rows, factor by factor."""
-    found: dict[int, GroupRows] = {}
+    found: dict[tuple[str, str], GroupRows] = {}
     for _, rows in _term_rows(fitted, name, values):
-        twin = found.get(id(rows.group))
-        found[id(rows.group)] = rows if twin is None else twin._replace(effects=twin.effects + rows.effects)
+        twin = found.get(rows.group.key)
+        found[rows.group.key] = rows if twin is None else twin._replace(effects=twin.effects + rows.effects)
     return list(found.values())
 
 
@@ -160,6 +158,6 @@ def known_level_covariance(fitted: FittedModel, values: Mapping[str, DesignValue
         for rows in own:
             moved = rows.on_known(rows.group.noise)
             for m, others in enumerate(parts):
-                for other in (other for other in others if other.group is rows.group):
+                for other in (other for other in others if other.group.key == rows.group.key):
                     found[:, k, m] += (moved * other.effects).sum(axis=1) * (other.codes == rows.codes)
     return found

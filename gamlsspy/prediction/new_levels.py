@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from .. import fitting
-from ..design import Key, LinearPredictor
+from ..design import Key, LinearPredictor, Thetas
 from ..fitting.copula import in_series
 from ..likelihood import Likelihood
-from ..linalg import factorise
-from ..model import FittedModel, GroupEffects
+from ..linalg import compact, factorise
+from ..model import FittedModel, GroupEffects, LinkedEffects, has_links
 from ..model.correlation import check_repeats
+from ..model.effects import LevelErrors
+from ..model.groups import dependence_thetas
+from ..model.linked_effects import cell_information
 from ..model.response import check_support
 from ..model.training import likelihood_of
 from ..priors import LambdaRule
@@ -38,12 +41,18 @@ def adapt(fitted: FittedModel, controls: Any) -> FittedModel:
     else:
         hessian = likelihood.evaluate(optimum.coefs, likelihood.free, "observed").hessian
     information = hessian.plus(layout.penalty(thetas))
+    # Beside effects in time or space, the errors that the new levels of several factors share are kept.
+    errors = LevelErrors(optimum.covariance.head, compact(optimum.covariance.coupling), 0)
+    shared = layout.dense if has_links(groups) else 0
+    if shared:
+        groups = [replace(group, common=np.pad(group.common, ((0, 0), (0, 0), (0, shared)))) for group in groups]
     for i, (levels, keys) in new.items():
-        places = np.concatenate([np.arange(layout.size)[layout.blocks[key][1]] for key in keys])
-        places = places.reshape(-1, len(levels)).T
-        own = optimum.covariance.among(places)
+        places = np.concatenate([layout.places([key]) for key in keys], axis=1)
+        own, is_last = optimum.covariance.among(places), places[0, 0] >= layout.dense
         conditional = np.linalg.inv(information.among(places))
         common = np.zeros((*places.shape, groups[i].common.shape[2]))
+        if shared:
+            own, common[:, :, -shared:] = optimum.covariance.within if is_last else 0 * own, errors.common(places)
         arrays = {
             "values": optimum.coefs[places],
             "noise": own,
@@ -51,6 +60,12 @@ def adapt(fitted: FittedModel, controls: Any) -> FittedModel:
             "loadings": loadings[places],
             "common": common,
         }
+        if isinstance(group := groups[i], LinkedEffects):
+            kernels = [kernel for key in keys if (kernel := layout.randoms[key].kernel)]
+            arrays |= {"series": len(group.levels) + kernels[0].series, "places": kernels[0].places}
+            arrays["information"] = cell_information(
+                kernels, group.shapes, group.prior, conditional if is_last else None
+            )
         groups[i] = groups[i].with_levels(levels, **arrays)
     return replace(fitted, groups=tuple(groups))
 
@@ -74,9 +89,9 @@ def _useful_rows(fitted: FittedModel, controls: Any) -> PredictionData:
     return rows.take(np.flatnonzero(np.any(is_new, axis=0)))
 
 
-def _problem(rows: PredictionData) -> tuple[Likelihood, dict[Key, np.ndarray], dict[int, tuple[list[Any], list[Key]]]]:
+def _problem(rows: PredictionData) -> tuple[Likelihood, Thetas, dict[int, tuple[list[Any], list[Key]]]]:
     """The likelihood of the new effects and their precisions; and for each group its new levels and its blocks."""
-    fitted, linear, thetas = rows.fitted, {}, {}
+    fitted, linear, thetas, terms = rows.fitted, {}, {}, {}
     found: dict[int, tuple[list[Any], dict[int, Key]]] = {}
     for name, values in rows.values(fitted.predictors).items():
         blocks: list[Any] = []
@@ -84,7 +99,7 @@ def _problem(rows: PredictionData) -> tuple[Likelihood, dict[Key, np.ndarray], d
             if levels := term.new_levels(values.specials[j], group.index):
                 key = fitted.family.parameter_names.index(name), len(blocks)
                 found.setdefault(_position(fitted, group), (levels, {}))[1][own.start] = key
-                prior = group.prior[own, own]
+                prior, terms[key] = group.prior[own, own], (term, group, own)
                 thetas[key] = np.linalg.inv(prior) if np.isfinite(prior).all() else np.zeros(prior.shape)
                 blocks.append(replace(term, rule=LambdaRule()).block(values.specials[j], levels))
         linear[name] = LinearPredictor(blocks, offset=np.array(rows.column(rows.etas([name])[name])))
@@ -99,7 +114,8 @@ def _problem(rows: PredictionData) -> tuple[Likelihood, dict[Key, np.ndarray], d
         check_repeats(series, rows.index)
         observations = replace(observations, series=series)
     new = {i: (levels, [keys[start] for start in sorted(keys)]) for i, (levels, keys) in found.items()}
-    return likelihood_of(fitted.spec, observations, linear), thetas, new
+    likelihood = likelihood_of(fitted.spec, observations, linear)
+    return likelihood, thetas | dependence_thetas(likelihood.layout, terms), new
 
 
 def _position(fitted: FittedModel, group: GroupEffects) -> int:

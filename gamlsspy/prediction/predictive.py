@@ -61,7 +61,7 @@ class PredictorErrors:
         mean, _, maps = self._moments
         return dict(zip(self.values, np.einsum("nkm,nm->kn", maps, mean)))
 
-    def variances(self, of_effects: Mapping[str, np.ndarray]) -> dict[Any, np.ndarray]:
+    def variances(self, of_effects: Mapping[Any, np.ndarray]) -> dict[Any, np.ndarray]:
         """Each predictor's variance, with that from its random effects, and the covariance of each pair.
 
         The variance of a new level is itself estimated. So the total is raised to that of Student's t on
@@ -70,12 +70,13 @@ class PredictorErrors:
         _, covariance, maps = self._moments
         covariance, names = mapped(maps, covariance), list(self.values)
         found: dict[Any, np.ndarray] = {name: np.abs(covariance[:, k, k]) for k, name in enumerate(names)}
-        for name, variance in of_effects.items():
-            total = found[name] + variance
+        for name in (name for name in names if name in of_effects):
+            total = found[name] + of_effects[name]
             noise = np.sum(np.atleast_2d(variance_slopes(self.fitted, name, self.values[name])) ** 2, axis=0)
             with np.errstate(all="ignore"):
                 found[name] = total / (1 - 2 / np.fmax(2 * total**2 / noise, _LEAST_DF))
-        return found | {(a, b): covariance[:, k, m] for m, b in enumerate(names) for k, a in enumerate(names[:m])}
+        pairs = {(a, b): covariance[:, k, m] for m, b in enumerate(names) for k, a in enumerate(names[:m])}
+        return found | {pair: own + of_effects.get(pair, 0.0) for pair, own in pairs.items()}
 
     def at(self, errors: np.ndarray) -> dict[str, np.ndarray]:
         """Each predictor's errors, (draws, rows), for some draws of the coefficients' errors, (coefs, draws)."""

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..linalg import symmetric_root
-from ..model import FittedModel, GroupEffects
-from ..model.design_values import spread
+from ..model import FittedModel, GroupEffects, LinkedEffects
+from ..model.linked_effects import cells_of
 from .data import PredictionData
 from .linear import group_rows
 from .predictive import PredictorErrors
@@ -62,9 +62,9 @@ def _predictors(cases: PredictionData, n_sim: int, uncertainty: bool, rng: Any) 
     centre, values = cases.etas(names), cases.values(names)
     errors = PredictorErrors(fitted, values) if uncertainty else None
     root = symmetric_root(fitted.uncertainty.covariance) if uncertainty else np.zeros((0, 0))
-    levels = [(group, _Levels(cases, group)) for group in fitted.groups if cases.uncertain]
+    levels = [_levels(cases, group) for group in fitted.groups if cases.uncertain]
     parts = {name: group_rows(fitted, name, values[name]) for name in cases.uncertain}
-    shared = max((group.common.shape[2] for group, _ in levels if cases.random is True), default=0)
+    shared = max((own.group.common.shape[2] for own in levels if cases.random is True), default=0)
     for start in range(0, n_sim, step := max(_CELLS // count, 1)):
         size = min(step, n_sim - start)
         etas = {name: np.broadcast_to(eta, (size, count)) for name, eta in centre.items()}
@@ -72,31 +72,64 @@ def _predictors(cases: PredictionData, n_sim: int, uncertainty: bool, rng: Any) 
             drawn = fitted.uncertainty.shift[:, None] + root @ rng.standard_normal((len(root), size))
             etas |= {name: etas[name] + error for name, error in errors.at(drawn).items()}
         common = rng.standard_normal((shared, size))
-        effects = {id(group): own.draw(size, common, rng) for group, own in levels}
+        effects = {own.group.key: own.draw(size, common, rng) for own in levels}
         for name, own in parts.items():
             for rows in own:
                 etas[name] = etas[name] + np.einsum(
-                    "nr,nrs->sn", values[name].spread(rows.effects), effects[id(rows.group)]
+                    "nr,nrs->sn", values[name].spread(rows.effects), effects[rows.group.key]
                 )
         yield etas
 
 
-class _Levels:
+def _levels(cases: PredictionData, group: GroupEffects) -> _Levels | _Cells:
     """Which level of one factor each row is in. A row that names none is a level by itself."""
+    fitted, (name, label), count = cases.fitted, group.key, len(cases.index)
+    j, term = next((j, term) for j, term, _, _ in fitted.random_terms(name) if term.label == label)
+    codes, known, places = -1 - np.arange(count), np.full(count, -1), np.zeros((count, 1))
+    if all(column in cases.sheet.keys for column in fitted.predictors[name].design.specials[j].grouping):
+        values = fitted.predictors[name].evaluate_term(cases.sheet, j)
+        inputs, rows = values.specials[j], slice(None) if values.complete is None else values.complete
+        codes[rows] = pd.factorize(inputs[term.key])[0]
+        if term.kernel:
+            places = np.nan_to_num(values.spread(inputs["place"]))
+        if cases.random is True or not term.kernel:
+            group, known[rows] = group.at(inputs, term.key)
+    if isinstance(group, LinkedEffects):
+        return _Cells(group, codes, places, known)
+    return _Levels(cases, group, codes, known)
 
-    def __init__(self, cases: PredictionData, group: GroupEffects) -> None:
-        fitted, (name, label), count = cases.fitted, next(iter(group.terms)), len(cases.index)
-        j, term = next((j, term) for j, term, _, _ in fitted.random_terms(name) if term.label == label)
-        design, codes, known = fitted.predictors[name].design, np.full(count, np.nan), np.full(count, -1.0)
-        if all(column in cases.sheet.keys for column in design.specials[j].grouping):
-            values = fitted.predictors[name].evaluate_term(cases.sheet, j)
-            labels = values.specials[j][term.key]
-            codes = spread(pd.factorize(labels)[0].astype(float), values.complete)
-            known = spread(group.codes(labels).astype(float), values.complete)
-        distinct = np.where(np.isnan(codes), -1 - np.arange(count), codes)
-        _, first, self.codes = np.unique(distinct, return_index=True, return_inverse=True)
-        self.group, self.known = group, np.nan_to_num(known[first], nan=-1).astype(int)
-        self.is_exact, self.all_anew = fitted.plugs_in_effects, cases.random is not True
+
+class _Cells:
+    """The same as `_Levels`, for effects that are correlated between the times or places of a level."""
+
+    def __init__(self, group: LinkedEffects, series: np.ndarray, places: np.ndarray, known: np.ndarray) -> None:
+        self.group, self.is_new, self.codes = group, known < 0, known.copy()
+        self.errors = None if self.is_new.all() else group.joint_errors()
+        self.prior = None
+        if self.is_new.any():
+            series = np.unique(series[self.is_new], return_inverse=True)[1]
+            self.codes[self.is_new], *cells = cells_of(series, places[self.is_new])
+            self.prior = group.joint_prior(*cells)
+
+    def draw(self, size: int, common: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        group, effects = self.group, np.empty((len(self.codes), len(self.group.prior), size))
+        for rows, factor in [(self.is_new, self.prior), (~self.is_new, self.errors)]:
+            if factor:
+                noise = rng.standard_normal((len(group.prior), len(factor.blocks), size))
+                effects[rows] = factor.root(noise).swapaxes(0, 1)[self.codes[rows]]
+        if self.errors:
+            loadings = np.asarray(group.common)[self.codes[~self.is_new]]
+            effects[~self.is_new] += loadings @ common[: loadings.shape[2]]
+        return effects
+
+
+class _Levels:
+    """Rows with the same one of the `codes` share their effects. `known` is their position in the group, or -1."""
+
+    def __init__(self, cases: PredictionData, group: GroupEffects, codes: np.ndarray, known: np.ndarray) -> None:
+        _, first, self.codes = np.unique(codes, return_index=True, return_inverse=True)
+        self.group, self.known = group, known[first]
+        self.is_exact, self.all_anew = cases.fitted.plugs_in_effects, cases.random is not True
 
     def draw(self, size: int, common: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What each row's effects add to their estimates: (rows, effects, simulations).

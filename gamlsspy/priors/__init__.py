@@ -3,6 +3,7 @@
 from .kernels import KERNELS, SHAPE, Correlation, Kernel
 from .precision import LambdaRule, LevelPrecision, Precision, Ridge
 from .structures import SharedVariances, Stationary, Structure, Unstructured
+from .ties import joined, renumbered, split
 from .weak import CoefficientPrior, ExponentialSd, SkewNormal, Tilt
 
 __all__ = [
@@ -22,4 +23,7 @@ __all__ = [
     "Structure",
     "Tilt",
     "Unstructured",
+    "joined",
+    "renumbered",
+    "split",
 ]

@@ -19,7 +19,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from ..linalg import Chain, Clusters, Linked, LinkedFactor, factor_linked
+from ..linalg import Chain, Clusters, Linked, LinkedFactor, Penalty, factor_linked
 
 #: The names of each kernel's parameters.
 KERNELS = {"ar1": ("rho",), "ou": ("range",), "exp": ("range",), "gau": ("range",), "mat": ("range", "smoothness")}
@@ -107,6 +107,10 @@ class Kernel:
         """The shape for unconstrained numbers, and its slopes. A sine makes each end an ordinary maximum."""
         return self._centre + self._reach * np.sin(x / self._reach), np.cos(x / self._reach)
 
+    def bend(self, x: np.ndarray) -> np.ndarray:
+        """The second derivative of each part of the shape in its own number."""
+        return -np.sin(x / self._reach) / self._reach
+
     def start(self, shape: np.ndarray | None = None) -> np.ndarray:
         """The numbers for about this shape; by default, for a correlation of about 0.6 between neighbours."""
         distance = np.array([0.7, 0.0][: len(self._centre)]) if shape is None else shape - self._centre
@@ -118,6 +122,12 @@ class Kernel:
             self._last.clear()
             found = self._last[key] = (_Markov if self.is_chain else _Dense)(self, shape)
         return found
+
+    def link(self, penalty: Penalty, where: slice, shape: np.ndarray) -> None:
+        """Correlate some effects that the penalty has as independent, with one variance."""
+        diagonal, rest = self.at(shape).precision.split()
+        penalty.links.append((where, rest.scaled(penalty.diagonal[where.start])))
+        penalty.diagonal[where] *= diagonal
 
     def forget(self) -> None:
         """Free the dense matrices."""

@@ -65,12 +65,14 @@ class LevelPrecision:
 
     Theta is the inverse of the effects' covariance, which has this `structure`. With a `kernel`, there is one effect,
     and it is correlated between levels. The terms of one factor that have the same `tie` are correlated too.
+    `is_full` says that a level has an effect for each of its rows, one a visit.
     """
 
     rule: LambdaRule
     structure: Structure
     kernel: Kernel | None = None
     tie: str | None = None
+    is_full: bool = False
 
     @property
     def effects(self) -> int:
@@ -80,6 +82,11 @@ class LevelPrecision:
     def is_estimated(self) -> bool:
         """Whether the data choose the covariance, as opposed to the formula's `df` or `lambda`."""
         return self.rule.lam is None and self.rule.df is None
+
+    @property
+    def is_by_row(self) -> bool:
+        """Whether there may be an effect for every row, so that the joint likelihood would fit them all."""
+        return bool(self.kernel) or self.is_full
 
     def constant(self, lam: float) -> np.ndarray:
         """The theta of independent effects with variance 1 / lam."""
@@ -99,8 +106,7 @@ class LevelPrecision:
     def link(self, penalty: Penalty, where: slice, shape: np.ndarray) -> None:
         """Correlate the levels, once the term is in the penalty."""
         assert self.kernel is not None
-        penalty.links.append((where, self.kernel.at(shape).precision.scaled(penalty.diagonal[where.start])))
-        penalty.diagonal[where] = 0.0
+        self.kernel.link(penalty, where, shape)
 
 
 Precision = Ridge | LevelPrecision

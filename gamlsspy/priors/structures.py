@@ -23,7 +23,8 @@ _STEP = 1e-5
 class Structure:
     """A family of covariance matrices for so many `effects`.
 
-    A subclass gives `count`, `covariance` and `start`. Derivatives follow if `covariance` takes complex numbers.
+    A subclass gives `count`, `covariance` and `start`. Derivatives follow if `covariance` takes complex numbers, and
+    many sets of them along leading axes.
     """
 
     effects: int
@@ -55,6 +56,10 @@ class Structure:
         """A row for each distinct variance, which averages the effects that share it."""
         return np.eye(self.effects)
 
+    def can_add_noise(self, is_coded_by_visit: bool) -> bool:
+        """With an effect for each visit, whether independent noise added to every visit leaves it in the family."""
+        return is_coded_by_visit
+
     def pooled(self, matrix: np.ndarray) -> np.ndarray:
         """What a moment estimate may keep of a matrix: by default its diagonal, averaged where variances are shared."""
         shares = self.averages
@@ -62,13 +67,12 @@ class Structure:
 
     def slopes(self, x: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """The covariance's derivative in each parameter: (count, effects, effects)."""
-        steps = 1j * _COMPLEX_STEP * np.eye(len(x))
-        return np.array([self.covariance(x + step, errors).imag for step in steps]) / _COMPLEX_STEP
+        return self.covariance(x[..., None, :] + 1j * _COMPLEX_STEP * np.eye(self.count), errors).imag / _COMPLEX_STEP
 
     def bend(self, x: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The second derivatives of the sum of the covariance's entries times these `weights`."""
-        changes = [self.slopes(x + step, errors) - self.slopes(x - step, errors) for step in _STEP * np.eye(len(x))]
-        second = np.tensordot(changes, weights, 2) / (2 * _STEP)
+        steps = _STEP * np.eye(len(x))
+        second = np.tensordot(self.slopes(x + steps, errors) - self.slopes(x - steps, errors), weights, 2) / (2 * _STEP)
         return (second + second.T) / 2
 
 
@@ -85,6 +89,9 @@ class Unstructured(Structure):
     @property
     def is_diagonal(self) -> bool:
         return not self.correlated
+
+    def can_add_noise(self, is_coded_by_visit: bool) -> bool:
+        return is_coded_by_visit or self.correlated
 
     def pooled(self, matrix: np.ndarray) -> np.ndarray:
         return matrix if self.correlated else np.diag(matrix.diagonal())
@@ -149,7 +156,7 @@ class SharedVariances(Structure):
         return (self.averages / np.where(self.shapes > 0, self.shapes, 1.0) @ errors**-2) ** -0.5
 
     def covariance(self, x: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        return np.diag(1 / ((self._scales(errors) * np.sinh(x)) ** -2 @ self.shapes))
+        return np.eye(self.effects) / ((self._scales(errors) * np.sinh(x)) ** -2 @ self.shapes)[..., None]
 
     def start(self, covariance: np.ndarray, errors: np.ndarray) -> np.ndarray:
         sds = np.sqrt(self.averages * self.shapes @ covariance.diagonal())
@@ -180,19 +187,26 @@ class Stationary(Structure):
     def averages(self) -> np.ndarray:
         return np.full((1, self.effects), 1 / self.effects) if self.is_homogeneous else np.eye(self.effects)
 
+    def can_add_noise(self, is_coded_by_visit: bool) -> bool:
+        return is_coded_by_visit and self.is_homogeneous
+
     def _by_lag(self, sines: np.ndarray) -> np.ndarray:
+        found = np.ones((*sines.shape[:-1], self.effects), sines.dtype)
         if self.is_exchangeable:  # from -1 / (effects - 1) to 1
-            return np.append(1.0, np.repeat(1 - (1 - sines) * self.effects / (2 * self.effects - 2), self.effects - 1))
-        found, weights, left = np.ones(1), np.zeros(0), 1.0
-        for partial in sines:  # Durbin and Levinson's recursion
-            found = np.append(found, weights @ found[:0:-1] + partial * left)
-            weights, left = np.append(weights - partial * weights[::-1], partial), left * (1 - partial**2)
+            found[..., 1:] -= (1 - sines) * self.effects / (2 * self.effects - 2)
+            return found
+        weights, left = sines.copy(), 1.0
+        for i in range(self.effects - 1):  # Durbin and Levinson's recursion
+            found[..., i + 1] = (weights[..., :i] * found[..., i:0:-1]).sum(axis=-1) + sines[..., i] * left
+            weights[..., :i] -= sines[..., i, None] * weights[..., :i][..., ::-1]
+            left = left * (1 - sines[..., i] ** 2)
         return found
 
     def covariance(self, x: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        sizes, places = x[: self._sds], np.arange(self.effects)
+        sizes, places = x[..., : self._sds], np.arange(self.effects)
         sds = errors.mean() * np.sinh(sizes) if self.is_homogeneous else errors * (np.cosh(sizes) - 1)
-        return np.outer(sds, sds) * self._by_lag(np.sin(x[self._sds :]))[np.abs(places[:, None] - places)]
+        correlation = self._by_lag(np.sin(x[..., self._sds :]))[..., np.abs(places[:, None] - places)]
+        return sds[..., None] * sds[..., None, :] * correlation
 
     def start(self, covariance: np.ndarray, errors: np.ndarray) -> np.ndarray:
         sizes = np.maximum(np.sqrt(self.averages @ covariance.diagonal()) / (self.averages @ errors), LEAST_START)

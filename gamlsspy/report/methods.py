@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ..families.means import MeanOf
 from ..model import FittedModel, RandomCurves
+from ..priors import Stationary
 
 _GAMLSS = (
     "Rigby, R. A. and Stasinopoulos, D. M. (2005). Generalized additive models for location, scale and shape (with "
@@ -83,7 +84,11 @@ def _parameter(fitted: FittedModel, name: str) -> str:
         effects = _listed("intercepts" if effect == "Intercept" else f"slopes of {effect}" for effect in term.names)
         kind = "" if len(term.names) == 1 else "correlated " if term.correlated else "independent "
         levels = f" ({len(term.levels):,} levels)" if term.levels else ""
-        terms.append(f"{kind}normal random {effects} by {term.group}{levels}")
+        if term.kernel or isinstance(term.structure, Stationary):
+            terms.append(f"normal random effects with the structure {term.label}{levels}")
+        else:
+            tie = ", correlated between parameters" * bool(term.tie)
+            terms.append(f"{kind}normal random {effects} by {term.group}{levels}{tie}")
     if not terms:
         return f"{subject} was constant."
     intercept = "" if predictor.design.has_intercept else ", with no intercept"

@@ -14,7 +14,7 @@ from ..inference.wald import tidy
 from ..model import FittedModel
 from ..prediction.terms.smooths import get_smooth
 from .blocks import Block, GAMLSSSummary, stars_for
-from .variances import correlation_block, variance_table
+from .variances import correlation_block, correlation_tables, variance_table
 
 _STARS = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _MIXED = (
@@ -50,6 +50,7 @@ def summary(
         tables.append(_smooths(smooths, fitted))
     if fitted.groups and fitted.marginal:
         tables.append(variance_table(fitted, 0.05 if alpha is None else alpha))
+        tables += correlation_tables(fitted, 0.05 if alpha is None else alpha)
     if fitted.correlation:
         tables.append(correlation_block(fitted, 0.05 if alpha is None else alpha))
     notes = [_STARS, *(f"Warning: {' '.join(str(warning).split())}" for warning in fitted.warnings)]

@@ -179,6 +179,7 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
     if old["marginal"]:
         count = re.search(r"(\d+)-point", old["marginal"]["method"])
         old["marginal"]["nodes"] = int(count[1]) if count else 1
+        old["marginal"]["is_by_row"] = False
         old["marginal"]["towards_reml"] = None
     old["rows"]["posterior"] = old["rows"]["few_rows"] = old["correlation"] = None
     for part in old["parameters"].values():
@@ -186,6 +187,8 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
             smooth["grown"], smooth["selected"] = "", 0
         for term in part["randoms"].values():
             term["curve"] = None
+    for group in old["groups"]:
+        group["kernels"], group["levels"] = None, group["levels"] and group["levels"] | {"cells": None}
     old["fit"]["smoothing_df"], old["covariance"]["widening"] = 0.0, None
     return old
 

@@ -21,6 +21,7 @@ from ..model import (
     FitFacts,
     FittedModel,
     GroupEffects,
+    LinkedEffects,
     MarginalFacts,
     PenaltyFit,
     Predictor,
@@ -37,9 +38,10 @@ from ..model.correction import Correction
 from ..model.correlation import CorrelationFit
 from ..model.effects import own_shares
 from ..model.posterior import Posterior
+from ..model.random_terms import dependence_of
 from ..model.span import Span
 from ..model.training import on_own_rows
-from ..priors import LambdaRule
+from ..priors import KERNELS, LambdaRule
 from ..terms import TERMS
 from . import schema
 from .frames import unpack_frame
@@ -136,6 +138,7 @@ def _random(call: Special, saved: dict[str, Any], levels: list[Any]) -> RandomTe
         saved["correlated"],
         rule,
         _shaped(saved["basis"], *[len(saved["names"])] * 2),
+        **dependence_of(call),
     )
     return RandomCurves.restored(term, call, **saved["curve"]) if saved["curve"] else term
 
@@ -153,13 +156,15 @@ def _smooth(call: Special, saved: dict[str, Any], functions: dict[str, Any]) -> 
 
 
 def _group(saved: dict[str, Any], predictors: dict[str, Predictor], width: int) -> GroupEffects:
-    terms, count = {}, 0
+    terms, count, kinds = {}, 0, []
     for name, label in saved["terms"]:
         term = {term.label: term for term in predictors[name].randoms}[label]
         terms[name, label] = slice(count, count + len(term.names))
         count += len(term.names)
+        kinds += [term.kernel] if term.kernel else []
     prior, levels = _shaped(saved["prior"], count, count), saved["levels"] or {"labels": []}
-    size = len(levels["labels"])
+    links = _links(kinds, count, saved["kernels"], levels) if kinds else {}
+    size = len(links["series"] if kinds else levels["labels"])
 
     def stored(key: str, default: np.ndarray) -> np.ndarray:
         return default if levels.get(key) is None else levels[key]
@@ -169,7 +174,7 @@ def _group(saved: dict[str, Any], predictors: dict[str, Predictor], width: int) 
     loadings = stored("loadings", np.zeros((count, width)))
     if loadings.ndim == 2:
         loadings = own_shares(prior, noise) @ loadings
-    return GroupEffects(
+    return (LinkedEffects if kinds else GroupEffects)(
         terms=terms,
         prior=prior,
         prior_slopes=_shaped(saved["prior_slopes"], len(saved["prior_slopes"]), count, count),
@@ -182,7 +187,26 @@ def _group(saved: dict[str, Any], predictors: dict[str, Predictor], width: int) 
         loadings=_shaped(loadings, size, count, width),
         common=_shaped(common, size, count, common.shape[-1]),
         left_out=saved["left_out"],
+        **links,
     )
+
+
+def _links(kinds: list[str], count: int, kernels: dict[str, Any] | None, levels: dict[str, Any]) -> dict[str, Any]:
+    """The fields that `LinkedEffects` adds."""
+    if kernels is None or len(kinds) != count or (levels["labels"] and levels["cells"] is None):
+        raise ValueError("its effects in time or space are not those of its terms")
+    cells = levels.get("cells") or {"series": np.zeros(0, int), "places": np.zeros((0, 1))}
+    series, sizes = cells["series"], [len(KERNELS[kind]) for kind in kinds]
+    if not np.array_equal(np.unique(series), np.arange(len(levels["labels"]))) or (np.diff(series) < 0).any():
+        raise ValueError("its times or places are not those of its levels")
+    return {
+        "kinds": tuple(kinds),
+        "shapes": tuple(_shaped(own, size) for own, size in zip(kernels["shapes"], sizes, strict=True)),
+        "shape_slopes": tuple(_shaped(a, len(a), size) for a, size in zip(kernels["shape_slopes"], sizes, strict=True)),
+        "series": series.astype(np.intp),
+        "places": _shaped(cells["places"], len(series), cells["places"].shape[-1]),
+        "information": _shaped(cells.get("information", np.zeros((0, count, count))), len(series), count, count),
+    }
 
 
 def _data_facts(saved: dict[str, Any], predictors: dict[str, Predictor]) -> DataFacts:

@@ -57,6 +57,7 @@ LEVELS = {
     "conditional": (ndarray, None),
     "loadings": ndarray,
     "common": (ndarray, None),
+    "cells": ({"series": ndarray, "places": ndarray, "information": ndarray}, None),
 }
 GROUP = {
     "terms": [[str]],
@@ -66,6 +67,7 @@ GROUP = {
     "effective_levels": NUMBER,
     "left_out": bool,
     "levels": (LEVELS, None),
+    "kernels": ({"shapes": [ndarray], "shape_slopes": [ndarray]}, None),
 }
 SPAN = {"ranges": {str: [NUMBER]}, "relations": {str: ndarray}}
 ROWS = {
@@ -108,6 +110,7 @@ MARGINAL = {
     "df": NUMBER,
     "method": str,
     "covariance_slopes": ndarray,
+    "is_by_row": bool,
     "nodes": int,
     "towards_reml": (ndarray, None),
 }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import terms
-from ..model import FittedModel, GroupEffects, RandomCurves, RandomTerm, SmoothTerm
+from ..model import FittedModel, GroupEffects, LinkedEffects, RandomCurves, RandomTerm, SmoothTerm
 from . import schema
 from .frames import pack_frame
 from .schema import record
@@ -94,7 +94,10 @@ def _random(term: RandomTerm) -> dict[str, Any]:
 
 def _group(fitted: FittedModel, group: GroupEffects, with_levels: bool, with_data: bool) -> dict[str, Any]:
     """A level's `loadings` are its mean covariates, and its `common` says which other levels it met: both are data."""
-    levels = None
+    levels = kernels = cells = None
+    if isinstance(group, LinkedEffects):
+        kernels = {"shapes": group.shapes, "shape_slopes": group.shape_slopes}
+        cells = {"series": group.series, "places": group.places, "information": group.information}
     if with_levels:
         name = next(iter(group.terms))[0]
         levels = {
@@ -105,9 +108,10 @@ def _group(fitted: FittedModel, group: GroupEffects, with_levels: bool, with_dat
             "conditional": group.conditional,
             "loadings": group.loadings if with_data else group.average_loadings(),
             "common": group.common if with_data else None,
+            "cells": cells,
         }
     left_out = group.left_out or (bool(group.levels) and not with_levels)
-    return record(group, schema.GROUP, terms=list(group.terms), left_out=left_out, levels=levels)
+    return record(group, schema.GROUP, terms=list(group.terms), left_out=left_out, levels=levels, kernels=kernels)
 
 
 def _data(fitted: FittedModel) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def conclude(
     surface, problem = top.surface, top.surface.problem
     likelihood, fixed = problem.likelihood, slice(0, problem.fixed)
     moves = errors.variance_errors(top, model.hessian.head)
-    thetas = criterion.thetas | top.integral.peak.thetas
+    thetas = criterion.thetas | problem.by_block(top.integral.peak.thetas)
     final = _joint_model(model, thetas, errors.without_variances(model.hessian.head, fixed.stop))
     towards_reml, slopes = few_levels(top, final.covariance.block(fixed, fixed), moves)
     marginal = MarginalOptimum(
@@ -36,6 +36,7 @@ def conclude(
         moves,
         errors.undetermined_terms(top, final.penalty.diagonal[fixed]),
         surface.rule.count if surface.rule else 1,
+        bool(surface.variances.held_scale),
         towards_reml,
     )
     troubles = diagnose(likelihood, final, origin, certified)
@@ -71,7 +72,8 @@ def _method(top: MarginalPoint) -> str:
     if surface.rule:
         rule = f"{surface.rule.count}-point quadrature" + " for the largest factor" * bool(surface.problem.layout.dense)
     doubt = f", {surface.error:.2g} in deviance from the next coarser rule" if surface.error > tol.SAME_MAXIMUM else ""
-    return f"{'REML' if surface.restriction else 'marginal likelihood'}, {rule}{doubt}"
+    held = ", sigma held near 0 as the effects hold its variance" * bool(surface.variances.held_scale)
+    return f"{'REML' if surface.restriction else 'marginal likelihood'}, {rule}{doubt}{held}"
 
 
 def _joint_model(model: Quadratic, thetas: Thetas, information: np.ndarray) -> Quadratic:

@@ -4,6 +4,9 @@ Write G for the effects' covariance, S for its inverse, H for their information,
 Laplace's approximation is the joint likelihood at the mode, less psi = log|I + GH| / 2. The formulas here let the
 fixed coefficients change H only by a common factor, as a constant sigma does. That is exact for a normal response,
 and close wherever levels have many rows.
+
+Between levels in time or space, the second derivatives of psi would need all of C. They are replaced by the quadratic
+form whose mean they are: the average information of Gilmour, Thompson and Cullis (1995).
 """
 
 from __future__ import annotations
@@ -14,6 +17,7 @@ import numpy as np
 
 from ...design import Key
 from ...linalg import inverses
+from ...priors import SHAPE
 from .integral import Integral
 from .variances import VarianceParameters
 
@@ -25,30 +29,38 @@ def closed_form(integral: Integral, variances: VarianceParameters, values: np.nd
     """The information on the fixed coefficients and on the variance parameters, which have these `values`."""
     peak, fixed = integral.peak, integral.problem.fixed
     thetas, solved, moves = peak.thetas, peak.solved, variances.moves
-    covariances = {key: inverses(theta) for key, theta in thetas.items()}
-    jacobian, whole = variances.jacobian(values), variances.entries_of(covariances)
+    jacobian = variances.jacobian(values)
+    whole = variances.entries_of({key: inverses(thetas[key]) for key in variances.structures})
+    whole = np.pad(whole, (0, jacobian.shape[1] - len(moves))) if peak.correlations else whole
     assert solved.curved is not None
 
     # The joint likelihood at the mode, as the mode follows each move.
     pull = peak.penalty.times(peak.mode.effects)
-    shifts = np.array([_moved(integral, move, pull) for move in moves])
+    shifts = (
+        _linked_shifts(integral, moves) if peak.correlations else np.array([_moved(integral, m, pull) for m in moves])
+    )
     forces = peak.penalty.times(shifts)
     weighted = integral.problem.by_level(forces.T)
-    own = jacobian @ (shifts @ weighted - forces @ solved.curved.factor.solve(weighted)) @ jacobian.T
+    squares = shifts @ weighted - forces @ solved.curved.factor.solve(weighted)
     information = np.empty((fixed + len(values),) * 2)
     information[:fixed, :fixed] = solved.information
-    information[fixed:, fixed:] = own - variances.bend(values, integral.covariance_gradients)
+    information[fixed:, fixed:] = jacobian @ squares @ jacobian.T - variances.bend(
+        values, integral.covariance_gradients
+    )
     information[fixed:, :fixed] = jacobian @ (weighted.T @ solved.following)
     information[:fixed, fixed:] = information[fixed:, :fixed].T
 
     # psi. To multiply H by exp(t) is to multiply G by it.
     gradients = {
-        key: (integral.problem.level_count(key) * theta - theta @ integral.spreads[key] @ theta) / 2
-        for key, theta in thetas.items()
+        key: (integral.problem.level_count(key) * thetas[key] - thetas[key] @ spread @ thetas[key]) / 2
+        for key, spread in integral.spreads.items()
     }
-    traces = expected_information(integral, moves)
+    traces = squares / 2 if peak.correlations else expected_information(integral, moves)
     slopes, bend = np.array([np.vdot(gradients[key], change) for key, change in moves]), 0.0
-    if integral.restricted:  # and to divide the smooth terms' penalty by it
+    if peak.correlations:
+        in_shapes = np.concatenate([integral.covariance_gradients[*key, SHAPE] for key in peak.correlations])
+        slopes = np.append(slopes, shifts[len(moves) :] @ pull / 2 - in_shapes)
+    elif integral.restricted:  # and to divide the smooth terms' penalty by it
         loadings, penalty = integral.restricted
         shifts = np.array([_moved(integral, move, loadings) for move in moves])
         traces = traces + _restricted_traces(integral, shifts, loadings)
@@ -60,12 +72,25 @@ def closed_form(integral: Integral, variances: VarianceParameters, values: np.nd
     return information - paths @ traces @ paths.T + crossed + crossed.T
 
 
+def _linked_shifts(integral: Integral, moves: list[Move]) -> np.ndarray:
+    """dG S u for each move, and then for each part of each kernel's shape, where it is -R dQ u."""
+    peak, effects = integral.peak, integral.mode.effects
+    pull = _times(integral, {key: peak.thetas[key] for key in integral.problem.places}, effects)
+    found = [_moved(integral, move, pull) for move in moves]
+    for key, own in peak.correlations.items():
+        where = integral.problem.ranges[key]
+        for slope, _ in own.slopes:
+            found.append(np.zeros(len(effects)))
+            found[-1][where] = -own.times(slope.times(effects[where]))
+    return np.array(found)
+
+
 def expected_information(integral: Integral, moves: list[Move]) -> np.ndarray:
     """tr(Q A Q B) / 2 for each pair of moves A and B, where Q = S - SCS."""
     peak, layout = integral.peak, integral.problem.layout
     inverse, dense = peak.mode.curved.factor.inverse(), layout.dense
     traces = np.zeros((len(moves), len(moves)))
-    head = {a: move for a, move in enumerate(moves) if layout.precisions[move[0]][1].start < dense}
+    head = {a: move for a, move in enumerate(moves) if integral.problem.ranges[move[0]].start < dense}
     tail = {a: move for a, move in enumerate(moves) if a not in head}
 
     # The last factor's part of Q is one block a level, less what reaches it through the other factors.
@@ -90,7 +115,7 @@ def expected_information(integral: Integral, moves: list[Move]) -> np.ndarray:
                 for b in (b for b in group if b <= a):
                     traces[b, a] = traces[a, b] = traces[a, b] + np.einsum("ij,ij", left, group[b])
         for b, (key, change) in head.items():
-            where = layout.precisions[key][1]
+            where = integral.problem.ranges[key]
             right = _times(integral, {key: peak.thetas[key] @ change}, pulled)[where]
             for a, left in through.items():
                 traces[a, b] = traces[b, a] = np.vdot(left[where], right)
@@ -120,7 +145,7 @@ def _times(integral: Integral, blocks: Mapping[Key, np.ndarray], values: np.ndar
     """A block-diagonal matrix, with each term's block for all its levels, times `values`. These may lack the tail."""
     found = np.zeros(values.shape)
     for key, block in blocks.items():
-        if len(own := values[(where := integral.problem.layout.precisions[key][1])]):
+        if len(own := values[(where := integral.problem.ranges[key])]):
             shape = len(block), -1
             np.einsum("ab,bn->an", block, own.reshape(shape), out=found[where].reshape(shape))
     return found

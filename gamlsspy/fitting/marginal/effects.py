@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ...design import Block, Coded, Dense, Key, Layout, LinearPredictor, cross
+from ...design import Block, Coded, Dense, Key, Layout, LinearPredictor, Thetas, cross
 from ...likelihood import Curvature, Likelihood, RowProgram
 from ...likelihood.third import is_quadratic
 from ...linalg import BlockMatrix, Cholesky, Groups, NestedMatrix, Penalty, factorise
+from ...priors import LevelPrecision, Unstructured, joined, split
 from .. import tolerances as tol
 from ..inner.line_search import halve, rounding
 
@@ -59,7 +60,10 @@ def keeping(predictor: LinearPredictor, chosen: Container[int]) -> LinearPredict
 
 
 class EffectsProblem:
-    """The random part of a likelihood. Vectors of effects follow `layout`, which is the whole one without `fixed`."""
+    """The random part of a likelihood. Vectors of effects follow `layout`, which is the whole one without `fixed`.
+
+    Here tied terms count as one, which has the key of the first and one theta for all their effects.
+    """
 
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood, self.fixed, self.count = likelihood, likelihood.layout.fixed, len(likelihood.observations)
@@ -68,12 +72,17 @@ class EffectsProblem:
         self.layout = Layout(self._predictors, self.random)
         self._layouts = {self.random: self.layout}
         self._groups: dict[Layout, Groups | None] = {}
-        #: Each random term's effects, with one row a level.
-        self.places = {key: self.layout.places([key]) for key in self.layout.precisions}
-        ends = np.cumsum([0, *(self.places[key].shape[1] for key in self.layout.factors[-1])]).tolist()
+        #: Each random term's effects, with one row a level; the same as one range; and their prior.
+        self.places = {keys[0]: self.layout.places(keys) for keys in self.layout.ties}
+        self.ranges = {key: slice(int(own[0, 0]), int(own[-1, -1]) + 1) for key, own in self.places.items()}
+        self.priors = {keys[0]: self._prior_of(keys) for keys in self.layout.ties}
+        last = [key for key in self.layout.factors[-1] if key in self.places]
+        ends = np.cumsum([0, *(self.places[key].shape[1] for key in last)]).tolist()
         #: Which of a level's effects belong to each term of the last factor.
-        self.last_effects = {key: slice(a, b) for key, a, b in zip(self.layout.factors[-1], ends, ends[1:])}
+        self.last_effects = {key: slice(a, b) for key, a, b in zip(last, ends, ends[1:])}
         self.fixed_parts = {k: [p for p in parts if p.factor is None] for k, parts in likelihood.layout.parts.items()}
+        #: Whether the last factor's levels are correlated, and so cannot be integrated one by one.
+        self.is_linked = bool(self.priors[last[0]].kernel)
         self.is_quadratic = is_quadratic(likelihood.derivatives, self.random)
         #: The curvature by which the mode is found, and by which it follows the other coefficients.
         self.curvature: Curvature = "secant" if likelihood.derivatives.has_cusp else "observed"
@@ -81,6 +90,20 @@ class EffectsProblem:
         #: flat top that the same families have at large powers, so there it is the expected one if that is known.
         known = all(likelihood.derivatives.stated[k] for k in self.random if likelihood.roles[k] == "location")
         self.width: Curvature = "scoring" if likelihood.derivatives.has_cusp and known else "observed"
+
+    def _prior_of(self, keys: list[Key]) -> LevelPrecision:
+        first = self.layout.randoms[keys[0]]
+        return replace(first, structure=Unstructured(self.places[keys[0]].shape[1])) if keys[1:] else first
+
+    def joined(self, thetas: Thetas) -> Thetas:
+        """The thetas of these terms, from those of the layout's blocks."""
+        return thetas | {keys[0]: joined(thetas, keys) for keys in self.layout.ties}
+
+    def by_block(self, thetas: Thetas) -> Thetas:
+        """The reverse."""
+        for keys in (keys for keys in self.layout.ties if keys[1:]):
+            thetas = thetas | split(thetas[keys[0]], {key: self.layout.randoms[key].effects for key in keys})
+        return thetas
 
     @cached_property
     def level_weights(self) -> np.ndarray | None:
@@ -187,7 +210,8 @@ class EffectsProblem:
         if clip:
             rows = {(k, m): np.maximum(weight, 0.0) for (k, m), weight in rows.items() if k == m}
         if layout not in self._groups:
-            self._groups[layout] = Groups.within(layout.pattern)
+            has_dense_links = any(where.start < layout.dense for where, _ in penalty.links)
+            self._groups[layout] = None if has_dense_links else Groups.within(layout.pattern)
         groups, effects = self._groups[layout], (layout.size - layout.dense) // max(layout.levels, 1)
         matrix = NestedMatrix.zeros(layout.dense, effects, layout.levels, groups) if groups else layout.zeros()
         for (k, m), weight in rows.items():

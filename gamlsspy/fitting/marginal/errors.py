@@ -4,35 +4,45 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...design import Key
+from ...design import Key, Thetas
 from ...linalg.whitening import TOLERANCE
+from ...priors import SHAPE
 from .surface import MarginalPoint
 
 #: Under this information, a direction of the variance parameters is flat: its standard error is a factor of e^30.
 _FLAT_VARIANCE = 1e-3
 #: The correction for few levels may take away this share of the information at most, so five times the variance.
 _GREATEST_CORRECTION = 0.8
+#: A part of a kernel's shape with under this slope in its parameter is at an end of its range, where it has no error.
+_AT_END = 0.1
 
 
-def variance_errors(point: MarginalPoint, information: np.ndarray) -> dict[Key, np.ndarray]:
-    """How each covariance matrix moves along independent errors of the variance parameters, of one sd each.
+def variance_errors(point: MarginalPoint, information: np.ndarray) -> Thetas:
+    """How each covariance matrix and shape moves along independent errors of the variance parameters, of one sd each.
 
     Directions in which the likelihood is flat are left out. They turn a Cholesky factor without changing its square.
     """
     fixed = point.surface.problem.fixed
     values, vectors = np.linalg.eigh(information[fixed:, fixed:])
     errors = vectors[:, values > _FLAT_VARIANCE] / np.sqrt(values[values > _FLAT_VARIANCE])
-    slopes = point.surface.variances.slopes(point.coefs[fixed:])
-    return {key: np.einsum("ad,aij->dij", errors, slope) for key, slope in slopes.items()}
+    variances, values = point.surface.variances, point.coefs[fixed:]
+    slopes: Thetas = variances.slopes(values)
+    slopes |= {(*key, SHAPE): own * (np.abs(own) > _AT_END) for key, own in variances.shape_slopes(values).items()}
+    return {key: np.tensordot(errors.T, slope, 1) for key, slope in slopes.items()}
 
 
-def information_slopes(point: MarginalPoint, moves: dict[Key, np.ndarray]) -> np.ndarray:
+def information_slopes(point: MarginalPoint, moves: Thetas) -> np.ndarray:
     """How the information on the fixed coefficients changes as the covariances move: (moves, fixed, fixed)."""
     integral, fixed = point.integral, point.surface.problem.fixed
     total = np.zeros((max(map(len, moves.values()), default=0), fixed, fixed))
-    for key, move in moves.items():
+    for key, linked in integral.peak.correlations.items():  # F' dS F, with F how the effects follow the coefficients
+        theta = integral.peak.thetas[key].item()
+        following = integral.peak.solved.following[integral.problem.ranges[key]]
+        products = [own.times(following.T) @ following for own in (linked.precision, *(s for s, _ in linked.slopes))]
+        total += theta * np.tensordot(np.column_stack([-theta * moves[key][:, 0], moves[*key, SHAPE]]), products, 1)
+    for key in (key for key in integral.problem.places if key in moves and key not in integral.peak.correlations):
         pulls = integral.peak.thetas[key] @ integral.peak.solved.following[integral.problem.places[key]]
-        for slope, own in zip(total, move):
+        for slope, own in zip(total, moves[key]):
             slope -= np.tensordot(integral.problem.by_level(pulls), own @ pulls, ([0, 1], [0, 1]))
     return total
 
@@ -62,7 +72,7 @@ def few_levels_correction(covariance: np.ndarray, slopes: np.ndarray) -> np.ndar
 def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
     """The random terms that the fixed terms can stand in for, so that the data say nothing of their variance."""
     problem, found = point.surface.problem, []
-    for key in point.surface.variances.entries:
+    for key in (key for key, own in problem.layout.randoms.items() if own.is_estimated):
         levels, where = problem.likelihood.predictors[key[0]].randoms[key[1]], problem.likelihood.layout.columns[key[0]]
         present = min(
             np.count_nonzero(np.bincount(own.codes, own.scaled(np.ones(problem.count)) ** 2)) for own in levels.split()
@@ -72,7 +82,7 @@ def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
         # Each term is taken alone, with unit weights, as the question is one of columns.
         own, between = problem.with_fixed({(key[0], key[0]): np.ones(problem.count)}, only=key[0])
         free = (own.diagonal() > 0) & (penalty == 0)
-        between = between[problem.places[key]][:, :, free]
+        between = between[problem.layout.places([key])][:, :, free]
         explained = np.einsum("lap,lap->a", between @ np.linalg.pinv(own[np.ix_(free, free)]), between)
         total = problem.count if levels.effects is None else (levels.effects**2).sum(axis=1)
         if (explained > (1 - TOLERANCE) * total).any():

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from ...design import Coded, Key, Part
+from ...design import Coded, Key, Part, Thetas
 from ...linalg import SelectedInverse, block_diagonal
+from ...priors import SHAPE
 from .effects import LARGE_LEVEL, Curved
 from .peak import Peak, Solved
 from .quadrature import Quadrature
@@ -44,7 +45,7 @@ class Integral:
     gradient, row_scores
         In the fixed coefficients; and each row's weighted part in it, by predictor.
     covariance_gradients : dict
-        In each random term's covariance matrix.
+        In each random term's covariance matrix, and in each kernel's shape.
     residual : ndarray
         The slope in the effects about which the integral is taken.
     spreads : dict
@@ -71,16 +72,23 @@ class Integral:
             self.loglik = -np.inf
             return
         priors = sum(problem.level_count(key) * np.linalg.slogdet(peak.thetas[key])[1] for key in problem.places)
-        self.curved = curved
+        priors += sum(own.logdet for own in peak.correlations.values())
+        self.curved, self._falls = curved, np.zeros((0, problem.layout.size))
         self._height = (priors - self._logdet()) / 2
         self._squares: dict[Key, np.ndarray]
         self._scores, self.residual, self._squares, spread = self._by_quadrature(rule) if rule else self._by_laplace()
         # A level's integral depends on its own rows alone, so its weight multiplies all that follows from them.
         self._scores = {k: problem.by_row(score) for k, score in self._scores.items()}
         self.residual = problem.by_level(self.residual)
-        self._leverages = {(k, m): problem.by_row(_leverage(parts[k], parts[m], spread)) for k, m in curved.rows}
-        self.spreads = {key: problem.by_level(spread.among(own)).sum(axis=0) for key, own in problem.places.items()}
+        self._leverages = {(k, m): problem.by_row(leverage(parts[k], parts[m], spread)) for k, m in curved.rows}
+        self._spread, self.spreads = spread, {key: self._summed(key, spread) for key in problem.places}
         self.finish(restriction)
+
+    def _summed(self, key: Key, spread: SelectedInverse) -> np.ndarray:
+        """The mean of `Peak.products` for errors with this covariance."""
+        if own := self.peak.correlations.get(key):
+            return np.array([[spread.trace_with(self.problem.ranges[key], own.precision)]])
+        return self.problem.by_level(spread.among(self.problem.places[key])).sum(axis=0)
 
     def _logdet(self) -> float:
         """log|H + S|."""
@@ -107,20 +115,30 @@ class Integral:
         self.loglik = self._height + float(drift @ mode.residual)  # what the last, untaken step to the mode would add
         self.row_scores = {k: score + bends[k] for k, score in self._scores.items()}
         self.gradient = self._fixed_gradient(self.row_scores, drift)
-        self.covariance_gradients = {}
-        for key, places in problem.places.items():
-            moved, theta = drift[places].T @ mode.effects[places], self.peak.thetas[key]
+        self.covariance_gradients: Thetas = {(*key, SHAPE): self._shape_gradient(key) for key in self.peak.correlations}
+        for key in problem.places:
+            moved, theta = self.peak.products(key, drift, mode.effects), self.peak.thetas[key]
             second = self._squares[key] + self.spreads[key] + moved + moved.T
             self.covariance_gradients[key] = (theta @ second @ theta - problem.level_count(key) * theta) / 2
 
+    def _shape_gradient(self, key: Key) -> np.ndarray:
+        """With the precision theta Q, a change dQ moves the log-likelihood by (d log|Q| - theta E[u' dQ u]) / 2."""
+        where, found = self.problem.ranges[key], []
+        effects, falls = self.mode.effects[where], self._falls[:, where]
+        for slope, of_logdet in self.peak.correlations[key].slopes:
+            mean = slope.times(effects) @ (effects + 2 * self._drift[where]) + self._spread.trace_with(where, slope)
+            mean += np.vdot(slope.times(falls), falls) if len(falls) else 0.0
+            found.append((of_logdet - self.peak.thetas[key].item() * mean) / 2)
+        return np.array(found)
+
     def _by_laplace(self) -> tuple[dict[int, np.ndarray], np.ndarray, dict[Key, np.ndarray], SelectedInverse]:
-        problem, effects, loglik = self.problem, self.mode.effects, self.mode.loglik
+        problem, effects, loglik = self.problem, self.mode.effects, self.peak.values.loglik
         if problem.level_weights is not None:
             rows = problem.outputs(problem.likelihood.program((), "none"), self.mode.etas)[0]
             loglik = float(problem.by_row(problem.on_rows(rows)).sum())
         weighted = problem.by_level(effects)
         self._height += loglik - self.peak.penalty.times(effects) @ weighted / 2
-        squares = {key: effects[places].T @ weighted[places] for key, places in problem.places.items()}
+        squares = {key: self.peak.products(key, effects, weighted) for key in problem.places}
         return self.peak.values.scores, self.mode.residual, squares, self.curved.factor.inverse()
 
     def _by_quadrature(
@@ -135,7 +153,7 @@ class Integral:
         moments = problem.by_level(posterior.covariances).sum(axis=0) + posterior.means.T @ problem.by_level(
             posterior.means
         )
-        squares = {key: others[places].T @ others[places] for key, places in problem.places.items()}
+        squares = {key: self.peak.products(key, others, others) for key in problem.places}
         squares |= {key: moments[own, own] for key, own in problem.last_effects.items()}
         return posterior.scores, residual, squares, replace(self.curved.factor.inverse(), within=posterior.spread)
 
@@ -171,26 +189,23 @@ class Integral:
             }
             for columns, span, _ in problem.fixed_parts[k]:
                 net[k] -= columns.times(root[:, span.start - where.start : span.stop - where.start], rows)
-            for (a, b), leverage in leverages.items():
-                leverage[rows] += np.einsum("pn,pn->n", net[a], net[b])
+            for (a, b), own in leverages.items():
+                own[rows] += np.einsum("pn,pn->n", net[a], net[b])
         self._leverages = {pair: own + problem.by_row(leverages[pair]) for pair, own in self._leverages.items()}
-        falls = problem.by_level(falls.T, 0.5).T
-        self.spreads = {
-            key: self.spreads[key] + np.einsum("pla,plb->ab", falls[:, places], falls[:, places])
-            for key, places in problem.places.items()
-        }
+        self._falls = falls = problem.by_level(falls.T, 0.5).T
+        self.spreads = {key: own + self.peak.products(key, falls, falls) for key, own in self.spreads.items()}
         self.restricted = self.peak.penalty.times(falls), (root * restriction.penalty[where]) @ root.T
 
     def _through_curvatures(self) -> dict[int, np.ndarray]:
         """The slope of -log|H + S| / 2 in each row's predictors."""
         problem = self.problem
         bends = np.zeros((len(problem.likelihood.free), problem.count))
-        for (k, m), leverage in self._leverages.items():
-            leverage = problem.on_rows(leverage * (-0.5 if k == m else -1.0))
+        for (k, m), own in self._leverages.items():
+            own = problem.on_rows(own * (-0.5 if k == m else -1.0))
             if self.curved.clipped:
-                leverage *= self.curved.rows[k, m] > 0
+                own *= self.curved.rows[k, m] > 0
             for bend, slope in zip(bends, self.peak.slopes[k, m].values()):
-                bend += leverage * slope
+                bend += own * slope
         if not np.isfinite(bends.sum()):
             bends[~np.isfinite(bends)] = 0.0
         return dict(zip(problem.likelihood.free, bends))
@@ -229,7 +244,7 @@ class Integral:
         return self.rule.information(self.mode, *self._nodes, self.peak.penalty, self.peak.solved.following)
 
 
-def _leverage(left: list[Part], right: list[Part], inverse: SelectedInverse) -> np.ndarray:
+def leverage(left: list[Part], right: list[Part], inverse: SelectedInverse) -> np.ndarray:
     """Each row's z'Cz between the effects of two parameters."""
     total: Any = 0.0
     for pair in combinations_with_replacement(left, 2) if left is right else product(left, right):

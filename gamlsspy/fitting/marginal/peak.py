@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from ...autodiff import differentiate
-from ...design import Thetas
+from ...design import Key, Thetas
 from ...likelihood import Curvature, RowProgram
 from ...likelihood.derivatives import Derivatives
 from ...linalg import Penalty
+from ...priors import SHAPE
 from .. import tolerances as tol
 from .effects import Curved, EffectsProblem, Mode, Pair, RowValues
 
@@ -48,10 +50,23 @@ class Peak:
         For all the parameters.
     slopes : dict
         For each pair of parameters with effects, the slope of each row's unweighted curvature in each free predictor.
+    correlations : dict
+        Those between the levels of each term in time or space.
     """
 
-    def __init__(self, problem: EffectsProblem, mode: Mode, thetas: Thetas, penalty: Penalty) -> None:
+    def __init__(
+        self, problem: EffectsProblem, mode: Mode, thetas: Thetas, penalty: Penalty, values: RowValues | None = None
+    ) -> None:
+        """Given `values` have curvatures that count as constant."""
         self.problem, self.mode, self.thetas, self.penalty = problem, mode, thetas, penalty
+        self._guides: dict[int, Solved] = {}
+        self.correlations = {
+            key: own.kernel.at(thetas[*key, SHAPE]) for key, own in problem.priors.items() if own.kernel
+        }
+        if values:
+            self.values = values
+            self.slopes: dict[Pair, dict[int, Any]] = {pair: {} for pair in mode.curved.rows}
+            return
         likelihood = problem.likelihood
         free, kinds = likelihood.free, (problem.curvature, problem.width)
         program, pairs = _program(likelihood.derivatives, kinds, free, problem.random, likelihood.scalar)
@@ -59,7 +74,14 @@ class Peak:
         self.values = problem.weighted(program, free, outputs)
         rest = iter(outputs[1 + len(free) + len(program.pairs) :])
         self.slopes = {pair: {m: next(rest) for m in free} for pair in pairs}
-        self._guides: dict[int, Solved] = {}
+
+    def products(self, key: Key, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """The sum over a term's levels of l r', or l'Qr if they have the inverse correlation Q. Any rows add up."""
+        places = self.problem.places[key]
+        left, right = (own[..., places].reshape(-1, places.shape[1]) for own in (left, right))
+        if key in self.correlations:
+            right = self.correlations[key].precision.times(right.reshape(-1, len(places))).reshape(-1, 1)
+        return left.T @ right
 
     def with_curvature(self, curvature: Curvature) -> RowValues:
         """The `values`, with another kind of curvature."""
@@ -90,7 +112,7 @@ class Peak:
         curved = None
         if k in problem.random:
             layout = problem.layout_of(k)
-            curved = problem.curved({(k, k): weight}, layout.penalty(self.thetas), layout=layout)
+            curved = problem.curved({(k, k): weight}, layout.penalty(problem.by_block(self.thetas)), layout=layout)
         return Solved.of(problem, curved, own[where, where], between[(problem.layout.owner == k) & bool(curved), where])
 
     def shrinkage(self, k: int, covariance: np.ndarray | None = None) -> np.ndarray:
@@ -101,7 +123,7 @@ class Peak:
         guide = self.guide(k)
         if guide.curved is None:
             return np.ones(np.count_nonzero(self.problem.layout.owner == k))
-        penalty = self.problem.layout_of(k).penalty(self.thetas)
+        penalty = self.problem.layout_of(k).penalty(self.problem.by_block(self.thetas))
         shares = guide.curved.factor.inverse().shrinkage(penalty)
         if covariance is None:
             return shares

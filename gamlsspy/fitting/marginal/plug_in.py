@@ -13,6 +13,7 @@ from .effects import EffectsProblem
 from .integral import Integral
 from .level_weights import within_levels
 from .peak import Peak
+from .propagation import Propagation, SitePeak, propagation_for
 from .quadrature import rule_of
 from .start import is_integrable
 
@@ -36,14 +37,30 @@ def row_scores(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas, nodes:
         likelihood.family, observations.weighted(observations.row_weights / unit), likelihood.predictors
     )
     problem, thetas = EffectsProblem(within_levels(likelihood)), {key: theta / unit for key, theta in thetas.items()}
-    peak = _peak(problem, coefs, thetas)
+    peak = _peak(problem, coefs, thetas, propagation := propagation_for(problem, nodes))
     assert peak is not None
-    scores = Integral(peak, rule_of(problem, nodes)).row_scores
+    scores = Integral(peak, None if propagation else rule_of(problem, nodes)).row_scores
     return np.array(list(scores.values())) / likelihood.observations.row_weights
 
 
-def _peak(problem: EffectsProblem, coefs: np.ndarray, thetas: Thetas) -> Peak | None:
+@np.errstate(all="ignore")
+def row_sites(
+    likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas, nodes: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """After expectation propagation, each site's slopes at these coefficients, (parameters, rows), and its weights."""
+    problem = EffectsProblem(likelihood)
+    propagation = propagation_for(problem, nodes)
+    if not (propagation and isinstance(peak := _peak(problem, coefs, thetas, propagation), SitePeak)):
+        return None
+    return np.array([peak.values.scores[k] for k in problem.random]), peak.sites.weights
+
+
+def _peak(
+    problem: EffectsProblem, coefs: np.ndarray, thetas: Thetas, propagation: Propagation | None = None
+) -> Peak | None:
     """At the fixed coefficients among these, which are those of the joint likelihood."""
     penalty = problem.layout.penalty(thetas)
+    if propagation:
+        return propagation.peak(problem.fixed_etas(coefs), problem.joined(thetas), penalty, coefs[problem.fixed :])
     mode = problem.mode(problem.fixed_etas(coefs), penalty, coefs[problem.fixed :])
-    return Peak(problem, mode, thetas, penalty) if mode else None
+    return Peak(problem, mode, problem.joined(thetas), penalty) if mode else None

@@ -7,9 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...design import Key, cross
+from ...design import cross
 from ...likelihood import Likelihood
-from ...priors import ExponentialSd, LevelPrecision
+from ...likelihood.third import is_quadratic
+from ...priors import CoefficientPrior, ExponentialSd, SkewNormal
+from ...priors.structures import LEAST_START
 from .. import tolerances as tol
 from ..control import Control, Path
 from ..rs import cycles, rules
@@ -20,15 +22,14 @@ from .variances import VarianceParameters, VariancePrior
 
 #: With this many effects besides the largest factor's, solving for all together costs more than the passes over rows.
 _MANY_EFFECTS = 100
-
-
-def random_terms(likelihood: Likelihood) -> dict[Key, LevelPrecision]:
-    return {key: own for key, (own, _) in likelihood.layout.precisions.items() if isinstance(own, LevelPrecision)}
+#: A spread that a term can stand in for is held at this share of the residuals' sd, and so takes a millionth of their
+#: variance. The likelihood is flat in it, so a prior holds it at no cost; its sd on the log scale is this share too.
+_HELD_SCALE = 1e-3
 
 
 def is_integrable(likelihood: Likelihood) -> bool:
     """Effects with ``lambda=0`` have no distribution."""
-    terms = random_terms(likelihood).values()
+    terms = likelihood.layout.randoms.values()
     return bool(terms) and all(precision.rule.lam != 0 for precision in terms)
 
 
@@ -37,18 +38,22 @@ def applies(likelihood: Likelihood, control: Control) -> bool:
 
     Terms whose formula gives their df or lambda are smoothers, as in R, unless another's variance is to be estimated.
     """
-    estimated = any(precision.is_estimated for precision in random_terms(likelihood).values())
+    estimated = any(precision.is_estimated for precision in likelihood.layout.randoms.values())
     return control.method != "rs" and estimated and is_integrable(likelihood)
 
 
 def warm_up(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
-    """The joint fit's warm-up. Large factors take turns in it, from the smallest, with the others' effects held."""
+    """The joint fit's warm-up, without terms that could fit every row. Large factors take turns, the rest held."""
     likelihood, layout = tuner.likelihood, tuner.likelihood.layout
-    if layout.dense - layout.fixed < _MANY_EFFECTS:
-        return cycles.warm_up(tuner, control, coefs, path)
+    turns = [kept for keys in layout.factors if (kept := [key for key in keys if not layout.randoms[key].is_by_row])]
+    if layout.dense - layout.fixed < _MANY_EFFECTS or not turns:
+        if turns == layout.factors:
+            return cycles.warm_up(tuner, control, coefs, path)
+        turns = [[key for keys in turns for key in keys]]
     coefs = coefs.copy()
-    for keys in layout.factors:
-        own = np.append(np.arange(layout.fixed), layout.places(keys).T)
+    for keys in turns:
+        everything = np.arange(layout.size)
+        own = np.concatenate([everything[: layout.fixed], *(everything[layout.blocks[key][1]] for key in keys)])
         held, predictors = coefs.copy(), list(likelihood.predictors)
         held[own] = 0.0
         for k, whole in enumerate(likelihood.predictors):
@@ -56,6 +61,8 @@ def warm_up(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path) -> np
                 chosen = [j for j in range(len(whole.blocks)) if j not in whole.randoms or (k, j) in keys]
                 predictors[k] = replace(keeping(whole, chosen), offset=likelihood.eta(k, held))
         part = Tuner(Likelihood(likelihood.family, likelihood.observations, predictors), tuner.thetas)
+        for key in keys:
+            own[part.likelihood.layout.blocks[key][1]] = everything[layout.blocks[key][1]]
         if rules.warmed_parameters(part.likelihood):
             coefs[own] = cycles.warm_up(part, control, coefs[own], path)
             tuner.thetas |= part.thetas
@@ -64,36 +71,94 @@ def warm_up(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path) -> np
 
 def first_point(tuner: Tuner, coefs: np.ndarray, nodes: int | None = None, is_rough: bool = False) -> MarginalPoint:
     """The marginal likelihood at about these coefficients, effects and thetas of the joint one."""
-    likelihood, terms = tuner.likelihood, random_terms(tuner.likelihood)
-    tuner.completed(coefs)
-    problem = EffectsProblem(likelihood)
-    effects = coefs[problem.fixed :]
-    etas = [likelihood.eta(k, coefs) for k in range(len(likelihood.predictors))]
-    weights, information = problem.row_values(etas, problem.random, "scoring").curvatures, np.empty(len(effects))
-    for k, parts in problem.layout.parts.items():
-        for columns, where, _ in parts:
-            information[where] = cross(columns, columns, weights[k, k], slice(None), same_codes=True)
-    errors = {key: (information[own].mean(axis=0) + tol.FLAT**2) ** -0.5 for key, own in problem.places.items()}
-    held = {key: tuner.thetas[key] for key, precision in terms.items() if not precision.is_estimated}
-    variances, thetas = VarianceParameters(terms, errors, held), dict(tuner.thetas)
-    fixed = coefs[: problem.fixed].copy()
+    likelihood, problem = tuner.likelihood, EffectsProblem(tuner.likelihood)
+    layout, coefs = problem.layout, coefs.copy()
+    fixed, effects = coefs[: problem.fixed], coefs[problem.fixed :]
+    late = [key for key, precision in layout.randoms.items() if precision.is_by_row]
+    if held_scale := _held_scale(problem, coefs):
+        fixed[held_scale[0]] = held_scale[1]
+    scores, information = _by_effect(problem, coefs)
+    for key in (key for key in late if key not in tuner.thetas):
+        where = layout.precisions[key][1]
+        variance = _moment_variance(scores[where], information[where], likelihood.unitless[key[0]])
+        tuner.thetas[key] = layout.randoms[key].constant(1 / variance)
+    thetas = dict(tuner.completed(coefs))
     if is_rough:
-        if (scale := _scale_of_residuals(problem)) is not None:  # it lacks the effects' df, up to half
-            kept = information / (information + problem.layout.penalty(thetas).diagonal)
-            share = max(1 - kept[problem.layout.owner == 0].sum() / likelihood.observations.total_weight, 0.5)
+        if (scale := _scale_of_residuals(problem)) is not None and not late:  # it lacks the effects' df, up to half
+            kept = information / (information + layout.penalty(thetas).diagonal)
+            share = max(1 - kept[layout.owner == 0].sum() / likelihood.observations.total_weight, 0.5)
             fixed[likelihood.layout.columns[scale].start] -= np.log(share) / 2
-        for key in variances.entries:
-            thetas[key] = _refreshed(thetas[key], effects[problem.places[key]], information[problem.places[key]])
+        for key in (key for key, own in layout.randoms.items() if own.is_estimated and key not in late):
+            thetas[key] = _refreshed(thetas[key], effects[layout.places([key])], information[layout.places([key])])
+    thetas = problem.joined(thetas)
+    errors = {key: (information[own].mean(axis=0) + tol.FLAT**2) ** -0.5 for key, own in problem.places.items()}
+    for key in (key for key in errors if layout.randoms[key].is_full):  # beside a tiny sigma, they would be tiny too
+        errors[key] = np.maximum(errors[key], np.sqrt(np.linalg.inv(thetas[key]).diagonal()) / 2)
+    held = {key: tuner.thetas[key] for key, precision in layout.randoms.items() if not precision.is_estimated}
+    variances = VarianceParameters(problem.priors, errors, held)
+    variances.held_scale = held_scale
     surface = MarginalLikelihood(problem, variances, effects, nodes)
     if np.isinf((point := surface.evaluate(np.append(fixed, variances.start(thetas)))).deviance):
         raise ValueError(f"The likelihood of {likelihood.family.name} overflows on this response; check its units.")
     return point
 
 
-def variance_priors(surface: MarginalLikelihood, sds: Mapping[int, ExponentialSd]) -> list[VariancePrior]:
-    """The prior of the estimated variances, if any belongs to a parameter that has one of these `sds`."""
-    own = {key: sds[key[0]] for key in surface.variances.entries if key[0] in sds}
-    return [VariancePrior(surface.variances, own, surface.problem.fixed)] if own else []
+def _by_effect(problem: EffectsProblem, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The score and the expected information of each effect."""
+    etas = [problem.likelihood.eta(k, coefs) for k in range(len(problem.likelihood.predictors))]
+    values, information = problem.row_values(etas, problem.random, "scoring"), np.empty(problem.layout.size)
+    for k, parts in problem.layout.parts.items():
+        for columns, where, _ in parts:
+            information[where] = cross(columns, columns, values.curvatures[k, k], slice(None), same_codes=True)
+    return problem.gather(values.scores), information
+
+
+def _moment_variance(scores: np.ndarray, information: np.ndarray, is_unitless: bool) -> float:
+    """With effects of variance v left out, a score has the variance I + v I^2. On a log scale, v is exp(v) - 1."""
+    excess = max(scores @ scores - information.sum(), LEAST_START**2 * information.sum())
+    variance = excess / (information @ information + tol.FLAT**2) + tol.FLAT**2
+    return float(np.log1p(variance) if is_unitless else variance)
+
+
+def _absorbs_scale(likelihood: Likelihood) -> bool:
+    """Whether a full set of effects can take over a normal response's constant sigma, with no change in the model."""
+    scale = next((k for k in likelihood.free if rules.is_log_scale(likelihood, k)), None)
+    observations = likelihood.observations
+    is_plain = np.allclose(observations.row_weights, 1) and not (observations.row_data or observations.series)
+    if scale is None or not (is_plain and likelihood.scalar[scale] and is_quadratic(likelihood.derivatives, (0,))):
+        return False
+    terms = [(own, likelihood.predictors[0].randoms[j]) for (k, j), own in likelihood.layout.randoms.items() if k == 0]
+    return any(
+        own.is_full
+        and own.structure.can_add_noise(bool((np.not_equal(np.asarray(levels.effects), 0).sum(axis=0) == 1).all()))
+        for own, levels in terms
+    )
+
+
+def _held_scale(problem: EffectsProblem, coefs: np.ndarray) -> tuple[int, float] | None:
+    """See `VarianceParameters.held_scale`."""
+    if not _absorbs_scale(problem.likelihood) or (scale := _scale_of_residuals(problem)) is None:
+        return None
+    values = problem.row_values(problem.fixed_etas(coefs), (0,), "scoring")
+    spread = np.sqrt(np.mean((values.scores[0] / values.curvatures[0, 0]) ** 2))
+    return problem.likelihood.layout.columns[scale].start, float(np.log(_HELD_SCALE * spread))
+
+
+def variance_priors(surface: MarginalLikelihood, sds: Mapping[int, ExponentialSd]) -> list[CoefficientPrior]:
+    """The priors of the estimated variances that belong to a parameter with one of these `sds`, and of a held scale."""
+    problem, variances = surface.problem, surface.variances
+    found: list[CoefficientPrior] = []
+    for k, prior in sds.items():
+        own = {}
+        for key in variances.entries:
+            averages = variances.structures[key].averages
+            if (is_own := averages @ (problem.layout.owner[problem.places[key][0]] == k) > 0).any():
+                own[key] = averages[is_own], prior
+        found += [VariancePrior(variances, own, problem.fixed)] if own else []
+    if variances.held_scale:
+        place, value = variances.held_scale
+        found.append(SkewNormal(np.eye(place + 1)[-1:] / _HELD_SCALE, np.array([value / _HELD_SCALE]), np.zeros(1)))
+    return found
 
 
 def _scale_of_residuals(problem: EffectsProblem) -> int | None:

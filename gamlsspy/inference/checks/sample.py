@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...linalg import symmetric_root
-from ...model import FittedModel, GroupEffects, working_problem
+from ...model import FittedModel, GroupEffects, LinkedEffects, working_problem
 from ...prediction.censored import log_likelihoods, quantile_residuals, ranked_at_bounds
 from ...prediction.data import PredictionData
 from ...prediction.grid import SEED
@@ -108,7 +108,10 @@ def _picked(cases: PredictionData, rng: np.random.Generator) -> np.ndarray:
 
 
 def _drawn_effects(cases: PredictionData, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], list[np.ndarray]]:
-    """The predictors and the effects after a Metropolis chain. The levels of a factor all step at once."""
+    """The predictors and the effects after a Metropolis chain. The levels of a factor all step at once.
+
+    Effects in time or space cannot step apart, and are drawn once from their normal approximation.
+    """
     fitted, observations = cases.fitted, cases.observations
     etas = {name: cases.column(eta) for name, eta in cases.etas(fitted.family.parameter_names).items()}
     effects, weights = [group.values.copy() for group in fitted.groups], observations.row_weights
@@ -116,8 +119,12 @@ def _drawn_effects(cases: PredictionData, rng: np.random.Generator) -> tuple[dic
     chains = [
         (group, values, {name: own for name, own in found if own.group is group}, symmetric_root(group.conditional))
         for group, values in zip(fitted.groups, effects)
-        if np.isfinite(group.prior).all()
+        if np.isfinite(group.prior).all() and not isinstance(group, LinkedEffects)
     ]
+    for group, values in zip(fitted.groups, effects):
+        if isinstance(group, LinkedEffects):
+            values += (step := group.own_errors(rng))
+            etas = _moved(etas, {name: own for name, own in found if own.group is group}, step)
 
     def by_row(etas: dict[str, np.ndarray]) -> np.ndarray:
         return log_likelihoods(cases.distribution_at(etas, {}), observations) * weights / observations.weight_unit

@@ -219,7 +219,7 @@ def _concurvity(sample: Sample) -> Check:
 def _random_effects(sample: Sample) -> Check:
     """Whether the drawn effects are normal, in each factor that has enough levels."""
     drawn, tests = {id(group): values for group, values in zip(sample.fitted.groups, sample.effects)}, []
-    for own in every_effect(sample.fitted):
+    for own in (own for own in every_effect(sample.fitted) if not own.terms[0].kernel):
         values = drawn[id(own.group)] @ own.mapping.T
         for column, variance in zip(values.T, own.covariance.diagonal()):
             if len(column) >= _LEAST and 0 < variance < np.inf:

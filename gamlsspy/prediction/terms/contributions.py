@@ -49,8 +49,12 @@ def term_effects(
             tables[smooth.label] = level_curves(fitted, which, j, data)
         elif isinstance(smooth, RandomTerm):
             fit = get_smooth(fitted, smooth.label, which)
-            table = fit.coef.index.to_frame(index=False).astype(object).iloc[:, ::-1]
-            table.columns = [call.inputs[smooth.key], "term"][: table.shape[1]]
+            table = fit.coef.index.to_frame(index=False)
+            if smooth.kernel:  # the times or places, and then the group
+                table = table.iloc[:, [*range(1, table.shape[1]), 0]].astype({table.columns[0]: object})
+            else:
+                table = table.astype(object).iloc[:, ::-1]
+                table.columns = [call.inputs[smooth.key], "term"][: table.shape[1]]
             tables[smooth.label] = table.assign(effect=fit.coef.to_numpy(), se=np.asarray(fit.se))
         else:
             tables[smooth.label] = smooth_effect(fitted, which, j, data)

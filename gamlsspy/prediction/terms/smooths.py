@@ -93,6 +93,7 @@ def _random_fit(fitted: FittedModel, which: str, term: RandomTerm, edf: float, l
     """A term with several effects a level has an index of (effect, level), and no one sd."""
     own, single = effects_of(fitted, which, [term]), len(term.names) == 1
     index = pd.Index(own.group.levels) if single else pd.MultiIndex.from_product([term.names, own.group.levels])
+    index = own.labels(fitted) if term.kernel else index
     coef, se = (
         pd.Series(a.T.ravel(), index)
         for a in (own.group.values @ own.mapping.T, own.standard_errors(fitted.covariance))

@@ -51,6 +51,16 @@ def draw_surface(ax: Any, table: pd.DataFrame, reach: float, observed: pd.DataFr
         ax.clabel(lines, fmt="SE of log %g" if scale.is_ratio else "SE %g", fontsize="x-small")
 
 
+def draw_field(ax: Any, table: pd.DataFrame, reach: float, scale: Scale) -> None:
+    """Each place of a spatial random term, in the colour of its effect."""
+    x, y = (table.iloc[:, j] for j in (0, 1))
+    size = np.clip(20_000 / len(table), 6, 60)
+    _colour_bar(
+        ax, ax.scatter(x, y, size, table["effect"], cmap=COLOURS, vmin=-reach, vmax=reach, ec="0.6", lw=0.3), scale
+    )
+    ax.set(xlabel=x.name, ylabel=y.name)
+
+
 def draw_map(ax: Any, table: pd.DataFrame, reach: float, polygons: Mapping[str, np.ndarray], scale: Scale) -> None:
     """Each region in the colour of its effect. Those whose interval leaves out zero have a dark outline."""
     from matplotlib import colormaps

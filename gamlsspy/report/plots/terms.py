@@ -20,7 +20,7 @@ from ...terms.labels import as_text
 from ...terms.maps import read_polygons
 from .axis import Axis
 from .canvas import GREY, INK, colours, label, legend, link_scale, mark_ratios, panels, scatter, short, unquoted
-from .surfaces import Scale, draw_map, draw_surface, near_the_data
+from .surfaces import Scale, draw_field, draw_map, draw_surface, near_the_data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _MAX_TICKS = 25
 #: More curves than this cannot be told apart, so they go without bands or a legend.
 _MAX_NAMED = 20
+#: The most groups of a spatial random term that are drawn, each in its own panel.
+_MAX_FIELDS = 6
 #: Ratios are drawn up to the exponential of this. The limits of a separated level would overflow.
 _WIDEST = 30.0
 
@@ -65,6 +67,7 @@ def plot_terms(
     data = PredictionData(fitted, newdata).data
     partial = effects.partial_residuals(fitted, which, newdata) if partial_residuals else {}
     smooths = {smooth.label: smooth for smooth in fitted.predictors[which].smooths}
+    linked = {term.label for term in fitted.predictors[which].randoms if term.kernel}
     drawings: list[tuple[str, Callable[[Any], None]]] = []
     for name, table in tables.items():
         picture = picture_of(smooths[name]) if name in smooths else "curve"
@@ -73,6 +76,9 @@ def plot_terms(
         )
         if outlines:
             drawings += _maps(name, table, outlines, scale)
+        elif name in linked and table.shape[1] > 2 + len(RESULTS):
+            for title, part in list(_titled(name, table, 2).items())[:_MAX_FIELDS]:
+                drawings.append((title, bind(draw_field, table=part, reach=_reach(table), scale=scale)))
         elif picture == "surface" and _is_grid(table):
             drawings += _surfaces(name, table, data, rug, scale)
         else:
