@@ -14,6 +14,7 @@ nav:
   - From other packages: other-packages.md
   - Worked examples:
       - examples/growth.md
+      - examples/longitudinal.md
       - examples/multi-site.md
       - examples/forecast.md
       - examples/counts.md
@@ -25,6 +26,7 @@ nav:
       - responses.md
       - terms.md
       - mixed.md
+      - correlation.md
       - weights.md
       - choosing.md
   - Using a fit:
