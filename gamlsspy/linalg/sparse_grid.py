@@ -1,12 +1,13 @@
 """Polynomial interpolation in several variables, from few values, on a sparse grid that adapts to the function.
 
 The polynomial is in Newton's form on Leja's points. Each term has its own node, and its coefficient is what the earlier
-terms miss there. A term that matters brings in the next higher ones (Chkifa, Cohen and Schwab 2014).
+terms miss there. A term that matters brings in the next higher ones, once all under those are known (Chkifa,
+Cohen and Schwab 2014).
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,13 +51,12 @@ def _terms(degrees: dict[Degrees, int], x: np.ndarray) -> np.ndarray:
     return found
 
 
-def _with_lower(terms: set[Degrees], known: Collection[Degrees] = ()) -> list[Degrees]:
-    """These terms and all under them, but for the `known`, with the lowest first."""
-    found: set[Degrees] = set()
-    while terms := terms.difference(known, found):
-        found |= terms
-        terms = {_step(own, j, -1) for own in terms for j, degree in enumerate(own) if degree}
-    return sorted(found, key=lambda own: (sum(own), own))
+def _lower(degrees: Degrees) -> set[Degrees]:
+    return {_step(degrees, j, -1) for j, degree in enumerate(degrees) if degree}
+
+
+def _in_order(terms: Iterable[Degrees]) -> list[Degrees]:
+    return sorted(terms, key=lambda own: (sum(own), own))
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ def interpolate(
     For some points (variables, points), `function` gives its values (functions, points) and the errors allowed there.
     """
     degrees: dict[Degrees, int] = {}
-    coefs, fresh, least = np.zeros((1, 0)), [(0,) * variables], np.inf
+    wanted: set[Degrees] = set()
+    coefs, fresh, least = np.zeros((1, 0)), [(0,) * variables], np.array(np.inf)
     while fresh:
         if len(degrees) + len(fresh) > most or np.max(fresh, initial=0) > _MOST_DEGREE:
             return None
@@ -91,10 +92,15 @@ def interpolate(
         terms = _terms(degrees, x)
         added = np.linalg.solve(terms[known:].T, (values - coefs @ terms[:known]).T).T
         coefs = np.hstack([coefs, added]) if known else added
-        least = min(least, allowed.min())
+        least = np.minimum(least, allowed.min(axis=-1, keepdims=True))
         # A slope can vanish at the centre by symmetry, so the first terms are always followed up.
-        wanted = (own for own, size in zip(fresh, np.abs(added).max(axis=0) / least) if size > 1 or sum(own) < 2)
-        fresh = _with_lower({_step(own, j, 1) for own in wanted for j in range(variables)}, degrees)
-    sizes = np.abs(coefs).max(axis=0) / least
-    kept = _with_lower({own for own, size in zip(degrees, sizes) if size > _NEGLIGIBLE or sum(own) <= 2})
+        sizes = np.abs(added / least).max(axis=0)
+        wanted |= {own for own, size in zip(fresh, sizes) if size > 1 or sum(own) < 2}
+        higher = {_step(own, j, 1) for own in wanted for j in range(variables)} - degrees.keys()
+        fresh = _in_order(own for own in higher if _lower(own) <= degrees.keys())
+    sizes = np.abs(coefs / least).max(axis=0)
+    needed = {own for own, size in zip(degrees, sizes) if size > _NEGLIGIBLE or sum(own) <= 2}
+    for own in reversed(_in_order(degrees)):
+        needed |= _lower(own) if own in needed else set()
+    kept = _in_order(needed)
     return Polynomial({own: i for i, own in enumerate(kept)}, coefs[:, [degrees[own] for own in kept]])

@@ -18,7 +18,8 @@ from ..model.asymmetry import is_pure
 
 Function = Callable[[Distribution], Any]
 
-#: The error allowed, in standard deviations of the response. The averages themselves are good to ten times this.
+#: The error allowed, as a share of the response's sd, or of the value's distance from the middle if that is more. The
+#: averages themselves are good to 0.001 in a z-score.
 _TOLERANCE = 1e-4
 #: A grid takes some hundred nodes, and may take this share of the rows. So it is tried from this many rows.
 _SHARE, _LEAST_ROWS, _MOST_NODES = 0.25, 2000, 3000
@@ -61,8 +62,9 @@ def interpolant(
         points[varies] += half[varies, None] * x
         made = _distribution(family, keys, points)
         values, ends = np.asarray(function(made)), Distribution(family, made.params).interval(0.68)
-        shape = values.shape[:-1]
-        return values.reshape(-1, x.shape[1]), _TOLERANCE * (ends[1] - ends[0]) / 2
+        shape, values = values.shape[:-1], values.reshape(-1, x.shape[1])
+        distance = np.minimum(np.abs(values - (ends[0] + ends[1]) / 2), np.abs(values))
+        return values, _TOLERANCE * np.maximum((ends[1] - ends[0]) / 2, distance)
 
     def scaled(points: np.ndarray) -> np.ndarray:
         return (points - centre[:, None])[varies] / half[varies, None]
@@ -78,7 +80,7 @@ def interpolant(
             values, allowed = exact(checks)
             # The spread may grow manyfold across the box. Dividing by most of that makes the errors even.
             predictors = (checks.T - checks.mean(axis=1)) * (np.flatnonzero(varies) < len(family.links))
-            growth = np.linalg.lstsq(predictors, np.nan_to_num(np.log(allowed)), _FLAT)[0]
+            growth = np.linalg.lstsq(predictors, np.nan_to_num(np.log(allowed)).T, _FLAT)[0].T
             polynomial = interpolate(levelled, varies.sum(), min(int(_SHARE * rows), _MOST_NODES))
     except ValueError:  # a corner of the box, unlike any row, is no valid distribution
         return function
