@@ -52,8 +52,6 @@ class RandomTerm:
     @classmethod
     def from_bar(cls, special: Special, inputs: Mapping[Any, Any]) -> RandomTerm:
         options, dependence = special.options, dependence_of(special)
-        if dependence.get("kernel") or dependence.get("tie"):
-            raise ValueError("its structure is not available")
         if len(options["names"]) > MAX_EFFECTS:
             raise ValueError(f"it has {len(options['names'])} effects a level, and the limit is {MAX_EFFECTS}")
         levels = levels_of(inputs["group"]) if "kernel" in dependence else random(inputs["group"]).levels

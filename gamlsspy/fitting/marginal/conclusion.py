@@ -35,7 +35,7 @@ def conclude(
         slopes,
         moves,
         errors.undetermined_terms(top, final.penalty.diagonal[fixed]),
-        surface.rule.count if surface.rule else 1,
+        surface.rule.count if surface.rule else (surface.nodes or 0) if surface.propagation else 1,
         bool(surface.variances.held_scale),
         towards_reml,
     )
@@ -69,6 +69,8 @@ def _method(top: MarginalPoint) -> str:
     """What was maximised and how the integral was taken, in words."""
     surface = top.surface
     rule = "exact integral" if surface.problem.is_quadratic else "Laplace's approximation"
+    if surface.propagation:
+        rule = "expectation propagation"
     if surface.rule:
         rule = f"{surface.rule.count}-point quadrature" + " for the largest factor" * bool(surface.problem.layout.dense)
     doubt = f", {surface.error:.2g} in deviance from the next coarser rule" if surface.error > tol.SAME_MAXIMUM else ""

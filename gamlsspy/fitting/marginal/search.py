@@ -72,7 +72,7 @@ def climb(criterion: Criterion, point: Point, control: Control, origin: np.ndarr
 def _with_given_df(criterion: Criterion, top: MarginalPoint) -> MarginalPoint | None:
     """The point after moving the precision of each random term whose df are given; None if they are met already."""
     likelihood, held = top.surface.problem.likelihood, top.surface.variances.held
-    tuner = Tuner(likelihood, criterion.thetas | top.integral.peak.thetas)
+    tuner = Tuner(likelihood, criterion.thetas | top.surface.problem.by_block(top.integral.peak.thetas))
     tuner.tuned &= held.keys()
     points = (likelihood.evaluate(top.joint_coefs, (k,), "scoring") for k in {k for k, _ in tuner.tuned})
     if max((tuner.update(tuner.model(point)) for point in points), default=0.0) < tol.SETTLED:
@@ -87,7 +87,9 @@ def _restricted_parameter(point: MarginalPoint, control: Control) -> int | None:
     It must have random effects, and coefficients that are free to move.
     """
     problem, likelihood = point.surface.problem, point.surface.problem.likelihood
-    for k in problem.random if control.reml is not False else ():
+    if point.surface.propagation and control.reml:
+        raise ValueError("Beside these structured effects, reml=True needs Laplace's approximation; add nodes=1.")
+    for k in problem.random if control.reml is not False and not point.surface.propagation else ():
         is_wanted = is_quadratic(likelihood.derivatives, (k,)) or (control.reml and likelihood.roles[k] == "location")
         is_held = any(key[0] == k for key in likelihood.layout.constraints) or likelihood.layout.has_lasso
         if is_wanted and likelihood.predictors[k].fixed_width and not is_held:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...design import Block, Dense, Layout, LinearPredictor
+from ...design import Block, Dense, Layout, LinearPredictor, Thetas
 from ...likelihood import Curvature, Point
 from ...linalg import BlockMatrix, Penalty, block_diagonal, inverses
 from .. import tolerances as tol
@@ -17,6 +17,7 @@ from .curvature import closed_form
 from .effects import LARGE_LEVEL, EffectsProblem
 from .integral import Integral, Restriction
 from .peak import Peak
+from .propagation import SitePeak, propagation_for
 from .quadrature import Quadrature, finer_rule, first_rule, rule_of
 from .variances import VarianceParameters
 
@@ -50,8 +51,11 @@ class MarginalPoint(Point):
         self.deviance = -2 * integral.loglik if np.isfinite(self.gradient.sum()) else np.inf
         for k, score in integral.peak.values.scores.items():
             self.spread[k] = score @ (score if surface.observations.weights is None else score / weights)
-        for (k, _), theta in integral.peak.thetas.items():  # effects widen the response, and with it the unit of a step
-            self.spread[k] = 1 / (1 / self.spread[k] + inverses(theta).trace() / surface.observations.total_weight)
+        for key, places in surface.problem.places.items():  # effects widen the response, and with it the unit of a step
+            for k, variance in zip(
+                surface.problem.layout.owner[places[0]], inverses(integral.peak.thetas[key]).diagonal()
+            ):
+                self.spread[k] = 1 / (1 / self.spread[k] + variance / surface.observations.total_weight)
 
     @property
     def joint_coefs(self) -> np.ndarray:
@@ -118,6 +122,9 @@ class MarginalLikelihood:
         self.mass = np.append(joint.mass[: problem.fixed], np.ones(variances.size))
         self.owner = np.append(joint.layout.owner[: problem.fixed], variances.owner)
         self.problem, self.variances = problem, variances
+        self.nodes, self.propagation = nodes, propagation_for(problem, nodes)
+        if self.propagation or problem.is_linked:
+            nodes = 1
         self.rule, self._is_rule_given = rule_of(problem, nodes) if nodes else first_rule(problem), bool(nodes)
         self.restriction: Restriction | None = None
         self.error = self.remainder = 0.0
@@ -131,13 +138,21 @@ class MarginalLikelihood:
         problem = self.problem
         try:
             thetas = self.variances.thetas(coefs[problem.fixed :])
-            penalty = problem.layout.penalty(thetas)
-            effects = self._anchor.effects_at(coefs, penalty) if self._anchor else self._effects
-            mode = problem.mode(problem.fixed_etas(coefs), penalty, effects, self._pull)
-            integral = Integral(Peak(problem, mode, thetas, penalty), self.rule, self.restriction) if mode else None
-            return MarginalPoint(self, coefs, integral)
+            penalty = problem.layout.penalty(problem.by_block(thetas))
+            peak = self._peak(coefs, thetas, penalty)
+            return MarginalPoint(self, coefs, Integral(peak, self.rule, self.restriction) if peak else None)
         except np.linalg.LinAlgError:  # variances so extreme that their matrix is singular
             return MarginalPoint(self, coefs, None)
+
+    def _peak(self, coefs: np.ndarray, thetas: Thetas, penalty: Penalty) -> Peak | None:
+        etas, last = self.problem.fixed_etas(coefs), self._anchor and self._anchor.integral.peak
+        if self.propagation:
+            return self.propagation.peak(
+                etas, thetas, penalty, last.sites if isinstance(last, SitePeak) else self._effects
+            )
+        effects = self._anchor.effects_at(coefs, penalty) if self._anchor else self._effects
+        mode = self.problem.mode(etas, penalty, effects, self._pull)
+        return Peak(self.problem, mode, thetas, penalty) if mode else None
 
     def laplace(self, point: Point) -> Point:
         """With the joint information, the effects solved for. The variances are held by a curvature without bound."""
@@ -250,10 +265,11 @@ class MarginalLikelihood:
         is_variance = np.arange(layout.size) >= problem.fixed
         bent = ~is_variance & (self.rule is None and problem.level_size < LARGE_LEVEL)
         first = np.diff(layout.owner, prepend=-1) > 0
-        if problem.is_quadratic:
+        if problem.is_quadratic or self.propagation:
             bent &= np.array([k not in problem.random for k in range(len(self.roles))])[layout.owner]
+        if problem.is_quadratic:
             others, links = [k for k in joint.free if k not in problem.random], list(joint.family.links.values())
-            if all(
+            if not self.variances.kernels and all(
                 self.roles[k] == "scale" and links[k].name == "log" and joint.predictors[k].intercept for k in others
             ):
                 bent &= ~first  # these multiply all the curvatures by a power of the scale, as the closed form has it
