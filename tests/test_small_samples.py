@@ -35,6 +35,18 @@ def test_least_squares_gets_its_exact_tests(rows, seed, unit):
     assert_allclose(fit.t_test("mu.a = mu.b").conf_int(), ols.t_test("a = b").conf_int(), rtol=1e-6)
     assert_allclose(fit.marginal_effects("a").p_value, ols.pvalues["a"], rtol=1e-5)
     assert_allclose(fit.get_prediction(data[:3]).conf_int(), ols.get_prediction(data[:3]).conf_int(), rtol=1e-5)
+    band = fit.term_effects()["a"].iloc[-1]
+    assert_allclose(band[["lower", "upper"]] / (band.a - data.a.mean()), ols.conf_int().loc["a"], rtol=1e-5)
+
+
+def test_a_large_fixed_factor_gets_the_exact_test_within_its_levels(tmp_path):
+    data = noise(1800).assign(g=np.arange(1800) // 2)
+    fit, pairs = gamlss("y ~ a + factor(g)", data=data), data[["y", "a"]].diff()[1::2]
+    exact = smf.ols("y ~ 0 + a", pairs).fit()
+    fit.save(tmp_path / "fit.json")
+    found = fit.pvalues["mu.a"], gl.load(tmp_path / "fit.json").pvalues["mu.a"]
+    assert_allclose([*found, lr_test(fit.update(". ~ . - a"), fit).pvalue], exact.pvalues["a"], rtol=1e-6)
+    assert_allclose(np.exp(2 * fit.conf_int().loc["sigma.Intercept"].mean()), exact.scale / 2, rtol=1e-3)
 
 
 def test_two_groups_with_their_own_spreads_get_welchs_test():

@@ -365,9 +365,9 @@ def fit_many(
         One row for each outcome and coefficient or smooth term: ``outcome``, ``parameter``, ``term``, ``estimate``,
         ``std_error``, ``statistic``, ``p_value``, ``p_fdr`` (Benjamini-Hochberg, over the converged outcomes for
         that term), ``edf``, and the outcome's ``nobs``, ``df_fit``, ``global_deviance``, ``aic``, ``sbc``,
-        ``converged`` and ``status``. ``few_rows`` marks a p-value that was corrected for the sample size, or
-        withheld. Compare models with random effects by ``marginal_aic`` or ``marginal_sbc``, and those with sampling
-        weights by ``design_aic`` or ``design_sbc``.
+        ``converged`` and ``status``. ``few_rows`` marks a p-value that was corrected for few rows, as it is in a
+        single fit. With random effects ``aic`` and ``sbc`` are marginal, and so equal ``marginal_aic`` and
+        ``marginal_sbc``. Compare models with sampling weights by ``design_aic`` or ``design_sbc``.
 
     References
     ----------

@@ -216,24 +216,26 @@ def _on_few(p: float, statistic: float, df: float, large: FittedModel, tested: n
     """
     if (correction := large.correction) is None:
         return p
+    if not len(correction.slopes):  # a large model, whose whole covariance grows by one factor
+        count = large.nobs
+        residual = count * model_covariance(large).diagonal().sum() / correction.covariance.diagonal().sum()
+        return _f_test(statistic, df, residual, count)
     own = standardising(tested @ correction.covariance @ tested.T) @ tested
     if not (noise := float(((own @ correction.slopes @ own.T) ** 2).sum())) > 0:
         return p
     residual = max(2 * len(own) / noise, 1.0)
-    if large.marginal:  # its covariance may be REML's, so count the coefficients whose variances move with these
-        every = standardising(correction.covariance)
-        moves_own, moves_every = (((basis @ correction.slopes) * basis).sum(axis=(1, 2)) for basis in (own, every))
-        count = residual + max(residual * float(moves_own @ moves_every) / (2 * len(own)), df)
-    else:
-        count = residual / np.vecdot(own @ _seen_covariance(large), own).mean()
-
-    def exact(statistic: float) -> float:
-        return float(special.fdtrc(df, residual, np.expm1(min(statistic / count, 700)) * residual / df))
-
     if not large.marginal:
-        return exact(statistic)
-    share = float(np.interp(exact(special.chdtri(df, 0.05)), _LEVELS, (0, 1)))
-    return p ** (1 - share) * max(exact(statistic), p) ** share
+        return _f_test(statistic, df, residual, residual / np.vecdot(own @ _seen_covariance(large), own).mean())
+    # The fit's covariance may be REML's, so count the coefficients whose variances move with the tested ones.
+    every = standardising(correction.covariance)
+    moves_own, moves_every = (((basis @ correction.slopes) * basis).sum(axis=(1, 2)) for basis in (own, every))
+    count = residual + max(residual * float(moves_own @ moves_every) / (2 * len(own)), df)
+    share = float(np.interp(_f_test(special.chdtri(df, 0.05), df, residual, count), _LEVELS, (0, 1)))
+    return p ** (1 - share) * max(_f_test(statistic, df, residual, count), p) ** share
+
+
+def _f_test(statistic: float, df: float, residual: float, count: float) -> float:
+    return float(special.fdtrc(df, residual, np.expm1(min(statistic / count, 700)) * residual / df))
 
 
 def _seen_covariance(fitted: FittedModel) -> np.ndarray:

@@ -33,6 +33,7 @@ def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[flo
     direction that the penalty keeps. It is rescaled to the chi-square with the same first three moments. Choices
     that were made on the same data, of lambda or of a term's form, add degrees of freedom.
     """
+    plain, fitted = fitted, fitted.corrected if fitted.marginal else fitted  # few rows are allowed for below
     predictor, where = fitted.predictors[which], fitted.columns[which]
     lambdas, chosen, searched = _smoothing(fitted, which, columns)
     columns = columns[predictor.to_natural[columns].any(axis=1)]
@@ -51,7 +52,7 @@ def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[flo
         statistic /= _small_sample_factor(fitted, which)
     if not roots.any():
         return statistic, max(len(columns), searched)
-    shares = _kept_shares(fitted, which, mapping, roots)
+    shares = _kept_shares(plain, which, mapping, roots)
     mean, second, third = (np.sum(shares**p) + chosen * max(shares.max(), SHRUNK_AWAY) ** p for p in (1, 2, 3))
     if not third > 0:
         return np.nan, 0

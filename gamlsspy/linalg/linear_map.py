@@ -131,6 +131,10 @@ class LinearMap(NDArrayOperatorsMixin):
                 return multiply(a, b)
             if ufunc is np.vecdot and a.shape == b.shape:
                 return _row_dots(a, b)
+            if ufunc is np.multiply and a is self and b.ndim == 0 and b > 0:
+                left = None if self.left is None else self.left * np.sqrt(b)
+                right = left if self.right is self.left or self.right is None else self.right * np.sqrt(b)
+                return LinearMap(self.main * float(b), left, right)
         if any(isinstance(x, LinearMap) for x in options.get("out", ())):  # as in +=, which then makes a new array
             del options["out"]
         return getattr(ufunc, method)(*(x.dense() if isinstance(x, LinearMap) else x for x in inputs), **options)

@@ -18,20 +18,22 @@ import numpy as np
 from ..design import LinearPredictor
 from ..fitting import Control
 from ..fitting.outer.criterion import chosen_blocks
-from ..fitting.outer.information import expected_information
+from ..fitting.outer.information import expected_information, typical_etas
 from ..fitting.outer.restriction import location_and_others
 from ..likelihood import Curvature, Likelihood, Observations
 from ..likelihood.derivatives import derive
 from ..linalg import matrix_power
 from .correction import Correction
+from .large_factor import LEAST_LEVELS
 from .predictor import Predictor
 
 #: With this many observations for each coefficient, a 5% test has a level of about 5.3%, and nothing is corrected,
 _AMPLE = 40
 #: unless the location's coefficients are so many that they bias the scale by this many standard errors: 5.7% there.
 _BIAS = 0.25
-#: The most entries in the `slopes` (8 MB), and in the columns. Larger models are not corrected.
-_MOST_SLOPES, _MOST_ENTRIES = 1_000_000, 10_000_000
+#: The most entries in the `slopes` (8 MB), and products in a pass over the rows (about 0.1 seconds). Beyond either, or
+#: beside a factor that is eliminated level by level, the leverages are taken as equal.
+_MOST_SLOPES, _MOST_PRODUCTS = 1_000_000, 100_000_000
 #: A combination of the scale's coefficients whose rows the location fits exactly is given this much information.
 _LEAST_LEFT = 1e-3
 #: Scoring ends on a step of this many standard errors, which takes two to six rounds unless the rows are very few.
@@ -61,9 +63,12 @@ class FewRows:
             return None
         parameters = location, scales[0]
         p, q = (predictors[likelihood.family.parameter_names[k]].whitening.matrix.shape[1] for k in parameters)
-        is_small = q * likelihood.layout.fixed**2 <= _MOST_SLOPES
-        is_small &= len(likelihood.observations) * (p + q) <= _MOST_ENTRIES
-        return cls(likelihood, parameters, (p, q)) if p and q and is_small else None
+        return cls(likelihood, parameters, (p, q)) if p and q else None
+
+    @property
+    def is_large(self) -> bool:
+        (p, q), size, rows = self.widths, self.likelihood.layout.fixed, len(self.likelihood.observations)
+        return size >= LEAST_LEVELS or q * size**2 > _MOST_SLOPES or rows * q * (p**2 + q**2) > _MOST_PRODUCTS
 
     def _columns(self, j: int) -> np.ndarray:
         return self.likelihood.predictors[self.parameters[j]].fixed_array()[: self.widths[j]].T
@@ -88,8 +93,8 @@ class FewRows:
         The scale's coefficients count by the greatest mean leverage of the rows on which a contrast of them rests.
         """
         nobs, (p, q) = counts.sum(axis=1), self.widths
-        leverage = 1 / nobs
-        if q > 1:
+        leverage = q / nobs
+        if q > 1 and not self.is_large:
             z = self._z @ matrix_power(_gram(self._z, counts), -0.5)
             leverage = np.linalg.eigvalsh(_gram(z, counts * np.vecdot(z, z)))[:, -1]
         return (p / nobs + leverage > 1 / _AMPLE) | (p / np.sqrt(2 * nobs) > _BIAS)
@@ -99,6 +104,9 @@ class FewRows:
         self, coefs: np.ndarray, covariance: np.ndarray, y: np.ndarray, counts: np.ndarray, is_reml: bool
     ) -> Correction:
         """For fits to `y` with these coefficients and model-based covariances. `is_reml` if the scale is REML's."""
+        if self.is_large:
+            each = [vars(self.evenly(*own, is_reml)).values() for own in zip(coefs, covariance, counts)]
+            return Correction(*map(np.array, zip(*each)))
         starts = [self.likelihood.layout.columns[k].start for k in self.parameters]
         location, scale = (slice(start, start + width) for start, width in zip(starts, self.widths))
         scores, weights, rates = self._by_row(coefs, y, counts)
@@ -137,13 +145,27 @@ class FewRows:
         shift[:, scale] = _times(roots[1], move) * self._bend(move, rates, counts)[:, None]
         return Correction(shift, mapping @ covariance @ mapping.mT, slopes)
 
+    @np.errstate(all="ignore")
+    def evenly(self, coefs: np.ndarray, covariance: np.ndarray, counts: np.ndarray, is_reml: bool) -> Correction:
+        """For one fit, were all leverages equal. It is as exact for least squares, and needs no dense matrix."""
+        source, (k, m), shift = self.likelihood, self.parameters, np.zeros(len(coefs))
+        growth = 0.0 if is_reml else -np.log1p(-self.widths[0] / counts.sum())  # of the log of the variance
+        if source.predictors[m].intercept:
+            etas = typical_etas(source, [source.eta(j, coefs) for j in range(len(source.roles))])
+            information, slopes = (own[k] for own in expected_information(source, etas))
+            move, rate = growth * np.sqrt(counts.sum())[None, None], slopes[m] / information
+            shift[source.layout.columns[m].start] = _finite(
+                -growth / rate * self._bend(move, rate[None], counts[None])[0]
+            )
+        return Correction(shift, covariance * np.exp(growth), np.zeros((0, len(coefs), len(coefs))))
+
     def _bend(self, move: np.ndarray, rates: np.ndarray, counts: np.ndarray) -> Any:
         """The share of a linear move that the scale makes, if it gives only a part of the variance, as in a count.
 
         To multiply the variance by exp(t), a scale that gives the part a of it must grow by (exp(t) - 1) / a.
         """
         nobs = counts.sum(axis=1)
-        t, part = np.sqrt(np.vecdot(move, move) / nobs), np.sqrt(np.vecdot(counts, rates**2) / nobs)
+        t, part = np.sqrt(np.vecdot(move, move) / nobs), np.sqrt((counts * rates**2).sum(axis=1) / nobs)
         is_part = (part < 1) & (t > 0) & self.likelihood.pure[self.parameters[1]]
         return np.where(is_part, np.log1p(np.expm1(t) / part) * part / t, 1.0)
 
@@ -194,11 +216,13 @@ def correct_few_rows(
     """The correction of one fit with this model-based covariance; None if its rows are ample."""
     observations, rule = likelihood.observations, FewRows.of(likelihood, predictors)
     counts = observations.row_weights[None]
-    if rule is None or observations.sampling or not (np.isfinite(cov).all() and rule.matters(counts)[0]):
+    if rule is None or observations.sampling or not (rule.matters(counts)[0] and np.isfinite(cov.diagonal()).all()):
         return None
     k, blocks = rule.parameters[0], likelihood.layout.precisions
     is_reml = any(blocks[key][0].rule.method == "REML" for key in chosen_blocks(likelihood) if key[0] == k)
     is_reml = is_reml if control.reml is None else control.reml
+    if rule.is_large:
+        return rule.evenly(coefs, cov, counts[0], is_reml)
     found = rule.correction(coefs[None], cov[None], observations.y[None], counts, is_reml)
     return Correction(found.shift[0], found.covariance[0], found.slopes[0])
 

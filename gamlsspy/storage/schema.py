@@ -84,7 +84,7 @@ ROWS = {
     "span": (SPAN, None),
     "asymmetry": ({"root": ndarray, "cubic": ndarray}, None),
     "posterior": ({"shift": ndarray, "covariance": MATRIX}, None),
-    "few_rows": ({"shift": ndarray, "covariance": ndarray, "slopes": ndarray}, None),
+    "few_rows": ({"shift": ndarray, "covariance": MATRIX, "slopes": ndarray}, None),
 }
 FIT = {
     "method": str,

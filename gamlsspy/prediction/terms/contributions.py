@@ -42,8 +42,11 @@ def term_effects(
     if exponentiate:
         required_ratio(fitted, which)
     tables = {
-        t.label: _effect(fitted, which, t.label, t.variables, data) for t in predictor.design.terms if t.variables
+        t.label: _effect(fitted, which, t.label, t.variables, data, alpha)
+        for t in predictor.design.terms
+        if t.variables
     }
+    ordinary = set(tables)
     for j, (call, smooth) in enumerate(zip(predictor.design.specials, predictor.terms)):
         if isinstance(smooth, RandomCurves):
             tables[smooth.label] = level_curves(fitted, which, j, data)
@@ -60,7 +63,8 @@ def term_effects(
             tables[smooth.label] = smooth_effect(fitted, which, j, data)
     critical = fitted.critical(alpha)
     tables = {
-        k: t.assign(lower=t.effect - critical * t.se, upper=t.effect + critical * t.se) for k, t in tables.items()
+        k: t if k in ordinary else t.assign(lower=t.effect - critical * t.se, upper=t.effect + critical * t.se)
+        for k, t in tables.items()
     }
     return {label: as_ratios(table) for label, table in tables.items()} if exponentiate else tables
 
@@ -83,7 +87,9 @@ def as_ratios(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**np.exp(table[["effect", "lower", "upper"]]), se=table["se"] * np.exp(table["effect"]))
 
 
-def _effect(fitted: FittedModel, which: str, label: str, variables: Any, data: pd.DataFrame) -> pd.DataFrame:
+def _effect(
+    fitted: FittedModel, which: str, label: str, variables: Any, data: pd.DataFrame, alpha: float
+) -> pd.DataFrame:
     """An ordinary term, along its most nearly continuous variable, at a few values of any others."""
     predictor = fitted.predictors[which]
     x = max(variables, key=lambda name: (grid.is_quantity(data[name]), data[name].nunique()))
@@ -95,10 +101,16 @@ def _effect(fitted: FittedModel, which: str, label: str, variables: Any, data: p
     columns, where = predictor.term_columns[label], fitted.columns[which]
     rows = fitted.span.estimable_rows(which, predictor, rows, True, columns)
     loadings = (rows.x[:, columns] - predictor.means[columns]) @ predictor.to_natural[columns]
-    variance = ((loadings @ fitted.covariance[where, where]) * loadings).sum(axis=1)
+    loadings = np.pad(loadings, ((0, 0), (where.start, len(fitted.coefs) - where.stop)))
+    (effect, se), (centre, spread) = (
+        (loadings @ own.coefs, np.sqrt(np.abs(np.vecdot(loadings @ own.covariance, loadings))))
+        for own in (fitted, fitted.corrected)
+    )
+    reach = fitted.critical(alpha, fitted.df_of(loadings)) * spread
     if as_factor and len(values) <= 12 and data[x].dtype.kind in "iuf" and len(variables) == 1:
         table = table.astype(object)
-    return with_results(table, rows.spread(loadings @ fitted.coefs[where]), rows.spread(np.sqrt(np.abs(variance))))
+    table = with_results(table, rows.spread(effect), rows.spread(se))
+    return table.assign(lower=rows.spread(centre - reach), upper=rows.spread(centre + reach))
 
 
 def partial_residuals(fitted: FittedModel, which: str = "mu", newdata: Any = None) -> pd.DataFrame:
