@@ -9,10 +9,12 @@ import numpy as np
 from scipy import sparse
 from statsmodels.stats import sandwich_covariance
 
+from .. import design
 from ..design import Coded, Factored, Key, Thetas, gram
 from ..design.factored import row_variances
 from ..fitting.marginal import level_weights
 from ..likelihood import Likelihood
+from ..linalg.linear_map import check_dense
 from ..model import CovarianceChoice, FittedModel, working_problem
 from ..model.estimate import random_blocks, scores_by_row
 
@@ -148,6 +150,12 @@ def _score_products(likelihood: Likelihood, scores: Mapping[int, np.ndarray], we
     return total.head
 
 
+def _cluster_totals(likelihood: Likelihood, k: int, clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each cluster's sum of parameter k's `row_scores`, likewise."""
+    (columns,) = likelihood.predictors[k].fixed
+    return design.product(Coded(clusters, clusters.max() + 1), columns, scores)
+
+
 @np.errstate(all="ignore")
 def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
     """V (J + S) V, with J the variance of the scores and S the penalty, which stands for the smoothing bias.
@@ -155,6 +163,7 @@ def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
     V is the inverse information. A random effect that lies within a cluster belongs to that cluster's score, and its
     penalty is not added again.
     """
+    check_dense(*fitted.covariance.shape)
     likelihood, coefs, thetas = working_problem(fitted)
     layout, observations, clusters = likelihood.layout, likelihood.observations, choice.clusters
     randoms = {(k, j): levels for k in likelihood.free for j, levels in likelihood.predictors[k].randoms.items()}
@@ -172,8 +181,12 @@ def sandwich(fitted: FittedModel, choice: CovarianceChoice) -> np.ndarray:
             own = np.zeros(levels.size)
             own[levels.codes] = outer
             pulled[layout.blocks[key][1]] *= np.resize(own, levels.width)[:, None]
-    meat = observations.weight_unit * pulled.T @ penalty.times(pulled.T).T
-    if clusters is not None:
+    meat = pulled.T @ penalty.times(pulled.T).T if layout.factors else np.diag(penalty.diagonal)
+    meat *= observations.weight_unit
+    if clusters is not None and not layout.factors:
+        totals = np.hstack([_cluster_totals(likelihood, k, clusters, weights * scores[k]) for k in likelihood.free])
+        meat += totals.T @ totals
+    elif clusters is not None:
         totals = np.zeros((clusters.max() + 1, layout.fixed))
         for rows, block in blocks:
             present, local = np.unique(clusters[rows], return_inverse=True)

@@ -51,6 +51,34 @@ def solve_lasso(matrix: np.ndarray, vector: np.ndarray, lambdas: np.ndarray, sta
     return coefs
 
 
+class LassoPath:
+    """The maxima of b'score - b'information b / 2 - lambda (alpha sum|b| + (1 - alpha) b'b / 2), lambda by lambda.
+
+    Each starts from the one before, which is in `coefs`.
+    """
+
+    def __init__(self, information: np.ndarray, score: np.ndarray, alpha: float, start: np.ndarray) -> None:
+        self.information, self.score, self.alpha, self.coefs = information, score, alpha, start
+
+    def move_to(self, lam: float) -> float:
+        """Solve for this lambda. Returns the degrees of freedom (Zou and others 2007)."""
+        size, ridge = len(self.score), (1 - self.alpha) * lam
+        matrix = self.information + ridge * np.eye(size) if ridge else self.information
+        self.coefs = solve_lasso(matrix, self.score, np.full(size, self.alpha * lam), self.coefs)
+        return self.ridge_df(ridge) if ridge else float(np.count_nonzero(self.coefs))
+
+    def ridge_df(self, ridge: float | np.ndarray) -> float:
+        """The degrees of freedom that the coefficients which are not zero have under a ridge."""
+        (active,) = self.coefs.nonzero()
+        own = self.information[active][:, active]
+        return float(solve_positive(own + ridge * np.eye(len(own)), own).trace())
+
+    @property
+    def deviance(self) -> float:
+        """The change in deviance from where all the coefficients are zero."""
+        return float(self.coefs @ (self.information @ self.coefs - 2 * self.score))
+
+
 class LassoModel:
     """A factorised quadratic, reduced to the dense coefficients at `places` with all others profiled out."""
 

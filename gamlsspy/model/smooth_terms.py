@@ -30,6 +30,8 @@ _BLOCK, _BLOCK_CELLS = THREAD_BLOCK, 2**22
 _MANY_ROWS = 5000
 #: A value this far outside a training range, as a share of it, is rounding and not extrapolation.
 _RANGE_SLACK = 1e-9
+#: A term with more inputs than this, such as a lasso, names only the first that is out of range.
+_MOST_WARNED = 6
 #: The most entries of a basis that are kept between its two uses: 128 MB.
 _KEPT_CELLS = 2**24
 #: A penalty with under this share of a coefficient's whole penalty does not touch it; the rest is rounding.
@@ -169,6 +171,8 @@ class SmoothTerm:
                     if root.kind != "name" and len(known := [(c, text) for c, text in columns.items() if text]) == 1:
                         whose, ends = f"the training range of {known[0][0]}", known[0][1]
                     warn(f"{self.label} is extrapolated outside {whose}, {ends}.", ExtrapolationWarning)
+                    if len(self.keys) > _MOST_WARNED:
+                        return
 
     def block(self, curve: Curve, columns: Columns, to_natural: np.ndarray) -> Block:
         """The fitter's view of a curve's penalised `columns`. `to_natural` is that of its predictor."""
@@ -185,7 +189,7 @@ class SmoothTerm:
         lam = np.array(term.lam, dtype=float) if isinstance(term.lam, list) else term.lam and min(term.lam, HOLDING)
         rule = LambdaRule(lam, df, max_df, term.method, term.k)
         if term.lasso() is not None or len(penalties := term.penalties()) + self.selected == 1:
-            return Ridge(rule, is_lasso=term.lasso() is not None, link=term.id)
+            return Ridge(rule, is_lasso=term.lasso() is not None, alpha=term.alpha, link=term.id)
         columns = curve.matrix[:, len(curve.names) :]
         shapes = np.array([((penalty @ columns) * columns).sum(axis=0) for penalty in penalties])
         shapes = np.where(shapes > _UNTOUCHED * shapes.sum(axis=0), shapes, 0.0)

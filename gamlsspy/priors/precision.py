@@ -38,13 +38,14 @@ class Ridge:
     """A smooth term's precision: the sum of lambda_j diag(shapes[j]), or lambda times the identity without `shapes`.
 
     Theta is the vector of the lambdas. A term's penalties are made diagonal together before they arrive here.
-    If `is_lasso`, the penalty is lambda times the sum of the coefficients' absolute values instead. Blocks of one
+    If `is_lasso`, the share `alpha` of lambda multiplies the coefficients' absolute values instead. Blocks of one
     parameter with the same `link` share their lambdas. One that `may_vanish` has no prior to keep its sds from zero.
     """
 
     rule: LambdaRule
     shapes: np.ndarray | None = None
     is_lasso: bool = False
+    alpha: float = 1.0
     link: str | None = None
     may_vanish: bool = False
 
@@ -54,7 +55,8 @@ class Ridge:
 
     def add_to(self, penalty: Penalty, where: slice, theta: np.ndarray) -> None:
         if self.is_lasso:
-            penalty.lassos.append((where, float(theta[0])))
+            penalty.lassos.append((where, self.alpha * float(theta[0])))
+            penalty.diagonal[where] = (1 - self.alpha) * theta[0]
         else:
             penalty.diagonal[where] = theta[0] if self.shapes is None else theta @ self.shapes
 

@@ -43,6 +43,8 @@ class Term:
         mgcv's smoothing parameters, which have no units. A fit turns them into `lam`.
     id : str or None
         Within one formula, the curves that have the same label here share their smoothing parameters.
+    alpha : float
+        Under 1, a `lasso` is an elastic net: this share of lambda is the lasso's, and the rest a ridge's.
     extra_df : int
         Degrees of freedom spent on choices other than coefficients.
     sums_to_zero : bool
@@ -64,6 +66,7 @@ class Term:
     k: float = 2.0
     sp: list[float] | None = None
     id: str | None = None
+    alpha: float = 1.0
     extra_df: int = 0
     sums_to_zero: bool = False
     in_params: bool = True

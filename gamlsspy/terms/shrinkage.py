@@ -1,4 +1,4 @@
-"""ri: coefficients of many columns, shrunk towards zero by a ridge or a lasso."""
+"""ri: coefficients of many columns, shrunk towards zero by a ridge, a lasso or an elastic net."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ MAX_COLUMNS = 4000
 
 
 class ri(BuiltIn):
-    """Ridge or lasso regression on standardised columns.
+    """Ridge, lasso or elastic-net regression on standardised columns.
 
     Parameters
     ----------
@@ -30,6 +30,9 @@ class ri(BuiltIn):
         If over 0, the penalty is on differences of this order between the coefficients of adjacent columns.
     Lp : {2, 1}
         2 for a ridge, and 1 for a lasso.
+    alpha : float
+        With ``Lp=1``, a value under 1 gives an elastic net, which keeps correlated columns together. As in glmnet,
+        the penalty is lambda times ``alpha * sum(abs(b)) + (1 - alpha) * sum(b**2) / 2``.
     k : float
         What GAIC charges for each degree of freedom.
     row_weights : array, optional
@@ -41,6 +44,9 @@ class ri(BuiltIn):
     ----------
     Tibshirani, R. (1996). Regression shrinkage and selection via the lasso. Journal of the Royal Statistical Society B
     58, 267-288.
+
+    Zou, H. and Hastie, T. (2005). Regularization and variable selection via the elastic net. Journal of the Royal
+    Statistical Society B 67, 301-320.
 
     Examples
     --------
@@ -72,10 +78,14 @@ class ri(BuiltIn):
         kappa: float | None = None,
         iter: int | None = None,
         c_crit: float | None = None,
+        alpha: float = 1,
     ) -> None:
         check_search_settings(start=start, kappa=kappa, iter=iter, c_crit=c_crit)
         if Lp not in (1, 2):
             raise ValueError(f"Lp must be 2 (ridge) or 1 (lasso), not {Lp!r}; to choose a subset, use step_gaic")
+        self.alpha = number("alpha", alpha, 0, 1)
+        if self.alpha == 0 or (self.alpha < 1 and Lp == 2):
+            raise ValueError("an elastic net takes Lp=1 and an alpha over 0; for a ridge, leave out both")
         parts = [numeric(part, matrix=True).reshape(len(part), -1) for part in x]
         size = sum(part.shape[1] for part in parts)
         if size > MAX_COLUMNS:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn.linear_model import Lasso, Ridge
+from sklearn.linear_model import ElasticNet, Lasso, Ridge
 
 from gamlsspy import gamlss
 from gamlsspy.linalg.lasso import solve_lasso
@@ -31,6 +31,26 @@ def test_ridge_and_lasso_are_scikit_learns(rows, columns):
         assert_allclose(ours.get_smooth().coef, theirs.fit(x, data.y).coef_, atol=1e-5)
     assert np.array_equal(ours.get_smooth().coef == 0, theirs.coef_ == 0)
     assert ours.df_fit == 1 + np.count_nonzero(theirs.coef_) < 1 + columns
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(100, 12), (40, 90)])
+def test_the_elastic_net_is_scikit_learns(rows, columns):
+    data, x, scope = sparse_problem(rows, columns)
+    ours = gamlss("y ~ ri(x.vars=names, Lp=1, alpha=0.4, lambda=20)", data=data, fixed={"sigma": 1}, scope=scope)
+    theirs = ElasticNet(20 / rows, l1_ratio=0.4, tol=1e-12, max_iter=10**5).fit(x, data.y).coef_
+    assert_allclose(ours.get_smooth().coef, theirs, atol=1e-5)
+    values = np.linalg.svdvals(x[:, theirs != 0]) ** 2
+    assert ours.df_fit == pytest.approx(1 + (values / (values + 12)).sum()) and (theirs == 0).any()
+    with pytest.raises(ValueError, match="elastic net takes Lp=1"):
+        gamlss("y ~ ri(x0, x1, alpha=0.5)", data=data)
+
+
+@pytest.mark.parametrize("option", ["", ", method='GAIC', k=4", ", df=4"])
+def test_a_chosen_elastic_net_shares_an_effect_between_twins(option):
+    data = sparse_problem(150, 10)[0].eval("x9 = x0")
+    results = gamlss(f"y ~ ri({', '.join(data.columns[:-1])}, Lp=1, alpha=0.7{option})", data=data)
+    coefs = results.get_smooth().coef.to_numpy()
+    assert results.converged and coefs[9] == pytest.approx(coefs[0], rel=1e-3) and coefs[:3].all()
 
 
 def test_a_poisson_lasso_meets_its_optimality_conditions():

@@ -79,6 +79,8 @@ class Constrained(Quadratic):
 class Lasso(Constrained):
     """Some coefficients pay lambda times their absolute values. Their df are the number that are not zero.
 
+    In an elastic net they have a ridge too, which takes its share of those.
+
     A lasso is fitted given the scale, as in least squares. Taken jointly with it under one lambda, the answer can be
     a saddle, because a smaller scale weakens the penalty. So unless the model has a maximum in the coefficients that
     are not zero, the curvature between a lasso and other parameters is dropped.
@@ -91,14 +93,17 @@ class Lasso(Constrained):
         for where, lam in penalty.lassos:
             self.is_lassoed[where], self.lambdas[where] = True, lam
         super().__init__(objective, point, penalty, priors)
-        held = HOLDING * (self.is_lassoed & (self.coefs == 0))
-        if len(self.layout.active) == 1 or factorise(self.hessian, penalty.plus(held)):
+        if len(self.layout.active) == 1 or self._without_zeros():
             return
         head, owner = self.hessian.head.copy(), self.layout.owner[: self.layout.dense]
         for where, _ in penalty.lassos:
             others = owner != owner[where.start]
             head[where, others] = head[others, where] = 0.0
         self.hessian = BlockMatrix(head, self.hessian.border, self.hessian.tail)
+
+    def _without_zeros(self) -> Cholesky | None:
+        """The factor with the coefficients that are at zero held there."""
+        return factorise(self.hessian, self.penalty.plus(HOLDING * (self.is_lassoed & (self.coefs == 0))))
 
     def _loss(self, coefs: np.ndarray) -> float:
         return float(2 * self.lambdas @ np.abs(coefs))
@@ -140,6 +145,8 @@ class Lasso(Constrained):
 
     @cached_property
     def edf(self) -> dict[Key, float]:
+        shares = 1.0 * (self.coefs != 0)
+        if self.penalty.diagonal[self.is_lassoed].any() and (factor := self._without_zeros()):
+            shares *= 1 - factor.inverse().shrinkage(self.penalty)
         blocks = self.layout.precisions.items()
-        counts = {key: float(np.count_nonzero(self.coefs[at])) for key, (_, at) in blocks if self.is_lassoed[at].any()}
-        return super().edf | counts
+        return super().edf | {key: float(shares[at].sum()) for key, (_, at) in blocks if self.is_lassoed[at].any()}

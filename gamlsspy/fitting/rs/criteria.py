@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...design import Key
-from ...linalg.lasso import LassoModel
+from ...linalg.lasso import LassoModel, LassoPath
 from ...priors import LambdaRule, LevelPrecision, Ridge
 from .. import tolerances as tol
 from ..inner.quadratic import Quadratic
@@ -47,10 +47,8 @@ def propose(
     elif isinstance(precision, LevelPrecision):
         variances, estimates = guide.covariance.diagonal[where], best[where]
     elif precision.is_lasso:
-        information, score = _lasso_model(guide, where)
-        return propose_lasso(
-            information, score, best[where], replace(rule, k=k or 0.0), theta.item(), dispersion, rows / 2
-        )
+        path = LassoPath(*_lasso_model(guide, where), precision.alpha, best[where])
+        return propose_lasso(path, replace(rule, k=k or 0.0), theta.item(), dispersion, rows / 2)
     elif precision.shapes is not None:
         covariance = guide.covariance.block(where, where)
         return propose_several(covariance, best[where], precision.shapes, theta, dispersion, k)
@@ -91,7 +89,8 @@ def _lasso_model(guide: Quadratic, where: slice) -> tuple[np.ndarray, np.ndarray
         if other != where:
             gradient[other] -= lam * np.sign(guide.coefs[other])
     information = LassoModel(guide.factor, np.arange(where.start, where.stop)).information
-    return information, information @ (guide.coefs + guide.factor.solve(gradient))[where]
+    score = information @ (guide.coefs + guide.factor.solve(gradient))[where]
+    return information - np.diag(guide.penalty.diagonal[where]), score
 
 
 def _choose(

@@ -1,10 +1,10 @@
-"""The lambda of a lasso, whose degrees of freedom are its number of non-zero coefficients (Zou and others 2007)."""
+"""The lambda of a lasso or an elastic net, chosen along its path."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ...linalg.lasso import solve_lasso, solve_positive
+from ...linalg.lasso import LassoPath, solve_positive
 from ...priors import LambdaRule
 from .roots import Proposal, follow
 
@@ -16,54 +16,45 @@ PATH_STEP = 0.9
 CLEARANCE = 1.01
 
 
-def propose_lasso(
-    information: np.ndarray,
-    score: np.ndarray,
-    start: np.ndarray,
-    rule: LambdaRule,
-    lam: float,
-    dispersion: float,
-    most: float,
-) -> Proposal:
-    """The block's model is b'score - b'information b / 2. No more than `most` coefficients are let in."""
-    top = float(np.abs(score).max()) or lam
-    low, high, coefs = np.log(top * LEAST_SHARE), np.log(top), start.copy()
-
-    def solved(lam: float) -> np.ndarray:
-        coefs[:] = solve_lasso(information, score, np.full(len(score), lam), coefs)
-        return coefs
+def propose_lasso(path: LassoPath, rule: LambdaRule, lam: float, dispersion: float, most: float) -> Proposal:
+    """The best lambda on the block's quadratic model, among those that leave it no more than `most` df."""
+    alpha = path.alpha
+    top = float(np.abs(path.score).max()) / alpha or lam
+    low, high = np.log(top * LEAST_SHARE), np.log(top)
 
     def marginal(lam: float) -> float:
         """R's rule: local maximum likelihood for the ridge, with weights 1 / |b|, that has the same solution."""
-        active = np.flatnonzero(solved(lam))
-        if not 0 < len(active) <= most:
-            return len(active) - 1.0
-        sizes, own = np.abs(coefs[active]), information[np.ix_(active, active)]
-        return float(dispersion * solve_positive(own + np.diag(lam / sizes), own).trace() - lam * sizes.sum())
+        if not 0 < (df := path.move_to(lam)) <= most:
+            return df - 1.0
+        sizes = np.abs(path.coefs[path.coefs != 0])
+        ridge = lam * (alpha / sizes + 1 - alpha)
+        return dispersion * path.ridge_df(ridge) - float(ridge @ sizes**2)
 
-    def gaic(lam: float) -> float:
-        count = np.count_nonzero(solved(lam))
-        return coefs @ (information @ coefs - 2 * score) + rule.k * count if count <= most else np.inf
+    def gaic(lam: float) -> tuple[float, float]:
+        df = path.move_to(lam)
+        return path.deviance + rule.k * df if df <= most else np.inf, df
 
     gain = None
-    if rule.df is not None:
-        wanted = np.floor(rule.df) + 0.5
-        chosen = CLEARANCE * follow(lambda lam: np.count_nonzero(solved(lam)) - wanted, lam, low, high, 1e-4)
+    if (wanted := rule.df) is not None:
+        wanted, clearance = (np.floor(wanted) + 0.5, CLEARANCE) if alpha == 1 else (wanted, 1.0)
+        chosen = clearance * follow(lambda lam: path.move_to(lam) - wanted, lam, low, high, 1e-4)
     elif rule.method == "ML":
         chosen = follow(marginal, min(lam, top / 2), low, high)
     else:
-        present, floor = gaic(lam), -score @ solve_positive(information, score)
-        chosen, least, coefs[:] = CLEARANCE * top, 0.0, 0.0
+        present, floor = gaic(lam)[0], -path.score @ solve_positive(path.information, path.score)
+        chosen, least, path.coefs = CLEARANCE * top, 0.0, 0 * path.coefs
         for trial in np.exp(np.arange(high, low, np.log(PATH_STEP))):
-            if (value := gaic(trial)) < least:
+            value, df = gaic(trial)
+            if value < least:
                 chosen, least = trial, value
-            if np.isinf(value) or floor + rule.k * np.count_nonzero(coefs) > least:  # no fit could repay its df
+            if np.isinf(value) or floor + rule.k * df > least:  # no fit could repay its df
                 break
         gain = max(present - least, 0.0)
-    held = np.abs(solved(chosen)) * information.diagonal()
+    path.move_to(chosen)
+    held = np.abs(path.coefs) * path.information.diagonal()
 
-    def df(theta: np.ndarray) -> float:
+    def smooth_df(theta: np.ndarray) -> float:
         """A stand-in that changes smoothly, even while lambda is still too large to let any coefficient in."""
         return float((held / (held + theta.item())).sum() + max(np.log(theta.item() / top), 0.0))
 
-    return Proposal(np.array([chosen]), df, gain)
+    return Proposal(np.array([chosen]), smooth_df, gain)

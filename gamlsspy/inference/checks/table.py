@@ -14,6 +14,7 @@ from ...diagnostics.residuals import z_statistics
 from ...families import FAMILIES, Family
 from ...families.means import is_rate
 from ...formula import quote
+from ...linalg.linear_map import check_dense
 from ...model import FittedModel
 from ...prediction.censored import quantile_residuals
 from ...prediction.random_effects import every_effect
@@ -62,6 +63,7 @@ class Checks(pd.DataFrame):
 def check(fitted: FittedModel, time: Any = None, groups: Any = None, alpha: float = 0.05, rng: Any = None) -> Checks:
     """See `GAMLSSResults.check`."""
     fitted.critical(alpha)
+    check_dense(*fitted.covariance.shape)
     sample = Sample.of(fitted, rng)
     if len(sample.z) < _LEAST:
         cause = ", once the rows are thinned by their sampling weights" * fitted.data_facts.sampling
