@@ -26,6 +26,7 @@ nav:
       - responses.md
       - terms.md
       - mixed.md
+      - structured.md
       - correlation.md
       - weights.md
       - choosing.md

@@ -151,7 +151,7 @@ def kriged(fit, new):
     """The mean of the new rows' mu given the data; its covariance were the coefficients known; and what they add."""
     old = fit.fitted_model.training.data
     whole, n = covariance(fit, pd.concat([old, new])), len(old)
-    total = whole[:n, :n] + np.exp(2 * fit.params.iloc[2]) * np.eye(n)
+    total = whole[:n, :n] + np.diag(fit.predict(which="sigma") ** 2)
     coefs, spread = gls(old, total)[1], fit.cov_params().to_numpy()[:2, :2]
     weights, (x, x_new) = np.linalg.solve(total, whole[:n, n:]).T, (np.c_[np.ones(len(d)), d.x] for d in (old, new))
     left, own = x_new - weights @ x, whole[n:, n:] - weights @ whole[:n, n:]
@@ -186,10 +186,11 @@ def test_simulations_keep_the_dependence(fit, random):
 
 
 def test_the_error_of_an_average_allows_for_the_correlation(fit):
+    fit = fit.update(sigma_formula="~ 0 + offset(0 * x - 1)")  # or the effects would also follow sigma's error
     rows = fit.fitted_model.training.data.query("g < 2").assign(x=0.5)
     _, own, of_coefs = kriged(fit, rows)
     found = fit.marginal_means("x", newdata=rows, random=True)
-    assert found.std_error.item() == pytest.approx(np.sqrt((own + of_coefs).mean()), rel=0.01)
+    assert found.std_error.item() == pytest.approx(np.sqrt((own + of_coefs).mean()), rel=1e-4)
 
 
 def test_files_and_adapting(data, tmp_path):
