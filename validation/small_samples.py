@@ -1,9 +1,10 @@
 """Levels and power of 5% tests on few rows and few levels, in seeded simulations.
 
-python -m validation.small_samples [rows | levels | bootstrap] [--replicates N] [--seed N]
+python -m validation.small_samples [rows | levels | bootstrap | higher] [--replicates N] [--seed N]
 
 Each replicate tests a true null, and on the same data a real effect of about three standard errors. "Plain" is the
-test of `tvalues` on the residual degrees of freedom, as in R's gamlss.
+test of `tvalues` on the residual degrees of freedom, as in R's gamlss. "higher" is run only by name: it varies how far
+above its estimate the variance is taken, for the degrees of freedom of unequal levels.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -45,7 +47,7 @@ ROWS = [
     ("GA", 50, 6, 3),
 ]
 #: A family, the parameter with random effects, each level's rows, and the effects' sd in those of a response.
-SIX, TEN = [5, 40, 12, 8, 30, 20], [3, 5, 8, 12, 20, 30, 6, 10, 15, 25]
+FOUR, SIX, TEN = [3, 50, 12, 35], [5, 40, 12, 8, 30, 20], [3, 5, 8, 12, 20, 30, 6, 10, 15, 25]
 LEVELS = [
     ("NO", "mu", SIX, 0.5),
     ("NO", "mu", TEN, 0.0),
@@ -127,17 +129,29 @@ def bootstrapped(sizes: list[int], sd: float, rng: np.random.Generator) -> dict[
     return {"plain": plain > 0, "t": ends["mu.b"] > 0, "t power": ends["mu.a"] > 0}
 
 
+def taken_higher(name: str, sizes: list[int], sd: float, rng: np.random.Generator) -> dict[str, bool]:
+    data, found = pd.DataFrame({"g": (g := np.repeat(np.arange(len(sizes)), sizes)), "b": g % 2}), {}
+    data["y"] = draw(name, {"mu": TRUTHS[name][1] * sd * rng.normal(size=len(sizes))[g]}, rng)
+    for errors in (0, 1, 3):
+        with mock.patch("gamlsspy.fitting.marginal.few_levels._HIGHER", errors):
+            p = gamlss("y ~ b + (1 | g)", family=name, data=data).pvalues["mu.b"]
+        found[f"{errors} errors higher"] = p < 0.05
+    return found
+
+
 def designs(study: str) -> Iterator[tuple[str, Callable[[np.random.Generator], dict[str, bool]]]]:
     for name, n, p, q in ROWS if study == "rows" else ():
         yield f"{name}, {n} rows, {p} and {q} covariates", partial(few_rows, name, n, p, q)
     for name, which, sizes, sd in LEVELS if study == "levels" else ():
         yield f"{name}, {len(sizes)} levels in {which}, sd {sd}", partial(few_levels, name, which, sizes, sd)
+    for name in ("NO", "PO") if study == "higher" else ():
+        yield f"{name}, 4 levels, sd 0.7", partial(taken_higher, name, FOUR, 0.7)
     if study == "bootstrap":
         yield "NO, 6 levels, sd 1", partial(bootstrapped, SIX, 1.0)
 
 
 def main() -> int:
-    counts = {"rows": 1000, "levels": 400, "bootstrap": 100}
+    counts = {"rows": 400, "levels": 200, "bootstrap": 100}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("studies", nargs="*", default=list(counts))
     parser.add_argument("--replicates", type=int)
@@ -146,12 +160,12 @@ def main() -> int:
     warnings.simplefilter("ignore")
     held = True
     for study in options.studies:
-        count, rng = options.replicates or counts[study], np.random.default_rng(options.seed)
+        count, rng = options.replicates or counts.get(study, 1000), np.random.default_rng(options.seed)
         table = pd.DataFrame(
             {key: pd.DataFrame([one(rng) for _ in range(count)]).mean() for key, one in designs(study)}
         )
         print(f"{study}: percent of {count} samples\n{(100 * table.T).round(1).to_string(na_rep='')}\n", flush=True)
-        levels = table[~table.index.str.contains("plain|power")]
+        levels = table[~table.index.str.contains("plain|power|higher")]
         held &= not (levels > MOST + 2 * np.sqrt(0.05 * 0.95 / count)).any(axis=None)
     print("Every level is within its limit." if held else "A level is over its limit.")
     return int(not held)

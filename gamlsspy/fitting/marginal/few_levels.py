@@ -24,8 +24,9 @@ _OFF_ZERO = 0.01
 _LEAST_LEFT = 1e-3
 #: A step towards REML that adds under this share to every coefficient's variance is not taken.
 _IMMATERIAL = 0.005
-#: Under this many degrees of freedom, they are taken at variances that are this many standard errors higher.
-_AMPLE_DF, _HIGHER = 30, 2.0
+#: Under this many degrees of freedom, they are taken at variances that are this many standard errors higher. On four
+#: very unequal levels, 0 lets a 5% test reject 8 or 9% of the time; `validation.small_samples higher` has the others.
+_AMPLE_DF, _HIGHER = 30, 3.0
 
 
 def few_levels(top: MarginalPoint, covariance: np.ndarray, observed: Thetas) -> tuple[np.ndarray | None, np.ndarray]:
@@ -71,16 +72,13 @@ def _at_greater_variances(top: MarginalPoint, root: np.ndarray, changes: np.ndar
     variances, values = surface.variances, top.coefs[fixed:]
     thetas = variances.thetas(values)
     for key in variances.entries:
-        moved = changes @ [
-            change.diagonal() if own == key else np.zeros(len(thetas[key])) for own, change in variances.moves
-        ]
-        thetas[key] = np.linalg.inv(
-            variances.covariance(key, values) + _HIGHER * np.diag(np.linalg.norm(moved, axis=0))
-        )
+        diagonals = [move.diagonal() if own == key else np.zeros(len(thetas[key])) for own, move in variances.moves]
+        rise = _HIGHER * np.linalg.norm(changes @ diagonals, axis=0)
+        thetas[key] = np.linalg.inv(variances.covariance(key, values) + np.diag(rise))
     if np.isinf((other := surface.evaluate(np.append(top.coefs[:fixed], variances.start(thetas)))).deviance):
         return slopes
     before, after = (root.T @ point.integral.peak.solved.information @ root for point in (top, other))
-    penalty = matrix_power(np.eye(len(before)) - before, 1.0)
+    penalty = matrix_power(np.eye(len(before)) - before, 1.0)  # that of any smooth terms
     return _expected(other, root @ matrix_power(after + penalty, -0.5, _LEAST_LEFT**2))[0]
 
 
