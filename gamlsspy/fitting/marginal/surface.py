@@ -26,6 +26,8 @@ _RULE_GAIN = 0.0025
 #: The deviances must then agree to `SAME_MAXIMUM` too. Laplace's approximation, which is many times quicker, may be
 #: off by this much: its error is mostly a constant, like that of Stirling's formula, which cancels between models.
 _LAPLACE_ERROR = 0.2
+#: A climb that has found no maximum may owe that to its rule. With this many nodes a level, the cause lies elsewhere.
+_MOST_NODES_ASTRAY = 255
 #: Laplace's error falls as 1 / rows. For a level that is known as well as from this many, it is under 0.002.
 _AMPLE_LEVEL = 200
 #: Gradients are differenced over this many standard errors, and over a third of it at most on a log scale.
@@ -190,6 +192,8 @@ class MarginalLikelihood:
         point = first = top_of(model)
         while not (self._is_rule_given or self.problem.is_quadratic or self._is_narrow(point)):
             finer = finer_rule(self.problem, self.rule)
+            if finer and model.gain == np.inf and len(finer.nodes) > _MOST_NODES_ASTRAY:
+                break
             if not (finer or self.rule) or np.isinf((other := self._by_rule(point, finer or self._coarser)).deviance):
                 break
             change, gap = other.gradient - point.gradient, abs(other.deviance - point.deviance)
