@@ -33,6 +33,7 @@ nav:
   - Using a fit:
       - warnings.md
       - checking.md
+      - small-samples.md
       - reporting.md
       - after-the-fit.md
       - figures.md
