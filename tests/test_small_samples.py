@@ -35,6 +35,7 @@ def test_least_squares_gets_its_exact_tests(rows, seed, unit):
     assert_allclose(fit.t_test("mu.a = mu.b").conf_int(), ols.t_test("a = b").conf_int(), rtol=1e-6)
     assert_allclose(fit.marginal_effects("a").p_value, ols.pvalues["a"], rtol=1e-5)
     assert_allclose(fit.get_prediction(data[:3]).conf_int(), ols.get_prediction(data[:3]).conf_int(), rtol=1e-5)
+    assert_allclose(gamlss("y ~ f + a + b", data=data, reml=True).conf_int()[:5], ols.conf_int(), atol=0.01 * unit)
     band = fit.term_effects()["a"].iloc[-1]
     assert_allclose(band[["lower", "upper"]] / (band.a - data.a.mean()), ols.conf_int().loc["a"], rtol=1e-5)
 
@@ -126,6 +127,13 @@ def test_counts_between_four_sites_have_two_df_when_the_sites_look_alike():
     for family in ("PO", "NBI"):
         fit = gamlss("y ~ b + (1 | g)", family=family, data=data)
         assert_allclose(fit.t_test("mu.b").df_denom, 2, rtol=0.05)
+
+
+def test_a_sandwich_and_the_unit_of_the_weights_leave_the_levels_df():
+    data = split_plot((2, 1)).assign(w=100.5)
+    for options in ({"cov_type": "HC1"}, {"sampling_weights": "w"}):
+        fit = gamlss("y ~ plot + (1 | block / plot)", data=data, **options)
+        assert_allclose(fit.t_test(np.eye(4)[1]).df_denom, 8, rtol=0.01)
 
 
 def test_the_bootstrap_on_six_levels_reaches_as_far_as_the_t_interval():

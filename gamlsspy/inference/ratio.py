@@ -17,7 +17,6 @@ from ..model import FittedModel
 from .covariances import fit
 from .design_effects import design_effects, standardising
 from .evidence import Basis, require_comparable
-from .sandwich import model_covariance
 from .term_tests import noise_gains
 
 #: The plain test stands, as in other packages, while few levels raise its 5% level to less than the first of these.
@@ -216,16 +215,19 @@ def _on_few(p: float, statistic: float, df: float, large: FittedModel, tested: n
     """
     if (correction := large.correction) is None:
         return p
-    if not len(correction.slopes):  # a large model, whose whole covariance grows by one factor
-        count = large.nobs
-        residual = count * model_covariance(large).diagonal().sum() / correction.covariance.diagonal().sum()
-        return _f_test(statistic, df, residual, count)
+    if not large.marginal:
+        roles = {parameter.name: parameter.role for parameter in large.family.parameters}
+        location = next(name for name, df in large.df_by_parameter.items() if df and roles[name] == "location")
+        left = 1 - large.df_by_parameter[location] / large.nobs
+        if not len(correction.slopes):  # a large model, whose leverages are taken as equal
+            return _f_test(statistic, df, left * large.nobs, large.nobs)
     own = standardising(tested @ correction.covariance @ tested.T) @ tested
     if not (noise := float(((own @ correction.slopes @ own.T) ** 2).sum())) > 0:
         return p
     residual = max(2 * len(own) / noise, 1.0)
-    if not large.marginal:
-        return _f_test(statistic, df, residual, residual / np.vecdot(own @ _seen_covariance(large), own).mean())
+    if not large.marginal:  # a covariance that is REML's already shows less of the shortfall than there is
+        seen = np.vecdot(own @ _seen_covariance(large, large.columns[location]), own).mean()
+        return _f_test(statistic, df, residual, residual / min(seen, left))
     # The fit's covariance may be REML's, so count the coefficients whose variances move with the tested ones.
     every = standardising(correction.covariance)
     moves_own, moves_every = (((basis @ correction.slopes) * basis).sum(axis=(1, 2)) for basis in (own, every))
@@ -238,10 +240,9 @@ def _f_test(statistic: float, df: float, residual: float, count: float) -> float
     return float(special.fdtrc(df, residual, np.expm1(min(statistic / count, 700)) * residual / df))
 
 
-def _seen_covariance(fitted: FittedModel) -> np.ndarray:
-    """Maximum likelihood's covariance, in which the other parameters take the location as known."""
-    covariance, locations = model_covariance(fitted), [p.name for p in fitted.family.parameters if p.role == "location"]
-    where = next(own for name, own in fitted.columns.items() if name in locations and own.stop > own.start)
+def _seen_covariance(fitted: FittedModel, where: slice) -> np.ndarray:
+    """The fit's covariance, but that the other parameters take the location, which is `where`, as known."""
+    covariance = fitted.model_covariance
     explained = standardising(covariance[where, where]) @ covariance[where]
     seen = covariance - explained.T @ explained
     seen[where, where] = covariance[where, where]

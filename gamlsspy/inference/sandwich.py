@@ -62,12 +62,6 @@ def coefficient_loadings(fitted: FittedModel, likelihood: Likelihood, leave_out:
     return loadings
 
 
-def model_covariance(fitted: FittedModel) -> np.ndarray:
-    """The covariance that the information gives, whichever `cov_type` the fit has."""
-    kept = fitted.covariance_choice.model_based
-    return fitted.given_smoothing if kept is None else kept
-
-
 def dispersion_scale(fitted: FittedModel) -> np.ndarray:
     """The factor by which each coefficient's standard error was scaled for dispersion."""
     widths = [predictor.width for predictor in fitted.predictors.values()]
@@ -77,7 +71,7 @@ def dispersion_scale(fitted: FittedModel) -> np.ndarray:
 @np.errstate(all="ignore")
 def inverse_information(fitted: FittedModel) -> np.ndarray:
     """`model_covariance` without its scaling for dispersion, and under the weights as they are held."""
-    scale, covariance = dispersion_scale(fitted), model_covariance(fitted)
+    scale, covariance = dispersion_scale(fitted), fitted.model_covariance
     return covariance if (scale == 1).all() else covariance / np.outer(scale, scale)
 
 

@@ -10,7 +10,6 @@ from ..linalg import Penalty
 from ..model import FittedModel, SmoothTerm
 from ..prediction.terms.smooths import get_smooth, pieces
 from ..terms.base import CONSTANT
-from .sandwich import model_covariance
 
 #: What each smoothing parameter that the data chose adds to a test's degrees of freedom. Under the hypothesis its
 #: variance is on the edge of its range, where a maximum of the likelihood gains nothing or a chi-square on 1 df, half
@@ -62,7 +61,7 @@ def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[flo
 
 def _kept_shares(fitted: FittedModel, which: str, mapping: np.ndarray, roots: np.ndarray) -> np.ndarray:
     """The share of each direction that some combinations keep, under penalties with these square `roots`."""
-    covariance = mapping @ model_covariance(fitted)[fitted.columns[which], fitted.columns[which]] @ mapping.T
+    covariance = mapping @ fitted.model_covariance[fitted.columns[which], fitted.columns[which]] @ mapping.T
     return 1 - np.clip(np.linalg.eigvalsh(covariance * np.outer(roots, roots)), 0, 1)
 
 

@@ -123,3 +123,8 @@ class CovarianceChoice:
     df_inference: int | None = None
     clusters: np.ndarray | None = None
     model_based: np.ndarray | None = None
+
+    @property
+    def is_rs(self) -> bool:
+        """Whether it is one of R's two kinds, which come with R's tests."""
+        return self.kind in ("qr", "optimhess")

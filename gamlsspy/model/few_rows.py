@@ -114,6 +114,8 @@ class FewRows:
         roots = [_inverse_root(_gram(columns, counts)) for columns in (x, b)]
         x, b, residuals = x @ roots[0], b @ roots[1], np.where(weights > 0, scores / np.sqrt(weights), 0.0)
         efficiency = self._efficiency(covariance, scale, roots[1], b, counts)[:, None]
+        if is_reml:  # its information has already lost the location's df
+            efficiency = np.minimum(efficiency / (1 - self.widths[0] / counts.sum(axis=1, keepdims=True)), 1.0)
         move = np.zeros(roots[1].shape[:2]) if is_reml else _to_reml(x, b, residuals, counts) / efficiency
         at = _Regression(x, b, residuals, counts, move)
 
@@ -127,7 +129,7 @@ class FewRows:
         # Likewise the scale's observed information has lost all that REML's does, but for tr(A[d] A[e]).
         widenings = (
             matrix_power(at.root @ (np.eye(x.shape[2]) + from_weights) @ at.root, 0.5),
-            matrix_power(np.eye(b.shape[2]) - at.traces, -0.5, _LEAST_LEFT),
+            matrix_power(np.eye(b.shape[2]) - at.traces * (not is_reml), -0.5, _LEAST_LEFT),
         )
         slopes = np.zeros((len(coefs), self.widths[1] + 1, *covariance.shape[1:]))
         own_slopes = np.concatenate([along, from_weights[:, None]], axis=1), _grams(b, counts, b_errors)

@@ -110,9 +110,7 @@ class FittedModel:
         """The errors that predictions on few rows allow for. A fit with random effects or a correlation has none."""
         if self.rows is None or self.groups or self.correlation:
             return self.data_facts.posterior
-        covariance = self.covariance_choice.model_based
-        covariance = self.given_smoothing if covariance is None else covariance
-        found = find_posterior(self.rows.likelihood(self.predictors), self.coefs, covariance, self.columns)
+        found = find_posterior(self.rows.likelihood(self.predictors), self.coefs, self.model_covariance, self.columns)
         return (
             found
             if found is None or self.widening is None
@@ -123,6 +121,12 @@ class FittedModel:
     def given_smoothing(self) -> np.ndarray:
         """The covariance of `coefs` were the smoothing parameters known."""
         return self.covariance if self.widening is None else self.covariance - self.widening
+
+    @property
+    def model_covariance(self) -> np.ndarray:
+        """That covariance as the information gives it, whichever `cov_type` the fit has."""
+        kept = self.covariance_choice.model_based
+        return self.given_smoothing if kept is None else kept
 
     @property
     def uncertainty(self) -> Posterior:
@@ -273,10 +277,9 @@ class FittedModel:
         """The small-sample rule of a fit without random effects, given its smoothing. R's options have none."""
         if self.rows is None or not self.facts.corrects:
             return self.data_facts.few_rows
-        control, choice = self.facts.control, self.covariance_choice
-        if self.groups or self.marginal or control.method == "rs" or choice.kind in ("qr", "optimhess"):
+        control, covariance = self.facts.control, self.model_covariance
+        if self.groups or self.marginal or control.method == "rs" or self.covariance_choice.is_rs:
             return None
-        covariance = self.given_smoothing if choice.model_based is None else choice.model_based
         return correct_few_rows(self.rows.likelihood(self.predictors), self.predictors, self.coefs, covariance, control)
 
     @cached_property
@@ -284,11 +287,9 @@ class FittedModel:
         """The small-sample rule for the model-based covariance, whether it is the rows or the levels that are few."""
         if self.marginal is None or not len(self.marginal.covariance_slopes):
             return self.few_rows
-        covariance, added = self.covariance_choice.model_based, self.marginal.towards_reml
-        covariance = self.given_smoothing if covariance is None else covariance
-        return Correction(
-            0 * self.coefs, covariance if added is None else covariance + added, self.marginal.covariance_slopes
-        )
+        unit, added = max(self.facts.dispersions.values()), self.marginal.towards_reml  # that of any sampling weights
+        covariance = self.model_covariance / unit + (0.0 if added is None else added)
+        return Correction(0 * self.coefs, covariance, self.marginal.covariance_slopes)
 
     @property
     def corrected(self) -> FittedModel:
@@ -297,11 +298,14 @@ class FittedModel:
 
     @cached_property
     def _corrected(self) -> FittedModel | None:
-        if not self.use_t or self.covariance_choice.model_based is not None or (found := self.correction) is None:
+        if not self.use_t or self.covariance_choice.is_rs or (found := self.correction) is None:
             return None
-        if self.marginal and self.marginal.towards_reml is None:
+        if self.marginal and self.marginal.towards_reml is not None:
+            covariance = self.covariance + self.marginal.towards_reml
+        elif self.marginal or self.covariance_choice.model_based is not None:
             return None
-        covariance = found.covariance if self.widening is None else found.covariance + self.widening
+        else:
+            covariance = found.covariance if self.widening is None else found.covariance + self.widening
         etas = None if found.shift.any() else self.row_etas
         other = replace(self, coefs=self.coefs + found.shift, covariance=covariance, row_etas=etas)
         vars(other).update(correction=found, _corrected=None, span=self.span, asymmetry=self.asymmetry)
@@ -320,9 +324,10 @@ class FittedModel:
         choice = self.covariance_choice
         if choice.df_inference or (choice.model_based is not None and not self.marginal) or not self.correction:
             return self.df_inference
-        first = next(iter(self.predictors.values()))  # no variance is known better than from the residuals of its terms
-        most = self.nobs - first.unpenalised_df if self.facts.corrects else self.df_resid
-        return satterthwaite(combinations, self.corrected.covariance, self.correction.slopes, most)
+        if not self.facts.corrects:
+            return satterthwaite(combinations, self.covariance, self.correction.slopes, self.df_resid)
+        most = self.nobs - next(iter(self.predictors.values())).unpenalised_df  # the location's residual df
+        return satterthwaite(combinations, self.correction.covariance, self.correction.slopes, most)
 
     def critical(self, alpha: float, df: Any = None) -> Any:
         """The multiple of a standard error that gives a 1 - alpha interval, by default on `df_inference`."""
