@@ -123,6 +123,26 @@ def test_random_effects_in_a_gamma_series_match_direct_integration():
     assert_allclose(found.marginal_deviance, -2 * total, atol=0.2)  # the error of Laplace's approximation
 
 
+def test_a_correlation_of_zero_leaves_the_mixed_model():
+    data = panel(30, 8, sd=0.5).eval("w = w * (1 + g % 3)")
+    plain = gamlss("w ~ x + (1 | p | g)", "~ (1 | p | g)", data=data, reml=False, nodes=1)
+    found = plain.update(correlation="corAR1(0, ~t | g, fixed = TRUE)")
+    assert_allclose([found.llf, *found.params, *found.bse], [plain.llf, *plain.params, *plain.bse], atol=2e-3)
+
+
+@pytest.mark.parametrize("reml", [True, False])
+def test_a_comparison_between_few_balanced_series_is_the_t_test(reml):
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(8), 5)
+    data = pd.DataFrame({"g": g, "arm": g % 2, "y": rng.normal(size=8)[g] + rng.normal(size=40)})
+    found, means = (
+        gamlss("y ~ arm", data=data, correlation="corCompSymm(~1 | g)", reml=reml),
+        data.groupby("g").y.mean(),
+    )
+    assert_allclose(
+        found.conf_int().loc["mu.arm"], stats.ttest_ind(means[1::2], means[::2]).confidence_interval(), rtol=0.01
+    )
+
+
 def test_a_long_series_and_its_forecasts_match_arima():
     y = 3 + signal.lfilter([1, 0.4], [1, -0.7], np.random.default_rng(1).normal(size=700))
     data, ahead = pd.DataFrame({"t": np.arange(700), "y": y}), {"t": [700, 701, 705]}
@@ -158,6 +178,23 @@ def test_whitening_inverts_the_dense_matrix_for_rows_in_any_order(text, seed):
 def test_continuous_time_may_have_any_unit(visits, fit, unit):
     found = fit.update(data=visits.assign(t=visits.t * unit), correlation="corCAR1(form = ~t | g)")
     assert_allclose([found.aic, *found.bse], [fit.aic, *fit.bse], rtol=1e-3)
+
+
+@pytest.mark.parametrize("step", [2, 86_400])
+def test_whole_times_may_be_far_apart(visits, fit, step):
+    found = fit.update(data=visits.assign(t=visits.t * step))
+    assert_allclose(phi_of(found), phi_of(fit) ** (1 / step), rtol=1e-3 / step)
+
+
+@pytest.mark.parametrize(("kind", "is_ordered"), [("corAR1", True), ("corSymm", False)])
+def test_a_factors_levels_keep_their_times_in_new_data(visits, kind, is_ordered):
+    data, labels = visits[visits.t < 3], np.array(["pre", "mid", "end"])
+    coded = data.assign(t=pd.Categorical(labels[data.t], labels, is_ordered))
+    found, expected = (gamlss("w ~ x", data=d, correlation=f"{kind}(~as.integer(t) | g)") for d in (coded, data))
+    later, earlier = data[data.t == 2], data[data.t == 0]
+    z = reloaded(found).zscores(later.assign(t="end"), given=earlier.assign(t="pre"))
+    assert_allclose(z, expected.zscores(later, given=earlier))
+    assert found.correlation_params.index[0] == ("Phi" if is_ordered else "cor(pre, mid)")
 
 
 def test_a_saved_model_conditions_on_earlier_visits(fit):

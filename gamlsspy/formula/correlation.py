@@ -36,6 +36,8 @@ class Correlation:
         The columns whose combinations are independent series. Without any, all the rows are one series.
     held : tuple of float
         The parameters, if they are not to be estimated.
+    levels : tuple of str
+        If the time is a factor, its labels in the training data. They stand for 1, 2 and so on.
     """
 
     kind: str
@@ -45,6 +47,7 @@ class Correlation:
     q: int = 0
     nugget: bool = False
     held: tuple[float, ...] = ()
+    levels: tuple[str, ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -93,7 +96,7 @@ def _grouped(correlation: Correlation, right: Node) -> Correlation:
     nodes = [term[0] for term in expand(right, ()).terms]
     factors = [node.args[1:] for node in nodes if node.kind == "bar"]
     factors += [node.args[:1] for node in nodes if node.calls("random")]
-    named = [tuple(map(_group, factor)) for factor in factors]
+    named = [tuple(map(_column, factor)) for factor in factors]
     innermost = max(named, key=len, default=())
     if not all(set(own) <= set(innermost) for own in named):
         raise ValueError(f"With several random factors, say which rows {correlation.kind} joins: form = ~time | id.")
@@ -133,18 +136,17 @@ def _form(node: Node) -> tuple[tuple[str, ...], tuple[str, ...]]:
     if len(right) > 1:
         raise node.error("form has one bar; write ~time | a/b for nested groups")
     places = [_column(term[0] if len(term) == 1 else left) for term in expand(left).terms]
-    groups = [_group(part) for side in right for term in expand(side).terms for part in term]
+    groups = [_column(part) for side in right for term in expand(side).terms for part in term]
     return tuple(places), tuple(dict.fromkeys(groups))
 
 
 def _column(node: Node) -> str:
+    """A column's name. nlme needs conversions around some, which change nothing here."""
+    while node.calls("factor", "as.factor", "C", "as.numeric", "as.integer") and len(node.args) == 1:
+        node = node.args[0]
     if node.kind != "name":
         raise node.error(f"a correlation takes the names of columns; add {brief(node.text)} to the data as one")
     return node.value
-
-
-def _group(node: Node) -> str:
-    return _column(node.args[0] if node.calls("factor", "as.factor", "C") and node.args else node)
 
 
 def _flag(node: Node | None) -> bool:

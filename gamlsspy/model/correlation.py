@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..formula.values import Factor
 from ..likelihood import Observations
 from ..likelihood.copula.series import Series
 from ..likelihood.copula.structures import Structure, structure_of
-from ..terms.groups import levels_of
+from ..terms.groups import levels_of, positions
 
 #: The most distinct times for corSymm, which then has 105 parameters.
 MAX_TIMES = 15
@@ -61,7 +61,9 @@ def locate(correlation: Correlation, sheets: Sequence[Sheet]) -> tuple[np.ndarra
     for name in correlation.groups:
         codes = _codes([sheet.column(name) for sheet in sheets])
         groups, is_missing = pd.factorize(groups * (codes.max(initial=0) + 2) + codes)[0], is_missing | (codes < 0)
-    columns = [np.concatenate([_numbers(sheet, name) for sheet in sheets]) for name in correlation.places]
+    columns = [
+        np.concatenate([_numbers(sheet, name, correlation.levels) for sheet in sheets]) for name in correlation.places
+    ]
     places = np.column_stack(columns or [pd.Series(groups).groupby(groups).cumcount().to_numpy() + 1.0])
     places[is_missing] = np.nan
     if correlation.kind in ("corAR1", "corARMA") and (odd := places % 1 > 0).any():
@@ -82,12 +84,25 @@ def _codes(columns: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(found)
 
 
-def _numbers(sheet: Sheet, name: str) -> np.ndarray:
-    values, kind = read(sheet.column(name), name)
-    if kind == "ordered":
-        return np.where(values.codes < 0, np.nan, values.codes + 1.0)
-    if isinstance(values, Factor):
-        raise ValueError(f"A correlation's time or coordinate must hold numbers or dates, and {quote(name)} does not.")
+def _with_levels(correlation: Correlation, sheet: Sheet) -> Correlation:
+    """A time may be an ordered factor; for corSymm, which needs no distances, any factor or text."""
+    if len(correlation.places) == 1:
+        values, kind = read(sheet.column(name := correlation.places[0]), name)
+        if isinstance(values, Factor) and (kind == "ordered" or correlation.kind == "corSymm"):
+            return replace(correlation, levels=tuple(map(str, levels_of(pd.Categorical([], values.levels)))))
+    return replace(correlation, levels=())
+
+
+def _numbers(sheet: Sheet, name: str, levels: tuple[str, ...]) -> np.ndarray:
+    if levels:
+        codes, labels = positions(sheet.column(name), levels), np.asarray(sheet.column(name))
+        if (new := (codes < 0) & pd.notna(labels)).any():
+            raise ValueError(f"The correlation's time {quote(name)} has the level {labels[new][0]!r}, which is new.")
+        return np.where(codes < 0, np.nan, codes + 1.0)
+    if isinstance(values := read(sheet.column(name), name)[0], Factor):
+        raise ValueError(
+            f"A correlation's time must hold numbers, dates or ordered levels, and {quote(name)} does not."
+        )
     if np.isinf(values := np.asarray(values, dtype=float)).any():
         raise ValueError(f"A correlation's time or coordinate must be finite, and {quote(name)} is not.")
     return values
@@ -121,7 +136,8 @@ def training_series(correlation: Correlation, family: Family, observations: Obse
     }.items():
         if is_used:
             raise ValueError(f"correlation= is not available with {name}.")
-    groups, places = locate(correlation, [Sheet(data)])
+    correlation = _with_levels(correlation, sheet := Sheet(data))
+    groups, places = locate(correlation, [sheet])
     if np.bincount(groups).max() < 2:
         raise ValueError(f"Every group of {correlation} has a single row, so nothing is correlated.")
     if len(times := np.unique(places) if correlation.kind == "corSymm" else np.zeros(0)) > MAX_TIMES:

@@ -22,7 +22,7 @@ def check_structures(training: TrainingData, method: str) -> None:
             raise ValueError(f"R's algorithm has no rule for {term.label}; use the default method.")
         if unpenalised := [other.label for other in terms if other.rule.lam == 0]:
             raise ValueError(f"{term.label} cannot be fitted beside {unpenalised[0]}; write that as a factor.")
-        if (term.kernel or term.tie) and training.observations.series:
+        if term.kernel and training.observations.series:
             raise ValueError(f"{term.label} cannot be fitted beside correlation=; use one or the other.")
         if term.kernel and training.observations.sampling:
             raise ValueError(f"{term.label} cannot be fitted with sampling weights, since its rows are dependent.")

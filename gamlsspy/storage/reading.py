@@ -101,7 +101,8 @@ def _shaped(array: np.ndarray, *shape: int) -> np.ndarray:
 
 
 def _correlation(saved: dict[str, Any]) -> CorrelationFit:
-    found = CorrelationFit(parse_correlation(saved["structure"]), saved["times"], saved["values"], saved["errors"])
+    correlation = replace(parse_correlation(saved["structure"]), levels=tuple(saved["levels"]))
+    found = CorrelationFit(correlation, saved["times"], saved["values"], saved["errors"])
     _shaped(np.array([found.values, found.errors]), 2, len(found.structure.bounds))
     return found
 

@@ -114,7 +114,7 @@ MARGINAL = {
     "nodes": int,
     "towards_reml": (ndarray, None),
 }
-CORRELATION = {"structure": str, "times": ndarray, "values": ndarray, "errors": ndarray}
+CORRELATION = {"structure": str, "levels": [str], "times": ndarray, "values": ndarray, "errors": ndarray}
 COVARIANCE = {
     "matrix": MATRIX,
     "kind": str,

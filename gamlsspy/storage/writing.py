@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import terms
 from ..model import FittedModel, GroupEffects, LinkedEffects, RandomCurves, RandomTerm, SmoothTerm
+from ..model.correlation import CorrelationFit
 from . import schema
 from .frames import pack_frame
 from .schema import record
@@ -37,8 +38,7 @@ def write_model(fitted: FittedModel, remove_data: bool, levels: Any) -> dict[str
         ),
         "groups": [_group(fitted, group, keep, not remove_data) for group, keep in zip(fitted.groups, kept)],
         "marginal": fitted.marginal and record(fitted.marginal, schema.MARGINAL),
-        "correlation": fitted.correlation
-        and record(fitted.correlation, schema.CORRELATION, structure=str(fitted.spec.correlation)),
+        "correlation": fitted.correlation and _correlation(fitted.correlation),
         "rows": record(fitted.data_facts, schema.ROWS, fingerprint=fitted.fingerprint, **summaries, **vars(rows)),
         "fit": record(facts, schema.FIT, **vars(facts.control)),
         "data": None if remove_data else _data(fitted),
@@ -79,6 +79,10 @@ def _parameter(fitted: FittedModel, name: str, hidden: set[tuple[str, str]]) -> 
         "penalties": {label: {"theta": p.theta, "edf": p.edf} for label, p in fitted.facts.penalties[name].items()},
         "dispersion": fitted.facts.dispersions[name],
     }
+
+
+def _correlation(fit: CorrelationFit) -> dict[str, Any]:
+    return record(fit, schema.CORRELATION, structure=str(fit.correlation), levels=fit.correlation.levels)
 
 
 def _smooth(smooth: SmoothTerm) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from ...likelihood import Point
-from ...linalg import inverses
 from ..control import MarginalOptimum, Optimum, Path
 from ..diagnose import diagnose
 from ..inner.quadratic import Quadratic
@@ -32,24 +31,26 @@ def conclude(
     likelihood, layout, fixed = surface.problem.likelihood, surface.problem.layout, surface.fixed
     whole, penalty = model.hessian.head.copy(), np.diag(model.penalty.diagonal)
     is_location = np.pad(surface.locations, (0, len(whole) - fixed))
-    if surface.problem.scores.is_quadratic(tuple(np.unique(surface.owner[is_location]).tolist())):
+    if surface.is_normal and all(len(keys) == 1 for keys in layout.ties):
         whole[is_location[:, None] != is_location] = 0.0  # as it is on average, which gives least squares' own errors
 
     # The scale and the correlation trade off, so Satterthwaite's df need their errors together.
-    probed = list(slopes)
+    probed = [j for j in slopes if not is_location[j]]
     errors = _errors(whole + penalty, probed)
     changes = np.tensordot(errors.T, np.array([slopes[j] for j in probed]).reshape(-1, fixed, fixed), 1)
     changes *= np.outer(surface.locations, surface.locations)
-    information, covariance = without_variances(whole, fixed), model.covariance.head[:fixed, :fixed]
-    if surface.restriction is None and not layout.has_lasso and model.factor:
-        information += few_levels_correction(covariance, changes)
 
-    thetas, pull = criterion.thetas | peak.thetas, peak.penalty.times(joint.coefs)
+    thetas, pull = criterion.thetas | surface.problem.by_block(peak.thetas), peak.penalty.times(joint.coefs)
     pull[:fixed] = (model.gradient + model.penalty.times(top.coefs))[:fixed]
-    hessian = joint.information.plus_leading(information - peak.information)
+    hessian = joint.information.plus_leading(without_variances(whole, fixed) - peak.information)
     point = Point(joint.coefs, layout, -2 * joint.loglik, pull, hessian, top.spread[:-1], top.pearson[:-1])
     final = model_at(likelihood, point, thetas)
     covariance = final.covariance.head[:fixed, :fixed]
+    wider = covariance
+    if surface.restriction is None and not layout.has_lasso and model.factor:
+        wider = np.linalg.solve(np.eye(fixed) + covariance @ few_levels_correction(covariance, changes), covariance)
+    # REML's variance is c times as large, on 1 / c of the df. So its slopes are c^(3/2) times these: c^(3/4) a side.
+    side = (3 * wider + covariance) / 4
 
     rest = _errors(whole[fixed:, fixed:], list(range(surface.variances.size)))
     moves = surface.variances.slopes(top.coefs[surface.of_variances])
@@ -59,12 +60,11 @@ def conclude(
         method += ", exact integral" if is_exact else ", Laplace's approximation"
     if not path.deviances or path.deviances[-1] != point.deviance:
         path.add("Newton", point.deviance)
-    total = joint.information.plus(peak.penalty)
     return Optimum(
         coefs=joint.coefs,
         deviance=point.deviance,
         covariance=final.covariance,
-        conditional=[inverses(total.among(layout.places(keys))) for keys in layout.factors],
+        conditional=final.conditional(),
         thetas=thetas,
         edf=final.edf,
         certified=certified,
@@ -73,8 +73,9 @@ def conclude(
         marginal=MarginalOptimum(
             top.deviance,
             method,
-            -covariance @ changes @ covariance,
+            -side @ changes @ side,
             {key: np.einsum("ad,aij->dij", rest, slope) for key, slope in moves.items()},
+            towards_reml=None if wider is covariance else wider - covariance,
         ),
         restrained=criterion.restrained(model, surface.owner),
         prior_cost=-2 * sum(prior.log_density(top.coefs) for prior in criterion.priors),

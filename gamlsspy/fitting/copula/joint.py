@@ -12,7 +12,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from ...design import Coded, Columns, Dense, cross
+from ...design import Coded, Columns, Dense, Thetas, cross
 from ...likelihood import Likelihood
 from ...likelihood.copula.whitening import Whitening
 from ...likelihood.normal_scores import scores_of
@@ -20,6 +20,7 @@ from ...linalg import BlockMatrix, Cholesky, Penalty, SelectedInverse, factorise
 from ...priors.precision import HOLDING
 from .. import tolerances as tol
 from ..inner.line_search import rounding
+from ..marginal.effects import EffectsProblem
 
 #: The most entries in the columns of a factor that changes within a series, which are written out in full: 200 MB.
 _MOST_CROSSED = 25_000_000
@@ -69,6 +70,8 @@ class CopulaProblem:
         All the columns.
     random : tuple
         The parameters that have random effects.
+    places : dict
+        Each random term's effects, with one row a level. Tied terms count as one, as in `EffectsProblem`.
     """
 
     def __init__(self, likelihood: Likelihood) -> None:
@@ -83,7 +86,7 @@ class CopulaProblem:
                 "have random effects. Drop them, or use a smooth family such as TF, JSU, SHASHo or BCTo."
             )
         self.is_effect = np.arange(self.layout.size) >= self.layout.fixed
-        self.places = {key: self.layout.places([key]) for keys in self.layout.factors for key in keys}
+        self.places = {keys[0]: self.layout.places(keys) for keys in self.layout.ties}
         self.strips: list[Strip] = []
         for k, parts in self.layout.parts.items():
             for columns, where, factor in parts:
@@ -101,6 +104,25 @@ class CopulaProblem:
                         "give the correlation that factor's groups, or make the factor an ordinary term."
                     )
                 self.strips.append(Strip(k, columns.dense(), where))
+
+    @cached_property
+    def effects(self) -> EffectsProblem:
+        return EffectsProblem(self.likelihood)
+
+    def by_block(self, thetas: Thetas) -> Thetas:
+        return self.effects.by_block(thetas) if self.random else {}
+
+    def penalty(self, thetas: Thetas) -> Penalty:
+        """That of the random terms alone, over all the coefficients."""
+        penalty, fixed = Penalty(np.zeros(self.layout.size)), self.layout.fixed
+        if self.random:
+            own = self.effects.layout.penalty(self.by_block(thetas))
+            penalty.diagonal[fixed:] = own.diagonal
+            for a, b, value in own.bands:
+                penalty.bands.append(
+                    (slice(a.start + fixed, a.stop + fixed), slice(b.start + fixed, b.stop + fixed), value)
+                )
+        return penalty
 
     def factor(self, information: BlockMatrix, penalty: Penalty, is_free: np.ndarray) -> Cholesky | None:
         """That of the penalised information on some of the coefficients. Its inverse is zero for the others."""

@@ -9,7 +9,6 @@ import numpy as np
 from ...design import Thetas
 from ...likelihood import Likelihood, Point
 from ...linalg import BlockMatrix, factorise
-from ...priors import LevelPrecision, Ridge
 from ...priors.precision import HOLDING
 from .. import marginal
 from .. import tolerances as tol
@@ -42,19 +41,17 @@ class CopulaEstimator(Estimator):
         super().__init__(likelihood, control)
         if control.method == "rs" or (control.nodes or 1) > 1:
             raise ValueError(f"{'nodes=' if control.nodes else 'method=rs'} is not available with correlation=.")
-        for precision, _ in likelihood.layout.precisions.values():
-            if not (isinstance(precision, Ridge) or (isinstance(precision, LevelPrecision) and precision.is_estimated)):
-                raise ValueError(
-                    "Beside correlation=, a random term must have independent levels, and no df or lambda."
-                )
+        if not all(own.is_estimated for own in likelihood.layout.randoms.values()):
+            raise ValueError("Beside correlation=, a random term cannot be given its df or lambda.")
+        if any(own.is_full for own in likelihood.layout.randoms.values()):
+            raise ValueError("A random term with an effect for every visit leaves correlation= nothing to estimate.")
         self.problem, self.is_marginal, self.is_rs = CopulaProblem(likelihood), True, False
 
     def climb(self, starts: list[np.ndarray], thetas: Thetas, path: Path, is_rough: bool = False) -> Optimum:
         criterion, point = self.start(starts, thetas, is_rough)
         surface = point.surface
         fixed, layout = surface.fixed, self.likelihood.layout
-        locations = tuple(np.unique(surface.owner[:fixed][surface.locations]).tolist())
-        is_normal = self.problem.scores.is_quadratic(locations)
+        locations, is_normal = surface.located, surface.is_normal
         is_smooth = any(k in locations for k, _ in surface.layout.precisions)
         # At a cusp the information jumps from row to row, unless the family states its mean.
         derivatives = self.likelihood.derivatives

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...design import Block, Dense, Layout, LinearPredictor
 from ...likelihood import Curvature, Point
-from ...linalg import BlockMatrix, Penalty, block_diagonal, inverses
+from ...linalg import BlockMatrix, block_diagonal, inverses
 from .. import tolerances as tol
 from ..inner.quadratic import Quadratic
 from ..marginal.variances import VarianceParameters
@@ -111,14 +111,11 @@ class CopulaLikelihood:
     def _peak(self, coefs: np.ndarray) -> Peak | None:
         problem, (last, following), fixed = self.problem, self._anchor, self.fixed
         whitening = problem.series.whitening(self.values(coefs[self.of_correlation]))
-        thetas, penalty = self.variances.thetas(coefs[self.of_variances]), Penalty(np.zeros(len(last)))
-        for key, theta in thetas.items():
-            precision, where = problem.layout.precisions[key]
-            precision.add_to(penalty, where, theta)
+        penalty = problem.penalty(thetas := self.variances.thetas(coefs[self.of_variances]))
         start = np.append(coefs[:fixed], (last - following @ (coefs[:fixed] - last[:fixed]))[fixed:])
         if (mode := problem.mode(start, whitening, penalty) if problem.random else start) is None:
             return None
-        bent = tuple(sorted({*problem.random, *self.restricted}))
+        bent = tuple(sorted({*problem.random, *(() if self.restriction is None else self.located)}))
         joint = Joint(problem, mode, whitening, problem.strips, bent)
         return Peak(joint, thetas, penalty) if np.isfinite(joint.loglik) else None
 
@@ -127,10 +124,15 @@ class CopulaLikelihood:
         """Which of the fixed coefficients are a location's."""
         return np.array(self.roles)[self.owner[: self.fixed]] == "location"
 
+    @cached_property
+    def located(self) -> tuple[int, ...]:
+        """The parameters that own those."""
+        return tuple(np.unique(self.owner[: self.fixed][self.locations]).tolist())
+
     @property
-    def restricted(self) -> list[int]:
-        """The parameters whose fixed coefficients are integrated out."""
-        return [] if self.restriction is None else np.unique(self.owner[: self.fixed][self.locations]).tolist()
+    def is_normal(self) -> bool:
+        """Whether the log-likelihood is a quadratic in them."""
+        return self.problem.scores.is_quadratic(self.located)
 
     def _with(self, point: Point, layout: Layout, gradient: np.ndarray, information: np.ndarray) -> Point:
         hessian = BlockMatrix.of(information)
@@ -175,6 +177,7 @@ class CopulaLikelihood:
         """
         self._anchor, information = (point.joint_coefs, point.peak.following), self._closed_form(point)
         others = ~self.locations & (is_final or bool(self.problem.random))
+        others |= is_final and not set(self.problem.random) <= set(self.located)  # a random spread involves them all
         if not is_final or others.sum() > _MOST_PROBES:
             others &= np.diff(self.owner[: self.fixed], prepend=-1) > 0
         probed = np.append(np.flatnonzero(others), np.arange(self.fixed, self.layout.size))

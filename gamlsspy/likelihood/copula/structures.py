@@ -14,8 +14,11 @@ from ...formula.correlation import Correlation
 
 #: The longest lag at which an ARMA process counts as correlated. It bounds the table of autocorrelations.
 _LONGEST_LAG = 100_000
-#: Start values for a correlation, as inverse hyperbolic tangents, and for the log of a range in typical gaps.
-_CORRELATIONS, _LOG_RANGES = (0.2, 0.6, 1.2, 2.0, 3.0, 4.0, -0.5), (-1.0, 0.0, 1.0, 2.0, 3.5)
+#: Start values for a correlation, as inverse hyperbolic tangents. The largest serves gaps of a million steps. Where all
+#: gaps are even the sign is unknown, so the negative start mirrors an earlier one and loses that tie.
+_CORRELATIONS = (0.2, 0.6, 1.2, 2.0, 3.0, 4.0, 5.5, 7.0, -0.6)
+#: Those for the log of a range, in typical gaps.
+_LOG_RANGES = (-1.0, 0.0, 1.0, 2.0, 3.5)
 #: A function's correlation at a distance, in ranges.
 _DECAYS = {
     "corExp": lambda d: np.exp(-d),
@@ -138,9 +141,10 @@ class Unstructured(Structure):
 
     is_stationary = False
 
-    def __init__(self, times: np.ndarray) -> None:
+    def __init__(self, times: np.ndarray, levels: tuple[str, ...]) -> None:
         self.times, self._pairs = times, np.triu_indices(len(times), 1)
-        self.bounds = {f"cor({a:.10g}, {b:.10g})": (-1.0, 1.0) for a, b in combinations(times, 2)}
+        labels = [levels[int(time) - 1] if levels else f"{time:.10g}" for time in times]
+        self.bounds = {f"cor({a}, {b})": (-1.0, 1.0) for a, b in combinations(labels, 2)}
 
     def between(self, values: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         table = np.eye(len(self.times))
@@ -189,5 +193,5 @@ def structure_of(correlation: Correlation, times: np.ndarray) -> Structure:
     if correlation.kind == "corARMA":
         return Arma(correlation.p, correlation.q)
     if correlation.kind == "corSymm":
-        return Unstructured(times)
+        return Unstructured(times, correlation.levels)
     return Exchangeable() if correlation.kind == "corCompSymm" else Autoregressive()
