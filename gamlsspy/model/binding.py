@@ -57,16 +57,16 @@ def _linked(special: Special, specials: Sequence[Special], values: DesignValues)
     return found if len(found) > 1 else []
 
 
-def _pooled(special: Special, linked: list[tuple[Special, Any]]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+def _pooled(linked: list[tuple[Special, Any]]) -> tuple[dict[Any, Any], dict[Any, Any]]:
     """As in mgcv, linked terms have one basis: that of the first one's options, learned from the rows of them all."""
-    first, pooled = linked[0][0], {}
-    if first.function != special.function or first.inputs.keys() - {"by"} != special.inputs.keys() - {"by"}:
-        raise ValueError(f"it shares its id with {first.label}, so it must be the same kind of term")
-    for key in (key for key in first.inputs if key != "by"):
-        columns = [inputs.get(key, ()) for _, inputs in linked]
-        is_labels = any(isinstance(column, pd.Categorical) for column in columns)
-        pooled[key] = pd.Categorical(np.concatenate(columns)) if is_labels else np.concatenate(columns)
-    return first.options, pooled
+    forms = [
+        (call.function, {key: isinstance(own, pd.Categorical) for key, own in inputs.items() if key != "by"})
+        for call, inputs in linked
+    ]
+    if any(form != forms[0] for form in forms):
+        raise ValueError("the terms that share its id must be the same kind of term, with the same kinds of input")
+    pooled = {key: np.concatenate([inputs[key] for _, inputs in linked]) for key in forms[0][1]}
+    return linked[0][0].options, {key: pd.Categorical(own) if forms[0][1][key] else own for key, own in pooled.items()}
 
 
 def _learn_term(
@@ -85,7 +85,7 @@ def _learn_term(
         options, rows, row_weights = special.options, inputs, weights
         if linked:
             (options, rows), row_weights = (
-                _pooled(special, linked),
+                _pooled(linked),
                 None if weights is None else np.tile(weights, len(linked)),
             )
         if frequencies and row_weights is not None:

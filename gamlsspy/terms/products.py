@@ -61,13 +61,13 @@ class Product(BuiltIn):
             if not isinstance(label, str | int | float):
                 raise ValueError(f"id must be one number or string, not {label!r}")
             self.id = as_text(label)
-        given = [] if sp is None else [number("sp", value, -np.inf) for value in listed(sp)]
-        if None in given or 0 < sum(value < 0 for value in given) < len(given):
+        given = [None if isinstance(v, int | float) and not v >= 0 else number("sp", v, 0) for v in listed(sp)]
+        if 0 < given.count(None) < len(given):
             raise ValueError("sp must give all of a term's smoothing parameters, or none")
         at_most_one(sp=sp, **{"lambda": lam})
         if lam is not None:
             self.lam = [number("lambda", value, 0) for value in listed(lam)]
-        elif given and given[0] >= 0:
+        elif given and None not in given:
             self.lam = self.sp = given
 
     def _split(self, inputs: tuple[Any, ...]) -> list[tuple[Any, ...]]:
