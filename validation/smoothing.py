@@ -129,7 +129,7 @@ def selection(rng: np.random.Generator, scale: float) -> Iterator[Figure]:
 
 
 def subjects(rng: np.random.Generator, scale: float) -> Iterator[Figure]:
-    """A factor smooth: its bands for the subjects' curves, and its 90% range for new subjects' rows."""
+    """A factor smooth: its bands for the subjects' curves, its 90% range for new subjects' rows, and its test."""
 
     def sample(family: str, count: int, visits: int, first: int = 0) -> tuple[dict[str, Any], np.ndarray]:
         who, x = np.arange(count).repeat(visits), rng.random(count * visits)
@@ -146,6 +146,15 @@ def subjects(rng: np.random.Generator, scale: float) -> Iterator[Figure]:
             inside.append(np.mean(np.abs(fit.zscores(new)) < 1.645))
         yield f"{family}, {count} subjects of {visits} rows: the bands cover", covered, 0.92, 0.98
         yield f"{family}, {count} subjects of {visits} rows: the range holds", inside, 0.88, 0.92
+    for size, count, name, limits in ((0, 400, "level", (0.01, 0.06)), (0.45, 100, "power", (0.3, 1))):
+        rejected = []
+        for _ in range(int(count * scale)):
+            who, x = np.arange(20).repeat(12), rng.random(240)
+            own = rng.normal(0, [0.5, size], (20, 2))[who]
+            data = {"x": x, "id": who.astype(str), "y": rng.normal(own[:, 0] + own[:, 1] * np.cos(5 * x))}
+            fits = (gamlss(f"y ~ x + {term}", data=data) for term in ("(1 | id)", "s(x, id, bs='fs', k=5)"))
+            rejected.append(lr_test(*fits).pvalue < 0.05)
+        yield f"curves against intercepts, 20 subjects of 12 rows: {name} of lr_test", rejected, *limits
 
 
 def main() -> int:

@@ -84,10 +84,8 @@ def _learn_term(
         assert kind is not None
         options, rows, row_weights = special.options, inputs, weights
         if linked:
-            (options, rows), row_weights = (
-                _pooled(linked),
-                None if weights is None else np.tile(weights, len(linked)),
-            )
+            options, rows = _pooled(linked)
+            row_weights = None if weights is None else np.tile(weights, len(linked))
         if frequencies and row_weights is not None:
             rows, row_weights = _expanded(rows, row_weights)
         try:
