@@ -7,6 +7,7 @@ makes the plain test reject too often or too seldom: sampling weights, smooth te
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy import special
 
 from ..families.derived.mixtures import mixture_of
 from ..model import FittedModel
+from ..model.random_curves import distinct_variances
 from .covariances import fit
 from .design_effects import design_effects, standardising
 from .evidence import Basis, require_comparable
@@ -154,7 +156,8 @@ def _bounded_count(small: FittedModel, large: FittedModel) -> int:
     count = 0
     for name, predictor in large.predictors.items():
         for term in (term for term in predictor.randoms if term.variance_count):
-            new = sum((name, term.group, effect) not in old for effect in term.names)
+            effects = compress(term.names, distinct_variances(term))
+            new = sum((name, term.group, effect) not in old for effect in effects)
             count += new * (new + 1) // 2 if term.correlated and not term.structure else min(new, term.variance_count)
     return count
 

@@ -9,6 +9,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import gamlsspy
 from gamlsspy import GAMLSS, ExtrapolationWarning, gamlss
@@ -70,6 +71,13 @@ def test_many_levels_with_few_rows_leave_nothing_in_the_file():
     loaded, file = reloaded(fit)
     assert b"person" not in file and len(file) < 60_000
     assert_allclose(*(model.centiles(data[["x"]][:5], random="marginal") for model in (loaded, fit)))
+
+
+def test_curves_against_intercepts_add_two_variances_on_their_edge(data):
+    data = data.assign(y=data.y - np.sin(5 * data.x) - 0.85 * data.own + pd.factorize(data.id)[0] % 3)
+    test = gamlsspy.lr_test(*(gamlss(f"y ~ x + {term}", data=data) for term in ("(1 | id)", FS)))
+    assert test.statistic > 0
+    assert test.pvalue == pytest.approx(stats.chi2.sf(test.statistic, [1, 2]) @ [0.5, 0.25], rel=1e-4)
 
 
 def test_a_level_has_one_intercept_among_its_terms(data):
