@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet, Lasso, Ridge
 
-from gamlsspy import gamlss
+from gamlsspy import ExtrapolationWarning, gamlss
 from gamlsspy.linalg.lasso import solve_lasso
 
 
@@ -51,6 +51,15 @@ def test_a_chosen_elastic_net_shares_an_effect_between_twins(option):
     results = gamlss(f"y ~ ri({', '.join(data.columns[:-1])}, Lp=1, alpha=0.7{option})", data=data)
     coefs = results.get_smooth().coef.to_numpy()
     assert results.converged and coefs[9] == pytest.approx(coefs[0], rel=1e-3) and coefs[:3].all()
+
+
+def test_lassos_in_mu_and_sigma_on_few_rows_still_predict():
+    data, _, scope = sparse_problem(260, 40)
+    term = "ri(x.vars=names, Lp=1, method='GAIC')"
+    results = gamlss(f"y ~ {term}", f"~ {term}", data=data[:60], scope=scope)
+    with pytest.warns(ExtrapolationWarning) as caught:
+        score = -results.get_distribution(data[60:]).logpdf(data.y[60:]).mean()
+    assert results.converged and score < 2.2 and len(caught) <= 2  # the true model scores 1.42, and a constant 2.6
 
 
 def test_a_poisson_lasso_meets_its_optimality_conditions():

@@ -27,6 +27,9 @@ from .several_penalties import propose_several
 
 #: The least share of the observations that counts as left over by a term, which keeps corrections for df finite.
 LEAST_RESIDUAL_SHARE = 0.05
+#: The most df a row that the data may choose for a lasso: in the location, alone or beside another's lasso; and
+#: elsewhere. With more, a scale singles out the rows that the location fits best, which then fits them better still.
+_MOST_ALONE, _MOST_BESIDE, _MOST_ELSEWHERE = 0.5, 0.2, 0.1
 
 
 def propose(
@@ -48,7 +51,8 @@ def propose(
         variances, estimates = guide.covariance.diagonal[where], best[where]
     elif precision.is_lasso:
         path = LassoPath(*_lasso_model(guide, where), precision.alpha, best[where])
-        return propose_lasso(path, replace(rule, k=k or 0.0), theta.item(), dispersion, rows / 2)
+        most = rows * _most_df(guide, key[0])
+        return propose_lasso(path, replace(rule, k=k or 0.0), theta.item(), dispersion, most)
     elif precision.shapes is not None:
         covariance = guide.covariance.block(where, where)
         return propose_several(covariance, best[where], precision.shapes, theta, dispersion, k)
@@ -66,6 +70,14 @@ def propose(
         lam = best_start(lambda lams: (c2 / (d + lams) / dispersion - np.log1p(d / lams)).sum(axis=1), lam, d.max())
     chosen = _choose(rule, d, c2, lam, dispersion, k, lost)
     return Proposal(np.full(theta.shape, chosen), lambda theta: _df(d, theta.item()))
+
+
+def _most_df(guide: Quadratic, k: int) -> float:
+    if guide.objective.roles[k] != "location":
+        return _MOST_ELSEWHERE
+    blocks = guide.objective.layout.precisions.items()
+    is_beside = any(key[0] != k and isinstance(own, Ridge) and own.is_lasso for key, (own, _) in blocks)
+    return _MOST_BESIDE if is_beside else _MOST_ALONE
 
 
 def _df(d: np.ndarray, lam: float) -> float:
