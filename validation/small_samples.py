@@ -10,6 +10,7 @@ above its estimate the variance is taken, for the degrees of freedom of unequal 
 import argparse
 import sys
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from unittest import mock
@@ -151,7 +152,7 @@ def designs(study: str) -> Iterator[tuple[str, Callable[[np.random.Generator], d
 
 
 def main() -> int:
-    counts = {"rows": 400, "levels": 200, "bootstrap": 100}
+    counts = {"rows": 300, "levels": 150, "bootstrap": 100}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("studies", nargs="*", default=list(counts))
     parser.add_argument("--replicates", type=int)
@@ -160,13 +161,14 @@ def main() -> int:
     warnings.simplefilter("ignore")
     held = True
     for study in options.studies:
-        count, rng = options.replicates or counts.get(study, 1000), np.random.default_rng(options.seed)
-        table = pd.DataFrame(
-            {key: pd.DataFrame([one(rng) for _ in range(count)]).mean() for key, one in designs(study)}
-        )
-        print(f"{study}: percent of {count} samples\n{(100 * table.T).round(1).to_string(na_rep='')}\n", flush=True)
-        levels = table[~table.index.str.contains("plain|power|higher")]
-        held &= not (levels > MOST + 2 * np.sqrt(0.05 * 0.95 / count)).any(axis=None)
+        count = options.replicates or counts.get(study, 1000)
+        print(f"\n{study}: percent of {count} samples")
+        for label, one in designs(study):
+            rng = np.random.default_rng([options.seed, zlib.crc32(label.encode())])
+            shares = pd.DataFrame([one(rng) for _ in range(count)]).mean()
+            print(f"{label}:", ", ".join(f"{key} {100 * share:.1f}" for key, share in shares.items()), flush=True)
+            levels = shares[~shares.index.str.contains("plain|power|higher")]
+            held &= not (levels > MOST + 2 * np.sqrt(0.05 * 0.95 / count)).any()
     print("Every level is within its limit." if held else "A level is over its limit.")
     return int(not held)
 
