@@ -213,6 +213,16 @@ def test_the_bootstrap_keeps_the_dependence(kind):
     assert np.std(found.to_numpy()) > 0.01
 
 
+def test_the_ends_of_the_correlation_are_ordinary_answers():
+    data = panel(20, 8)
+    u = np.random.default_rng(3).normal(0, 0.6, 20)[data.g]
+    data["count"] = np.random.default_rng(4).poisson(np.exp(1 + u))
+    fit, plain = (gl.gamlss(f"count ~ {term}", family="PO", data=data, nodes=1) for term in (AR1, "(1 | g)"))
+    assert fit.converged and 0 <= plain.marginal_deviance + 1e-3 - fit.marginal_deviance < 3
+    data["count"] = np.random.default_rng(4).poisson(np.exp(1 + series(np.random.default_rng(3), 20, 8, -0.7)))
+    assert gl.gamlss(f"count ~ {AR1}", family="PO", data=data).cor_re().conf_high.item() < -0.3
+
+
 def test_reports(fit):
     assert "mu.ar1(t), rho" in str(fit.summary()) and "structure ar1(" in fit.describe()
     assert fit.ranef("g").index.names == ["g", "t"] and len(fit.ranef("g")) == fit.nobs
@@ -298,6 +308,7 @@ def test_adapting_to_a_known_levels_rows_finds_its_tied_effects(tied):
         (f"y ~ {AR1}", {"sampling_weights": "north"}, "sampling weights"),
         (f"y ~ {AR1}", {"correlation": "corAR1(form = ~t | g)"}, "beside correlation="),
         (f"y ~ {AR1}", {"family": "TF", "reml": True}, "nodes=1"),
+        (f"y ~ {AR1}", {"family": gl.families.mixture("NO", "NO")}, "in a mixture"),
         ("y ~ ar1(t + 0 | g)", {}, "needs a factor"),
         ("y ~ ar1(factor(t) | g)", {}, "no intercept"),
         ("y ~ ou(numFactor(g) + 0 | g)", {}, "one time or place in each group"),

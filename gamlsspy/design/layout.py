@@ -54,7 +54,7 @@ def _factors(predictors: Sequence[LinearPredictor]) -> list[list[Key]]:
                 if priors[key] and priors[key].tie and priors[other].tie == priors[key].tie
             ]
             home.insert(tied[-1] + 1 if tied else len(home), key)
-    return sorted(found, key=lambda keys: sum(columns[key].width for key in keys))
+    return sorted(found, key=lambda keys: (sum(columns[k].width for k in keys), columns[keys[0]].series is not None))
 
 
 class Layout:

@@ -37,11 +37,12 @@ def groups_of(trial: Trial, covariance: SelectedInverse, dispersions: list[float
         priors = prior_covariances(layout, keys, optimum.thetas, optimum.prior_scales)
         prior = block_diagonal(priors.values())
         slopes = [moves.get(key, np.zeros((directions, *own.shape))) for key, own in priors.items()]
+        kernels = [kernel for key in keys if (kernel := layout.randoms[key].kernel)]
         fields: dict[str, Any] = {
             "terms": {(names[k], t.label): slice(a, b) for (k, _), t, a, b in zip(keys, terms, ends, ends[1:])},
             "prior": prior,
             "prior_slopes": np.array([block_diagonal(own) for own in zip(*slopes)]).reshape(-1, count, count),
-            **typical_level(prior, variances),
+            **typical_level(prior, variances * np.eye(count) if kernels else variances),
             "levels": terms[0].levels,
             "values": optimum.coefs[places],
             "noise": noise,
@@ -49,7 +50,7 @@ def groups_of(trial: Trial, covariance: SelectedInverse, dispersions: list[float
             "loadings": loadings,
             "common": partial(errors.common, places) if len(layout.factors) > 1 else np.zeros((*places.shape, 0)),
         }
-        if kernels := [kernel for key in keys if (kernel := layout.randoms[key].kernel)]:
+        if kernels:
             shapes = tuple(optimum.thetas[*key, SHAPE] for key in keys)
             fields |= {"kinds": tuple(kernel.kind for kernel in kernels), "shapes": shapes}
             fields |= {"shape_slopes": tuple(moves[*key, SHAPE] for key in keys)}

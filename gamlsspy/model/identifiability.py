@@ -7,6 +7,7 @@ import itertools
 import numpy as np
 
 from ..exceptions import LimitWarning
+from ..families.derived.mixtures import mixture_of
 from ..priors import LevelPrecision, Stationary
 from .random_curves import RandomCurves
 from .random_terms import RandomTerm
@@ -24,6 +25,8 @@ def check_structures(training: TrainingData, method: str) -> None:
             raise ValueError(f"{term.label} cannot be fitted beside {unpenalised[0]}; write that as a factor.")
         if term.kernel and training.observations.series:
             raise ValueError(f"{term.label} cannot be fitted beside correlation=; use one or the other.")
+        if (term.kernel or term.tie) and mixture_of(training.spec.family):
+            raise ValueError(f"{term.label} cannot be fitted in a mixture, whose components are kept independent.")
         if term.kernel and training.observations.sampling:
             raise ValueError(f"{term.label} cannot be fitted with sampling weights, since its rows are dependent.")
 

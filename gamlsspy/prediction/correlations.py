@@ -17,8 +17,6 @@ from .random_effects import Effects, across_parameters, every_effect
 
 #: An interval's ends are quantiles of 2 to this power evenly spread draws, which places them to about 0.001.
 _LOG_DRAWS = 13
-#: No data give a kernel's shape a standard error under this. The fit is then at an end, or flat, and says nothing.
-_LEAST_ERROR = 1e-4
 
 
 @np.errstate(all="ignore")
@@ -37,7 +35,7 @@ def _shapes(own: Effects, group: LinkedEffects, alpha: float) -> Iterator[tuple[
     for name, variance, effect in zip(own.names, own.covariance.diagonal(), own.mapping.argmax(axis=1)):
         errors = np.linalg.norm(group.shape_slopes[effect], axis=0)
         for quantity, value, error in zip(KERNELS[group.kinds[effect]], group.shapes[effect], errors):
-            reach = -special.ndtri(alpha / 2) * error if error > _LEAST_ERROR else np.nan
+            reach = -special.ndtri(alpha / 2) * error if error > 0 else np.nan
             values = (np.tanh if quantity == "rho" else np.exp)(value + np.array([0.0, -reach, reach]))
             yield own.label, name, "", quantity, *(values if variance > 0 else np.nan * values)
 

@@ -13,8 +13,9 @@ from .surface import MarginalPoint
 _FLAT_VARIANCE = 1e-3
 #: The correction for few levels may take away this share of the information at most, so five times the variance.
 _GREATEST_CORRECTION = 0.8
-#: A part of a kernel's shape with under this slope in its parameter is at an end of its range, where it has no error.
-_AT_END = 0.1
+#: A part of a kernel's shape that moves less than this with its parameter, outside the flat directions, is at an end of
+#: its range or undetermined. It gets no error.
+_AT_END = 0.5
 
 
 def variance_errors(point: MarginalPoint, information: np.ndarray) -> Thetas:
@@ -25,9 +26,10 @@ def variance_errors(point: MarginalPoint, information: np.ndarray) -> Thetas:
     fixed = point.surface.problem.fixed
     values, vectors = np.linalg.eigh(information[fixed:, fixed:])
     errors = vectors[:, values > _FLAT_VARIANCE] / np.sqrt(values[values > _FLAT_VARIANCE])
-    variances, values = point.surface.variances, point.coefs[fixed:]
-    slopes: Thetas = variances.slopes(values)
-    slopes |= {(*key, SHAPE): own * (np.abs(own) > _AT_END) for key, own in variances.shape_slopes(values).items()}
+    variances, shares = point.surface.variances, (vectors[:, values > _FLAT_VARIANCE] ** 2).sum(axis=1, keepdims=True)
+    slopes: Thetas = variances.slopes(point.coefs[fixed:])
+    for key, own in variances.shape_slopes(point.coefs[fixed:]).items():
+        slopes[*key, SHAPE] = own * (np.abs(own) * shares > _AT_END)
     return {key: np.tensordot(errors.T, slope, 1) for key, slope in slopes.items()}
 
 

@@ -36,6 +36,9 @@ _PROBE = 0.01
 _MOST_PROBES = 20
 #: The information is measured afresh when it misses a step's change of gradient by more than this share.
 _POOR_SECANT = 0.3
+#: Towards a correlation of one, or beside a variance of zero, a kernel's shape has no information, and rounding gives
+#: that either sign. It is raised to this, which `errors` still counts as flat.
+_FLAT_SHAPE = 5e-4
 
 
 class MarginalPoint(Point):
@@ -259,6 +262,9 @@ class MarginalLikelihood:
                     break
         information[:, probed], information[probed] = columns, columns.T
         information[np.ix_(probed, probed)] = (columns[probed] + columns[probed].T) / 2
+        for j in (fixed + j for own in self.variances.shapes.values() for j in range(own.start, own.stop)):
+            if -tol.SAME_MAXIMUM < information[j, j] < _FLAT_SHAPE:
+                information[j, j] = _FLAT_SHAPE
         self._lacking = information - point.closed_form
         return information
 
