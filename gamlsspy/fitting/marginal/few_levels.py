@@ -27,6 +27,8 @@ _IMMATERIAL = 0.005
 #: Under this many degrees of freedom, they are taken at variances that are this many standard errors higher. On four
 #: very unequal levels, 0 lets a 5% test reject 8 or 9% of the time; `validation.small_samples higher` has the others.
 _AMPLE_DF, _HIGHER = 30, 3.0
+#: If no level is shrunk by this share, the levels weigh nearly the same at any higher variance too.
+_HARDLY_SHRUNK = 0.05
 
 
 def few_levels(top: MarginalPoint, covariance: np.ndarray, observed: Thetas) -> tuple[np.ndarray | None, np.ndarray]:
@@ -70,7 +72,10 @@ def _at_greater_variances(top: MarginalPoint, root: np.ndarray, changes: np.ndar
     """
     surface, fixed = top.surface, top.surface.problem.fixed
     variances, values = surface.variances, top.coefs[fixed:]
-    thetas = variances.thetas(values)
+    thetas, inverse = variances.thetas(values), top.integral.mode.curved.factor.inverse()
+    shrinkage = (np.tensordot(inverse.among(own), thetas[key]).max() for key, own in surface.problem.places.items())
+    if max(shrinkage) < _HARDLY_SHRUNK:
+        return slopes
     for key in variances.entries:
         diagonals = [move.diagonal() if own == key else np.zeros(len(thetas[key])) for own, move in variances.moves]
         rise = _HIGHER * np.linalg.norm(changes @ diagonals, axis=0)
