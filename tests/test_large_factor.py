@@ -29,6 +29,8 @@ def test_estimates_errors_and_influence_are_statsmodels():
     assert_allclose(ours.params, theirs.params, atol=1e-6)
     assert_allclose(ours.cov_params(), theirs.cov_params(), atol=1e-7)
     assert_allclose(ours.get_prediction(DATA[:9]).se_mean, theirs.get_prediction(DATA[:9]).se_mean, rtol=1e-5)
+    robust = {"cov_type": "cluster", "cov_kwds": {"groups": DATA.site.to_numpy()}}
+    assert_allclose(ours.model.fit(**robust).bse, theirs.model.fit(**robust).bse, rtol=1e-3)
     ours, theirs = ours.get_influence(), theirs.get_influence(observed=False)
     assert_allclose(ours.hat_matrix_diag, theirs.hat_matrix_diag, rtol=1e-5)
     assert_allclose(ours.cooks_distance[0], theirs.cooks_distance[0], rtol=1e-4, atol=1e-9)

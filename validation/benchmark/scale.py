@@ -108,6 +108,19 @@ def refits() -> list[Row]:
     ]
 
 
+def questions() -> list[Row]:
+    rng, rows = np.random.default_rng(11), 20_000
+    age, g, (u, v) = rng.uniform(1, 20, rows), rng.integers(200, size=rows), rng.normal(0, 0.12, (2, 200))
+    mu, sigma = np.exp(2 + 0.03 * age + u[g]), np.exp(-2 + 0.02 * age + v[g])
+    data = {"age": age, "g": g, "y": gamlsspy.families.BCCGo().rvs(rng=rng, mu=mu, sigma=sigma, nu=-0.5)}
+    model = GAMLSS("y ~ age + (1 | g)", data, family="BCCGo", sigma_formula="~ age + (1 | g)")
+    fit, took = model.fit(), seconds(model.fit, 3)
+    title = f"BCCGo with random effects in mu and sigma, 20,000 rows ({took:.1f} s): {{}} over that fit"
+    asked = {name: getattr(fit, name) for name in ("marginal_effects", "centiles", "centile_bands", "evaluate", "r2")}
+    asked["get_prediction"] = lambda: fit.get_prediction().summary_frame()
+    return [(title.format(name), seconds(work, 1) / took, 5) for name, work in asked.items()]
+
+
 def million() -> list[Row]:
     assert fit_sites(cases.sites(1_000_000, 1000, 1)).converged
     return [("GA with pb in mu and sigma and 1,000 sites, a million rows: peak GiB", peak_gib(), 1.5)]
@@ -158,7 +171,7 @@ def importing() -> list[Row]:
 
 MEASUREMENTS = {
     function.__name__: function
-    for function in (growth, counts, one_row, refits, million, levels, ten_million, cores, importing)
+    for function in (growth, counts, one_row, refits, questions, million, levels, ten_million, cores, importing)
 }
 
 if __name__ == "__main__":
