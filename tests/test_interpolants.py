@@ -38,6 +38,11 @@ def test_a_gamma_mean_is_lognormal_in_its_predictor():
     assert_allclose(quick(beyond), 1e9 * np.exp(0.5), rtol=1e-4)
 
 
+def test_a_quantile_near_the_end_of_the_support_keeps_its_digits():
+    rows = IntegratedDistribution("GA", {"mu": 1, "sigma": np.linspace(1, 1.6, ROWS)}, {"mu": 0.1})
+    assert_allclose(interpolants.quantiles(rows, 0.004)[::100], rows.take(np.arange(0, ROWS, 100)).ppf(0.004), 1e-3)
+
+
 def test_a_function_with_a_jump_is_left_alone():
     rows = IntegratedDistribution("GA", {"mu": np.linspace(1, 2, ROWS), "sigma": 0.3}, {"mu": 0.1})
     assert (interpolants.on_rows(lambda own: 1.0 * (own.params["mu"] > 1.7), rows) == (rows.params["mu"] > 1.7)).all()

@@ -43,6 +43,7 @@ def test_estimates_errors_and_influence_are_statsmodels():
         (["y ~ 0 + factor(g) + x"], {"family": "PO", "weights": "w"}),
         (["y ~ factor(region) + factor(g) + pb(x)"], {"family": "PO"}),
         (["y ~ factor(g) + x + (1 | site)"], {"family": "PO"}),
+        (["z ~ factor(g) + x"], {"correlation": "corAR1(form = ~1 | site)"}),
         (["z ~ factor(g) + x", "~ x + factor(g)"], {"family": "NO", "cov_type": "HC3"}),
     ],
 )

@@ -48,7 +48,7 @@ class Elimination:
     def of(cls, likelihood: Likelihood, control: Control) -> Elimination | None:
         """None without a large factor, or if the estimator treats fixed coefficients as one dense set.
 
-        So do random effects, REML, constraints and mixtures, and the prior on the level of a shape.
+        So do random effects, correlated errors, REML, constraints and mixtures, and the prior on the level of a shape.
         """
         factored = {
             k: columns
@@ -57,7 +57,9 @@ class Elimination:
             if isinstance(columns, Factored) and not likelihood.is_shape(k)
         }
         layout = likelihood.layout
-        if not factored or layout.factors or layout.constraints or control.reml or mixture_of(likelihood.family):
+        if not factored or layout.factors or likelihood.observations.series:
+            return None
+        if layout.constraints or control.reml or mixture_of(likelihood.family):
             return None
         return cls(likelihood, factored)
 

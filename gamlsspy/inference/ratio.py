@@ -184,7 +184,7 @@ def _tested(small: FittedModel, large: FittedModel) -> tuple[np.ndarray, float]:
     rows, df, shared = [np.zeros((0, len(large.coefs)))], 0.0, _curves(small)
     for name, predictor in large.predictors.items():
         known = small.predictors[name].reported if name in small.predictors else {}
-        is_estimated = predictor.to_natural.any(axis=1)
+        is_estimated = np.asarray(predictor.to_natural.any(axis=1))
         columns = [i for label, i in predictor.reported.items() if label not in known and is_estimated[i]]
         df += len(columns)
         for _, curve in predictor.penalised_curves:

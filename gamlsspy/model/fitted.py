@@ -249,7 +249,7 @@ class FittedModel:
     @cached_property
     def estimable(self) -> np.ndarray:
         """Which of `params` are not aliased."""
-        return self.to_reported.any(axis=1)
+        return np.asarray(self.to_reported.any(axis=1))
 
     @cached_property
     def names(self) -> pd.Index:

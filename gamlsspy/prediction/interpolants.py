@@ -18,8 +18,8 @@ from ..model.asymmetry import is_pure
 
 Function = Callable[[Distribution], Any]
 
-#: The error allowed, as a share of the response's sd, or of the value's distance from the middle if that is more. The
-#: averages themselves are good to 0.001 in a z-score.
+#: The error allowed, as a share of the response's sd, or of the value's distance from the middle if that is more; but
+#: never of more than its distance from an end of the support. The averages themselves are good to 0.001 in a z-score.
 _TOLERANCE = 1e-4
 #: A grid takes some hundred nodes, and may take this share of the rows. So it is tried from this many rows.
 _SHARE, _LEAST_ROWS, _MOST_NODES = 0.25, 2000, 3000
@@ -64,7 +64,8 @@ def interpolant(
         values, ends = np.asarray(function(made)), Distribution(family, made.params).interval(0.68)
         shape, values = values.shape[:-1], values.reshape(-1, x.shape[1])
         distance = np.minimum(np.abs(values - (ends[0] + ends[1]) / 2), np.abs(values))
-        return values, _TOLERANCE * np.maximum((ends[1] - ends[0]) / 2, distance)
+        room = np.minimum(np.abs(values - family.support.low), np.abs(family.support.high - values))
+        return values, _TOLERANCE * np.minimum(np.maximum((ends[1] - ends[0]) / 2, distance), room)
 
     def scaled(points: np.ndarray) -> np.ndarray:
         return (points - centre[:, None])[varies] / half[varies, None]
@@ -84,10 +85,8 @@ def interpolant(
             polynomial = interpolate(levelled, varies.sum(), min(int(_SHARE * rows), _MOST_NODES))
     except ValueError:  # a corner of the box, unlike any row, is no valid distribution
         return function
-    if (
-        polynomial is None
-        or not (np.abs(polynomial(checks) * np.exp(growth @ checks) - values) <= _ADDED_UP * allowed).all()
-    ):
+    misses = np.inf if polynomial is None else np.abs(polynomial(checks) * np.exp(growth @ checks) - values)
+    if polynomial is None or not (misses <= _ADDED_UP * allowed).all():
         return function
 
     def quick(distribution: Distribution) -> np.ndarray:
