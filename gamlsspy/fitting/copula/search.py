@@ -49,37 +49,14 @@ class CopulaEstimator(Estimator):
 
     def climb(self, starts: list[np.ndarray], thetas: Thetas, path: Path, is_rough: bool = False) -> Optimum:
         criterion, point = self.start(starts, thetas, is_rough)
-        surface = point.surface
-        fixed, layout = surface.fixed, self.likelihood.layout
-        locations, is_normal = surface.located, surface.is_normal
-        is_smooth = any(k in locations for k, _ in surface.layout.precisions)
-        # At a cusp the information jumps from row to row, unless the family states its mean.
-        derivatives = self.likelihood.derivatives
-        is_rough_term = derivatives.has_cusp and not all(derivatives.stated[k] for k in locations)
-        is_wanted = not is_rough_term if self.control.reml is None else self.control.reml
-        if self.control.reml and layout.has_lasso:
-            raise ValueError("reml=True is not available beside a lasso.")
-
-        def restriction() -> np.ndarray:
-            return np.where(surface.locations, surface.layout.penalty(criterion.thetas).diagonal[:fixed], HOLDING)
-
-        def adjustment(model: Quadratic, _: np.ndarray) -> np.ndarray:
-            """It brings REML's term up to the present lambdas, and out of the equations that it would bias."""
-            top = top_of(model)
-            slope = CopulaPoint(surface, top.coefs, top.peak, restriction()).gradient
-            if not is_normal:
-                slope[:fixed] = np.where(surface.locations, Laplace(top.peak).gradient, slope[:fixed])
-            return slope - top.gradient
+        if self._restrict(criterion, surface := point.surface):
+            point = self._checked(surface.evaluate(point.coefs))
 
         def report(point: Point) -> None:
             assert isinstance(point, CopulaPoint)
             path.add("Newton", -2 * point.peak.joint.loglik)
 
-        tolerance = tol.TIGHT if criterion.is_fixed and not derivatives.has_cusp else tol.COARSE
-        if is_wanted and locations and not layout.has_lasso:
-            surface.restriction = restriction()
-            criterion.adjustment = adjustment if is_smooth or not is_normal else None
-            point = self._checked(surface.evaluate(point.coefs))
+        tolerance = tol.TIGHT if criterion.is_fixed and not self.likelihood.derivatives.has_cusp else tol.COARSE
         for _ in range(_ROUNDS):
             model, is_settled = newton.climb(criterion, point, report, tolerance)
             information, slopes = surface.measure(point := top_of(model), True)
@@ -89,9 +66,8 @@ class CopulaEstimator(Estimator):
         enough = replace(self.control, c_crit=max(self.control.c_crit, tol.SAME_MAXIMUM))
         certified = is_settled and bool(is_certified(model.gain, model.noise, enough))
         if not certified and self.control.reml is None and criterion.adjustment:
-            return CopulaEstimator(self.likelihood, replace(self.control, reml=False)).climb(
-                starts, thetas, path, is_rough
-            )
+            plain = CopulaEstimator(self.likelihood, replace(self.control, reml=False))
+            return plain.climb(starts, thetas, path, is_rough)
         found = conclude(criterion, model, slopes, self.origin, certified, path)
         found.lambda_errors = criterion.lambda_errors()
         if surface.restriction is not None and found.marginal:  # fits are compared by the ordinary likelihood
@@ -100,6 +76,31 @@ class CopulaEstimator(Estimator):
             model = newton.climb(criterion, surface.evaluate(point.coefs), lambda _: None, tol.LOOSE)[0]
             found.marginal.deviance = model.point.deviance
         return found
+
+    def _restrict(self, criterion: Criterion, surface: CopulaLikelihood) -> bool:
+        """Turn to REML, if the model has it."""
+        reml, derivatives, fixed = self.control.reml, self.likelihood.derivatives, surface.fixed
+        if reml and surface.layout.has_lasso:
+            raise ValueError("reml=True is not available beside a lasso.")
+        if reml is None:  # at a cusp the information jumps from row to row, unless the family states its mean
+            reml = not derivatives.has_cusp or all(derivatives.stated[k] for k in surface.located)
+        if not (reml and surface.located) or surface.layout.has_lasso:
+            return False
+
+        def restriction() -> np.ndarray:
+            return np.where(surface.locations, surface.layout.penalty(criterion.thetas).diagonal[:fixed], HOLDING)
+
+        def adjustment(model: Quadratic, _: np.ndarray) -> np.ndarray:
+            """It brings REML's term up to the present lambdas, and out of the equations that it would bias."""
+            top = top_of(model)
+            slope = CopulaPoint(surface, top.coefs, top.peak, restriction()).gradient
+            if not surface.is_normal:
+                slope[:fixed] = np.where(surface.locations, Laplace(top.peak).gradient, slope[:fixed])
+            return slope - top.gradient
+
+        surface.restriction, is_smooth = restriction(), any(k in surface.located for k, _ in surface.layout.precisions)
+        criterion.adjustment = adjustment if is_smooth or not surface.is_normal else None
+        return True
 
     def start(self, starts: list[np.ndarray], thetas: Thetas, is_rough: bool = False) -> tuple[Criterion, CopulaPoint]:
         """The correlation starts at the best of its structure's few starts."""
