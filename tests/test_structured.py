@@ -288,6 +288,7 @@ def test_a_new_levels_centiles_and_draws_allow_for_the_tie(tied, tmp_path):
     ends = gl.load(tmp_path / "model.json").centiles(new, cent=[2.5, 97.5], random="marginal").to_numpy().ravel()
     assert special.ndtr((ends[:, None] - mu) / sigma) @ weights == pytest.approx([0.025, 0.975], abs=3e-4)
     assert (tied.simulate(new, 40_000, rng=0).to_numpy() > ends[1]).mean() == pytest.approx(0.025, abs=0.003)
+    assert tied.get_distribution(new).spread_out(1024).sf(ends[1]).mean() == pytest.approx(0.025, abs=0.003)
 
 
 def test_adapting_to_a_known_levels_rows_finds_its_tied_effects(tied):

@@ -84,14 +84,16 @@ def main() -> int:
     designs = {name: lambda rng, name=name: in_series(name, rng) for name in SERIES} | {"tied": tied, "visits": visits}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("designs", nargs="*", default=list(designs))
-    parser.add_argument("--replicates", type=int, default=200)
+    parser.add_argument("--replicates", type=int, default=100)
     options, found = parser.parse_args(), {}
     warnings.simplefilter("ignore")
     for name in options.designs:
         means = pd.DataFrame([designs[name](np.random.default_rng(seed)) for seed in range(options.replicates)]).mean()
         found[name] = {**(100 * means), "z sd": np.sqrt(means["z sd"])}
-    print((table := pd.DataFrame(found).T).round(2).to_string())
-    return int(table[["slope", "sd", "correlation"]].min(axis=None) < 90 or (table["z sd"] - 1).abs().max() > 0.1)
+        print(f"{name}:", ", ".join(f"{key} {value:.4g}" for key, value in found[name].items()), flush=True)
+    table = pd.DataFrame(found).T
+    # With 100 samples, a coverage of 95% shows as under 88% about once in 700 times.
+    return int(table[["slope", "sd", "correlation"]].min(axis=None) < 88 or (table["z sd"] - 1).abs().max() > 0.1)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Priors: the normal one that makes a term smooth or random, and the weak ones that restrain a flexible model."""
 
-from .kernels import KERNELS, SHAPE, Correlation, Kernel
+from .kernels import KERNELS, SHAPE, Kernel
 from .precision import LambdaRule, LevelPrecision, Precision, Ridge
 from .structures import SharedVariances, Stationary, Structure, Unstructured
 from .ties import joined, renumbered, split
@@ -10,7 +10,6 @@ __all__ = [
     "KERNELS",
     "SHAPE",
     "CoefficientPrior",
-    "Correlation",
     "ExponentialSd",
     "Kernel",
     "LambdaRule",

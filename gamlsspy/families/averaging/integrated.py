@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy import special
 from scipy.stats import qmc
 
 from ..core.arguments import as_numbers, evaluate
@@ -101,7 +102,15 @@ class IntegratedDistribution(Distribution):
         rows = self.take(np.arange(next(iter(self.params.values())).size).repeat(copies))
         size, params = len(next(iter(rows.params.values()))), dict(rows.params)
         points = qmc.Sobol(len(self.variances), scramble=False).random_base2(bits := (size - 1).bit_length())[:size]
-        for (name, variance), p in zip(rows.variances.items(), points.T + 0.5 ** (bits + 1)):
+        points += 0.5 ** (bits + 1)
+        if rows.covariances:
+            names, correlation = list(rows.variances), np.tile(np.eye(len(rows.variances)), (size, 1, 1))
+            for (i, a), (j, b) in combinations(enumerate(names), 2):
+                own = rows.covariances.get((a, b), 0.0) / np.sqrt(rows.variances[a] * rows.variances[b])
+                correlation[:, i, j] = correlation[:, j, i] = np.nan_to_num(own).clip(-1, 1)
+            values, vectors = np.linalg.eigh(correlation)
+            points = special.ndtr(np.einsum("nab,nb->na", vectors, np.sqrt(values.clip(0)) * special.ndtri(points)))
+        for (name, variance), p in zip(rows.variances.items(), points.T):
             params[name] = NormalPredictor(self.family, name).quantile(params[name], np.sqrt(variance), p)
         return Distribution(self.family, params)
 

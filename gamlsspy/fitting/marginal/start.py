@@ -51,8 +51,8 @@ def warm_up(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path) -> np
             return cycles.warm_up(tuner, control, coefs, path)
         turns = [[key for keys in turns for key in keys]]
     coefs = coefs.copy()
+    everything = np.arange(layout.size)
     for keys in turns:
-        everything = np.arange(layout.size)
         own = np.concatenate([everything[: layout.fixed], *(everything[layout.blocks[key][1]] for key in keys)])
         held, predictors = coefs.copy(), list(likelihood.predictors)
         held[own] = 0.0
@@ -74,7 +74,7 @@ def first_point(tuner: Tuner, coefs: np.ndarray, nodes: int | None = None, is_ro
     likelihood, problem = tuner.likelihood, EffectsProblem(tuner.likelihood)
     layout, coefs = problem.layout, coefs.copy()
     fixed, effects = coefs[: problem.fixed], coefs[problem.fixed :]
-    late = [key for key, precision in layout.randoms.items() if precision.is_by_row]
+    late = [key for key, precision in layout.randoms.items() if precision.is_by_row]  # the warm-up left them out
     if held_scale := _held_scale(problem, coefs):
         fixed[held_scale[0]] = held_scale[1]
     scores, information = _by_effect(problem, coefs)
