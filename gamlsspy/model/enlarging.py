@@ -1,7 +1,8 @@
 """Enlarging a basis of default size that cannot follow its curve.
 
-Where a basis is too small, neighbouring rows' scores are alike. Testing for that costs a few percent of a fit. Only a
-term that fails is fitted again, with more functions, and the larger basis is kept if AIC clearly prefers it.
+Where a basis is too small, neighbouring rows' scores are alike. Testing for that costs a tenth of a small fit, and
+less of a large one. Only a term that fails is fitted again, with more functions, and the larger basis is kept if AIC
+clearly prefers it.
 """
 
 from __future__ import annotations

@@ -72,7 +72,7 @@ def level_curve(
         matrix, shapes = np.eye(size), np.diagonal([*own, *penalties], axis1=1, axis2=2)
     else:
         _, matrix, shapes = diagonal_form([np.eye(size), *penalties], 0)
-    # In each variance's own part, the functions come smoothest first, and their mean squares add up to 1.
+    # Each variance is scaled to be the mean square of the curve that it alone would give, as the weak priors assume.
     squares = ((products @ matrix) * matrix).sum(axis=0)
     if kind in (te, ti):
         shapes = shapes * (squares @ np.divide(1, shapes, out=np.zeros(shapes.shape), where=shapes > 0).T)[:, None]
