@@ -69,7 +69,7 @@ def seconds(name: str, formula: str, series: int, rows: int) -> float:
 
 
 def timings() -> pd.DataFrame:
-    """CPU seconds, for series of 15 times and for a single long one."""
+    """CPU seconds, for series of 15 times and for a single long one, by the rows that are left."""
     models = [
         ("NO", "y ~ x + (1 | g)", False),
         ("GA", "y ~ x", False),
@@ -78,7 +78,7 @@ def timings() -> pd.DataFrame:
     ]
     table = {
         (name, formula, "one series" if is_long else "many"): {
-            size: seconds(name, formula, *((1, size) if is_long else (size // 15, 15)))
+            size * 9 // 10: seconds(name, formula, *((1, size) if is_long else (size // 15, 15)))
             for size in (3_000, 30_000, 300_000)
         }
         for name, formula, is_long in models
