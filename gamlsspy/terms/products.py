@@ -61,7 +61,9 @@ class Product(BuiltIn):
             if not isinstance(label, str | int | float):
                 raise ValueError(f"id must be one number or string, not {label!r}")
             self.id = as_text(label)
-        given = [None if isinstance(v, int | float) and not v >= 0 else number("sp", v, 0) for v in listed(sp)]
+        given: list[Any] = [
+            None if isinstance(v, int | float) and not v >= 0 else number("sp", v, 0) for v in listed(sp)
+        ]
         if 0 < given.count(None) < len(given):
             raise ValueError("sp must give all of a term's smoothing parameters, or none")
         at_most_one(sp=sp, **{"lambda": lam})
