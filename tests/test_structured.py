@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import linalg, optimize, signal, special, stats
+from statsmodels.tools.numdiff import approx_hess
 
 import gamlsspy as gl
 from gamlsspy.priors import Kernel, Stationary
@@ -90,6 +91,19 @@ def test_a_normal_fit_is_the_maximum_of_the_dense_likelihood(data, kind, places,
     assert fit.converged and fit.marginal_df == 5
     assert fit.params.iloc[:2].to_numpy() == pytest.approx(coefs, abs=1e-3)
     assert reml or fit.marginal_deviance == pytest.approx(deviance, abs=1e-3)
+
+
+def test_the_interval_for_rho_allows_for_sigma(data):
+    fit = gl.gamlss(f"y ~ x + {AR1}", data=data)
+    g, t, row = data.g.to_numpy(), data.t.to_numpy(), fit.cor_re().iloc[0]
+
+    def half_deviance(values):
+        effects = values[0] * (g[:, None] == g) * np.tanh(values[1]) ** np.abs(t[:, None] - t)
+        return gls(data, effects + np.exp(2 * values[2]) * np.eye(len(g)), reml=True)[0] / 2
+
+    top = np.array([fit.cov_re().squeeze(), np.arctanh(row.estimate), fit.params.iloc[2]])
+    error = np.sqrt(np.linalg.inv(approx_hess(top, half_deviance))[1, 1])
+    assert np.arctanh(row.conf_high) - top[1] == pytest.approx(1.96 * error, rel=0.03)
 
 
 def test_counts_have_laplaces_approximation(data):

@@ -29,6 +29,10 @@ def conclude(
     thetas = criterion.thetas | problem.by_block(top.integral.peak.thetas)
     final = _joint_model(model, thetas, errors.without_variances(model.hessian.head, fixed.stop))
     towards_reml, slopes = few_levels(top, final.covariance.block(fixed, fixed), moves)
+    if any(prior.is_by_row for prior in problem.priors.values()) and not surface.variances.held_scale:
+        moves = errors.variance_errors(
+            top, errors.without_coefficients(model.hessian.head, model.penalty.diagonal[fixed])
+        )
     marginal = MarginalOptimum(
         deviance,
         _method(top),

@@ -33,6 +33,19 @@ def variance_errors(point: MarginalPoint, information: np.ndarray) -> Thetas:
     return {key: np.tensordot(errors.T, slope, 1) for key, slope in slopes.items()}
 
 
+def without_coefficients(information: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    """The information, with that on the variances lowered for the fixed coefficients' being estimated.
+
+    An effect for every row competes with the response's own spread, so it is far less well known than were that given.
+    """
+    fixed, found = len(penalty), information.copy()
+    own = information[:fixed, :fixed] + np.diag(penalty)
+    sd = np.sqrt(np.abs(own.diagonal()) + _FLAT_VARIANCE)
+    between = information[:fixed, fixed:] / sd[:, None]
+    found[fixed:, fixed:] -= between.T @ np.linalg.pinv(own / np.outer(sd, sd), TOLERANCE, hermitian=True) @ between
+    return found
+
+
 def information_slopes(point: MarginalPoint, moves: Thetas) -> np.ndarray:
     """How the information on the fixed coefficients changes as the covariances move: (moves, fixed, fixed)."""
     integral, fixed = point.integral, point.surface.problem.fixed
