@@ -51,6 +51,8 @@ def warm_up(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path) -> np
             return cycles.warm_up(tuner, control, coefs, path)
         turns = [[key for keys in turns for key in keys]]
     coefs = coefs.copy()
+    for key in (key for key, own in layout.randoms.items() if own.is_by_row):  # held, they could leave no spread
+        coefs[layout.blocks[key][1]] = 0.0
     everything = np.arange(layout.size)
     for keys in turns:
         own = np.concatenate([everything[: layout.fixed], *(everything[layout.blocks[key][1]] for key in keys)])
