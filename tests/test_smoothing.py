@@ -58,7 +58,7 @@ def test_a_basis_grows_under_selection_and_an_id(wavy):
     assert len(first := fit.get_smooth(0).lambdas) == 2 and fit.get_smooth(1).lambdas == first
 
 
-@pytest.mark.parametrize("rows", [300, 30_000])
+@pytest.mark.parametrize("rows", [30, 45, 60, 300, 30_000])
 def test_a_basis_that_serves_costs_no_second_fit(rows, monkeypatch):
     fits, fit = [], fitting.fit
     monkeypatch.setattr(fitting, "fit", lambda *arguments: fits.append(1) or fit(*arguments))

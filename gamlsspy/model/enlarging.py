@@ -82,9 +82,8 @@ def _too_small(training: TrainingData, trial: Trial, tried: set[tuple[str, int]]
     count, active = len(observations), tuple(map(likelihood.family.parameter_names.index, places))
     size = max(_ROWS, count // _SHARE)
     rows: Any = slice(None)
-    if (
-        count > size and not observations.series
-    ):  # one from each run of rows, at random, since their order may repeat a pattern
+    if count > size and not observations.series:
+        # One from each run of rows, at random, since their order may repeat a pattern.
         rows = np.arange(size) * count // size + np.random.default_rng(0).integers(count // size, size=size)
     program, etas = likelihood.program(active, "none"), trial.all_etas
     outputs = likelihood.outputs(
@@ -96,6 +95,8 @@ def _too_small(training: TrainingData, trial: Trial, tried: set[tuple[str, int]]
     weights = None if observations.weights is None else observations.weights[rows]
     for (name, own), k, score in zip(places.items(), active, outputs[1:]):
         predictor = trial.predictors[name]
+        if likelihood.is_shape(k):  # the prior on its level leaves all the scores a little alike
+            score = score - np.average(score, weights=weights)
         blocks = {label: j for j, label in predictor.penalised_blocks.items()}
         for j in own:
             smooth, inputs = predictor.terms[j], training.values(predictor).specials[j]
@@ -149,7 +150,7 @@ def _alike_within(
     pairs = 1 - squares @ (u * u) / second  # the share of `second` that is not from a row paired with itself
     df = pairs * total**2 / second  # of the chi-square that matches
     statistic = (first / total - 1) * total**2 / second + np.minimum(spent * pairs, df)
-    clear = chdtrc(df, df + statistic) < _LEVEL
+    clear = (df > 1) & (chdtrc(df, df + statistic) < _LEVEL)  # cells of one row have no pairs, and so no df
     return 1 << _COARSEST + int(np.where(clear, statistic / np.sqrt(df), 0).argmax()) if clear.any() else 0
 
 
