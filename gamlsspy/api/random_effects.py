@@ -108,10 +108,10 @@ class RandomEffectMethods(ResultsBase):
         --------
         >>> import gamlsspy as gl, statsmodels.api as sm
         >>> firms = sm.datasets.grunfeld.load_pandas().data
-        >>> fit = gl.gamlss("log(invest) ~ log(value) + ar1(factor(year) + 0 | firm)", data=firms)
-        >>> fit.cor_re()[["term", "quantity", "estimate"]].round(1)
+        >>> fit = gl.gamlss("log(value) ~ year + ar1(factor(year) + 0 | firm)", data=firms)
+        >>> fit.cor_re()[["term", "quantity", "estimate"]].round(2)
                    term quantity  estimate
-        0  mu.ar1(year)      rho       0.9
+        0  mu.ar1(year)      rho      0.99
         """
         return correlations.cor_re(self.fitted_model, alpha)
 
