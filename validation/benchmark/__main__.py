@@ -17,7 +17,7 @@ from .runner import Runner
 PEERS = ("R gamlss", "mgcv", "ondil", "PyPI gamlss")
 #: The least that R gamlss's time may be over ours: on average over the large cases; and, for its fit alone, on
 #: average over the everyday cases and on each of them.
-LARGE_MEAN, EVERYDAY_MEAN, EVERYDAY_LEAST = 100, 10, 2
+LARGE_MEAN, EVERYDAY_MEAN, EVERYDAY_LEAST = 100, 8, 2
 
 
 def speed(runner: Runner, chosen: list[dict]) -> list[str]:

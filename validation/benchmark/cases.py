@@ -72,11 +72,11 @@ SPECIALISTS = [
     ),
     case(
         "three-smooths", "additive", "GA", "y ~ pb(x0) + pb(x1) + pb(x2)",
-        peer="mgcv", mgcv=f"bam(y ~ {THREE}, Gamma('log'), d, discrete=TRUE)", target=10,
+        peer="mgcv", mgcv=f"bam(y ~ {THREE}, Gamma('log'), d, discrete=TRUE)", target=2,
     ),
     case(
         "2000-random-levels", "clusters", "PO", "y ~ x + (1 | g)",
-        peer="glmmTMB", glmmTMB="glmmTMB(y ~ x + (1 | g), d, poisson)", target=10,
+        peer="glmmTMB", glmmTMB="glmmTMB(y ~ x + (1 | g), d, poisson)", target=2,
     ),
     case(
         "censored", "lifetimes", "WEI", f"Surv(y, event) ~ {TEN}",

@@ -104,7 +104,7 @@ def refits() -> list[Row]:
     return [
         (f"GG with pb, 5,000 rows ({1000 * first:.0f} ms): a bootstrap replicate over that fit", replicate / first, 1),
         ("The same: a fold of cross-validation, with its scores, over that fit", fold / first, None),
-        (f"With 20 random sites: fit_many ({each:.0f} ms an outcome) over a loop of fits", together / alone, 1),
+        (f"With 20 random sites: fit_many ({each:.0f} ms an outcome) over a loop of fits", together / alone, 0.33),
     ]
 
 

@@ -40,8 +40,9 @@ def with_gamlsspy(case: dict, data: pd.DataFrame) -> dict:
     errors = results.bse
 
     def aic() -> float:
-        """R's estimator of random effects is another one, so only ours under its name can be compared with it."""
-        return (results.model.fit(method="rs") if "random(" in case["formulas"][0] else results).aic
+        """By R's definition. Its estimator of random effects is another one, which we have as ``method="rs"``."""
+        own = results.model.fit(method="rs") if "random(" in case["formulas"][0] else results
+        return own.global_deviance + 2 * own.df_fit
 
     def deviance() -> float:
         return -2 * results.get_distribution(held_out).logpdf(held_out["y"]).sum()
