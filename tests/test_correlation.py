@@ -308,12 +308,13 @@ def test_a_flat_trend_in_correlated_noise_stays_flat():
         ("y ~ x", {"correlation": "corAR1(1.5, ~t | g, fixed = TRUE)"}, "valid correlation"),
         ("y ~ x", {"correlation": "corAR2(form = ~t | g)"}, "one of corAR1"),
         ("y ~ x", {"correlation": "corAR1(form = ~time | g)"}, "time"),
+        ("y ~ x", {"correlation": "corARMA(form = ~day | g, q = 1)"}, "under 7 apart"),
         ("y ~ re(random = ~1 | g, correlation = corCAR1())", {}, "one correlation structure"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused_by_name(visits, formula, options, message):
     with pytest.raises(ValueError, match=message):
-        gamlss(formula, data=visits, **{"correlation": AR1} | options)
+        gamlss(formula, data=visits.assign(day=7 * visits.t), **{"correlation": AR1} | options)
 
 
 def test_questions_that_have_no_answer_are_refused_by_name(visits, fit):

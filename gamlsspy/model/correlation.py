@@ -146,6 +146,11 @@ def training_series(correlation: Correlation, family: Family, observations: Obse
     check_repeats(series, data.index)
     if correlation.held:
         _check_held(series)
+    elif correlation.kind == "corARMA" and not series.structure.is_markov and (least := np.nanmin(series.steps)) > 1:
+        raise ValueError(
+            f"corARMA counts its lags in units of {quote(correlation.places[0])}, which for dates are days, but no two "
+            f"rows of a group are under {least:g} apart. Number the times 1, 2, 3, ..."
+        )
     return series
 
 
