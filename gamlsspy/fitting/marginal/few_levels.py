@@ -47,7 +47,7 @@ def few_levels(top: MarginalPoint, covariance: np.ndarray, observed: Thetas) -> 
     root = np.zeros((len(covariance), len(own)))
     root[own] = symmetric_root(covariance[np.ix_(own, own)])
     is_ample = min(map(problem.level_count, problem.places)) > len(own) / _IMMATERIAL
-    if is_ample or top.integral.peak.penalty.bands or top.integral.peak.correlations or surface.variances.held_scale:
+    if is_ample or top.integral.peak.correlations or surface.variances.held_scale:
         slopes = -root.T @ information_slopes(top, observed) @ root
         score, changes = np.zeros(len(slopes)), None
     else:
