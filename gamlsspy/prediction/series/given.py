@@ -19,7 +19,7 @@ from ...families.conditioned import ConditionalDistribution, at_score
 from ...likelihood.copula.series import MAX_PLACES, Series
 from ...likelihood.copula.whitening import PIECE, WHOLE, inverse_root
 from ...likelihood.normal_scores import scores_of
-from ...model import FittedModel
+from ...model import FittedModel, GroupEffects, LinkedEffects
 from ..data import PredictionData
 from ..new_levels import adapt
 from .history import Effects, History, with_own_levels_new
@@ -51,11 +51,17 @@ def rows_given(
 def _without_subjects(fitted: FittedModel) -> FittedModel:
     """The model without the levels of its largest factor, so that the given rows alone speak for them."""
     largest = max(fitted.groups, key=lambda group: (group.left_out, len(group.levels)))
-    arrays = {
-        name: getattr(largest, name)[:0] for name in ("levels", "values", "noise", "conditional", "loadings", "common")
-    }
-    blank = replace(largest, **arrays, left_out=False)
-    return replace(fitted, groups=tuple(blank if group is largest else group for group in fitted.groups))
+    factors = {id(group): term.group for name in fitted.predictors for _, term, group, _ in fitted.random_terms(name)}
+
+    def blank(group: GroupEffects) -> GroupEffects:
+        names = ["levels", "values", "noise", "conditional", "loadings", "common"]
+        names += ["series", "places", "information"] * isinstance(group, LinkedEffects)
+        return replace(group, **{name: getattr(group, name)[:0] for name in names}, left_out=False)
+
+    # A factor with both ordinary effects and effects in time has two groups.
+    return replace(
+        fitted, groups=tuple(blank(g) if factors[id(g)] == factors[id(largest)] else g for g in fitted.groups)
+    )
 
 
 class GivenData(PredictionData):
