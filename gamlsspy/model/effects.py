@@ -16,6 +16,10 @@ from ..formula import loose_spelling
 from ..linalg import symmetric_root
 from ..terms.groups import label_positions, level_index, levels_of
 
+#: Under this eigenvalue, which is far above rounding, a level's rows cannot tell its effects apart at all. That is so
+#: for an intercept beside an independent effect for each visit.
+_OVERLAP = 1e-6
+
 
 class _Deferred:
     """A field that may be given as a function, which is then called when the field is first read."""
@@ -213,5 +217,8 @@ def typical_level(prior: np.ndarray, variances: np.ndarray) -> dict[str, Any]:
     sizes = np.abs(np.einsum("qaa->q", shares))
     if not (np.isfinite(prior).all() and np.isfinite(sizes).all() and sizes.any()):
         return {"typical_noise": np.zeros(prior.shape), "effective_levels": float(len(variances))}
-    noise = np.linalg.pinv(shares.mean(axis=0)) @ prior - prior
+    noise = np.linalg.pinv(share := shares.mean(axis=0)) @ prior - prior
+    own = (precision := np.linalg.solve(prior, share)).diagonal()  # that of a level's estimates, were they not shrunk
+    if (own > 0).all() and np.linalg.eigvalsh(precision / np.sqrt(np.outer(own, own)))[0] < _OVERLAP:
+        noise = np.diag(1 / own - prior.diagonal())  # each effect is taken alone, with the others as part of its noise
     return {"typical_noise": (noise + noise.T) / 2, "effective_levels": float(sizes.sum() ** 2 / (sizes @ sizes))}

@@ -6,8 +6,10 @@ import itertools
 
 import numpy as np
 
+from ..design import Levels
 from ..exceptions import LimitWarning
 from ..families.derived.mixtures import mixture_of
+from ..linalg.whitening import TOLERANCE
 from ..priors import LevelPrecision, Stationary
 from .random_curves import RandomCurves
 from .random_terms import RandomTerm
@@ -80,12 +82,21 @@ def check_identifiable(training: TrainingData) -> None:
                 a.size == b.size
                 and a.series is b.series is None
                 and a.lies_within(b.codes)
-                and (shared := set(pair[0].names) & set(pair[1].names))
+                and (shared := _spanned(pair[0], a) & _spanned(pair[1], b))
             ):
                 raise ValueError(
                     f"In {parameter.name}, the terms {pair[0].label} and {pair[1].label} give the same groups the same "
                     f"effect, {min(shared)}, so their variances cannot be told apart. Drop it from one of them."
                 )
+
+
+def _spanned(term: RandomTerm, levels: Levels) -> set[str]:
+    """The names of a term's effects. With a free covariance, one for each visit includes an intercept."""
+    if "Intercept" not in term.names and len(term.names) > 1 and term.correlated and term.structure is None:
+        columns = np.asarray(levels.effects).T
+        if np.abs(columns @ np.linalg.lstsq(columns, np.ones(len(columns)))[0] - 1).max() < TOLERANCE:
+            return {"Intercept", *term.names}
+    return set(term.names)
 
 
 def _is_constant_within(training: TrainingData, name: str, term: RandomTerm) -> bool:
