@@ -172,6 +172,64 @@ def kriged(fit, new):
     return left @ coefs + weights @ old.y, own, left @ spread @ left.T
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [f"Week {week}" for week in range(5, 15)],
+        [f"{2020 + quarter // 4}Q{quarter % 4 + 1}" for quarter in range(10)],
+        pd.Categorical(months := [9, 10, 11, 12, 1, 2, 3, 4, 5, 6], months),
+        pd.Categorical(range(10), [3, 1, 4, 0, 5, 9, 2, 6, 8, 7]),
+    ],
+)
+def test_labelled_times_keep_their_order(data, labels):
+    labelled = data.assign(t=pd.Series(labels).iloc[data.t].array)
+    assert gl.gamlss(f"y ~ {AR1}", data=labelled).llf == pytest.approx(gl.gamlss(f"y ~ {AR1}", data=data).llf)
+
+
+@pytest.mark.parametrize("frequency", ["MS", "ME"])
+def test_monthly_dates_are_a_regular_grid(data, frequency):
+    dates, rows, new = pd.date_range("2020-01-01", periods=15, freq=frequency), data.query("t != 4"), [4, 10, 14]
+    with pytest.warns(UserWarning, match="1 of the regular times"):
+        numbered, dated = (gl.gamlss(f"y ~ {AR1}", data=own) for own in (rows, rows.assign(t=dates[rows.t])))
+    expected = numbered.predict(pd.DataFrame({"g": 0, "t": new})).to_numpy()
+    assert dated.predict(pd.DataFrame({"g": 0, "t": dates[new]})).to_numpy() == pytest.approx(expected)
+
+
+def test_a_file_omits_places_that_are_labels(data, tmp_path):
+    rows, path = data.assign(pos=[f"({t},7654)" for t in data.t]), tmp_path / "model.json"
+    (fit := gl.gamlss("y ~ exp(factor(pos) + 0 | g)", data=rows)).save(path)
+    assert ",7654)" not in path.read_text()
+    new, old = rows.query("g == 0 and t > 6"), rows.query("g == 0 and t <= 6")
+    pd.testing.assert_series_equal(gl.load(path).zscores(new, given=old), fit.zscores(new, given=old))
+
+
+def test_given_rows_alone_speak_for_a_groups_level_and_its_series(data):
+    rows = data.assign(y=data.y + data.g % 3)
+    fit = gl.gamlss(f"y ~ (1 | g) + {AR1}", data=rows)
+    new, old = rows.query("g == 0 and t > 6"), rows.query("g == 0 and t <= 3")
+    pd.testing.assert_series_equal(fit.zscores(new, given=old), fit.zscores(new.assign(g=99), given=old.assign(g=99)))
+
+
+def test_an_intercept_beside_each_visits_effect_has_the_nested_models_interval():
+    rng, (g, f, _) = np.random.default_rng(0), np.indices((20, 3, 3)).reshape(3, -1)
+    y = rng.normal(size=20)[g] + rng.normal(size=(20, 3))[g, f] + rng.normal(size=180)
+    rows = pd.DataFrame({"g": g, "f": f, "y": y})
+    found, nested = (
+        gl.gamlss(f"y ~ (1 | g) + {term}", data=rows).variance_components().filter(like="sd").to_numpy()
+        for term in ("homdiag(0 + factor(f) | g)", "(1 | g:f)")
+    )
+    assert found[0] == pytest.approx(nested[0], abs=0.02)
+    assert found[1, 1] <= nested[1, 0] <= found[1, 2]
+
+
+def test_correlated_slopes_keep_a_balanced_designs_df_at_a_variance_of_zero():
+    rng, (g, t) = np.random.default_rng(6), np.indices((6, 6)).reshape(2, -1)
+    rows = pd.DataFrame({"g": g, "t": t - 2.5, "a": g % 2, "y": rng.normal(size=12)[g] + rng.normal(size=36)})
+    fit = gl.gamlss("y ~ a * t + (t | g)", data=rows)
+    assert fit.variance_components().sd.min() < 0.05
+    assert fit.anova().df_denom.to_numpy() == pytest.approx([4, 4, 4], rel=0.01)
+
+
 def test_new_times_are_kriged(fit):
     mean, own, of_coefs = kriged(fit, NEW)
     assert fit.predict(NEW).to_numpy() == pytest.approx(mean, abs=1e-4)
@@ -328,6 +386,9 @@ def test_adapting_to_a_known_levels_rows_finds_its_tied_effects(tied):
         ("y ~ ar1(factor(t) | g)", {}, "no intercept"),
         ("y ~ ou(numFactor(g) + 0 | g)", {}, "one time or place in each group"),
         ("y ~ us(0 + factor(t) | g)", {"sigma_formula": "~ factor(t)"}, "keep the spread constant"),
+        ("y ~ (1 | g) + (0 + factor(h) | g)", {}, "same effect, Intercept"),
+        ("y ~ ar1(ifelse(t < 3, 'pre', ifelse(t < 6, 'mid', 'post')) + 0 | g)", {}, "order of its times"),
+        ("y ~ homtoep(0 + paste('Week', t + 1) | g)", {}, "order of its times"),
     ],
 )
 def test_refusals(formula, options, words):

@@ -15,7 +15,7 @@ from .interpreter import Interpreter
 from .layout import Shape
 from .matrices import Matrices
 from .names import Source
-from .places import place_node
+from .places import check_order, place_node
 from .recipe import plain
 from .specials import group_nodes, is_random_smooth, list_constants, require_one_grouping, special_arguments
 from .syntax import Node
@@ -128,6 +128,8 @@ class RightSide:
         """The design and its matrices, from the last evaluation."""
         values: dict[str, Any] = {text: v.used() if isinstance(v, Factor) else v for text, v in self.values.items()}
         shapes = {text: _shape(node, values[text]) for text, node in self.nodes.items()}
+        for bar in (term[0] for term in self.terms.terms if term[0].kind == "bar"):
+            check_order(bar, values)
         for text, node in self.inputs.items():
             value = values[text]
             if text in self.groups and (column := node.args[0]).kind == "name":

@@ -91,6 +91,14 @@ def _collation(level: Any) -> tuple[Any, ...]:
     return (1, folded.translate(_PRIMARY), folded, level.swapcase())
 
 
+def is_alphabetical(levels: list[Any]) -> bool:
+    """Whether they are text, in the order that a column of it gets here or from pandas."""
+    return all(isinstance(level, str) for level in levels) and levels in (
+        sorted(levels),
+        sorted(levels, key=_collation),
+    )
+
+
 def match(labels: Sequence[Any], levels: Sequence[Any]) -> list[int]:
     """Each label's position among the levels, or -1. The number 1 matches the text "1", but "01" does not."""
     position = {level: i for i, level in enumerate(levels)}
