@@ -111,12 +111,17 @@ def _flat(model: Quadratic, travelled: np.ndarray, is_far: Callable[[int], bool]
     """Directions with no curvature: limits already reached, or parameters that trade off exactly."""
     # The metric follows the squared scores, which gross overdispersion inflates; the curvature keeps it in bounds.
     scale = np.minimum(model.metric, np.maximum(np.abs(model.point.hessian.diagonal()), model.objective.mass))
-    dense = slice(0, model.layout.dense)
-    variances = model.covariance.diagonal[dense] * scale[dense]
+    layout = model.layout
+    is_eliminated = any(key not in layout.precisions for keys in layout.factors for key in keys)  # a fixed factor
+    own = slice(0, layout.size if is_eliminated else layout.dense)
+    variances = model.covariance.diagonal[own] * scale[own]
     if not variances.max(initial=0.0) > _UNDETERMINED:
         return []
-    direction = np.zeros(model.layout.size)
-    direction[dense] = model.covariance.block(dense, dense)[variances.argmax()]
+    direction = np.zeros(layout.size)
+    if is_eliminated and model.factor:
+        direction = model.factor.solve(np.eye(1, layout.size, variances.argmax())[0])
+    else:
+        direction[own] = model.covariance.block(own, own)[variances.argmax()]
     direction *= np.sign((direction * model.metric) @ travelled) or 1.0
-    involved = np.unique(model.layout.owner[dense][variances > max(_UNDETERMINED, 1e-3 * variances.max())])
+    involved = np.unique(layout.owner[own][variances > max(_UNDETERMINED, 1e-3 * variances.max())])
     return [Trouble("limit" if is_far(k) else "flat", int(k), direction) for k in involved]
