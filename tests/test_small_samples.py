@@ -147,6 +147,20 @@ def test_the_bootstrap_on_six_levels_reaches_as_far_as_the_t_interval():
     assert_allclose(ends.iloc[0], boot.conf_int().loc["mu.b"])
 
 
+def test_the_bootstraps_interval_of_sigma_is_not_biased_twice():
+    data = noise(1000).assign(g=np.arange(1000) % 25)
+    ends = gl.bootstrap(gamlss("y ~ factor(g)", data=data), 40, kind="parametric", rng=0, progress=False).conf_int()
+    unbiased = np.log(smf.ols("y ~ C(g)", data).fit().scale) / 2  # the replicates are a whole standard error lower
+    assert ends.loc["sigma.Intercept"].mean() == pytest.approx(unbiased, abs=0.01)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + b", "y ~ a + (1 | g)"])
+def test_the_bootstraps_intervals_do_not_depend_on_the_fits_covariance(formula):
+    data = noise(20).assign(g=np.arange(20) % 5, y=lambda d: d.y + d.g)
+    fits = (gamlss(formula, data=data, **own) for own in ({}, {"cov_type": "cluster", "cov_kwds": {"groups": "g"}}))
+    assert_allclose(*(gl.bootstrap(fit, 8, kind="parametric", rng=0, progress=False).conf_int() for fit in fits))
+
+
 def test_a_mixed_models_criteria_are_marginal():
     data = split_plot((2, 1))
     fit, other = (

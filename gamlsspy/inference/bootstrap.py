@@ -68,12 +68,14 @@ class Bootstrap:
         """
         fitted, replicates = self._fitted, self._replicates
         takes_variances = self.kind == "parametric" or (self.kind == "clusters" and fitted.groups)
-        correction = fitted.correction if takes_variances else None
-        if correction is None or (stretch := correction.stretch(fitted.covariance, alpha)) is None:
+        if not (takes_variances and fitted.use_t) or (correction := fitted.correction) is None:
+            return replicates
+        plain = fitted.model_covariance * (1 / max(fitted.facts.dispersions.values()))  # what the correction began from
+        if (stretch := correction.stretch(plain, alpha)) is None:
             return replicates
         coefs = np.array([replicate.coefs for replicate in replicates.values()])
         fixed = coefs[:, : len(fitted.coefs)]
-        fixed[:] = fitted.corrected.coefs + (fixed - fixed.mean(axis=0)) @ stretch.T
+        fixed[:] = fitted.coefs + correction.shift + (fixed - fixed.mean(axis=0)) @ stretch.T
         return {i: replace(replicate, coefs=own) for (i, replicate), own in zip(replicates.items(), coefs)}
 
     def __repr__(self) -> str:

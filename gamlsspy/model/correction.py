@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from ..linalg import matrix_power, symmetric_root
 
@@ -36,12 +36,14 @@ class Correction:
     covariance: np.ndarray
     slopes: np.ndarray
 
-    def stretch(self, covariance: np.ndarray, alpha: float) -> np.ndarray | None:
+    def stretch(self, covariance: np.ndarray, alpha: float) -> Any:
         """The map that takes the 1 - `alpha` reach of normal errors with the plain `covariance` to this rule's.
 
         Each stratum, which is an eigenvector of the summed squares of the slopes, gets its own t quantile. None if no
-        interval would change materially.
+        interval would move, or change its length materially.
         """
+        if not len(self.slopes):  # a large model, whose covariance has grown evenly
+            return sparse.diags_array(np.sqrt(self.covariance.diagonal() / covariance.diagonal()))
         wider, sd = symmetric_root(self.covariance), np.sqrt(self.covariance.diagonal() + np.finfo(float).tiny)
         to_units = np.linalg.pinv(wider / sd[:, None]) / sd
         slopes = to_units @ self.slopes @ to_units.T
@@ -49,7 +51,7 @@ class Correction:
         factors = special.stdtrit(2 / np.clip(noise, 1e-9, 2.0), alpha / 2) / special.ndtri(alpha / 2)
         widening = to_units @ covariance @ to_units.T
         units = (strata * factors) @ strata.T @ matrix_power(widening, -0.5, singular=True)
-        return wider @ units @ to_units if np.linalg.norm(units, 2) > _MATERIAL else None
+        return wider @ units @ to_units if self.shift.any() or np.linalg.norm(units, 2) > _MATERIAL else None
 
 
 @np.errstate(all="ignore")
