@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from statsmodels.genmod.families import Poisson
 
 import gamlsspy as gl
+from gamlsspy.linalg import linear_map
 from gamlsspy.model import large_factor
 
 ROWS = 1500
@@ -60,6 +61,14 @@ def test_it_is_the_dense_solution(formulas, options, monkeypatch, tmp_path):
     assert_allclose(*(fit.get_prediction(DATA[:5], random=False).se_mean for fit in (loaded, ours)), rtol=1e-6)
 
 
+@pytest.mark.parametrize("level", [0, 155])
+@pytest.mark.parametrize("family", ["WEI", "GA"])
+def test_a_level_that_is_all_censored_is_named_as_separation(family, level):
+    data = DATA.assign(t=np.exp(DATA.z), dead=DATA.g != level)[:310]
+    with pytest.warns(gl.NoMaximumWarning, match=r"separated.*factor\(g\)"):
+        assert not gl.gamlss("Surv(t, dead) ~ factor(g) + x", data=data, family=family).converged
+
+
 def test_more_levels_than_a_dense_matrix_could_have():
     levels = 13_000
     data = pd.DataFrame({"g": np.arange(3 * levels) % levels, "y": 1 + np.random.default_rng(1).poisson(4, 3 * levels)})
@@ -70,3 +79,19 @@ def test_more_levels_than_a_dense_matrix_could_have():
     assert_allclose(fit.get_distribution(data[:5], uncertainty=True).variances["mu"], 1 / totals[:5], rtol=1e-4)
     with pytest.raises(ValueError, match="full matrix"):
         fit.cov_params()
+
+
+def test_with_a_scale_and_a_curve_nothing_is_written_out_in_full(monkeypatch, tmp_path):
+    data, new = DATA.assign(g=np.arange(ROWS) % 600), DATA[:3]
+    ols = smf.ols("z ~ C(g) + x", data).fit()
+    monkeypatch.setattr(linear_map, "MAX_DENSE", 500)
+    fit, small = gl.gamlss("z ~ factor(g) + x", data=data), gl.gamlss("z ~ x", data=data)
+    assert gl.lr_test(small, fit).pvalue == pytest.approx(ols.compare_f_test(smf.ols("z ~ x", data).fit())[1])
+    ours, theirs = fit.get_prediction(new), ols.get_prediction(new)
+    assert_allclose(ours.conf_int(), theirs.conf_int(), rtol=1e-6)
+    assert_allclose(*(np.ptp(own.conf_int(obs=True), axis=1) for own in (ours, theirs)), rtol=0.003)
+    ends = gl.bootstrap(fit, 10, kind="parametric", rng=0, progress=False).conf_int().loc["sigma.Intercept"]
+    assert ends[0] < np.log(ols.scale) / 2 < ends[1]
+    curved = gl.gamlss("y ~ factor(g) + s(x, k=5)", data=data)
+    curved.save(tmp_path / "model.json")
+    assert_allclose(*(own.get_prediction(new).conf_int() for own in (curved, gl.load(tmp_path / "model.json"))))

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from ..families.derived.mixtures import mixture_of
+from ..linalg import block_diagonal
 from ..model import FittedModel
 from ..model.random_curves import distinct_variances
 from .covariances import fit
@@ -181,7 +182,7 @@ def _mixture_p(statistic: float, df: float, bounded: int, spread: float, denomin
 
 def _tested(small: FittedModel, large: FittedModel) -> tuple[np.ndarray, float]:
     """The combinations of the large model's `coefs` whose columns the small one lacks, and their df."""
-    rows, df, shared = [np.zeros((0, len(large.coefs)))], 0.0, _curves(small)
+    is_tested, df, shared = [], 0.0, _curves(small)
     for name, predictor in large.predictors.items():
         known = small.predictors[name].reported if name in small.predictors else {}
         is_estimated = np.asarray(predictor.to_natural.any(axis=1))
@@ -191,9 +192,9 @@ def _tested(small: FittedModel, large: FittedModel) -> tuple[np.ndarray, float]:
             if (name, curve.label) not in shared:
                 columns += list(curve.columns[len(curve.names) :])
                 df += large.facts.penalties[name][curve.label].edf
-        rows.append(np.zeros((len(columns), len(large.coefs))))
-        rows[-1][:, large.columns[name]] = predictor.to_natural[columns]
-    return np.concatenate(rows), df
+        is_tested.append(np.isin(np.arange(len(is_estimated)), columns))
+    natural = block_diagonal([predictor.to_natural for predictor in large.predictors.values()])
+    return natural[np.flatnonzero(np.concatenate(is_tested))], df
 
 
 def _design_moments(large: FittedModel, tested: np.ndarray, df: float) -> tuple[float, float]:
@@ -204,7 +205,7 @@ def _design_moments(large: FittedModel, tested: np.ndarray, df: float) -> tuple[
     """
     if df < 1:
         tested, df = np.eye(len(large.coefs)), _unpenalised_df(large) + sum(_curves(large).values())
-    excess = design_effects(large, tested) - 1
+    excess = design_effects(large, np.asarray(tested)) - 1
     mean = max(1 + excess.sum() / df, 1 + excess.min())
     variance = max(excess @ excess / df - (mean - 1) ** 2, 0.0)
     return mean * large.training.observations.weight_unit, 1 + variance / mean**2

@@ -31,8 +31,8 @@ def check_dense(rows: int, columns: int) -> None:
 class LinearMap(NDArrayOperatorsMixin):
     """The matrix ``main + left @ right.T``. `main` is sparse, dense or another such, and the others have few columns.
 
-    It can stand wherever an array is only read. Products, `numpy.vecdot`, transposes, blocks, `diagonal` and `any` work
-    on the compact form, and anything else on the matrix written out.
+    It can stand wherever an array is only read. Products, sums of two maps, `numpy.vecdot`, transposes, blocks,
+    `diagonal` and `any` work on the compact form, and anything else on the matrix written out.
     """
 
     main: Any
@@ -131,6 +131,11 @@ class LinearMap(NDArrayOperatorsMixin):
                 return multiply(a, b)
             if ufunc is np.vecdot and a.shape == b.shape:
                 return _row_dots(a, b)
+            if ufunc in (np.add, np.subtract) and isinstance(a, LinearMap) and isinstance(b, LinearMap):
+                mains, lefts, rights = zip(parts_of(a), parts_of(b))
+                sign = 1.0 if ufunc is np.add else -1.0
+                one, other = np.hstack([lefts[0], sign * lefts[1]]), np.hstack(rights)
+                return LinearMap(mains[0] + sign * mains[1], one, one if np.array_equal(one, other) else other)
             if ufunc is np.multiply and a is self and b.ndim == 0 and b > 0:
                 left = None if self.left is None else self.left * np.sqrt(b)
                 right = left if self.right is self.left or self.right is None else self.right * np.sqrt(b)

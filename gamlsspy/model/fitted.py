@@ -131,9 +131,7 @@ class FittedModel:
     @property
     def uncertainty(self) -> Posterior:
         """The errors of `coefs` that predictions average over. A covariance that the user chose is kept."""
-        found = self.posterior or Posterior(
-            np.zeros(len(self.coefs)), (self.corrected if self.marginal else self).covariance
-        )
+        found = self.posterior or Posterior(self.corrected.coefs - self.coefs, self.corrected.covariance)
         return found if self.covariance_choice.model_based is None else replace(found, covariance=self.covariance)
 
     def without_rows(self) -> FittedModel:
@@ -327,7 +325,8 @@ class FittedModel:
         if not self.facts.corrects:
             return satterthwaite(combinations, self.covariance, self.correction.slopes, self.df_resid)
         most = self.nobs - next(iter(self.predictors.values())).unpenalised_df  # the location's residual df
-        return satterthwaite(combinations, self.correction.covariance, self.correction.slopes, most)
+        slopes = self.correction.slopes
+        return satterthwaite(combinations, self.correction.covariance, slopes, most) if len(slopes) else max(most, 1)
 
     def critical(self, alpha: float, df: Any = None) -> Any:
         """The multiple of a standard error that gives a 1 - alpha interval, by default on `df_inference`."""

@@ -26,8 +26,8 @@ from ..linalg import symmetric_root
 from .asymmetry import is_pure
 
 #: With more observations a coefficient than this, a spread would move by under 0.05%, and nothing is done. Nor is it
-#: for a design with more entries than the second number, which would take seconds.
-_AMPLE, _MOST_ENTRIES = 1000, 10_000_000
+#: for a design with more entries than the second number, or more columns than the third, which would take seconds.
+_AMPLE, _MOST_ENTRIES, _MOST_COLUMNS = 1000, 10_000_000, 500
 #: Differences of the scores span this many standard errors; many more across a cusp, where the scores are rough.
 _STEP, _CUSP_STEP = 0.05, 1.0
 #: The search ends on a step that moves a typical row's distribution by this many of its sds. It gains a digit in a
@@ -169,7 +169,7 @@ def find_posterior(
     if not np.isfinite(covariance.diagonal()).all():
         return None
     narrowed = _along_ridges(likelihood, coefs, covariance, columns)
-    if observations.nobs > _AMPLE * size or len(observations) * size > _MOST_ENTRIES:
+    if observations.nobs > _AMPLE * size or len(observations) * size > _MOST_ENTRIES or size > _MOST_COLUMNS:
         return None if narrowed is covariance else Posterior(np.zeros(size), narrowed)
     rows, root = _Rows(likelihood, coefs, columns), symmetric_root(np.asarray(narrowed))
     scores, information = rows.at(np.zeros(size))

@@ -12,28 +12,32 @@ a fit to noise gains in deviance.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..design import Key, Layout
 from ..fitting import Optimum
+from ..linalg import LinearMap, symmetric_root
 
 
-def widening(
-    layout: Layout, optimum: Optimum, covariance: np.ndarray, dispersions: list[float]
-) -> tuple[np.ndarray | None, float]:
+def widening(layout: Layout, optimum: Optimum, covariance: np.ndarray, dispersions: list[float]) -> tuple[Any, float]:
     """W and those degrees of freedom, given the fixed coefficients' `covariance` and each parameter's dispersion."""
-    if not (optimum.lambda_errors and np.isfinite(covariance).all()):
+    if not (optimum.lambda_errors and np.isfinite(covariance.diagonal()).all()):
         return None, 0.0
     places, changes = _changes(layout, optimum.thetas, optimum.lambda_errors)
     unit = np.array(dispersions)[layout.owner[: layout.fixed]]
     precision, changes = layout.penalty(optimum.thetas).diagonal[: layout.fixed] / unit, changes / unit[places]
-    b, across = optimum.coefs[places], covariance[places]
+    b, across = optimum.coefs[places], np.asarray(covariance[places])
     own = across[:, places]
     middle = changes.T @ changes * (np.outer(b, b) + own / 4)
     unshrunk = own - (across * precision) @ across.T  # CHC
     df = min(np.sum(middle * unshrunk), precision[places] @ unshrunk.diagonal())
-    return across.T @ middle @ across, max(float(df), 0.0)
+    if not isinstance(covariance, LinearMap):
+        return across.T @ middle @ across, max(float(df), 0.0)
+    root = across.T @ symmetric_root(middle)  # beside a large factor it stays compact
+    return LinearMap(sparse.csr_array(covariance.shape), root, root), max(float(df), 0.0)
 
 
 def _changes(

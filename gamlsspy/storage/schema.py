@@ -120,7 +120,7 @@ COVARIANCE = {
     "kind": str,
     "options": dict,
     "model_based": (*MATRIX, None),
-    "widening": (ndarray, None),
+    "widening": (*MATRIX, None),
     "column": (str, None),
     "df_inference": (*NUMBER, None),
     "use_t": bool,
