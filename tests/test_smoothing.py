@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gamlsspy
-from gamlsspy import fitting, gamlss
+from gamlsspy import families, fitting, gamlss
 
 GRID = np.linspace(0.02, 0.98, 200)
 
@@ -76,3 +76,9 @@ def test_aic_charges_for_choosing_the_smoothing_only_where_it_was_chosen():
     ]
     extra = [(fit.aic - fit.global_deviance) / 2 - fit.df_fit for fit in fits]
     assert 0.1 < extra[0] < 1.5 and extra[1:] == pytest.approx([0, 0], abs=1e-9)
+
+
+def test_the_basis_of_a_shape_does_not_grow():
+    x = (rng := np.random.default_rng(0)).random(1500)
+    y = families.SN2().rvs(rng=rng, mu=0, sigma=1, nu=np.exp(np.sin(24 * np.pi * x)))
+    assert not gamlss("y ~ 1", nu_formula="~ pb(x)", family="SN2", data={"x": x, "y": y}).smooth_table().grown.any()

@@ -64,11 +64,17 @@ def _may_grow(smooth: SmoothTerm, options: dict[Any, Any], predictor: Predictor)
 
 
 def _too_small(training: TrainingData, trial: Trial, tried: set[tuple[str, int]]) -> Iterator[tuple[str, int, int]]:
-    """Each term that fails the test: its parameter, its position, and the size that it needs."""
+    """Each term that fails the test: its parameter, its position, and the size that it needs.
+
+    A shape is left alone. Fine detail there rests on a few rows, and can send outer centiles far beyond the data.
+    """
+    likelihood, observations = trial.likelihood, trial.likelihood.observations
+    roles = dict(zip(likelihood.family.parameter_names, likelihood.roles))
     places = {
         name: found
         for name, predictor in trial.predictors.items()
-        if (
+        if roles[name] != "shape"
+        and (
             found := [
                 j
                 for j, (term, call) in enumerate(zip(predictor.terms, predictor.design.specials))
@@ -78,7 +84,6 @@ def _too_small(training: TrainingData, trial: Trial, tried: set[tuple[str, int]]
     }
     if not places:
         return
-    likelihood, observations = trial.likelihood, trial.likelihood.observations
     count, active = len(observations), tuple(map(likelihood.family.parameter_names.index, places))
     size = max(_ROWS, count // _SHARE)
     rows: Any = slice(None)
@@ -95,8 +100,6 @@ def _too_small(training: TrainingData, trial: Trial, tried: set[tuple[str, int]]
     weights = None if observations.weights is None else observations.weights[rows]
     for (name, own), k, score in zip(places.items(), active, outputs[1:]):
         predictor = trial.predictors[name]
-        if likelihood.is_shape(k):  # the prior on its level leaves all the scores a little alike
-            score = score - np.average(score, weights=weights)
         blocks = {label: j for j, label in predictor.penalised_blocks.items()}
         for j in own:
             smooth, inputs = predictor.terms[j], training.values(predictor).specials[j]
