@@ -26,6 +26,11 @@ def is_certified(gain: Any, noise: Any, control: Control) -> Any:
     return (gain < control.c_crit) | (gain < noise)
 
 
+def is_marginal_certified(model: Quadratic, control: Control) -> bool:
+    """The same for a marginal likelihood, which is rough on a fine scale where modes can jump or stick to cusps."""
+    return bool(is_certified(model.gain, model.noise, replace(control, c_crit=max(control.c_crit, tol.SAME_MAXIMUM))))
+
+
 def diagnose(likelihood: Likelihood, model: Quadratic, start: np.ndarray, certified: bool) -> list[Trouble]:
     """`start` holds the coefficients that the fit began from."""
     extreme, travelled = likelihood.extreme, model.coefs - start

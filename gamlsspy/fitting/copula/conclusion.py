@@ -9,12 +9,9 @@ from ..control import MarginalOptimum, Optimum, Path
 from ..diagnose import diagnose
 from ..inner.quadratic import Quadratic
 from ..inner.steps import model_at
-from ..marginal.errors import few_levels_correction, without_variances
+from ..marginal.errors import FLAT_VARIANCE, few_levels_correction, without_variances
 from ..outer.criterion import Criterion
 from .surface import STEP, CopulaPoint, top_of
-
-#: Under this information a direction is flat, and is given no error: it would be a factor of e^30.
-_FLAT = 1e-3
 
 
 def conclude(
@@ -87,10 +84,10 @@ def _errors(information: np.ndarray, chosen: list[int]) -> np.ndarray:
     """Independent errors of one sd in some coefficients, one a column, allowing for the others' being estimated."""
     others = np.setdiff1d(np.arange(len(information)), chosen)
     between, rest = information[others][:, chosen], information[others][:, others]
-    scale = np.sqrt(np.abs(rest.diagonal()))[:, None] + _FLAT
+    scale = np.sqrt(np.abs(rest.diagonal()))[:, None] + FLAT_VARIANCE
     explained = (between / scale).T @ np.linalg.pinv(rest / scale / scale.T, hermitian=True) @ (between / scale)
     values, vectors = np.linalg.eigh(information[chosen][:, chosen] - explained)
-    return vectors[:, values > _FLAT] / np.sqrt(values[values > _FLAT])
+    return vectors[:, values > FLAT_VARIANCE] / np.sqrt(values[values > FLAT_VARIANCE])
 
 
 def _correlation(top: CopulaPoint, information: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from ...priors.precision import HOLDING
 from .. import marginal
 from .. import tolerances as tol
 from ..control import Control, Optimum, Path
-from ..diagnose import is_certified
+from ..diagnose import is_marginal_certified
 from ..estimator import Estimator
 from ..inner import newton
 from ..inner.quadratic import Quadratic
@@ -63,8 +63,7 @@ class CopulaEstimator(Estimator):
             point.hessian = BlockMatrix.of(information)
             if (model := criterion.model(point)).gain < 10 * tol.COARSE:
                 break
-        enough = replace(self.control, c_crit=max(self.control.c_crit, tol.SAME_MAXIMUM))
-        certified = is_settled and bool(is_certified(model.gain, model.noise, enough))
+        certified = is_settled and is_marginal_certified(model, self.control)
         if not certified and self.control.reml is None and criterion.adjustment:
             plain = CopulaEstimator(self.likelihood, replace(self.control, reml=False))
             return plain.climb(starts, thetas, path, is_rough)

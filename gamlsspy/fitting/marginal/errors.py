@@ -10,7 +10,7 @@ from ...priors import SHAPE
 from .surface import MarginalPoint
 
 #: Under this information, a direction of the variance parameters is flat: its standard error is a factor of e^30.
-_FLAT_VARIANCE = 1e-3
+FLAT_VARIANCE = 1e-3
 #: The correction for few levels may take away this share of the information at most, so five times the variance.
 _GREATEST_CORRECTION = 0.8
 #: A part of a kernel's shape that moves less than this with its parameter, outside the flat directions, is at an end of
@@ -25,8 +25,8 @@ def variance_errors(point: MarginalPoint, information: np.ndarray) -> Thetas:
     """
     fixed = point.surface.problem.fixed
     values, vectors = np.linalg.eigh(information[fixed:, fixed:])
-    errors = vectors[:, values > _FLAT_VARIANCE] / np.sqrt(values[values > _FLAT_VARIANCE])
-    variances, shares = point.surface.variances, (vectors[:, values > _FLAT_VARIANCE] ** 2).sum(axis=1, keepdims=True)
+    errors = vectors[:, values > FLAT_VARIANCE] / np.sqrt(values[values > FLAT_VARIANCE])
+    variances, shares = point.surface.variances, (vectors[:, values > FLAT_VARIANCE] ** 2).sum(axis=1, keepdims=True)
     slopes: Thetas = variances.slopes(point.coefs[fixed:])
     for key, own in variances.shape_slopes(point.coefs[fixed:]).items():
         slopes[*key, SHAPE] = own * (np.abs(own) * shares > _AT_END)
@@ -40,7 +40,7 @@ def without_coefficients(information: np.ndarray, penalty: np.ndarray) -> np.nda
     """
     fixed, found = len(penalty), information.copy()
     own = information[:fixed, :fixed] + np.diag(penalty)
-    sd = np.sqrt(np.abs(own.diagonal()) + _FLAT_VARIANCE)
+    sd = np.sqrt(np.abs(own.diagonal()) + FLAT_VARIANCE)
     between = information[:fixed, fixed:] / sd[:, None]
     found[fixed:, fixed:] -= between.T @ np.linalg.pinv(own / np.outer(sd, sd), TOLERANCE, hermitian=True) @ between
     return found
@@ -65,8 +65,8 @@ def information_slopes(point: MarginalPoint, moves: Thetas) -> np.ndarray:
 def without_variances(information: np.ndarray, fixed: int) -> np.ndarray:
     """The information on the fixed coefficients, allowing for the variance parameters' being estimated."""
     values, vectors = np.linalg.eigh(information[fixed:, fixed:])
-    between = information[:fixed, fixed:] @ vectors[:, values > _FLAT_VARIANCE]
-    return information[:fixed, :fixed] - (between / values[values > _FLAT_VARIANCE]) @ between.T
+    between = information[:fixed, fixed:] @ vectors[:, values > FLAT_VARIANCE]
+    return information[:fixed, :fixed] - (between / values[values > FLAT_VARIANCE]) @ between.T
 
 
 def few_levels_correction(covariance: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...likelihood import Point
 from ...likelihood.third import is_quadratic
 from .. import tolerances as tol
 from ..control import Control, Optimum, Path
-from ..diagnose import is_certified
+from ..diagnose import is_marginal_certified
 from ..inner import newton
 from ..inner.quadratic import Quadratic
 from ..outer.criterion import Criterion
@@ -62,9 +60,7 @@ def climb(criterion: Criterion, point: Point, control: Control, origin: np.ndarr
         model, is_settled = further
         if is_stuck:
             break
-    # Where levels' modes can jump, or stick to cusps, the marginal likelihood is rough on a fine scale.
-    enough = replace(control, c_crit=max(control.c_crit, tol.SAME_MAXIMUM))
-    certified = is_settled and bool(is_certified(model.gain, model.noise, enough))
+    certified = is_settled and is_marginal_certified(model, control)
     deviance = deviance if surface.restriction else model.point.deviance
     return conclude(criterion, model, origin, certified, deviance + surface.remainder, path)
 
