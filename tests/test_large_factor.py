@@ -16,6 +16,7 @@ RNG = np.random.default_rng(0)
 DATA = pd.DataFrame({"g": np.arange(ROWS) % 160, "h": RNG.integers(4, size=ROWS), "x": RNG.random(ROWS)})
 DATA = DATA.assign(w=RNG.integers(1, 4, ROWS), region=DATA.g // 40, site=RNG.integers(12, size=ROWS))
 DATA["y"] = RNG.poisson(np.exp(2.5 + np.sin(4 * DATA.x) / 2 + np.sin(DATA.g) / 3 + np.sin(DATA.site) / 9))
+DATA["b"] = np.random.default_rng(3).integers(152, size=ROWS)
 DATA["z"] = RNG.normal(np.sin(DATA.g) + DATA.x, np.exp(DATA.x - np.cos(DATA.g) / 4))
 
 
@@ -44,6 +45,8 @@ def test_estimates_errors_and_influence_are_statsmodels():
         (["y ~ 0 + factor(g) + x"], {"family": "PO", "weights": "w"}),
         (["y ~ factor(region) + factor(g) + pb(x)"], {"family": "PO"}),
         (["y ~ factor(g) + x + (1 | site)"], {"family": "PO"}),
+        (["y ~ factor(g %% 120) + factor(g) + factor(b) + x"], {"family": "NBI"}),
+        (["z ~ factor(b) + factor(g) + pb(x)", "~ x"], {"family": "NO", "cov_type": "HC1"}),
         (["z ~ factor(g) + x"], {"correlation": "corAR1(form = ~1 | site)"}),
         (["z ~ factor(g) + x", "~ x + factor(g)"], {"family": "NO", "cov_type": "HC3"}),
     ],
@@ -59,6 +62,34 @@ def test_it_is_the_dense_solution(formulas, options, monkeypatch, tmp_path):
     ours.save(tmp_path / "model.json")
     loaded = gl.load(tmp_path / "model.json")
     assert_allclose(*(fit.get_prediction(DATA[:5], random=False).se_mean for fit in (loaded, ours)), rtol=1e-6)
+
+
+def two_factors(movers):
+    """The second factor follows the first, but on this share of the rows."""
+    return DATA.assign(b=np.where(np.random.default_rng(2).random(ROWS) < movers, DATA.b, DATA.g % 152))
+
+
+@pytest.mark.parametrize("movers", [1, 0.3])
+@pytest.mark.parametrize("formula", ["y ~ C(g) + C(b) + x", "y ~ 0 + C(b) + C(g) + x"])
+def test_two_large_factors_are_statsmodels(formula, movers):
+    data = two_factors(movers)
+    ours = gl.gamlss(formula + " + offset(x / 2)", data=data, family="PO", weights="w", c_crit=1e-8)
+    theirs = smf.glm(formula, data, family=Poisson(), offset=data.x / 2, freq_weights=data.w).fit(tol=1e-12)
+    assert_allclose(ours.params, theirs.params, atol=1e-6)
+    assert_allclose(ours.cov_params(), theirs.cov_params(), atol=1e-7)
+    expected = theirs.get_prediction(data[:9], offset=data.x[:9] / 2)
+    assert_allclose(ours.get_prediction(data[:9]).se_mean, expected.se_mean, rtol=1e-5)
+
+
+def test_a_second_factor_keeps_the_whitening_that_its_file_has(monkeypatch, tmp_path):
+    data = two_factors(1)
+    with monkeypatch.context() as patch:  # as files of release 0.4.0 have it
+        patch.setattr(large_factor, "large_factor", lambda _: None)
+        older = gl.gamlss("y ~ C(g) + C(b) + x", data=data, family="PO")
+        older.save(tmp_path / "model.json")
+    loaded, fit = gl.load(tmp_path / "model.json"), gl.gamlss("y ~ C(g) + C(b) + x", data=data, family="PO")
+    assert not np.allclose(loaded.fitted_model.coefs, fit.fitted_model.coefs, atol=1e-3)
+    assert_allclose(*(own.get_prediction(data[:9]).conf_int() for own in (loaded, fit)), rtol=1e-5)
 
 
 @pytest.mark.parametrize("level", [0, 155])

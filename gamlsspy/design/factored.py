@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import block_diag, lapack
+from scipy.linalg import block_diag
 
-from ..linalg import BlockMatrix, LinearMap, Penalty, SelectedInverse, factorise, symmetric_root
+from ..linalg import BlockMatrix, LinearMap, Penalty, SelectedInverse, factorise
 from ..linalg.linear_map import joined, multiply, parts_of, row_forms
 from ..threads import ROW_BLOCK, slices
 from .columns import EVERY_ROW, Banded, Coded, Columns
 from .composite import Mapped, Repeated
-from .products import gram, product
+from .products import cross
 
 #: This share of the diagonal, which is rounding, keeps cross-products invertible where weights have all but vanished.
 _TRACE = 1e-14
@@ -22,7 +24,7 @@ _TRACE = 1e-14
 
 @dataclass
 class Factored(Mapped):
-    """X = [others, indicators] T for a square T, whose `inverse` is known. The indicators are the last piece.
+    """X = [others, factors] T for a square T, whose `inverse` is known. The largest factor is the last piece.
 
     The levels of a factor never meet in a row, so in the coefficients of the pieces the information is a
     `BlockMatrix`.
@@ -35,9 +37,8 @@ class Factored(Mapped):
         return self.pieces[0]
 
     @property
-    def indicators(self) -> Coded:
-        assert isinstance(self.pieces[1], Coded)
-        return self.pieces[1]
+    def factors(self) -> list[Coded]:
+        return [piece for piece in self.pieces[1:] if isinstance(piece, Coded)]
 
     def dense(self, rows: slice = EVERY_ROW) -> np.ndarray:
         return np.ascontiguousarray(np.asarray(as_matrix(self, rows)).T)
@@ -67,28 +68,30 @@ def as_matrix(columns: Columns, rows: slice = EVERY_ROW) -> Any:
     )
 
 
-def cross_products(others: Columns, indicators: Coded, weights: np.ndarray | None = None) -> BlockMatrix:
-    """X'WX for some columns and then a factor's indicators."""
-    head = others.unit_gram if weights is None else None
-    weights = np.ones(len(indicators.codes)) if weights is None else weights
-    totals = indicators.transposed_times(weights)[:, None, None]
-    return BlockMatrix(gram(others, weights) if head is None else head, product(indicators, others, weights), totals)
+def cross_products(others: Sequence[Columns], indicators: Coded, weights: np.ndarray | None = None) -> BlockMatrix:
+    """X'WX for some sets of columns side by side, and then a factor's indicators."""
+    ends = np.cumsum([0, *(piece.width for piece in others), indicators.size]).tolist()
+    found = BlockMatrix.zeros(ends[-2], 1, indicators.size)
+    parts = [(piece, slice(*span)) for piece, span in zip([*others, indicators], pairwise(ends))]
+    every = np.ones(len(indicators.codes)) if weights is None else weights
+    for (a, down), (b, across) in combinations_with_replacement(parts, 2):
+        known = a.unit_gram if a is b and weights is None else None
+        found.add(down, across, cross(a, b, every, EVERY_ROW, a is b) if known is None else known)
+    return found
 
 
 def noise_and_root(covariance: SelectedInverse) -> tuple[LinearMap, np.ndarray]:
     """N and R for which the whole covariance is N + RR'. N is that of each level given the dense coefficients."""
     (levels, effects, _), dense = covariance.within.shape, len(covariance.head)
-    root, failed = lapack.dpotrf(covariance.head, lower=True) if dense else (covariance.head, False)
-    root = symmetric_root(covariance.head) if failed else root
     places = dense + np.arange(levels * effects).reshape(effects, levels).T
     down, across = np.repeat(places, effects, axis=1).ravel(), np.tile(places, effects).ravel()
     noise = sparse.csr_array((covariance.within.ravel(), (down, across)), (dense + places.size,) * 2)
-    return LinearMap(noise), np.concatenate([root, covariance.coupling @ -root])
+    return LinearMap(noise), covariance.root
 
 
 def row_variances(columns: Factored, weights: np.ndarray, precision: np.ndarray) -> np.ndarray:
     """x'(X'WX + S)^-1 x on each row. S is diagonal, and its `precision` lies on the last columns alone."""
-    information = cross_products(columns.others, columns.indicators, weights)
+    information = cross_products(columns.pieces[:-1], columns.factors[-1], weights)
     penalty = Penalty(columns.inverse.transposed_times(precision) + _TRACE * information.diagonal())
     if (factor := factorise(information, penalty)) is None:
         return np.full(len(weights), np.nan)

@@ -119,7 +119,7 @@ def _flat(model: Quadratic, travelled: np.ndarray, is_far: Callable[[int], bool]
     layout = model.layout
     is_eliminated = any(key not in layout.precisions for keys in layout.factors for key in keys)  # a fixed factor
     own = slice(0, layout.size if is_eliminated else layout.dense)
-    variances = model.covariance.diagonal[own] * scale[own]
+    variances = (model.covariance.variances() if is_eliminated else model.covariance.diagonal)[own] * scale[own]
     if not variances.max(initial=0.0) > _UNDETERMINED:
         return []
     direction = np.zeros(layout.size)

@@ -23,14 +23,13 @@ from .control import Control, Optimum
 
 
 def _by_level(predictor: LinearPredictor, whole: Factored) -> LinearPredictor:
-    widths, own = [block.columns.width for block in predictor.blocks], whole.indicators
-    widths[0] -= own.size
+    widths = [block.columns.width for block in predictor.blocks]
+    widths[0] -= sum(own.size for own in whole.factors)
     ends = np.cumsum([0, *widths]).tolist()
     blocks = [replace(b, columns=part_of(whole.others, slice(*s))) for b, *s in zip(predictor.blocks, ends, ends[1:])]
-    levels = Levels(own.codes, own.size, None if own.multiplier is None else own.multiplier[None])
-    return replace(
-        predictor, blocks=[*blocks, Block(levels)], lines=tuple(line[: widths[0]] for line in predictor.lines)
-    )
+    for own in whole.factors:
+        blocks.append(Block(Levels(own.codes, own.size, None if own.multiplier is None else own.multiplier[None])))
+    return replace(predictor, blocks=blocks, lines=tuple(line[: widths[0]] for line in predictor.lines))
 
 
 class Elimination:
@@ -40,9 +39,8 @@ class Elimination:
         self.outer, self.factored = outer, factored
         predictors = [_by_level(own, factored[k]) if k in factored else own for k, own in enumerate(outer.predictors)]
         self.inner = Likelihood(outer.family, outer.observations, predictors)
-        every = np.arange(self.inner.layout.size)
-        #: The inner coefficients, parameter by parameter.
-        self.places = np.concatenate([every[self.inner.layout.owned[k]] for k in outer.free])
+        #: The inner coefficients, block by block.
+        self.places = np.r_[tuple(where for _, (_, where) in sorted(self.inner.layout.blocks.items()))]
 
     @classmethod
     def of(cls, likelihood: Likelihood, control: Control) -> Elimination | None:

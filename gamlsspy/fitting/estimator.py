@@ -16,7 +16,7 @@ from .outer import joint
 from .outer.criterion import Criterion, chosen_blocks
 from .outer.restraint import Restraint, weak_priors
 from .outer.restriction import CoxReid, location_and_others
-from .rs import cycles, rules
+from .rs import backfitting, cycles, rules
 from .rs.tuner import Tuner
 from .starts.default import starting_point
 
@@ -42,10 +42,11 @@ class Estimator:
         )
         is_plain = rules.runs_rs_to_the_end(likelihood) and not (self.is_restrained or control.reml)
         self.is_rs = control.method == "rs" or is_plain
+        self._backfits = backfitting.pays(likelihood, control)
 
     @cached_property
     def origin(self) -> np.ndarray:
-        return starting_point(self.likelihood, {}, self.likelihood.free[:1])[0]
+        return starting_point(self.likelihood, {}, () if self._backfits else self.likelihood.free[:1])[0]
 
     @cached_property
     def _rough(self) -> tuple[np.ndarray, Thetas, Path]:
@@ -76,9 +77,14 @@ class Estimator:
 
     def fit_from(self, coefs: np.ndarray, thetas: Thetas, path: Path) -> Optimum:
         """The fit from a start that may be far from the top."""
+        coefs, is_best = (
+            backfitting.sweeps(self.likelihood, self.control, coefs, path) if self._backfits else (coefs, False)
+        )
         if self.is_rs:
             tuner = Tuner(self.likelihood, thetas)
-            point = joint.first_point(self.likelihood, [cycles.run(tuner, self.control, coefs, path), coefs])
+            is_done = is_best and len(self.likelihood.free) == 1
+            reached = coefs if is_done else cycles.run(tuner, self.control, coefs, path)
+            point = joint.first_point(self.likelihood, [reached, coefs, self.origin])
             found = joint.after_rs(tuner, point, self.control, self.origin, path)
             return found or self.climb([point.coefs], thetas, path)
         if coefs is self.origin and not thetas:

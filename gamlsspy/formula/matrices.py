@@ -136,7 +136,8 @@ class Matrices:
         for value, coding, part in zip(values, block.codings, parts):
             if coding is None:
                 continue
-            count, own = len(value.levels), np.maximum(value.codes, 0).astype(np.intp, copy=False)
+            count, own = len(value.levels), value.codes.astype(np.intp, copy=False)
+            own = np.maximum(own, 0) if own.min(initial=0) < 0 else own
             rows = _indicators(coding[part], count) if coding.ndim == 1 else sparse.csr_array(coding[:, part])
             if codes is None or table is None:
                 codes, table = own, rows

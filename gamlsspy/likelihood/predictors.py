@@ -79,7 +79,7 @@ class Predictors:
         self.scalar = tuple(predictor.is_scalar for predictor in predictors)
         self.layout = Layout(predictors, self.free)
         self._layouts = {self.free: self.layout}
-        self._grams: dict[int, list[Any]] = {}
+        self._grams: dict[tuple[int, int], Any] = {}
         count, step = len(observations), max(ROW_BLOCK, 2 * self.layout.levels)
         self.row_blocks = slices(0, count, step)
         self.block_size = max(step, THREAD_BLOCK * (count >= MANY_ROWS))
@@ -100,8 +100,9 @@ class Predictors:
         """Each coefficient's weighted mean square column: how far a unit change in it moves the predictor."""
         mass = np.empty(self.layout.size)
         for k in self.free:
-            for (a, b, _), block in zip(self.layout.pairs(k, k), self._gram(k)):
+            for i, (a, b, _) in enumerate(self.layout.pairs(k, k)):
                 if a is b:
+                    block = self._gram(k, i)
                     mass[a.where] = block if block.ndim == 1 else block.diagonal()
         return np.maximum(mass / self.observations.total_weight, 1e-30)
 
@@ -199,16 +200,17 @@ class Predictors:
 
     def uniform_curvatures(self, layout: Layout, k: int, weight: Any) -> list[Any]:
         """The same for parameter k with itself, over all the rows, when they all have one `weight`."""
+        grams = [(a, b, self._gram(k, i)) for i, (a, b, _) in enumerate(layout.pairs(k, k))]
         return [
             (a.where, b.where, x._replace(values=weight * x.values) if isinstance(x, Entries) else weight * x)
-            for (a, b, _), x in zip(layout.pairs(k, k), self._gram(k))
+            for a, b, x in grams
         ]
 
-    def _gram(self, k: int) -> list[Any]:
-        """X'WX under the observations' own weights, for each pair of parameter k's parts."""
-        if k not in self._grams:
-            self._grams[k] = [self._summed(*pair, self.scalar[k]) for pair in self.layout.pairs(k, k)]
-        return self._grams[k]
+    def _gram(self, k: int, i: int) -> Any:
+        """X'WX under the observations' own weights, for pair i of parameter k's parts."""
+        if (k, i) not in self._grams:
+            self._grams[k, i] = self._summed(*self.layout.pairs(k, k)[i], self.scalar[k])
+        return self._grams[k, i]
 
     def _summed(self, a: Part, b: Part, same_codes: bool, scalar: bool) -> Any:
         if scalar:

@@ -81,8 +81,10 @@ class RowLikelihood(Predictors):
         if id(program) not in self._statics:
             keys = [(id(node.graph), node.id) for node in program.static]
             if any(key not in self._static for key in keys):
-                for key, values in zip(keys, program.once.run(list(self.observations.columns.values()))):
-                    self._static.setdefault(key, values)
+                columns = list(self.observations.columns.values())
+                by_count = self.counts is not None and len(columns) == 1
+                for key, values in zip(keys, program.once.run([self.counts] if by_count else columns)):
+                    self._static.setdefault(key, values.take(self._codes) if by_count else values)
             self._statics[id(program)] = program, [self._static[key] for key in keys]
         ahead = program.ahead.run([self.counts, *etas])
         # NumPy combines an array with one of no dimensions sooner than with a scalar.

@@ -19,6 +19,8 @@ from scipy import sparse
 _SPARSE_COST = 60
 #: With fewer dense coefficients than this, a sparse border does not repay its fixed costs.
 _LEAST_SPARSE = 100
+#: A table of all the entries, which shows a full border sooner than sorting does, is tried up to this many a meeting.
+_FULL_TABLE = 8
 #: About this many pairs are handled at once, so that they stay in the processor's cache.
 _PAIRS = 200_000
 #: Pairs are kept between products up to this many, which take 100 MB.
@@ -62,7 +64,13 @@ class Pattern:
         if width < _LEAST_SPARSE or common**2 * _SPARSE_COST >= width**2:
             return None
         always = (width * np.arange(levels)[:, None] + np.arange(common)).ravel()
-        keys = np.sort(np.concatenate([always, *(level * np.int64(width) + column for level, column in meetings)]))
+        keys = np.concatenate([always, *(level * np.int64(width) + column for level, column in meetings)])
+        if levels * width < _FULL_TABLE * len(keys):
+            met = np.zeros(levels * width, dtype=bool)
+            met[keys] = True
+            if (np.count_nonzero(met) / levels) ** 2 * _SPARSE_COST >= width**2:
+                return None
+        keys.sort()
         pattern = cls(keys[np.diff(keys, prepend=-1) > 0], levels, width)
         return pattern if np.mean(np.square(pattern.lengths)) * _SPARSE_COST < width**2 else None
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from .border import SparseBorder, by_level, subtract_product
 from .linked import Linked, LinkedFactor
@@ -38,6 +39,25 @@ class SelectedInverse:
     @cached_property
     def _border(self) -> np.ndarray:
         return -(self.coupling @ self.head)
+
+    @cached_property
+    def root(self) -> np.ndarray:
+        """R for which the whole covariance is RR' plus that of the noise."""
+        dense = len(self.head)
+        lower, failed = lapack.dpotrf(self.head, lower=True) if dense else (self.head, True)
+        if failed or not (isinstance(self.coupling, np.ndarray) and self.coupling.size):
+            root = symmetric_root(self.head) if failed and dense else lower
+            return np.concatenate([root, self.coupling @ -root])
+        root = np.concatenate([lower, self.coupling], out=np.empty((dense + len(self.coupling), dense)))
+        blas.dtrmm(-1.0, lower, root[dense:].T, lower=True, trans_a=True, overwrite_b=True)
+        return root
+
+    def variances(self) -> np.ndarray:
+        """The `diagonal` by way of the `root`, which is the quicker way if that is wanted anyway."""
+        if not self.within.size:
+            return self.diagonal
+        noise = self.within.diagonal(axis1=1, axis2=2).T.ravel()
+        return np.vecdot(self.root, self.root) + np.pad(noise, (len(self.head), 0))
 
     @cached_property
     def _met(self) -> np.ndarray:

@@ -16,6 +16,7 @@ from ..exceptions import FIT_WARNINGS, StandardErrorWarning
 from ..families import Family
 from ..formula import Response, Sheet
 from ..linalg import block_diagonal
+from ..linalg.linear_map import row_forms
 from .asymmetry import Asymmetry
 from .correction import Correction, satterthwaite
 from .correlation import CorrelationFit
@@ -259,7 +260,7 @@ class FittedModel:
 
     @property
     def bse(self) -> pd.Series:
-        variances = np.vecdot(self.to_reported @ self.covariance, self.to_reported)
+        variances = row_forms(self.to_reported, self.covariance, self.to_reported)
         variances[(variances <= 0) | bool(self.irregularity)] = np.nan
         return pd.Series(np.sqrt(variances), self.names, copy=False)
 

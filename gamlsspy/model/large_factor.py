@@ -1,7 +1,7 @@
-"""A predictor's columns when one ordinary term is a factor with many levels.
+"""A predictor's columns when an ordinary term is a factor with many levels.
 
-The factor is kept as codes, and the other terms as any design is. Each side is whitened by itself, so that no matrix
-has a row and a column for every level.
+The largest factor is kept as codes, and the other terms as any design is, which may be in this way again. Each side is
+whitened by itself, so that no matrix has a row and a column for every level.
 """
 
 from __future__ import annotations
@@ -26,6 +26,10 @@ from .stored_design import StoredDesign
 LEAST_LEVELS = 300
 #: A column takes part in a relation of unit length if its entry is over this. Rounding leaves under 1e-8.
 _INVOLVED = 1e-6
+#: One level in this many makes a first search for aliased columns, which then adds little if a second is needed.
+_FEW_LEVELS = 16
+#: Two whitenings are the same if they agree to this share, which leaves room for rounding alone.
+_SAME = 1e-9
 
 
 def _marks_levels(table: sparse.csr_array) -> bool:
@@ -77,27 +81,32 @@ class FactoredDesign:
             for term in terms
         ]
         values = replace(values, ordinary=values.ordinary.without(position))
-        self._others_design = lambda: StoredDesign(terms, values, intercept, len(self.free), len(self.rest))
+        self._parts = terms, values, intercept, len(self.free), len(self.rest)
+        self._next = None if (second := large_factor(values)) is None else FactoredDesign(*self._parts, second)
 
     def _indicators(self, kept: np.ndarray) -> Coded:
         """The factor's columns at these positions. A row of any other level has the entry 0."""
         assert self.term.table is not None and self.term.codes is not None
-        codes = (self.term.table[:, kept] @ np.arange(1, len(kept) + 1)).astype(np.intp).take(self.term.codes)
-        return Coded(np.maximum(codes - 1, 0), len(kept), np.minimum(codes, 1.0))
+        numbers = self.term.table[:, kept] @ np.arange(1.0, len(kept) + 1)
+        columns, entries = np.maximum(numbers - 1, 0).astype(np.intp), np.minimum(numbers, 1.0)
+        return Coded(columns.take(self.term.codes), len(kept), entries.take(self.term.codes))
 
     def learn(self, order: np.ndarray, weights: np.ndarray | None) -> tuple[Whitening, np.ndarray, Columns] | None:
         """As `StoredDesign.learn`; None if cross-products cannot tell whether some columns are collinear."""
         indicators = every = self._indicators(np.arange(len(self.own)))
-        shares = every.transposed_times(np.ones(self.rows)) / self.rows
+        shares = np.bincount(every.codes, every.multiplier, every.size) / self.rows
         order = order[~np.isin(order, self.own[shares == 0])]
         for _ in range(2):  # the second time is without the columns that the first found to be aliased
             kept, listed = np.flatnonzero(np.isin(self.own, order)), order[np.isin(order, self.free)]
+            if not len(kept):
+                return None
             indicators = every if len(kept) == every.size else self._indicators(kept)
-            inner, means, others = self._others_design().learn(np.searchsorted(self.free, listed), weights)
+            given = np.searchsorted(self.free, listed), weights
+            inner, means, others = (self._next and self._next.learn(*given)) or StoredDesign(*self._parts).learn(*given)
             if (aliased := self._aliased(inner, others, indicators, self.own[kept], order)) is None or not len(aliased):
                 break
             order = order[~np.isin(order, aliased)]
-        if aliased is None or len(aliased) or not len(kept):
+        if aliased is None or len(aliased):
             return None
         places = np.argsort(np.concatenate([self.free, self.own[kept], np.delete(self.own, kept)]))
         blocks = (
@@ -120,13 +129,23 @@ class FactoredDesign:
         if not (count := inner.matrix.shape[1]):
             return columns[:0]
         free = part_of(others, slice(0, count))
-        reduced = eliminate(cross_products(free, indicators), Penalty(np.zeros(count + indicators.size)))
+        # Products of the stored pieces need no large map, which is then applied to the small result alone.
+        pieces, to_stored = (free.pieces, free.map) if isinstance(free, Factored) else ([free], np.eye(count))
+        # What varies within a few of the levels varies within all of them, so those are tried first.
+        rows = np.flatnonzero(indicators.codes < (size := -(-indicators.size // _FEW_LEVELS)))
+        for own, levels in (
+            ([p.take(rows) for p in pieces], replace(indicators.take(rows), size=size)),
+            (pieces, indicators),
+        ):
+            reduced = eliminate(cross_products(own, levels), Penalty(np.zeros(count + levels.size)))
+            assert reduced is not None
+            root, failed = lapack.dpotrf(within := to_stored.T @ reduced.schur @ to_stored / self.rows)
+            if not failed and root.diagonal().min() > LEAST_SHARE:
+                return columns[:0]
         assert reduced is not None
-        root, failed = lapack.dpotrf(within := reduced.schur / self.rows)
-        if not failed and root.diagonal().min() > LEAST_SHARE:
-            return columns[:0]
         values, vectors = np.linalg.eigh(within)
-        relations = reduced.extend(vectors[:, values < LEAST_SHARE**2])
+        vectors = vectors[:, values < LEAST_SHARE**2]
+        relations = np.concatenate([vectors, reduced.extend(to_stored @ vectors)[count:]])
         # One combination with unrelated weights vanishes on the rows only if each relation does.
         mix = relations @ (1 + np.sqrt(np.arange(2, relations.shape[1] + 2)) % 1)
         if not np.sqrt(np.mean((free.times(mix[:count]) + indicators.times(mix[count:])) ** 2)) < TOLERANCE:
@@ -139,19 +158,26 @@ class FactoredDesign:
         involved = order[np.linalg.norm(natural[order], axis=1) > _INVOLVED][::-1]
         return involved[independent(natural[involved].T, np.full(len(involved), _INVOLVED))]
 
-    def working(self, whitening: Whitening) -> Columns:
-        """The fitter's columns: the whitened others, the whitened factor, and then the penalised."""
+    def working(self, whitening: Whitening) -> Columns | None:
+        """The whitened others, the whitened factor, and then the penalised; None unless it was whitened by itself."""
         kept = np.flatnonzero(whitening.kept[self.own])
         count = whitening.matrix.shape[1] - len(kept)
-        matrix = whitening.matrix[self.free, :count]
-        inner = Whitening(
-            whitening.centre[self.free], np.asarray(matrix), matrix if isinstance(matrix, LinearMap) else None
-        )
         if self.intercept:
             shares = whitening.centre[self.own[kept]]
         else:
             shares = whitening.matrix[self.own[kept], count:].diagonal() ** -2
-        return self._joined(self._others_design().working(inner), self._indicators(kept), shares)
+        if not (len(kept) and (shares > 0).all()):
+            return None
+        probe, expected = np.sqrt(1.0 + np.arange(len(kept))), np.zeros(len(whitening.centre))
+        expected[self.own[kept]] = _stretch(shares, self.intercept).times(probe)
+        if not np.allclose(whitening.matrix @ np.pad(probe, (count, 0)), expected, rtol=_SAME, atol=0):
+            return None
+        matrix = whitening.matrix[self.free, :count]
+        inner = Whitening(
+            whitening.centre[self.free], np.asarray(matrix), matrix if isinstance(matrix, LinearMap) else None
+        )
+        others = (self._next and self._next.working(inner)) or StoredDesign(*self._parts).working(inner)
+        return self._joined(others, self._indicators(kept), shares)
 
     def _joined(self, others: Columns, indicators: Coded, shares: np.ndarray) -> Factored:
         width, size = others.width, others.width + indicators.size
@@ -163,6 +189,11 @@ class FactoredDesign:
         first, centre = np.eye(size, 1) * self.intercept, np.pad(shares, (width, 0))[:, None]
         forth, back = (along_diagonal([sparse.eye_array(width), own]) for own in (stretch, shrink))
         forth = joined(forth, -first, forth.transposed_times(centre))[:, places]
+        back = joined(back, first, centre)[places]
+        if isinstance(others, Factored):
+            same = sparse.eye_array(indicators.size)
+            forth, back = along_diagonal([others.map, same]) @ forth, back @ along_diagonal([others.inverse, same])
+            return Factored([*others.pieces, indicators], joined(forth), joined(back))
         if isinstance(others, Mapped):  # each batch ends with work on a table of the levels by the other columns
             others.batch = max(others.batch, width * indicators.size)
-        return Factored([others, indicators], forth, joined(back, first, centre)[places])
+        return Factored([others, indicators], forth, back)

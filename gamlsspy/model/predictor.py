@@ -197,7 +197,8 @@ class Predictor:
     def _working(self, values: DesignValues) -> Columns:
         factor = large_factor(values) if isinstance(self.whitening.matrix, LinearMap) else None
         parts = self._parts(values)
-        return (StoredDesign(*parts) if factor is None else FactoredDesign(*parts, factor)).working(self.whitening)
+        found = None if factor is None else FactoredDesign(*parts, factor).working(self.whitening)
+        return found or StoredDesign(*parts).working(self.whitening)
 
     def working_columns(self, values: DesignValues) -> np.ndarray:
         """The fitter's columns as an array, one row a column, not to be changed."""

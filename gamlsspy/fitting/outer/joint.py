@@ -86,9 +86,9 @@ def conclude(
 def after_rs(tuner: Tuner, point: Point, control: Control, origin: np.ndarray, path: Path) -> Optimum | None:
     """The answer where RS stopped, so that R's printed digits survive; None if the default method must climb on."""
     likelihood, model = tuner.likelihood, tuner.model(point)
-    if control.method == "auto":
-        variances = (model.covariance.diagonal * likelihood.mass)[np.array(likelihood.unitless)[model.layout.owner]]
+    take_step = rules.is_tall_glm(likelihood, control) and model.gain < tol.LOOSE
+    if control.method == "auto" and not (take_step and 10 * model.gain < tol.LOOSE):  # else Newton would stop here too
+        variances = (model.covariance.variances() * likelihood.mass)[np.array(likelihood.unitless)[model.layout.owner]]
         if rules.needs_newton(model.gain, variances.sum() * len(likelihood.observations), control):
             return None
-    take_step = rules.is_tall_glm(likelihood, control) and model.gain < tol.LOOSE
     return conclude(tuner, model, model, tuner.is_settled(point), control, origin, path, take_step)

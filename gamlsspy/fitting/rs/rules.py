@@ -21,7 +21,7 @@ INNER_TOLERANCE, INNER_STEPS = 0.001, 50
 #: A step that would gain less than this moves no estimate by a millionth of its standard error, so it is not taken.
 NOTHING = 1e-12
 #: RS is crawling when a cycle gains more than this share of what the one before gained. Newton steps are then quicker.
-_CRAWL = 0.3
+CRAWL = 0.3
 #: A warm-up only has to reach the region where Newton steps work, which takes at most this many cycles.
 WARM_UP_CYCLES = 8
 
@@ -82,7 +82,7 @@ def rescaled(step: np.ndarray, mean: Any) -> np.ndarray:
 
 def rs_goes_on(fall: Any, last_fall: Any, control: Control) -> Any:
     """Whether another RS cycle follows one that lowered the deviance by `fall`."""
-    crawling = (abs(fall) > _CRAWL * last_fall) & (control.method == "auto")
+    crawling = (abs(fall) > CRAWL * last_fall) & (control.method == "auto")
     return (abs(fall) >= control.c_crit) & (crawling ^ True)
 
 
