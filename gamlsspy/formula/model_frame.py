@@ -46,6 +46,7 @@ class ModelFrame:
     _positions: np.ndarray | None
     _snapshot: dict[str, Any]
     _matrices: dict[str, Matrices] = field(default_factory=dict)
+    _inputs: dict[Design, Any] = field(default_factory=dict)
 
     @classmethod
     def from_parts(
@@ -76,6 +77,7 @@ class ModelFrame:
             _positions=self.positions[rows],
             _snapshot={name: raw[rows] for name, raw in self._snapshot.items()},
             _matrices={},
+            _inputs={},
         )
 
     @property
@@ -97,7 +99,14 @@ class ModelFrame:
         if not matrices:
             built = {design: design.evaluate(self.data) for design in dict.fromkeys(self.designs.values())}
             matrices = {name: built[design] for name, design in self.designs.items()}
+        self._inputs |= {self.designs[name]: own.specials for name, own in matrices.items()}
         return matrices
 
+    def special_inputs(self, design: Design) -> list[Any]:
+        """The inputs of each of a design's special terms on these rows, not to be changed."""
+        if design not in self._inputs:
+            self._inputs[design] = design.evaluate(self.data).specials
+        return self._inputs[design]
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "data"} | {"_matrices": {}}
+        return {name: value for name, value in vars(self).items() if name != "data"} | {"_matrices": {}, "_inputs": {}}

@@ -102,7 +102,7 @@ def _too_small(training: TrainingData, trial: Trial, tried: set[tuple[str, int]]
         predictor = trial.predictors[name]
         blocks = {label: j for j, label in predictor.penalised_blocks.items()}
         for j in own:
-            smooth, inputs = predictor.terms[j], training.values(predictor).specials[j]
+            smooth, inputs = predictor.terms[j], training.frame.special_inputs(predictor.design)[j]
             assert isinstance(smooth, SmoothTerm)
             spent = sum(len(c.names) + trial.optimum.edf.get((k, blocks.get(c.label, 0)), 0.0) for c in smooth.curves)
             codes, by = smooth.by_rows({key: column[rows] for key, column in inputs.items()})

@@ -18,7 +18,7 @@ import numpy as np
 from ..design import LinearPredictor
 from ..fitting import Control
 from ..fitting.outer.criterion import chosen_blocks
-from ..fitting.outer.information import expected_information, typical_etas
+from ..fitting.outer.information import expected_information, information_in, typical_etas
 from ..fitting.outer.restriction import location_and_others
 from ..likelihood import Curvature, Likelihood, Observations
 from ..likelihood.derivatives import derive
@@ -154,7 +154,7 @@ class FewRows:
         growth = 0.0 if is_reml else -np.log1p(-self.widths[0] / counts.sum())  # of the log of the variance
         if source.predictors[m].intercept:
             etas = typical_etas(source, [source.eta(j, coefs) for j in range(len(source.roles))])
-            information, slopes = (own[k] for own in expected_information(source, etas))
+            information, slopes = information_in(source, etas, k)
             move, rate = growth * np.sqrt(counts.sum())[None, None], slopes[m] / information
             shift[source.layout.columns[m].start] = _finite(
                 -growth / rate * self._bend(move, rate[None], counts[None])[0]
@@ -204,8 +204,7 @@ class FewRows:
         else:  # from a typical row, with the log of the information linear in the predictors that have no units
             predictors = np.reshape(etas, (len(etas), *y.shape)).swapaxes(0, 1)
             typical = np.vecdot(predictors, counts[:, None]) / counts.sum(axis=1, keepdims=True)
-            found = [expected_information(source, own) for own in typical]
-            levels, slopes = (np.array([own[part][k] for own in found]) for part in (0, 1))
+            levels, slopes = (own[:, k] for own in expected_information(source, typical))
             logs = (slopes / levels[:, None] * source.pure)[:, None] @ (predictors - typical[..., None])
             weights = (levels[:, None] * np.exp(logs[:, 0])).ravel()
             rates = np.repeat(slopes[:, m] / levels, y.shape[1])

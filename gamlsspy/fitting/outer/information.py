@@ -2,39 +2,81 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 from scipy import special
 
-from ...design import LinearPredictor
-from ...likelihood import Likelihood, Observations
+from ...autodiff import Program
+from ...likelihood import Likelihood, eta_bounds
+from ...likelihood.derivatives import Derivatives, derive
 
 #: Expectations over the response are taken at these normal scores, with these weights. That is exact for a normal one.
 #: More would reach the far tails, where quantiles are slow.
 _SCORES, _WEIGHTS = special.roots_hermitenorm(7)
+_LEVELS, _SHARES = special.ndtr(_SCORES), _WEIGHTS / _WEIGHTS.sum()
+#: A central difference over this share of a predictor, or of 1 if it has no units, is right to about ten digits.
+_STEP = 1e-5
 
 
 def typical_etas(likelihood: Likelihood, etas: list[np.ndarray]) -> np.ndarray:
     """The weighted mean of each predictor."""
-    weights = likelihood.observations.weights
-    return np.array([np.average(eta, weights=weights) if np.ndim(eta) else eta for eta in etas])
+    weights, total = likelihood.observations.weights, likelihood.observations.total_weight
+    return np.array([(eta.sum() if weights is None else eta @ weights) / total if np.ndim(eta) else eta for eta in etas])
+
+
+def _middle_data(likelihood: Likelihood) -> dict[str, Any]:
+    """The middle value of any row data, such as trials."""
+    return {name: np.sort(own)[len(own) // 2] for name, own in likelihood.observations.row_data.items()}
 
 
 def expected_information(likelihood: Likelihood, etas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For a row with these predictors: w[k] = E s_k^2, where s are the scores; and its slope in each, [k, m].
 
-    That slope is E (s_k^2 s_m + 2 s_k ds_k / dm). The row has the middle value of any row data, such as trials.
+    That slope is E (s_k^2 s_m + 2 s_k ds_k / dm). Both are NaN outside the family's range. If `etas` has a row for each
+    of several such rows, so have the answers.
     """
-    family, observations, every = likelihood.family, likelihood.observations, tuple(range(len(etas)))
-    data = {name: np.full(len(_SCORES), np.sort(own)[len(own) // 2]) for name, own in observations.row_data.items()}
-    values = {name: link.inverse(eta) for (name, link), eta in zip(family.links.items(), etas)}
-    try:
-        y = family.ppf(special.ndtr(_SCORES), **values, **data)
-    except ValueError:  # the predictors are outside the family's range
-        return np.full(len(etas), np.nan), np.full((len(etas), len(etas)), np.nan)
-    row = Likelihood(family, Observations(y, data), [LinearPredictor(offset=float(eta)) for eta in etas])
-    found = np.nan_to_num(row.by_row(np.zeros(0), every, "exact")[1:], posinf=0.0, neginf=0.0)
-    scores, bends = found[: len(etas)], np.empty((len(etas), len(etas), len(y)))
-    for (k, m), bend in zip(row.program(every, "exact").pairs, found[len(etas) :]):
-        bends[k, m] = bends[m, k] = bend
-    shares = _WEIGHTS / _WEIGHTS.sum()
-    return scores**2 @ shares, (scores[:, None] * (scores[:, None] * scores - 2 * bends)) @ shares
+    family, count, rows = likelihood.family, etas.shape[-1], np.atleast_2d(etas)
+    is_valid = np.all([(low < own) & (own < high) for own, (low, high) in zip(rows.T, eta_bounds(family))], axis=0)
+    columns, data = np.repeat(rows[is_valid].T, len(_SCORES), axis=1), _middle_data(likelihood)
+    values = {name: link.inverse(own) for (name, link), own in zip(family.links.items(), columns)}
+    scores, bends = np.full((count, len(rows), len(_SCORES)), np.nan), np.zeros((count, count, len(rows), len(_SCORES)))
+    with suppress(ValueError):
+        y = family.ppf(np.tile(_LEVELS, is_valid.sum()), **values, **data)
+        program, pairs = _second_order(derive(family, ()))
+        found = np.empty((count + len(pairs), len(y)))
+        for target, own in zip(found, program.run([y, *(np.full(len(y), v) for v in data.values()), *columns])):
+            target[:] = own
+        found = np.where(np.isfinite(found), found, 0.0).reshape(len(found), -1, len(_SCORES))
+        scores[:, is_valid] = found[:count]
+        for (k, m), bend in zip(pairs, found[count:]):
+            bends[k, m, is_valid] = bends[m, k, is_valid] = bend
+    information, slopes = scores**2 @ _SHARES, (scores[:, None] * (scores[:, None] * scores - 2 * bends)) @ _SHARES
+    return information.T.reshape(etas.shape), np.moveaxis(slopes, 2, 0).reshape(*etas.shape, count)
+
+
+def information_in(likelihood: Likelihood, etas: np.ndarray, k: int) -> tuple[float, np.ndarray]:
+    """Parameter k's part of those for one row. A formula that the family states is both quicker and nearer."""
+    if not (derivatives := derive(likelihood.family, ())).stated[k]:
+        information, slopes = expected_information(likelihood, etas)
+        return information[k], slopes[k]
+    steps = _STEP * np.where(likelihood.pure | (etas == 0), 1.0, np.abs(etas))
+    moves = np.diag(steps)
+    columns = etas[:, None] + np.concatenate([-moves, moves, 0 * moves[:, :1]], axis=1)
+    found = _stated(derivatives, k).run([np.nan, *_middle_data(likelihood).values(), *columns])[0] + 0 * columns[0]
+    return found[-1], (found[len(etas) : -1] - found[: len(etas)]) / (2 * steps)
+
+
+@lru_cache(maxsize=256)
+def _second_order(derivatives: Derivatives) -> tuple[Program, list[tuple[int, int]]]:
+    """From the data and predictors to the scores, and then to minus the second derivatives in these pairs."""
+    exact = derivatives.curvatures["exact"]
+    return Program([*derivatives.scores, *exact.values()], [*derivatives.data.values(), *derivatives.etas]), [*exact]
+
+
+@lru_cache(maxsize=256)
+def _stated(derivatives: Derivatives, k: int) -> Program:
+    """From the same to the information in one predictor."""
+    return Program([derivatives.curvatures["scoring"][k, k]], [*derivatives.data.values(), *derivatives.etas])

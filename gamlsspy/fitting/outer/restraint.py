@@ -51,7 +51,7 @@ def _units(likelihood: Likelihood, rough: np.ndarray) -> np.ndarray:
     typical = typical_etas(likelihood, [likelihood.whole_eta(k, rough) for k in every])
     shift = np.isin(every, [k for k in likelihood.free if likelihood.unitless[k] and _role(likelihood, k) == "shape"])
     steps = (-1, 0, 1) if shift.any() else (0,)
-    information = np.fmax.reduce([expected_information(likelihood, typical + step * shift)[0] for step in steps])
+    information = np.fmax.reduce(expected_information(likelihood, typical + np.outer(steps, shift))[0])
     units = np.sqrt([INFORMATION.get(_role(likelihood, k), 1.0) for k in every] / information)
     units = np.where(np.isfinite(units), units, 1.0)
     return np.where(np.array(likelihood.roles) == "scale", units, np.maximum(units, _LEAST_UNIT))

@@ -15,7 +15,7 @@ from ...likelihood import Likelihood
 from ...priors.precision import HOLDING
 from .. import tolerances as tol
 from ..inner.quadratic import Quadratic
-from .information import expected_information, typical_etas
+from .information import information_in, typical_etas
 
 #: Twice the r of a scale. A greater one comes from an information that is infinite, as at the end of a support.
 _STEEPEST = 4.0
@@ -37,7 +37,7 @@ class CoxReid:
         self.first = 0 if is_whole else likelihood.predictors[k].blocks[0].columns.width
         self.slope = np.zeros(likelihood.layout.fixed)
         self._last: tuple[np.ndarray, float] | None = None
-        self._typical: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+        self._typical: tuple[np.ndarray, float, np.ndarray] | None = None
 
     def __call__(self, model: Quadratic, variances: np.ndarray) -> np.ndarray:
         """At the point of `model`, whose coefficients have these `variances`. A lasso's are not integrated out."""
@@ -76,8 +76,8 @@ class CoxReid:
         """Its predictors, w, and the slopes of w. They are kept until the row has moved a squared length of `slack`."""
         typical, last = typical_etas(self.likelihood, etas), self._typical
         if not (last and np.where(self.likelihood.pure, 1.0, last[1]) @ (typical - last[0]) ** 2 < slack):
-            self._typical = last = typical, *expected_information(self.likelihood, typical)
-        return last[0], last[1][self.k], last[2][self.k]
+            self._typical = last = typical, *information_in(self.likelihood, typical, self.k)
+        return last
 
     def _leverages(self, weights: np.ndarray, precision: np.ndarray) -> np.ndarray:
         (columns,) = self.likelihood.predictors[self.k].fixed
