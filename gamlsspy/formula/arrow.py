@@ -57,13 +57,18 @@ def from_arrow(table: Any) -> pd.DataFrame:
     return frame
 
 
+def plain_array(array: Any) -> Any:
+    """A pandas column's array itself, unless it is Arrow's and not `_plain`."""
+    if not isinstance(array.dtype, pd.ArrowDtype) or (plain := _plain(column := array.__arrow_array__())) is column:
+        return array
+    return _containers(len(array)) if plain is None else pd.arrays.ArrowExtensionArray(plain)
+
+
 def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame itself, unless it has Arrow columns that are not `_plain`."""
+    """The frame itself, unless it has such columns."""
     dtypes = frame.dtypes.to_numpy()
-    for j in range(len(dtypes)) if pd.ArrowDtype in set(map(type, dtypes)) else ():
-        if isinstance(dtypes[j], pd.ArrowDtype):
-            column = frame.iloc[:, j].array.__arrow_array__()
-            if (plain := _plain(column)) is not column:
-                frame = frame.copy(deep=False)
-                frame.isetitem(j, _containers(len(frame)) if plain is None else pd.arrays.ArrowExtensionArray(plain))
+    for j, dtype in enumerate(dtypes) if pd.ArrowDtype in set(map(type, dtypes)) else ():
+        if isinstance(dtype, pd.ArrowDtype) and (plain := plain_array(array := frame.iloc[:, j].array)) is not array:
+            frame = frame.copy(deep=False)
+            frame.isetitem(j, plain)
     return frame

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrow import from_arrow, from_polars, with_plain_types
+from .arrow import from_arrow, from_polars, plain_array, with_plain_types
 from .errors import brief
 from .syntax import quote
 from .values import Factor, as_factor, factorize, logical, numeric, parse_numbers, plain_level
@@ -22,10 +22,13 @@ KINDS = ("number", "date", "logical", "text", "factor", "ordered")
 _MANY_CATEGORIES = 2_000
 
 
-def as_frame(data: Any) -> pd.DataFrame:
-    """A DataFrame, dict of arrays, Polars frame, Arrow table or record array as a DataFrame, copying little."""
+def as_frame(data: Any, by_column: bool = False) -> pd.DataFrame:
+    """A DataFrame, dict of arrays, Polars frame, Arrow table or record array as a DataFrame, copying little.
+
+    If it is only to be read `by_column`, through `fetch`, the other columns of a DataFrame are not looked at.
+    """
     if isinstance(data, pd.DataFrame):
-        return with_plain_types(data)
+        return data if by_column else with_plain_types(data)
     library = type(data).__module__.partition(".")[0]
     if library == "polars" and hasattr(data, "lazy"):
         return from_polars(data)
@@ -80,7 +83,7 @@ def fetch(frame: pd.DataFrame, key: Any) -> Any:
     series = frame[key]
     if isinstance(series, pd.DataFrame):
         raise ValueError(f"the data have {series.shape[1]} columns named {key!r}")
-    return raw_array(series)
+    return plain_array(raw_array(series))
 
 
 def aligned(series: pd.Series, index: pd.Index, what: str) -> pd.Series:

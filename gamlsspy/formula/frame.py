@@ -166,7 +166,7 @@ def build_frame(
     """
     if missing not in ("drop", "raise"):
         raise ValueError(f"missing must be 'drop' or 'raise', not {missing!r}")
-    frame, parsed = as_frame(data), {name: parse_formula(text) for name, text in formulas.items()}
+    frame, parsed = as_frame(data, by_column=True), {name: parse_formula(text) for name, text in formulas.items()}
     left = _left_side(parsed, response)
     if not len(frame):
         raise ValueError("the data have no rows")

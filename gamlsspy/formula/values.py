@@ -175,6 +175,10 @@ def as_factor(value: Any) -> Factor:
         return value
     if not isinstance(value, np.ndarray) or value.ndim != 1:
         raise ValueError("a factor needs one column of the data")
+    if value.dtype.kind in "iu" and len(value) and int(value.max()) - int(low := value.min()) < _FEW_ROWS:
+        shifted = np.subtract(value, low, dtype=np.intp, casting="unsafe")  # counting is quicker than hashing
+        is_used = np.bincount(shifted) > 0
+        return Factor((is_used.cumsum() - 1).take(shifted), [int(low) + i for i in is_used.nonzero()[0].tolist()])
     codes, items = factorize(value)
     distinct = np.array(items, value.dtype)
     if distinct.dtype == np.float64 and (np.abs(distinct) < 2**53).all() and (distinct == np.rint(distinct)).all():

@@ -72,7 +72,7 @@ class TrainingData:
 
     @classmethod
     def build(cls, spec: Specification, data: Any, scope: Mapping[str, Any], choice: RowChoice) -> TrainingData:
-        given, subset = as_frame(data).copy(deep=False), choice.subset
+        given, subset = as_frame(data, by_column=True).copy(deep=False), choice.subset
         if choice.var_weights is not False:
             spec, given = with_var_weights(spec, given, choice.var_weights)
             choice = replace(choice, var_weights=False)
@@ -113,7 +113,7 @@ class TrainingData:
         own = {name: column.array for name, column in self.data.items()} if self.is_whole else self._guarded
         for name, values in own.items():
             source[name] = values
-        return source
+        return as_frame(source)
 
     @property
     def index(self) -> pd.Index:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..families.means import SIZE, MeanOf, one_observation
-from ..formula.columns import aligned
+from ..formula.columns import aligned, fetch
 from .specification import Specification
 
 
@@ -31,7 +31,7 @@ def with_var_weights(spec: Specification, data: pd.DataFrame, weights: Any) -> t
 
 def means_of_nothing(spec: Specification, data: pd.DataFrame) -> np.ndarray | None:
     """The rows whose weight is zero, which are left out, if there are any."""
-    if (column := spec.family.data_columns.get(SIZE)) not in data.columns:
+    if (column := spec.family.data_columns.get(SIZE)) is None or column not in data.columns:
         return None
-    empty = (data[column] == 0).to_numpy(bool, na_value=False)
+    empty = (pd.Series(fetch(data, column)) == 0).to_numpy(bool, na_value=False)
     return empty if empty.any() else None

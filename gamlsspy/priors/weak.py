@@ -33,7 +33,7 @@ class ExponentialSd:
     power: Any = 1.0
 
     def log_density(self, sd: Any) -> float:
-        return float(np.sum(self.power * np.log(sd) - sd / self.mean - (sd / self.reach) ** 2 / 2))
+        return float(np.add.reduce(self.power * np.log(sd) - sd / self.mean - (sd / self.reach) ** 2 / 2, None))
 
     def derivatives(self, sd: Any) -> tuple[Any, Any]:
         """The first derivative in log s, and minus the second."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -59,14 +60,19 @@ def expected_information(likelihood: Likelihood, etas: np.ndarray) -> tuple[np.n
 
 def information_in(likelihood: Likelihood, etas: np.ndarray, k: int) -> tuple[float, np.ndarray]:
     """Parameter k's part of those for one row. A formula that the family states is both quicker and nearer."""
-    if not (derivatives := derive(likelihood.family, ())).stated[k]:
+    if not derive(likelihood.family, ()).stated[k]:
         information, slopes = expected_information(likelihood, etas)
         return information[k], slopes[k]
     steps = _STEP * np.where(likelihood.pure | (etas == 0), 1.0, np.abs(etas))
     moves = np.diag(steps)
     columns = etas[:, None] + np.concatenate([-moves, moves, 0 * moves[:, :1]], axis=1)
-    found = _stated(derivatives, k).run([np.nan, *_middle_data(likelihood).values(), *columns])[0] + 0 * columns[0]
+    found = stated_information(likelihood, list(columns), k, _middle_data(likelihood)) + 0 * columns[0]
     return found[-1], (found[len(etas) : -1] - found[: len(etas)]) / (2 * steps)
+
+
+def stated_information(likelihood: Likelihood, etas: list[Any], k: int, data: Mapping[str, Any]) -> Any:
+    """The family's formula for the information in predictor k, on rows with these predictors and row `data`."""
+    return _stated(derive(likelihood.family, ()), k).run([np.nan, *data.values(), *etas])[0]
 
 
 @lru_cache(maxsize=256)

@@ -15,7 +15,7 @@ from ...likelihood import Likelihood
 from ...priors.precision import HOLDING
 from .. import tolerances as tol
 from ..inner.quadratic import Quadratic
-from .information import information_in, typical_etas
+from .information import information_in, stated_information, typical_etas
 
 #: Twice the r of a scale. A greater one comes from an information that is infinite, as at the end of a support.
 _STEEPEST = 4.0
@@ -56,12 +56,13 @@ class CoxReid:
         coefs, weights = model.point.joint_coefs, likelihood.observations.row_weights
         etas = [likelihood.whole_eta(m, coefs) for m in range(len(likelihood.roles))]
         typical, information, slopes = self._typical_row(etas, tol.COARSE * model.total_weight / df**2)
-        rates = np.clip(slopes / information, -_STEEPEST, _STEEPEST)
+        rates = (slopes / information).clip(-_STEEPEST, _STEEPEST)
         # Only the sum of the leverages matters to constants, or where they move a scale by under 0.1 standard errors.
         if all(likelihood.scalar[m] for m in self.others) or df**2 < 2 * tol.SAME_MAXIMUM * model.total_weight:
             leverages = weights * (df / model.total_weight)
         elif likelihood.derivatives.stated[self.k]:
-            leverages = self._leverages(weights * likelihood.by_row(coefs, (self.k,), "scoring")[2], precision[own])
+            stated = stated_information(likelihood, etas, self.k, likelihood.observations.row_data)
+            leverages = self._leverages(weights * stated, precision[own])
         else:
             logs = sum(rate * (eta - mean) for rate, eta, mean in zip(rates * likelihood.pure, etas, typical))
             leverages = self._leverages(weights * information * np.exp(logs), precision[own])

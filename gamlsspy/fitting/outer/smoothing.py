@@ -22,6 +22,8 @@ from .. import tolerances as tol
 
 #: The most that log lambda moves at once, a factor of 20: far from its best value, V is nothing like a quadratic.
 LONGEST_MOVE = 3.0
+#: Down to this sd of a coefficient, as a share of its prior's, a Cholesky factor gives its information to four digits.
+_LEAST_SD = 1e-6
 
 
 @dataclass
@@ -36,6 +38,17 @@ class SdPriors:
         return self.sizes * np.exp(-rho[self.places] / 2)
 
 
+def _information(covariance: np.ndarray) -> np.ndarray:
+    """C^-1 - I, without any negative part. Usually it has none, which two Cholesky factors show many times sooner."""
+    identity, (lower, failed) = np.eye(len(covariance)), lapack.dpotrf(covariance, lower=True)
+    if not failed and np.minimum.reduce(lower.diagonal()) > _LEAST_SD:
+        half = lapack.dtrtri(lower, lower=True)[0]
+        if not lapack.dpotrf((information := half.T.dot(half) - identity) + tol.TIGHT * identity)[1]:
+            return information
+    variances, vectors = lapack.dsyevd(covariance)[:2]
+    return (vectors * np.maximum(1 / np.maximum(variances, tol.ROUNDING) - 1, 0.0)) @ vectors.T
+
+
 class SmoothingProblem:
     """V as a function of rho, from the `covariance` and the estimates `best` that go with the present `rho`.
 
@@ -46,13 +59,11 @@ class SmoothingProblem:
     def __init__(self, covariance: np.ndarray, best: np.ndarray, shapes: np.ndarray, rho: np.ndarray) -> None:
         # In these units the present S is the identity, so that H is not lost beside a very large S.
         root = np.sqrt(np.exp(rho) @ shapes)
-        variances, vectors = lapack.dsyevd(covariance * root * root[:, None], overwrite_a=True)[:2]
-        d = np.maximum(1 / np.maximum(variances, tol.ROUNDING) - 1, 0.0)
-        self.information, self.shapes = (vectors * d) @ vectors.T, shapes / root**2
+        self.information, self.shapes = _information(covariance * root * root[:, None]), shapes / root**2
         self.estimates = best * root
         diagonal = self.information.diagonal()
         greatest = np.divide(diagonal, self.shapes, out=np.zeros(shapes.shape), where=shapes > 0).max(axis=1)
-        low, high = np.log(np.outer(tol.LAMBDA_RANGE, greatest))
+        low, high = np.log(np.multiply.outer(tol.LAMBDA_RANGE, greatest))
         # Information fades as a parameter nears a limit, and must not drag lambda down.
         self.low, self.high = np.minimum(low, rho), np.maximum(high, rho)
 
@@ -73,7 +84,7 @@ class SmoothingProblem:
         here, low, high = start, np.maximum(low, self.low), np.minimum(high, self.high)
         for _ in range(tol.MAX_TRIES):
             step = here.step(low, high)
-            while np.abs(step) @ (here.df / np.sqrt(1 + here.df)) > tol.SETTLED / 10:
+            while np.abs(step).dot(here.df / np.sqrt(1 + here.df)) > tol.SETTLED / 10:
                 if (trial := self.at(here.rho + step, here.priors)).value > here.value:
                     break
                 step = step / 2
@@ -95,28 +106,31 @@ class Trial:
     def __init__(self, problem: SmoothingProblem, rho: np.ndarray, priors: SdPriors | None) -> None:
         self.rho, self.priors = rho, priors
         parts = np.exp(rho)[:, None] * problem.shapes
-        whole = parts.sum(axis=0)
-        lower, failed = lapack.dpotrf(problem.information + np.diag(whole), lower=True)
+        whole, total = np.add.reduce(parts), problem.information.copy()
+        total.ravel()[:: len(whole) + 1] += whole
+        lower, failed = lapack.dpotrf(total.T, lower=True, overwrite_a=True)
         if failed:
             self.value, self.gain = -np.inf, np.inf
             return
         half = lapack.dtrtri(lower, lower=True)[0]
-        covariance, shares = half.T @ half, parts / whole
+        covariance, shares = half.T.dot(half), parts / whole
         # The change in b is found first, so that nothing cancels when b is far larger than its error.
         force = (1 - whole) * problem.estimates
-        change = covariance @ force
-        b, self.gain = problem.estimates + change, float(force @ change)
-        self.value = (force @ b + np.log(whole).sum()) / 2 - np.log(lower.diagonal()).sum()
-        self.df, pulls = shares @ (covariance * problem.information).sum(axis=1), parts * b
-        self.gradient = (self.df - pulls @ b) / 2
+        change = covariance.dot(force)
+        b, self.gain = problem.estimates + change, float(force.dot(change))
+        self.value = (force.dot(b) + np.add.reduce(np.log(whole / np.square(lower.diagonal())))) / 2
+        self.df, pulls = shares.dot(np.vecdot(covariance, problem.information)), parts * b
+        self.gradient = (self.df - pulls.dot(b)) / 2
         #: Minus the second derivatives of V in the variances 1 / lambda, times the two variances.
-        self.curvature = (shares @ shares.T - parts @ covariance**2 @ parts.T) / 2 - pulls @ covariance @ pulls.T
-        self.curvature -= np.diag(2 * self.gradient)
+        self.curvature = (shares.dot(shares.T) - parts.dot(covariance * covariance).dot(parts.T)) / 2
+        self.curvature -= pulls.dot(covariance).dot(pulls.T)
+        diagonal = self.curvature.ravel()[:: len(rho) + 1]
+        diagonal -= 2 * self.gradient
         if priors:
             slope, bend = priors.prior.derivatives(sds := priors.sds(rho))
             self.value += priors.prior.log_density(sds)
             self.gradient[priors.places] -= slope / 2
-            self.curvature[priors.places, priors.places] += bend / 4 + slope / 2
+            diagonal[priors.places] += bend / 4 + slope / 2
 
     def step(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """A step in rho that goes uphill and stays within the bounds.
@@ -124,11 +138,9 @@ class Trial:
         V levels off exponentially in rho as a curve becomes straight, so that Newton's steps there would all be 1. With
         the curvature in the variances they are as long as they may be, and near a maximum they are the same.
         """
-        step = np.zeros(len(self.rho))
-        free = np.flatnonzero(np.where(self.gradient > 0, self.rho < high, self.rho > low))
-        if len(free):
-            scale = np.sqrt(np.abs(self.curvature.diagonal()[free]) + np.abs(self.gradient[free]) + tol.ROUNDING)
-            values, vectors = lapack.dsyevd(self.curvature[free][:, free] / scale / scale[:, None])[:2]
-            along = (self.gradient[free] / scale) @ vectors / np.maximum(np.abs(values), 1 / (2 * LONGEST_MOVE))
-            step[free] = np.clip(vectors @ along / scale, -LONGEST_MOVE, LONGEST_MOVE)
-        return np.clip(self.rho + step, low, high) - self.rho
+        is_free = np.where(self.gradient > 0, self.rho < high, self.rho > low)
+        scale = is_free / np.sqrt(np.abs(self.curvature.diagonal()) + np.abs(self.gradient) + tol.ROUNDING)
+        values, vectors = lapack.dsyevd(self.curvature * scale * scale[:, None])[:2]
+        along = (self.gradient * scale).dot(vectors) / np.maximum(np.abs(values), 1 / (2 * LONGEST_MOVE))
+        step = np.minimum(np.maximum(vectors.dot(along) * scale, -LONGEST_MOVE), LONGEST_MOVE)
+        return np.minimum(np.maximum(self.rho + step, low), high) - self.rho
