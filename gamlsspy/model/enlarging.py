@@ -43,10 +43,10 @@ _MOST_ENTRIES = 50_000_000
 @np.errstate(all="ignore")
 def with_enough_functions(training: TrainingData, control: Control, trial: Trial) -> Trial:
     """The fit, or a better one with larger bases. The location goes first, since its misfit disturbs the rest."""
-    control, tried = replace(control, report=None), set[tuple[str, int]]()
+    tried = set[tuple[str, int]]()
     while trial.optimum.certified and (found := next(_too_small(training, trial, tried), None)):
         name, j, size = found
-        rivals = list(_larger(training, control, trial, name, j, size))
+        rivals = list(_larger(training, replace(control, report=None), trial, name, j, size))
         if rivals and _aic(best := min(rivals, key=_aic)) < _aic(trial) - _CLEARLY:
             trial = best
         else:

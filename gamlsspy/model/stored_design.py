@@ -26,6 +26,8 @@ from .smooth_terms import SmoothTerm
 _LEAST_REPEATS = 3
 #: Under this many nanoseconds a product, no other storage repays the cost of setting it up.
 _NEGLIGIBLE = 100_000
+#: A design is not taken apart unless that could pay with a piece for each smooth term, up to this many.
+_FEW_PIECES = 3
 #: Up to this many columns, the matrices between two sets of columns are quickest when dense.
 _FEW_COLUMNS = 150
 #: The most entries in a dense matrix of one parameter's columns.
@@ -82,7 +84,8 @@ class StoredDesign:
     def _choose_pieces(self) -> list[Piece]:
         """The sparse pieces; none if one dense array is quicker."""
         rows, cost = len(self.values), _dense_cost(len(self.values), self.width)
-        if cost < max(_NEGLIGIBLE, _sparse_cost(rows, [1, 1])):
+        smooths = sum(isinstance(term, SmoothTerm) for term in self.terms)
+        if cost < max(_NEGLIGIBLE, _sparse_cost(rows, [1] * (1 + min(max(smooths, 1), _FEW_PIECES)))):
             return []
         pieces = ordinary_pieces(self.values.ordinary.terms, rows)
         for term, inputs in zip(self.terms, self.values.specials):

@@ -17,7 +17,7 @@ def with_var_weights(spec: Specification, data: pd.DataFrame, weights: Any) -> t
     """The model with these `var_weights`, or with none. Weights that are not a column become one."""
     family, column = one_observation(spec.family), weights
     if weights is None:
-        return replace(spec, family=family), data
+        return spec if family is spec.family else replace(spec, family=family), data
     if not isinstance(weights, str):
         values = aligned(weights, data.index, SIZE) if isinstance(weights, pd.Series) else weights
         if np.shape(values) != (len(data),):

@@ -22,8 +22,6 @@ from .. import tolerances as tol
 
 #: The most that log lambda moves at once, a factor of 20: far from its best value, V is nothing like a quadratic.
 LONGEST_MOVE = 3.0
-#: Down to this sd of a coefficient, as a share of its prior's, a Cholesky factor gives its information to four digits.
-_LEAST_SD = 1e-6
 
 
 @dataclass
@@ -38,17 +36,6 @@ class SdPriors:
         return self.sizes * np.exp(-rho[self.places] / 2)
 
 
-def _information(covariance: np.ndarray) -> np.ndarray:
-    """C^-1 - I, without any negative part. Usually it has none, which two Cholesky factors show many times sooner."""
-    identity, (lower, failed) = np.eye(len(covariance)), lapack.dpotrf(covariance, lower=True)
-    if not failed and np.minimum.reduce(lower.diagonal()) > _LEAST_SD:
-        half = lapack.dtrtri(lower, lower=True)[0]
-        if not lapack.dpotrf((information := half.T.dot(half) - identity) + tol.TIGHT * identity)[1]:
-            return information
-    variances, vectors = lapack.dsyevd(covariance)[:2]
-    return (vectors * np.maximum(1 / np.maximum(variances, tol.ROUNDING) - 1, 0.0)) @ vectors.T
-
-
 class SmoothingProblem:
     """V as a function of rho, from the `covariance` and the estimates `best` that go with the present `rho`.
 
@@ -59,7 +46,9 @@ class SmoothingProblem:
     def __init__(self, covariance: np.ndarray, best: np.ndarray, shapes: np.ndarray, rho: np.ndarray) -> None:
         # In these units the present S is the identity, so that H is not lost beside a very large S.
         root = np.sqrt(np.exp(rho) @ shapes)
-        self.information, self.shapes = _information(covariance * root * root[:, None]), shapes / root**2
+        variances, vectors = lapack.dsyevd(covariance * root * root[:, None], overwrite_a=True)[:2]
+        half = vectors * np.sqrt(np.maximum(1 / np.maximum(variances, tol.ROUNDING) - 1, 0.0))
+        self.information, self.shapes = half.dot(half.T), shapes / root**2
         self.estimates = best * root
         diagonal = self.information.diagonal()
         greatest = np.divide(diagonal, self.shapes, out=np.zeros(shapes.shape), where=shapes > 0).max(axis=1)
