@@ -307,7 +307,9 @@ class FittedModel:
             covariance = found.covariance if self.widening is None else found.covariance + self.widening
         etas = None if found.shift.any() else self.row_etas
         other = replace(self, coefs=self.coefs + found.shift, covariance=covariance, row_etas=etas)
-        vars(other).update(correction=found, _corrected=None, span=self.span, asymmetry=self.asymmetry)
+        vars(other).update(correction=found, _corrected=None)
+        if etas is None:
+            vars(other)["asymmetry"] = self.asymmetry
         return other
 
     @property

@@ -116,7 +116,8 @@ class SharedDesign:
         """An outcome that cannot share the design, on the design's rows of the `data` that hold its columns."""
         seen = np.zeros(len(data), dtype=bool)
         try:
-            training = TrainingData.build(self._spec_for(response), data, scope, self._choice_for(self.frame))
+            choice = self._choice_for(self.frame.weights, self.frame.data)
+            training = TrainingData.build(self._spec_for(response), data, scope, choice)
             seen[training.positions] = True
             return self._answer(self.settings.fit(training, seen))
         except Exception as error:
@@ -222,8 +223,8 @@ class SharedDesign:
         formulas = self.spec.formulas | {main_parameter(self.spec.family): f"{response} ~ {right}"}
         return replace(self.spec, formulas=formulas)
 
-    def _choice_for(self, frame: ModelFrame) -> RowChoice:
-        return replace(on_own_rows(self.choice, frame.weights, frame.data), missing="drop")
+    def _choice_for(self, weights: np.ndarray | None, data: pd.DataFrame) -> RowChoice:
+        return replace(on_own_rows(self.choice, weights, data), missing="drop")
 
     def _training(self, name: str, y: np.ndarray) -> TrainingData:
         """One outcome on its own rows, with the shared bases."""
@@ -239,8 +240,7 @@ class SharedDesign:
                 values = shared.evaluate(frame.data, caution=False)
                 predictors[key], linear[key] = Predictor.assemble(shared.design, shared.terms, values, frame.weights)
         data = self.frame.data if seen.all() and not self.settings.keep_models else frame.data
-        choice = self._choice_for(frame)
-        training = TrainingData(spec, frame, data, choice, predictors)
+        training = TrainingData(spec, frame, data, self._choice_for(frame.weights, data), predictors)
         training.linear, training.positions = linear, np.arange(len(frame.index))
         return training
 
