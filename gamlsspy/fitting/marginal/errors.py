@@ -98,7 +98,7 @@ def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
         own, between = problem.with_fixed({(key[0], key[0]): np.ones(problem.count)}, only=key[0])
         free = (own.diagonal() > 0) & (penalty == 0)
         between = between[problem.layout.places([key])][:, :, free]
-        explained = np.einsum("lap,lap->a", between @ np.linalg.pinv(own[np.ix_(free, free)]), between)
+        explained = np.einsum("lap,lap->a", between @ np.linalg.pinv(own[np.ix_(free, free)], hermitian=True), between)
         total = problem.count if levels.effects is None else (levels.effects**2).sum(axis=1)
         if (explained > (1 - TOLERANCE) * total).any():
             found.append(key)

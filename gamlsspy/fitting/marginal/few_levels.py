@@ -56,9 +56,9 @@ def few_levels(top: MarginalPoint, covariance: np.ndarray, observed: Thetas) -> 
     is_fitted = owner[own] != (surface.restriction.parameter if surface.restriction else -1)
     step = (score + slopes.diagonal(axis1=1, axis2=2) @ is_fitted / 2) * is_fitted.any()
     growth = matrix_power(np.tensordot(step, slopes, 1), 1.0)  # without its negative part
-    if changes is not None and np.linalg.norm((slopes @ slopes).sum(axis=0), 2) > 2 / _AMPLE_DF:
+    if changes is not None and np.linalg.eigvalsh((slopes @ slopes).sum(axis=0))[-1] > 2 / _AMPLE_DF:
         slopes = _at_greater_variances(top, root, changes, slopes)
-    if np.linalg.norm(growth, 2) < _IMMATERIAL:
+    if np.linalg.eigvalsh(growth)[-1] < _IMMATERIAL:
         return None, root @ slopes @ root.T
     wider = root @ matrix_power(np.eye(len(own)) + growth, 0.5)
     return root @ growth @ root.T, wider @ slopes @ wider.T
