@@ -84,7 +84,7 @@ def test_two_large_factors_are_statsmodels(formula, movers):
 def test_a_second_factor_keeps_the_whitening_that_its_file_has(monkeypatch, tmp_path):
     data = two_factors(1)
     with monkeypatch.context() as patch:  # as files of release 0.4.0 have it
-        patch.setattr(large_factor, "large_factor", lambda _: None)
+        patch.setattr(large_factor, "large_factor", lambda *_: None)
         older = gl.gamlss("y ~ C(g) + C(b) + x", data=data, family="PO")
         older.save(tmp_path / "model.json")
     loaded, fit = gl.load(tmp_path / "model.json"), gl.gamlss("y ~ C(g) + C(b) + x", data=data, family="PO")

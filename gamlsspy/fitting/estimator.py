@@ -82,8 +82,7 @@ class Estimator:
         )
         if self.is_rs:
             tuner = Tuner(self.likelihood, thetas)
-            is_done = is_best and len(self.likelihood.free) == 1
-            reached = coefs if is_done else cycles.run(tuner, self.control, coefs, path)
+            reached = cycles.run(tuner, self.control, coefs, path, is_best)
             point = joint.first_point(self.likelihood, [reached, coefs, self.origin])
             found = joint.after_rs(tuner, point, self.control, self.origin, path)
             return found or self.climb([point.coefs], thetas, path)

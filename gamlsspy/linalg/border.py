@@ -25,6 +25,8 @@ _FULL_TABLE = 8
 _PAIRS = 200_000
 #: Pairs are kept between products up to this many, which take 100 MB.
 _MOST_KEPT = 8_000_000
+#: To list them afresh takes this many times as long. That is not counted against a border that would take 400 MB dense.
+_UNKEPT_COST, _ROOMY = 5, 50_000_000
 
 
 class _Pairs(NamedTuple):
@@ -72,7 +74,9 @@ class Pattern:
                 return None
         keys.sort()
         pattern = cls(keys[np.diff(keys, prepend=-1) > 0], levels, width)
-        return pattern if np.mean(np.square(pattern.lengths)) * _SPARSE_COST < width**2 else None
+        pairs = int(pattern.lengths @ pattern.lengths)
+        cost = _SPARSE_COST * (_UNKEPT_COST if pairs > _MOST_KEPT and levels * width < _ROOMY else 1)
+        return pattern if pairs * cost < levels * width**2 else None
 
     def repeated(self, series: np.ndarray) -> Pattern:
         """The pattern in which each level meets what its `series` meets in this one."""

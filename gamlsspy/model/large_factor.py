@@ -24,6 +24,8 @@ from .stored_design import StoredDesign
 
 #: From this many columns, eliminating a factor level by level is at least 1.5 times as quick as a dense solution.
 LEAST_LEVELS = 300
+#: Beside one such factor, another is worth keeping as levels with this many times fewer.
+_FURTHER = 3
 #: A column takes part in a relation of unit length if its entry is over this. Rounding leaves under 1e-8.
 _INVOLVED = 1e-6
 #: One level in this many makes a first search for aliased columns, which then adds little if a second is needed.
@@ -38,15 +40,15 @@ def _marks_levels(table: sparse.csr_array) -> bool:
     return bool(most <= 1 and (table.data == 1).all())
 
 
-def large_factor(values: DesignValues) -> int | None:
+def large_factor(values: DesignValues, is_first: bool = True) -> int | None:
     """The position of the widest ordinary term whose columns are indicators of levels, if it has many."""
-    if values.ordinary.width < LEAST_LEVELS:
+    if values.ordinary.width < (least := LEAST_LEVELS if is_first else LEAST_LEVELS // _FURTHER):
         return None
     widths = [
         len(term.source) if term.values is None and term.table is not None and _marks_levels(term.table) else 0
         for term in values.ordinary.terms
     ]
-    return int(np.argmax(widths)) if max(widths) >= LEAST_LEVELS else None
+    return int(np.argmax(widths)) if max(widths) >= least else None
 
 
 def _stretch(shares: np.ndarray, is_centred: bool, power: int = 1) -> LinearMap:
@@ -82,7 +84,7 @@ class FactoredDesign:
         ]
         values = replace(values, ordinary=values.ordinary.without(position))
         self._parts = terms, values, intercept, len(self.free), len(self.rest)
-        self._next = None if (second := large_factor(values)) is None else FactoredDesign(*self._parts, second)
+        self._next = None if (second := large_factor(values, False)) is None else FactoredDesign(*self._parts, second)
 
     def _indicators(self, kept: np.ndarray) -> Coded:
         """The factor's columns at these positions. A row of any other level has the entry 0."""

@@ -25,7 +25,9 @@ _STEP = 1e-5
 def typical_etas(likelihood: Likelihood, etas: list[np.ndarray]) -> np.ndarray:
     """The weighted mean of each predictor."""
     weights, total = likelihood.observations.weights, likelihood.observations.total_weight
-    return np.array([(eta.sum() if weights is None else eta @ weights) / total if np.ndim(eta) else eta for eta in etas])
+    return np.array(
+        [(eta.sum() if weights is None else eta @ weights) / total if np.ndim(eta) else eta for eta in etas]
+    )
 
 
 def _middle_data(likelihood: Likelihood) -> dict[str, Any]:

@@ -26,11 +26,16 @@ _FINE = 1e-3
 _NEARLY_LINEAR = 0.8
 
 
-def run(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
-    """RS to R's stopping rule. The default method leaves it sooner if it crawls, or if a GLM is at its top."""
+def run(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path, has_mean: bool = False) -> np.ndarray:
+    """RS to R's stopping rule. The default method leaves it sooner if it crawls, or if a GLM is at its top.
+
+    If the start `has_mean` at its best already, a GLM needs only its scale.
+    """
     last, likelihood = np.inf, tuner.likelihood
     is_glm, final_fall = rules.is_tall_glm(likelihood, control), 0.0 if likelihood.smoothed else control.c_crit
-    for point, fall in islice(_cycles(tuner, coefs, likelihood.free, False, final_fall, is_glm), control.n_cyc):
+    if not (visit := likelihood.free[has_mean and (is_glm or len(likelihood.free) == 1) :]):
+        return coefs
+    for point, fall in islice(_cycles(tuner, coefs, visit, False, final_fall, is_glm), control.n_cyc):
         path.add("RS", point.deviance)
         if not rules.rs_goes_on(fall, last, control):
             break
@@ -95,7 +100,7 @@ def _cycles(
                 if model.gain < (tol.LOOSE if is_glm else rules.NOTHING):
                     break
                 wanted: Request = (k,), "scoring"
-                if is_glm and len(visit) == 1 and model.gain < _FINE * model.total_weight:
+                if is_glm and len(likelihood.free) == 1 and model.gain < _FINE * model.total_weight:
                     wanted = (k,), "observed"
                 elif model.gain < tolerance or k in exact:
                     # With one parameter in all, the next cycle only confirms this one.
