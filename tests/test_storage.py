@@ -175,6 +175,15 @@ def test_version_2_opens(kind):
     assert f"{results.aic:.2f}"[:-1] in str(results.summary())
 
 
+@pytest.mark.parametrize("kind", ["chart", "correlated", "structured"])
+def test_version_3_opens(kind):
+    """Likewise. Only the chart was saved with its levels."""
+    results, rows = load(SAVED / f"version-3-{kind}.json"), pd.read_csv(SAVED / "version-3.csv")
+    found = results.centiles(rows, cent=[90], random=kind == "chart" or "marginal")
+    assert_allclose(found.iloc[:, 0], rows[kind], rtol=1e-9)
+    assert f"{results.aic:.2f}"[:-1] in str(results.summary())
+
+
 def patients(count):
     rng, patient = np.random.default_rng(0), np.repeat(np.arange(count), 4)
     data = pd.DataFrame({"patient": 7_654_000 + patient, "age": rng.uniform(20, 80, count)[patient]})
