@@ -46,7 +46,7 @@ def test_estimates_errors_and_influence_are_statsmodels():
         (["y ~ factor(region) + factor(g) + pb(x)"], {"family": "PO"}),
         (["y ~ factor(g) + x + (1 | site)"], {"family": "PO"}),
         (["y ~ factor(g %% 120) + factor(g) + factor(b) + x"], {"family": "NBI"}),
-        (["z ~ factor(b) + factor(g) + pb(x)", "~ x"], {"family": "NO", "cov_type": "HC1"}),
+        (["z ~ factor(b %% 110) + factor(g) + pb(x)", "~ x"], {"family": "NO", "cov_type": "HC1"}),
         (["z ~ factor(g) + x"], {"correlation": "corAR1(form = ~1 | site)"}),
         (["z ~ factor(g) + x", "~ x + factor(g)"], {"family": "NO", "cov_type": "HC3"}),
     ],

@@ -164,14 +164,13 @@ class FactoredDesign:
         """The whitened others, the whitened factor, and then the penalised; None unless it was whitened by itself."""
         kept = np.flatnonzero(whitening.kept[self.own])
         count = whitening.matrix.shape[1] - len(kept)
-        if self.intercept:
-            shares = whitening.centre[self.own[kept]]
-        else:
-            shares = whitening.matrix[self.own[kept], count:].diagonal() ** -2
-        if not (len(kept) and (shares > 0).all()):
+        own = self.own[kept]
+        sizes = whitening.centre[own] if self.intercept else whitening.matrix[own, count:].diagonal()
+        if not (len(kept) and (sizes > 0).all()):
             return None
+        shares = sizes if self.intercept else sizes**-2
         probe, expected = np.sqrt(1.0 + np.arange(len(kept))), np.zeros(len(whitening.centre))
-        expected[self.own[kept]] = _stretch(shares, self.intercept).times(probe)
+        expected[own] = _stretch(shares, self.intercept).times(probe)
         if not np.allclose(whitening.matrix @ np.pad(probe, (count, 0)), expected, rtol=_SAME, atol=0):
             return None
         matrix = whitening.matrix[self.free, :count]
@@ -195,7 +194,7 @@ class FactoredDesign:
         if isinstance(others, Factored):
             same = sparse.eye_array(indicators.size)
             forth, back = along_diagonal([others.map, same]) @ forth, back @ along_diagonal([others.inverse, same])
-            return Factored([*others.pieces, indicators], joined(forth), joined(back))
-        if isinstance(others, Mapped):  # each batch ends with work on a table of the levels by the other columns
+        elif isinstance(others, Mapped):  # each batch ends with work on a table of the levels by the other columns
             others.batch = max(others.batch, width * indicators.size)
-        return Factored([others, indicators], forth, back)
+        pieces = others.pieces if isinstance(others, Factored) else [others]
+        return Factored([*pieces, indicators], joined(forth), joined(back))

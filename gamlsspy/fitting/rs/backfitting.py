@@ -41,10 +41,10 @@ def sweeps(likelihood: Likelihood, control: Control, coefs: np.ndarray, path: Pa
             break
         best, deviance = coefs, reached
         path.add("RS", deviance)
+        if gain * (gain / last_gain if last_gain < np.inf else 1.0) < tol.LOOSE / 10:  # what the next one would gain
+            return swept, True
         if not gain <= rules.CRAWL * last_gain:
             break
-        if gain * gain < tol.LOOSE / 10 * last_gain < np.inf:  # the next sweep would gain about that over last_gain
-            return swept, True
         coefs, last_gain = swept, gain
     return best, False
 
