@@ -16,9 +16,11 @@ from .observations import ENTRY, HIGH, LOW
 #: - "exact": that itself.
 #: - "scoring": RS's weight, one parameter at a time. It is the expected information, or else the squared score.
 #: - "observed": the exact value, except for the location of a density with a cusp, where it is RS's weight.
+#: - "outer": the same, but where that weight is a squared score, the row has all the products of its scores (Berndt,
+#:   Hall, Hall and Hausman 1974). Those agree with each other, even along a ridge such as that of location and skewness.
 #: - "secant": at a cusp, the curvature of a parabola that touches the loss at the row and has its least value at the
 #:   cusp. It lies above the loss, so a step that lowers it lowers the loss too.
-Curvature = Literal["exact", "observed", "secant", "scoring", "none"]
+Curvature = Literal["exact", "observed", "outer", "secant", "scoring", "none"]
 #: Under this power a cusp holds a row that comes within `_CAUGHT` spreads of it, and the row's score counts as 0.
 _SHARP, _CAUGHT = 1.2, 1e-6
 
@@ -105,9 +107,13 @@ class Derivatives:
                 secant[pair] = np.where(power < _SHARP, 0.0, exact[pair])
             if at in self.pearson:
                 self.pearson[at] = np.where(power < _SHARP, 1.0, self.pearson[at])
+        outer = observed
+        if cusp is not None and not self.stated[at]:
+            outer = {(k, m): np.where(power < 2, self.scores[k] * self.scores[m], own) for (k, m), own in exact.items()}
         self.curvatures: dict[Curvature, dict[tuple[int, int], Any]] = {
             "exact": exact,
             "observed": observed,
+            "outer": outer,
             "secant": secant,
             "scoring": scoring,
             "none": {},

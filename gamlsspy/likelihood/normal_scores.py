@@ -23,6 +23,9 @@ from .third import is_quadratic
 Orders = tuple[int, ...]
 #: A function on each row, and its derivatives.
 Rows = dict[Orders, Any]
+#: The upper tail is used only where it is this small. Up to there the lower one loses at most four digits, and a few
+#: hundred rows are mostly served by that one formula, at half the cost of two.
+_FAR_UP = 1e-4
 
 
 @primitive(lambda log_p: np.sqrt(2 * np.pi) * np.exp(log_p + _normal_quantile(log_p) ** 2 / 2))
@@ -31,14 +34,14 @@ def _normal_quantile(log_p: Any) -> Any:
 
 
 def _score(family: Family, y: Node, arguments: dict[str, Any]) -> Any:
-    """Where the cdf is Phi of something, that thing. Otherwise it comes from the smaller tail."""
+    """Where the cdf is Phi of something, that thing. Otherwise it comes from the log of a tail."""
     try:
         lower = y.graph.lift(family.log_tails(y, **arguments)[0])
         if lower.args and lower is special.log_ndtr(lower.args[0]):
             return lower.args[0]
     except (TypeError, AttributeError, ValueError):  # the closed form is not plain NumPy
         pass
-    is_high = family.log_probability(-np.inf, y, arguments) > np.log(0.5)  # type: ignore[arg-type]
+    is_high = family.log_probability(-np.inf, y, arguments) > -_FAR_UP  # type: ignore[arg-type]
     tail = family.log_probability(np.where(is_high, y, -np.inf), np.where(is_high, np.inf, y), arguments)
     return np.where(is_high, -1.0, 1.0) * _normal_quantile(tail)
 

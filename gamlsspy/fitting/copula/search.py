@@ -57,11 +57,12 @@ class CopulaEstimator(Estimator):
             path.add("Newton", -2 * point.peak.joint.loglik)
 
         tolerance = tol.TIGHT if criterion.is_fixed and not self.likelihood.derivatives.has_cusp else tol.COARSE
-        for _ in range(_ROUNDS):
-            model, is_settled = newton.climb(criterion, point, report, tolerance)
+        for attempt in range(_ROUNDS):
+            before, (model, is_settled) = point.deviance, newton.climb(criterion, point, report, tolerance)
             information, slopes = surface.measure(point := top_of(model), True)
             point.hessian = BlockMatrix.of(information)
-            if (model := criterion.model(point)).gain < 10 * tol.COARSE:
+            is_stuck = attempt > 0 and abs(before - point.deviance) < tol.COARSE  # even with the measured information
+            if (model := criterion.model(point)).gain < 10 * tol.COARSE or is_stuck:
                 break
         certified = is_settled and is_marginal_certified(model, self.control)
         if not certified and self.control.reml is None and criterion.adjustment:

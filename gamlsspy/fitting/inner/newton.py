@@ -70,9 +70,11 @@ def climb(
 
 def trusted_move(model: Quadratic, radius: float, curvature: Curvature, least: float) -> tuple[Point | None, float]:
     """Shrink the region until a step helps, or promises under `least`. Returns any new point, and the next radius."""
+    # Predictors that are already far out may double, or a shape with no log link would only creep towards its limit.
+    longest = max(2 * tol.LONGEST_STEP, model.unitless_length(model.coefs))
     for _ in range(tol.MAX_TRIES):
         step = model.trusted_step(radius)
-        step = step / max(1.0, model.unitless_length(step) / (2 * tol.LONGEST_STEP))
+        step = step / max(1.0, model.unitless_length(step) / longest)
         expected, length = model.gain_of(step), model.length(step)
         if not expected > least:
             break

@@ -40,12 +40,18 @@ def climb(criterion: Criterion, point: Point, control: Control, origin: np.ndarr
         judge, restrained = model, criterion.restrained(model, model.layout.owner)
     else:
         # Steps with RS's weights stride over the cusps. Only the secant curvature can settle into one.
-        model, is_settled = newton.climb(criterion, point, report, tol.COARSE)
+        if criterion.is_fixed:  # no smoothing is chosen from the curvature, so any that climbs well will do
+            point = likelihood.evaluate(point.coefs, likelihood.free, "outer")
+            model, is_settled = newton.climb(criterion, point, report, tol.COARSE, "outer", tol.SAME_MAXIMUM)
+        else:
+            model, is_settled = newton.climb(criterion, point, report, tol.COARSE)
         judge, restrained = model, criterion.restrained(model, model.layout.owner)
         if math.isfinite((point := likelihood.evaluate(model.coefs, likelihood.free, "secant")).deviance):
             criterion.hold()
             judge = newton.climb(criterion, point, report, min(tol.TIGHT, tolerance), "secant")[0]
             model = criterion.model(likelihood.evaluate(judge.coefs, likelihood.free, "observed"))
+            if model.factor is None:  # squared scores and second derivatives disagree too much to give a covariance
+                model = criterion.model(likelihood.evaluate(judge.coefs, likelihood.free, "outer"))
     is_polished = judge is model and model.gain < tolerance
     found = conclude(criterion.tuner, model, judge, is_settled, control, origin, path, is_polished)
     found.restrained = restrained
