@@ -13,6 +13,7 @@ from gamlsspy.families.averaging import averaged_quantiles
 from gamlsspy.linalg.sparse_grid import interpolate
 from gamlsspy.prediction import interpolants
 from gamlsspy.prediction.integrals import expected_value
+from gamlsspy.prediction.quantiles import quantiles
 
 ROWS = 2100
 
@@ -40,7 +41,7 @@ def test_a_gamma_mean_is_lognormal_in_its_predictor():
 
 def test_a_quantile_near_the_end_of_the_support_keeps_its_digits():
     rows = IntegratedDistribution("GA", {"mu": 1, "sigma": np.linspace(1, 1.6, ROWS)}, {"mu": 0.1})
-    assert_allclose(interpolants.quantiles(rows, 0.004)[::100], rows.take(np.arange(0, ROWS, 100)).ppf(0.004), 1e-3)
+    assert_allclose(quantiles(rows, 0.004)[::100], rows.take(np.arange(0, ROWS, 100)).ppf(0.004), 1e-3)
 
 
 def test_a_function_with_a_jump_is_left_alone():
@@ -59,7 +60,7 @@ def data():
 def test_effects_and_bands_are_those_of_the_rows_taken_singly(data, monkeypatch):
     fit = gl.gamlss("y ~ x + (1 | g)", "~ x + (1 | g)", data=data, family="LO")
     quick, bands = fit.marginal_effects("x", which=90), fit.centile_bands(cent=[3, 97])
-    monkeypatch.setattr(interpolants, "_LEAST_ROWS", 10**9)
+    monkeypatch.setattr(interpolants, "_SHARE", 0)
     monkeypatch.setattr(averaged_quantiles, "_NEAR", 1e-7)  # the standard error of a slope differences these twice
     columns = ["estimate", "std_error"]
     assert_allclose(quick[columns], fit.marginal_effects("x", which=90)[columns], rtol=5e-4)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from ..prediction.censored import log_likelihoods, shares_under
 from ..prediction.data import PredictionData, by_label
 from ..prediction.integrals import expected_value
 from ..prediction.interpolants import on_rows
+from ..prediction.quantiles import quantiles as row_quantiles
 
 
 def variance_explained(y: Any, prediction: Any, weights: Any = None) -> float:
@@ -110,7 +110,7 @@ def score(
     if not observations.censoring_inputs:
         with np.errstate(invalid="ignore", over="ignore"):
             error, total = on_rows(expected_value, distribution) - y, _variance(y, weights) or np.nan
-            gaps = [(p, y - on_rows(methodcaller("ppf", p), distribution)) for p in quantiles]
+            gaps = zip(quantiles, y - row_quantiles(distribution, np.array(quantiles, float)[:, None]))
             found |= {
                 "variance_explained": 1 - _variance(error, weights) / total,
                 "r2": 1 - mean(error**2) / total,

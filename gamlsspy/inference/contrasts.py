@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
-from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.multitest import multipletests, multitest_alias
 
 from .estimates import Estimates
 from .population import MAX_SETTINGS
@@ -32,14 +32,11 @@ class Comparison:
     def __post_init__(self) -> None:
         if self.contrast not in ("difference", *_SCALES):
             raise ValueError(f"contrast must be 'difference', 'ratio' or 'odds_ratio', not {self.contrast!r}.")
-        if self.adjust not in ("tukey", "none"):
-            try:
-                multipletests([0.5], method=self.adjust)
-            except (ValueError, AttributeError):
-                raise ValueError(
-                    "adjust must be 'tukey', 'none', or a method of statsmodels' multipletests such as 'holm', "
-                    f"not {self.adjust!r}."
-                ) from None
+        if self.adjust not in ("tukey", "none") and str(self.adjust).lower() not in multitest_alias:
+            raise ValueError(
+                "adjust must be 'tukey', 'none', or a method of statsmodels' multipletests such as 'holm', "
+                f"not {self.adjust!r}."
+            )
 
     def pairs(self, means: Estimates, labels: list[str], within: pd.DataFrame, count: int) -> pd.DataFrame:
         """The contrasts in each run of `count` means. `within` has the settings that a run shares."""

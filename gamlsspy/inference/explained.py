@@ -10,8 +10,8 @@ import pandas as pd
 from ..families import Distribution, Truncated
 from ..model import FittedModel
 from ..prediction.data import PredictionData
-from ..prediction.integrals import expected_value
-from ..prediction.interpolants import interpolant, on_rows
+from ..prediction.integrals import expected_value, moment_function
+from ..prediction.interpolants import on_rows
 from ..prediction.linear import group_rows, linear_predictor
 from ..prediction.uncertainty import slope_step
 from .quantities import spread_of
@@ -95,7 +95,7 @@ def _residual_variance(rows: PredictionData, weights: np.ndarray) -> float:
             else found
         )
 
-    mean_of = interpolant(expected_value, middle := at(centre), slopes=True)
+    mean_of = moment_function(expected_value, middle := at(centre))
     below, mean, above = (mean_of(at(centre + shift)) for shift in (-step, 0.0, step))
     slope = (above - below) / (2 * step)
     ratio = (on_rows(spread_of, middle) / slope) ** 2

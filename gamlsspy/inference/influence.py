@@ -17,6 +17,7 @@ from ..model.estimate import scores_by_row
 from ..model.specification import main_parameter
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
+from ..prediction.interpolants import on_rows
 from ..prediction.linear import eta_covariance
 from .quantities import spread_of
 from .sandwich import coefficient_loadings, inverse_information, leverages, row_scores
@@ -30,10 +31,10 @@ _ALONE = 1e-8
 def mean_residuals(fitted: FittedModel, pearson: bool) -> pd.Series:
     """Each response less its fitted mean, and if `pearson` over its standard deviation; NaN if it is censored."""
     rows = PredictionData(fitted)
-    residuals = rows.observations.y - expected_value(rows.distribution)
+    residuals = rows.observations.y - on_rows(expected_value, rows.distribution)
     residuals = np.where(rows.observations.is_censored, np.nan, residuals)
     if pearson:
-        return rows.series(residuals / spread_of(rows.distribution), "resid_pearson")
+        return rows.series(residuals / on_rows(spread_of, rows.distribution), "resid_pearson")
     return rows.series(residuals, "resid_response")
 
 

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from ..families import Distribution, Family
-from ..families.numerics.crps import LEVEL_WEIGHTS, LEVELS, TRIM
-from ..prediction.charts.region import smooth_quantile
+from ..families.numerics.crps import LEVEL_WEIGHTS
 from ..prediction.data import PredictionData
-from ..prediction.integrals import expected_value
-from ..prediction.interpolants import interpolant
+from ..prediction.integrals import expected_value, moment_function, trimmed_quantiles
+from ..prediction.interpolants import on_rows
+from ..prediction.quantiles import quantile_function, smooth_quantile
 
 #: A tail is remote if trimming ten times as much of it moves the variance by less than this share.
 _STABLE = 0.05
@@ -27,7 +27,8 @@ class Quantity:
     """One number a row. It is the `parameter` of that name, or else a `function` of the row's distribution.
 
     `low` and `high` are the ends of its range. It is first `squared` and then `logged`, if those are set. The
-    function `is_smooth` if it is in the response's units and known to vary smoothly with the parameters.
+    function `is_smooth` if it is in the response's units and known to vary smoothly with the parameters. A centile
+    has the probability `p`.
     """
 
     label: str
@@ -38,6 +39,7 @@ class Quantity:
     logged: bool = False
     squared: bool = False
     is_smooth: bool = False
+    p: float | None = None
 
     @classmethod
     def read(cls, family: Family, which: Any) -> Quantity:
@@ -72,14 +74,16 @@ class Quantity:
         slack = 0.5 * (family.kind == "discrete")
         function = partial(smooth_quantile, percent / 100)
         ends = family.support.low - slack, family.support.high + slack
-        return cls(f"P{percent:g}", None, function, *ends, is_smooth=True)
+        return cls(f"P{percent:g}", None, function, *ends, is_smooth=True, p=percent / 100)
 
     def quick_on(self, rows: PredictionData) -> Quantity:
         """The same, interpolated near these rows if that saves time."""
-        if not (self.function and self.is_smooth and rows.uncertain):
+        if not (self.function and self.is_smooth):
             return self
         distribution = rows.distribution_at(rows.etas(rows.family.parameter_names))
-        return replace(self, function=interpolant(self.function, distribution, slopes=True))
+        if self.p:
+            return replace(self, function=quantile_function(self.p, distribution))
+        return replace(self, function=moment_function(self.function, distribution))
 
     def log(self) -> Quantity:
         return replace(self, label=f"the log of {self.label}", low=-np.inf, high=np.inf, logged=True)
@@ -103,10 +107,14 @@ def _variance(distribution: Distribution) -> np.ndarray:
     """As `expected_value` does for the mean, this leaves out an infinite tail that is too remote to be seen."""
     variance = np.array(distribution.var())
     if (rows := np.isinf(variance) & (distribution.family.kind == "continuous")).any():
-        quantiles = (distribution.take(rows).ppf(np.clip(LEVELS, t, 1 - t)[:, None]) for t in (TRIM, 10 * TRIM))
-        wide, narrow = (LEVEL_WEIGHTS @ (y - LEVEL_WEIGHTS @ y) ** 2 for y in quantiles)
+        wide, narrow = on_rows(_trimmed_sds, distribution.take(rows), is_dear=True) ** 2
         variance[rows] = np.where(np.abs(wide - narrow) < _STABLE * narrow, wide, np.inf)
     return variance
+
+
+def _trimmed_sds(distribution: Distribution) -> np.ndarray:
+    y = trimmed_quantiles(distribution)
+    return np.sqrt(LEVEL_WEIGHTS @ (y - (LEVEL_WEIGHTS @ y)[:, None]) ** 2)
 
 
 def spread_of(distribution: Distribution) -> np.ndarray:

@@ -17,7 +17,7 @@ from .observations import ENTRY, HIGH, LOW
 #: - "scoring": RS's weight, one parameter at a time. It is the expected information, or else the squared score.
 #: - "observed": the exact value, except for the location of a density with a cusp, where it is RS's weight.
 #: - "outer": the same, but where that weight is a squared score, the row has all the products of its scores (Berndt,
-#:   Hall, Hall and Hausman 1974). Those agree with each other, even along a ridge such as that of location and skewness.
+#:   Hall, Hall and Hausman 1974). Those agree with each other, even along a ridge of location and skewness.
 #: - "secant": at a cusp, the curvature of a parabola that touches the loss at the row and has its least value at the
 #:   cusp. It lies above the loss, so a step that lowers it lowers the loss too.
 Curvature = Literal["exact", "observed", "outer", "secant", "scoring", "none"]

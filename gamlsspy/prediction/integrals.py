@@ -4,6 +4,7 @@ import numpy as np
 
 from ..families import Distribution, IntegratedDistribution
 from ..families.numerics.crps import LEVEL_WEIGHTS, LEVELS, TRIM
+from .interpolants import Function, interpolant, on_rows
 
 #: Rows at a time, each with a quantile at every level.
 _BLOCK = 16384
@@ -23,17 +24,29 @@ def expected_value(distribution: Distribution) -> np.ndarray:
     infinite = np.flatnonzero(np.isinf(mean) & (distribution.family.kind != "discrete"))
     for begin in range(0, infinite.size, _BLOCK):
         rows = infinite[begin : begin + _BLOCK]
-        wide, narrow = _trimmed_means(distribution.take(rows), rows.size)
+        wide, narrow = on_rows(_trimmed_means, distribution.take(rows), is_dear=True)
         mean[rows] = np.where(np.abs(wide - narrow) < _STABLE * np.abs(narrow), wide, mean[rows])
     return mean
 
 
-def _trimmed_means(distribution: Distribution, size: int) -> np.ndarray:
+def moment_function(function: Function, distribution: Distribution) -> Function:
+    """The `interpolant` of a mean or a spread, for slopes. One that is trimmed takes many quantiles, and so is dear."""
+    is_trimmed = type(distribution) is Distribution and np.isinf(distribution.take(slice(1)).var()).any()
+    return interpolant(function, distribution, slopes=True, is_dear=bool(is_trimmed))
+
+
+def trimmed_quantiles(distribution: Distribution) -> np.ndarray:
+    """For each of the `_TRIMS`, the quantiles at the `LEVELS` with that much of both tails moved in."""
+    levels, position = np.unique([np.clip(LEVELS, trim, 1 - trim) for trim in _TRIMS], return_inverse=True)
+    return distribution.ppf(levels[:, None])[position.reshape(len(_TRIMS), -1)]
+
+
+def _trimmed_means(distribution: Distribution) -> np.ndarray:
     """The means with each of the `_TRIMS` of both tails moved in to its quantile."""
     if distribution.family.atoms:  # beside which the quantiles have kinks
         ends = (distribution.interval(1 - 2 * trim) for trim in _TRIMS)
         return np.array([low + distribution.layer_mean(low, high) for low, high in ends])
-    found = np.full((len(_TRIMS), size), np.nan)
+    found = np.full((len(_TRIMS), next(iter(distribution.params.values())).size), np.nan)
     if isinstance(distribution, IntegratedDistribution):  # whose quantiles cost far more than its densities
         y, mass = distribution.as_points()
         rows = np.flatnonzero(np.abs(mass.sum(axis=1) - 1) < _MISSED)
@@ -44,6 +57,5 @@ def _trimmed_means(distribution: Distribution, size: int) -> np.ndarray:
             high = np.where(above > trim, y, -np.inf).max(axis=1, keepdims=True)
             means[rows] = (mass * np.clip(y, low, high)).sum(axis=1) / mass.sum(axis=1)
     if (rows := np.flatnonzero(np.isnan(found[0]))).size:
-        levels, position = np.unique([np.clip(LEVELS, trim, 1 - trim) for trim in _TRIMS], return_inverse=True)
-        found[:, rows] = LEVEL_WEIGHTS @ distribution.take(rows).ppf(levels[:, None])[position.reshape(2, -1)]
+        found[:, rows] = LEVEL_WEIGHTS @ trimmed_quantiles(distribution.take(rows))
     return found

@@ -17,13 +17,21 @@ from ..linalg.sparse_grid import interpolate
 from ..model.asymmetry import is_pure
 
 Function = Callable[[Distribution], Any]
+#: The errors allowed in a function's values, (values, rows), on these rows.
+Allowance = Callable[[Distribution, np.ndarray], np.ndarray]
 
 #: The error allowed, as a share of the response's sd, or of the value's distance from the middle if that is more; but
 #: never of more than its distance from an end of the support. The averages themselves are good to 0.001 in a z-score.
 _TOLERANCE = 1e-4
-#: A grid takes some hundred nodes, and may take this share of the rows. So it is tried from this many rows.
-_SHARE, _LEAST_ROWS, _MOST_NODES = 0.25, 2000, 3000
-#: It is then checked on this many rows besides the extreme ones. The errors of several terms may add up there.
+#: The same where nothing is averaged. The exact values then have ten digits, and few numbers vary.
+_PLAIN_TOLERANCE = 1e-8
+#: A grid may take this share of the work that it would save, and up to this many nodes.
+_SHARE, _MOST_NODES = 0.25, 3000
+#: In d variables it takes about this many times d^2 nodes, and is not tried with fewer; within these bounds.
+_NODES, _LEAST_NODES = 8, (100, 500)
+#: Slopes and bands take a function at about this many points beside each row.
+_POINTS_FOR_SLOPES = 16
+#: A grid is checked on this many rows besides the extreme ones. The errors of several terms may add up there.
 _CHECKS, _ADDED_UP = 16, 4
 #: A direction in which the rows vary by under this share of the widest says nothing of how the spread grows.
 _FLAT = 0.05
@@ -32,46 +40,93 @@ _FLAT = 0.05
 _MARGIN = 0.02
 
 
+def is_averaged(distribution: Distribution) -> bool:
+    """Whether each row is a numerical average."""
+    return isinstance(distribution, IntegratedDistribution) and not distribution.has_closed_form
+
+
 def interpolant(
-    function: Function, distribution: Distribution, others: Iterable[Distribution] = (), slopes: bool = False
+    function: Function,
+    distribution: Distribution,
+    others: Iterable[Distribution] = (),
+    slopes: bool = False,
+    is_dear: bool = False,
 ) -> Function:
     """A quicker function for these distributions and any between them, or else `function` itself.
 
     It must treat all rows alike, and give (..., rows) values in the response's units. Differences of the result are
-    good only if it was made for `slopes`.
+    good only if it was made for `slopes`. Unless the function `is_dear` itself, only averages are worth interpolating.
     """
-    family, rows = distribution.family, next(iter(distribution.params.values())).size
-    if not isinstance(distribution, IntegratedDistribution) or distribution.has_closed_form or rows < _LEAST_ROWS:
+    if distribution.family.kind != "continuous":
         return function
-    if family.kind != "continuous" or family.row_data:
+    if not (is_averaged(distribution) or (is_dear and type(distribution) is Distribution)):
         return function
-    keys, numbers = _numbers(distribution)
-    if not (complete := np.isfinite(numbers).all(axis=0)).any():
+    return on_grid(function, _in_response_units, distribution, others, slopes)
+
+
+def on_rows(function: Function, distribution: Distribution, is_dear: bool = False) -> np.ndarray:
+    """``function(distribution)``, by way of its `interpolant`."""
+    return interpolant(function, distribution, is_dear=is_dear)(distribution)
+
+
+def _in_response_units(distribution: Distribution, values: np.ndarray) -> np.ndarray:
+    low, high = Distribution(distribution.family, distribution.params).interval(0.68)
+    support = distribution.family.support
+    distance = np.minimum(np.abs(values - (low + high) / 2), np.abs(values))
+    room = np.minimum(np.abs(values - support.low), np.abs(support.high - values))
+    tolerance = _TOLERANCE if isinstance(distribution, IntegratedDistribution) else _PLAIN_TOLERANCE
+    return tolerance * np.minimum(np.maximum((high - low) / 2, distance), room)
+
+
+def most_nodes(distribution: Distribution, slopes: bool, saved: float = 1.0) -> int:
+    """The nodes that a grid may have, if each row saves the work of so many; 0 if no grid is that small."""
+    rows = next(iter(distribution.params.values())).size
+    most = min(int(_SHARE * rows * saved * (_POINTS_FOR_SLOPES if slopes else 1)), _MOST_NODES)
+    return 0 if most < _LEAST_NODES[0] or distribution.family.row_data else most
+
+
+def telling_rows(distribution: Distribution) -> np.ndarray:
+    """The positions of the complete rows on which to check an interpolant: the extreme ones, and some others."""
+    numbers = _numbers(distribution)[1]
+    if not len(complete := np.flatnonzero(np.isfinite(numbers).all(axis=0))):
+        return complete
+    evenly, numbers = np.linspace(0, len(complete) - 1, _CHECKS).astype(int), numbers[:, complete]
+    return complete[np.unique([*evenly, *numbers.argmin(axis=1), *numbers.argmax(axis=1)])]
+
+
+def on_grid(
+    function: Function,
+    allowance: Allowance,
+    distribution: Distribution,
+    others: Iterable[Distribution],
+    slopes: bool,
+    saved: float = 1.0,
+) -> Function:
+    """An `interpolant` of any smooth function. `saved` is as in `most_nodes`."""
+    if not (most := most_nodes(distribution, slopes, saved)) or not len(telling := telling_rows(distribution)):
         return function
-    numbers = numbers[:, complete]
-    every = np.hstack([numbers, *(own for same, own in map(_numbers, others) if same == keys)])
-    low, high = np.nanmin(every, axis=1), np.nanmax(every, axis=1)
-    low, high = _widened(family, low, high) if slopes else (low, high)
+    family, (keys, numbers) = distribution.family, _numbers(distribution)
+    every = [numbers[:, telling], *(own for same, own in map(_numbers, others) if same == keys)]
+    low, high = np.nanmin(np.hstack(every), axis=1), np.nanmax(np.hstack(every), axis=1)
+    # A grid needs a variable, even if the rows are all alike.
+    low, high = _widened(family, low, high) if slopes or (low == high).all() else (low, high)
     varies, centre, half, shape = high > low, (low + high) / 2, (high - low) / 2, ()
-    if not varies.any():  # the rows are all alike, and a grid needs a variable
-        return interpolant(function, distribution, slopes=True) if not slopes else function
+    if not varies.any() or most < min(_NODES * varies.sum() ** 2, _LEAST_NODES[1]):
+        return function
 
     def exact(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         nonlocal shape
         points = np.tile(centre[:, None], x.shape[1])
         points[varies] += half[varies, None] * x
         made = _distribution(family, keys, points)
-        values, ends = np.asarray(function(made)), Distribution(family, made.params).interval(0.68)
+        values = np.asarray(function(made))
         shape, values = values.shape[:-1], values.reshape(-1, x.shape[1])
-        distance = np.minimum(np.abs(values - (ends[0] + ends[1]) / 2), np.abs(values))
-        room = np.minimum(np.abs(values - family.support.low), np.abs(family.support.high - values))
-        return values, _TOLERANCE * np.minimum(np.maximum((ends[1] - ends[0]) / 2, distance), room)
+        return values, allowance(made, values)
 
     def scaled(points: np.ndarray) -> np.ndarray:
         return (points - centre[:, None])[varies] / half[varies, None]
 
-    evenly = np.linspace(0, numbers.shape[1] - 1, _CHECKS).astype(int)
-    checks = scaled(numbers[:, np.concatenate([evenly, numbers.argmin(axis=1), numbers.argmax(axis=1)])])
+    checks = scaled(numbers[:, telling])
 
     def levelled(x: np.ndarray) -> Any:
         return tuple(part / np.exp(growth @ x) for part in exact(x))
@@ -79,10 +134,12 @@ def interpolant(
     try:
         with np.errstate(all="ignore"):
             values, allowed = exact(checks)
+            if not np.isfinite(values).all():
+                return function
             # The spread may grow manyfold across the box. Dividing by most of that makes the errors even.
             predictors = (checks.T - checks.mean(axis=1)) * (np.flatnonzero(varies) < len(family.links))
             growth = np.linalg.lstsq(predictors, np.nan_to_num(np.log(allowed)).T, _FLAT)[0].T
-            polynomial = interpolate(levelled, varies.sum(), min(int(_SHARE * rows), _MOST_NODES))
+            polynomial = interpolate(levelled, varies.sum(), most)
     except ValueError:  # a corner of the box, unlike any row, is no valid distribution
         return function
     misses = np.inf if polynomial is None else np.abs(polynomial(checks) * np.exp(growth @ checks) - values)
@@ -102,16 +159,6 @@ def interpolant(
     return quick
 
 
-def on_rows(function: Function, distribution: Distribution) -> np.ndarray:
-    """``function(distribution)``, by way of its `interpolant`."""
-    return interpolant(function, distribution)(distribution)
-
-
-def quantiles(distribution: Distribution, p: Any) -> np.ndarray:
-    """Every row's quantile at a probability, or at a column of them."""
-    return on_rows(lambda own: own.ppf(p), distribution)
-
-
 @np.errstate(all="ignore")
 def _numbers(distribution: Distribution) -> tuple[list[Any], np.ndarray]:
     """The names of the variances and correlations; and each row's predictors, followed by those."""
@@ -125,10 +172,10 @@ def _numbers(distribution: Distribution) -> tuple[list[Any], np.ndarray]:
 def _distribution(family: Family, keys: list[Any], numbers: np.ndarray) -> Distribution:
     """The reverse of `_numbers`."""
     params = {name: link.inverse(eta) for (name, link), eta in zip(family.links.items(), numbers)}
-    spreads = dict(zip(keys, np.maximum(numbers[len(params) :], [[-1.0 * isinstance(key, tuple)] for key in keys])))
+    spreads = {key: np.maximum(own, -1.0 * isinstance(key, tuple)) for key, own in zip(keys, numbers[len(params) :])}
     for a, b in (key for key in keys if isinstance(key, tuple)):
         spreads[a, b] = spreads[a, b] * np.sqrt(spreads.get(a, 0.0) * spreads.get(b, 0.0))
-    return FullyIntegrated(family, params, spreads)
+    return FullyIntegrated(family, params, spreads) if spreads else Distribution(family, params)
 
 
 @np.errstate(all="ignore")

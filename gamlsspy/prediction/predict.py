@@ -16,9 +16,9 @@ from ..model import FittedModel
 from ..model.specification import main_parameter
 from .data import PredictionData
 from .integrals import expected_value
-from .interpolants import quantiles
 from .linear import eta_covariance
 from .predictive import has_covariance
+from .quantiles import quantiles
 from .series.given import rows_given
 from .uncertainty import corrected, delta_method, eta_df, interval_within
 

@@ -107,7 +107,7 @@ def expected_shortfall(cases: PredictionData, level: Any, tail: str) -> pd.DataF
     levels = _points(level, "level")
 
     def beyond(distribution: Distribution, p: np.ndarray) -> np.ndarray:
-        return on_rows(lambda own: own.expected_shortfall(p, tail), distribution)
+        return on_rows(lambda own: own.expected_shortfall(p, tail), distribution, is_dear=True)
 
     return _table(cases, beyond, levels, "level")
 

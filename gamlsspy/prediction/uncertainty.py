@@ -15,7 +15,7 @@ from ..model.asymmetry import is_pure
 from ..model.design_values import spread
 from .data import PredictionData
 from .effect_spread import variance_slopes
-from .interpolants import interpolant
+from .integrals import moment_function
 from .linear import eta_covariance, fixed_loadings, in_blocks
 
 #: Slopes are central differences over this much of a predictor that is a pure number, and otherwise over this share of
@@ -76,7 +76,7 @@ def delta_method(
     """
     names = rows.family.parameter_names
     values = rows.values(names)
-    function = interpolant(function, rows.distribution, slopes=True) if is_smooth else function
+    function = moment_function(function, rows.distribution) if is_smooth else function
 
     def at(etas: dict[str, Any] | None, variances: dict[str, np.ndarray] | None = None) -> Any:
         return function(rows.distribution if etas is None else rows.distribution_at(etas, variances))

@@ -211,6 +211,16 @@ class Averaged(SolvedByScores):
             levels.append(probe.rules(Integrand(flat(self._tails), 2)))
         return columns | dict(zip(map(_rule, names), np.max(levels, axis=0)))
 
+    def scorer(self, y: Array, columns: Columns) -> Callable[..., Array] | None:
+        """The z-score of the cdf, by one grid that resolves it at y in each of these rows; None if no grid does."""
+        tails = Integrand(flat(self._tails), 2)
+        levels = self._uncertain(columns | {"y": y}).rules(tails).max(axis=1, keepdims=True)
+
+        def score(**row: Array) -> Array:
+            return score_of_tails(*self._uncertain(row).log_averages_by(tails, levels.repeat(row["y"].size, axis=1)))
+
+        return score if levels.max() < len(RULES) else None
+
     def log_tails_anywhere(self, y: Array, **params: Array) -> Pair:
         y = np.floor(y) if self.kind == "discrete" else y
         inside = self.support.contains(y) & (y < self.top(params))

@@ -1,6 +1,6 @@
 """The distribution of a response whose linear predictors are themselves normal."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..numerics.axis import Axis
 from ..ranges import NON_NEGATIVE
 from ..scoring import crps_of_rows
 from ..types import Array, Pair
+from .averaged import Averaged
 from .averaged_mixture import averaged
 from .predictors import NormalPredictor
 
@@ -113,6 +114,21 @@ class IntegratedDistribution(Distribution):
         for (name, variance), p in zip(rows.variances.items(), points.T):
             params[name] = NormalPredictor(self.family, name).quantile(params[name], np.sqrt(variance), p)
         return Distribution(self.family, params)
+
+    @np.errstate(all="ignore")
+    def scorer(self, y: Array) -> Callable[..., Array] | None:
+        """For `scores_by`, one grid of the predictors that resolves the cdf at y in all rows; None if there is none.
+
+        An average by it is smooth in the parameters, and a far tail is rough but costs no more.
+        """
+        y, *values = (own.ravel() for own in np.broadcast_arrays(y, *self._columns.values()))
+        if not isinstance(self._averaged, Averaged):
+            return None
+        return self._averaged.scorer(y, dict(zip(self._columns, values)))
+
+    def scores_by(self, scorer: Callable[..., Array], y: Array) -> Array:
+        """The z-scores of the cdf at y, by the `scorer` of some rows like these."""
+        return evaluate(scorer, {"y": y, **self._columns})
 
     @property
     def has_closed_form(self) -> bool:

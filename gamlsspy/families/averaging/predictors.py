@@ -166,6 +166,15 @@ class Uncertain:
         found, levels = self._by_rules(integrand, most=RULES[-1].nodes.size)
         return np.where(np.isnan(found[0]), len(RULES), levels)
 
+    def log_averages_by(self, integrand: Integrand, levels: Array) -> Array:
+        """`log_averages` by these `rules`, with no check."""
+        result = np.empty((integrand.count, levels.shape[1]))
+        for rules, rows in grids(levels):
+            values = integrand(self._on_grid([rule.nodes for rule in rules], rows))
+            weights = reduce(np.multiply.outer, [rule.weights for rule in rules]).reshape(-1, 1)
+            result[:, rows] = special.logsumexp(values.reshape(integrand.count, -1, rows.size), 1, weights)
+        return result
+
     def log_mixture(self, log_f: Callable[[Columns], Array], y: Array, levels: Array) -> Array:
         """log E f at a matrix of points ``y``, one row for each of ours, by these `rules` and with no check.
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ...autodiff import is_traced
 from ..core.base import Family, Parameter
 from ..core.starts import mean_sd, resistant_start
 from ..kernels import Normal, Student, Subbotin, Symmetric
@@ -19,7 +20,7 @@ from ..numerics.continuous import Continuous
 from ..numerics.rows import by_row, take
 from ..ranges import POSITIVE, REAL
 from ..special.interpolation import by_series
-from ..special.smooth import expm1_ratio, log1p_ratio
+from ..special.smooth import LOG_2, expm1_ratio, log1p_ratio
 from ..special.tails import from_smaller, log_difference, swap_where
 from ..types import Array, Columns, Pair, RowFunction
 from .common import positive, real
@@ -30,6 +31,8 @@ _LOG_MEDIAN = replace(_MEDIAN, link="log")
 _SHAPE = (positive("sigma", "coefficient of variation, nearly"), real("nu", "Box-Cox power: 1 is symmetric", 0.5))
 #: About the error of a moment that is integrated across a cusp, which its interpolation cannot improve on.
 _MOMENT_ERROR = 3e-12
+#: If a log-density differs by under this at Gauss's two points, their error is under 1e-14.
+_FLAT = 1e-3
 
 
 def _box_cox(log_y: Array, power: Array) -> Array:
@@ -85,10 +88,18 @@ class _BoxCox(Family):
 
     def log_tails(self, y: Array, mu: Array, sigma: Array, nu: Array, **shape: Array) -> Pair:
         # Mirror z where nu is negative, so that it is always the lower tail that is cut.
-        kernel, z = self._kernel(**shape), _box_cox(np.log(y) - np.log(mu), nu) / sigma
+        kernel, log_ratio = self._kernel(**shape), np.log(y) - np.log(mu)
+        z, cut = _box_cox(log_ratio, nu) / sigma, 1.0 / (sigma * np.abs(nu))
         lower, upper = kernel.log_tails(np.where(nu < 0, -z, z))
-        log_kept, log_cut = kernel.log_tails(1.0 / (sigma * np.abs(nu)))
-        return swap_where(nu < 0, from_smaller(log_difference(lower, log_cut) - log_kept, upper - log_kept))
+        log_kept, log_cut = kernel.log_tails(cut)
+        lower = log_difference(lower, log_cut)
+        if not is_traced(lower) and np.isnan(lower).any():
+            # So near the cut the density is all but flat, and Gauss's two points give the probability in between.
+            log_width = np.log(cut) + nu * log_ratio
+            sides = [kernel.log_density(np.exp(log_width) * (0.5 + side / 12**0.5) - cut) for side in (-1, 1)]
+            near = np.where(np.abs(sides[0] - sides[1]) < _FLAT, log_width + np.logaddexp(*sides) - LOG_2, np.nan)
+            lower = np.where(np.isnan(lower), near, lower)
+        return swap_where(nu < 0, from_smaller(lower - log_kept, upper - log_kept))
 
     def quantile(self, below: Array, above: Array, mu: Array, sigma: Array, nu: Array, **shape: Array) -> Array:
         kernel = self._kernel(**shape)

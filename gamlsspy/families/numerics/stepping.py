@@ -77,8 +77,13 @@ def _plan(
     return (rows, needed[rows], reach) if rows.size else None
 
 
-def cdf(steps_of: Callable[..., Steps], y: Array, low: float, tail_cost: float, params: Columns) -> Array | None:
-    """P(Y <= y) for whole y from ``low`` up, with NaN in the rows that are left to other methods; None if all are."""
+def cdf(
+    steps_of: Callable[..., Steps], y: Array, low: float, tail_cost: float, params: Columns, summed: bool = False
+) -> Array | None:
+    """P(Y <= y) for whole y from ``low`` up, with NaN in the rows that are left to other methods; None if all are.
+
+    If `summed`, it is the sum of those at all the counts under y, which is E max(y - Y, 0).
+    """
     if (plan := _plan(steps_of, y - low, tail_cost, 0.0, params)) is None:
         return None
     rows, needed, reach = plan
@@ -86,14 +91,17 @@ def cdf(steps_of: Callable[..., Steps], y: Array, low: float, tail_cost: float, 
     order = np.argsort(-needed, kind="stable")
     rows, needed = rows[order], needed[order]
     first, second, advance, state, _ = steps_of(**take(params, rows))
-    total, mass = first.copy(), np.where(second > _LEAST, second, np.nan)
+    total, area, mass = first.copy(), np.zeros(rows.size), np.where(second > _LEAST, second, np.nan)
     for k, size in enumerate(np.searchsorted(-needed, -np.arange(reach, dtype=np.int16)).tolist()):
         mass, state = mass[:size], take(state, slice(size))
         if k:
             advance(low + k, mass, state)
+        if summed:
+            area[:size] += total[:size]
         total[:size] += mass
     found = np.full(y.shape, np.nan)
-    found[rows] = np.where((total > _LEAST) & (1.0 - total > _ROOM * (needed + 2)), total, np.nan)
+    is_precise = (total > _LEAST) & (summed | (1.0 - total > _ROOM * (needed + 2)))
+    found[rows] = np.where(is_precise, area if summed else total, np.nan)
     return found
 
 

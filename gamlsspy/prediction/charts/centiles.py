@@ -17,7 +17,7 @@ from ...model import FittedModel
 from .. import grid
 from ..censored import at_bounds, shares_under
 from ..data import PredictionData
-from ..interpolants import quantiles
+from ..quantiles import quantiles
 from ..series.given import rows_given
 from ..simulation import check_draws
 from ..uncertainty import corrected, delta_method, interval_within
@@ -145,7 +145,7 @@ def centile_spread(
     predictor there, (count, rows), or else the distributions that those give.
     """
     labels, probabilities = read_centiles(cent)
-    family, value = cases.family, cases.distribution.ppf(probabilities)
+    family, value = cases.family, quantiles(cases.distribution, probabilities)
     bounds = np.full((2, *value.shape), np.nan)
     known = np.flatnonzero(~np.isnan(value[0]))
     method: Any = "linear" if family.kind == "continuous" else "inverted_cdf"
@@ -154,11 +154,8 @@ def centile_spread(
         drawn = draws(block, part)
         held = part.etas(cases.fitted.spec.fixed)
         distribution = drawn if isinstance(drawn, Distribution) else part.distribution_at(held | drawn)
-        for i, p in enumerate(probabilities):
-            ends = np.nanquantile(
-                distribution.ppf(p).reshape(count, -1), [alpha / 2, 1 - alpha / 2], axis=0, method=method
-            )
-            bounds[:, i, block] = ends
+        found = quantiles(distribution, probabilities).reshape(len(labels), count, -1)
+        bounds[:, :, block] = np.nanquantile(found, [alpha / 2, 1 - alpha / 2], axis=1, method=method)
     return band_table(value, bounds[0], bounds[1], cases.index, labels)
 
 

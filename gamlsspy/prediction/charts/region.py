@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ...families import Distribution, Family
+from ...families import Distribution
 from ...linalg import symmetric_root
 from ...model.asymmetry import is_pure
 from ..data import PredictionData
 from ..effect_spread import variance_slopes
-from ..interpolants import interpolant
 from ..linear import eta_covariance
+from ..quantiles import quantile_function, whole_counts
 from ..uncertainty import combined_df, eta_df, interval_within
 
 #: Slopes are differences over this many standard errors.
@@ -29,19 +29,6 @@ _CURVED = 0.1
 _SEARCHES = 2
 #: A predictor with this standard error is near any limit that it has, and this much nearer is as good as there.
 _WEAK, _AT_LIMIT = 1.0, 3.0
-
-
-def smooth_quantile(p: Any, distribution: Distribution) -> np.ndarray:
-    """A count's quantile moves in steps, which have no slope, so each count is spread over the unit around it."""
-    y = distribution.ppf(p)
-    if distribution.family.kind != "discrete":
-        return y
-    return y + 0.5 - (distribution.cdf(y) - p) / distribution.pdf(y)
-
-
-def whole_counts(family: Family, values: np.ndarray) -> np.ndarray:
-    """The quantiles that `smooth_quantile` stood for."""
-    return np.maximum(np.ceil(values - 0.5), family.support.low) + 0.0 if family.kind == "discrete" else values
 
 
 class Region:
@@ -99,36 +86,33 @@ class Region:
             variances[name] = np.where(change < 0, variance * np.exp(ratio), variance + change * _stretch(ratio / 2))
         return self.rows.distribution_at(self.etas | etas, variances)
 
-    def quantiles(self, point: np.ndarray, p: np.ndarray, quick: Any, wanted: Any = None) -> np.ndarray:
+    def quantiles(self, point: np.ndarray, function: Any, wanted: Any = None) -> np.ndarray:
         """The quantiles at points (sides, probabilities, rows, size), or at the `wanted` ones only.
 
-        `quick` is any interpolant, which gives all the probabilities at each point.
+        `function` is their `quantile_function`.
         """
         shape, distribution = point.shape[:-1], self.distribution(point)
-        found, position = np.full(shape, np.nan), np.broadcast_to(np.arange(len(p))[:, None], shape)
+        found, position = np.full(shape, np.nan), np.broadcast_to(np.arange(shape[1])[:, None], shape)
         if wanted is None:
             wanted = np.ones(shape, dtype=bool)
         else:
             distribution = distribution.take(wanted.ravel())
-        own = position[wanted]
-        found[wanted] = (
-            quick(distribution)[own, np.arange(len(own))] if quick else smooth_quantile(p[own, 0], distribution)
-        )
+        found[wanted] = function(distribution, position[wanted])
         return found
 
     @np.errstate(all="ignore")
     def band(self, p: np.ndarray, alpha: float) -> np.ndarray:
         """The quantiles at a column of probabilities, and their lower and upper ends: (3, probabilities, rows)."""
         rows, count = self.rows, len(self.rows.index)
-        exact, steps = partial(smooth_quantile, p), _STEP * np.eye(self.size)
+        steps = _STEP * np.eye(self.size)
 
         def at(step: np.ndarray) -> Distribution:
             return self.distribution(np.broadcast_to(step, (count, self.size)))
 
         reach = rows.fitted.critical(alpha, np.fmin.reduce(1.0 * np.ravel(self.df), initial=np.inf)) * np.eye(self.size)
-        function = interpolant(exact, rows.distribution, map(at, [*reach, *-reach]), slopes=True)
+        function = quantile_function(p, rows.distribution, map(at, [*reach, *-reach]))
         value, near = function(rows.distribution), (function(at(step)) for step in steps)
-        quantiles = partial(self.quantiles, p=p, quick=None if function is exact else function)
+        quantiles = partial(self.quantiles, function=function)
         slopes = np.stack([(moved - value) / _STEP for moved in near], axis=-1)
         se, sides = np.linalg.norm(slopes, axis=-1), np.array([-1.0, 1.0])[:, None, None]
         shares = np.nan_to_num(slopes[..., : len(self.names)] / se[..., None]) ** 2
