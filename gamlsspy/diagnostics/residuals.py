@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from ..design import Coded, gram, product
+from ..design import Coded, Columns, Factored, gram, product
 from ..model import FittedModel
 from ..model.rows import effective_size
 from ..prediction.censored import quantile_residuals, ranked_at_bounds
@@ -214,6 +214,17 @@ def z_statistics(z: np.ndarray, weights: np.ndarray) -> list[float]:
     return [np.sqrt(n) * mean, spread, skew, tails, skew**2 + tails**2]
 
 
+def _explained(indicators: Coded, columns: Columns, weights: np.ndarray) -> np.ndarray:
+    """The weighted sum of squares of each indicator's regression on some columns. A large factor is taken out first."""
+    others = columns.others if isinstance(columns, Factored) else columns
+    totals, information, found = product(indicators, others, weights), gram(others, weights), 0.0
+    if isinstance(columns, Factored):
+        roots = np.sqrt(columns.indicators.transposed_times(weights)) + np.finfo(float).tiny
+        own, between = (product(columns.indicators, x, weights) / roots[:, None] for x in (indicators, others))
+        totals, information, found = totals - own.T @ between, information - between.T @ between, (own**2).sum(axis=0)
+    return found + (totals @ np.linalg.pinv(information, hermitian=True) * totals).sum(axis=1)
+
+
 def _spent(fitted: FittedModel, name: str, parts: list[np.ndarray], xvar: Any) -> float:
     """The degrees of freedom that a parameter spends on differences between these sets of rows.
 
@@ -230,9 +241,6 @@ def _spent(fitted: FittedModel, name: str, parts: list[np.ndarray], xvar: Any) -
         for code, rows in enumerate(parts):
             codes[rows] = code
         (stored,), weights = columns.fixed, 1.0 * counts
-        totals = product(Coded(codes, len(parts)), stored, weights)
-        inverse = np.linalg.pinv(gram(stored, weights), hermitian=True)
-        shares = (totals @ inverse * totals).sum(axis=1) / list(map(len, parts))
-        reach = round(shares.sum())
+        reach = round((_explained(Coded(codes, len(parts)), stored, weights) / list(map(len, parts))).sum())
     own = [term.label for term in predictor.randoms if isinstance(xvar, str) and term.group == xvar]
     return min(fitted.df_by_parameter[name], reach + sum(fitted.facts.penalties[name][label].edf for label in own))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..distinct import distinct_rows
 from ..families import Distribution
 from ..model import FittedModel, GroupEffects
 from . import grid
@@ -16,6 +17,8 @@ from .data import PredictionData
 from .levels import levels_of
 from .linear import group_rows
 
+#: Predictions are made for about this many rows at a time, which keeps memory flat.
+_BLOCK = 50_000
 _BY_LEVEL = ("prior", "prior_slopes", "values", "noise", "conditional", "loadings", "common")
 
 
@@ -74,9 +77,28 @@ def _at_average(rows: PredictionData, site: str) -> Distribution:
         raise ValueError(
             f"{site} enters the model as a number. Write factor({site}) or random({site}), or give reference=."
         )
-    levels = levels_of(fitted, site, rows.data)
-    total: dict[str, Any] = dict.fromkeys(names, 0.0)
-    for level in levels:
-        etas = PredictionData(fitted, rows.data.assign(**{site: level}), caution=False).etas(names)
-        total = {name: total[name] + etas[name] / len(levels) for name in names}
-    return rows.distribution_at(total)
+    levels = pd.Series(levels_of(fitted, site, rows.data))
+
+    def etas(data: pd.DataFrame, values: Any) -> np.ndarray:
+        moved = PredictionData(fitted, data.assign(**{site: values}), caution=False)
+        return np.array([moved.column(eta) for eta in moved.etas(names).values()])
+
+    # A change of level moves all rows alike that agree in the covariates which share a term with the site.
+    first, shared = etas(rows.data, levels[0]), _beside(fitted, site)
+    columns = [pd.factorize(rows.data[name])[0] + 1 for name in shared if name in rows.data.columns]
+    examples, kinds = distinct_rows([*columns, *np.isnan(first).astype(int)])
+    total, step = np.zeros((len(names), len(examples))), max(_BLOCK // max(len(examples), 1), 1)
+    for some in (levels.array[start : start + step] for start in range(0, len(levels), step)):
+        found = etas(rows.data.iloc[np.tile(examples, len(some))], some.repeat(len(examples)))
+        total += found.reshape(len(names), len(some), -1).sum(axis=1)
+    return rows.distribution_at(dict(zip(names, first + (total / len(levels) - first[:, examples])[:, kinds])))
+
+
+def _beside(fitted: FittedModel, site: str) -> set[str]:
+    """The other columns of the terms that read the site. If an offset might, that is all of them."""
+    found: set[str] = set()
+    for design in (predictor.design for predictor in fitted.predictors.values()):
+        terms = [term.variables for term in design.terms] + [call.variables for call in design.specials]
+        terms += [design.variables] * any(site in text for text in design.offsets)
+        found.update(*(own for own in terms if site in own))
+    return found - {site}

@@ -5,6 +5,7 @@ Other programs hold every JSON number as a double, and may reorder keys. What is
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,7 +22,8 @@ def encode(value: Any) -> Any:
     """Plain data, in which an array is {"$array": values, "shape": shape, "dtype": "float" or "int"}.
 
     A `LinearMap` is {"$map": [main, left, right]}, with a null right if it is the left. A sparse main is {"$sparse":
-    [entries, their columns, where each row starts, width]}.
+    [entries, their columns, where each row starts, width]}. The other two are the bulk of a large model, and digits are
+    slow to write, so each is {"$doubles": [base64 of its little-endian floats, shape]}.
     """
     if isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
         flat, is_float = value.ravel() + 0, value.dtype.kind == "f"  # adding 0 drops the sign of -0.0
@@ -29,8 +31,8 @@ def encode(value: Any) -> Any:
         values = flat.tolist() if safe.all() else [x if keep else str(x) for x, keep in zip(flat.tolist(), safe)]
         return {"$array": values, "shape": list(value.shape), "dtype": "float" if is_float else "int"}
     if isinstance(value, LinearMap):
-        right = None if value.right is value.left else value.right
-        return {"$map": encode([value.main, value.left, right])}
+        sides = value.left, None if value.right is value.left else value.right
+        return {"$map": [encode(value.main), *(None if side is None else _doubles(side) for side in sides)]}
     if sparse.issparse(value):
         rows = sparse.csr_array(value)
         return {"$sparse": encode([rows.data, rows.indices, rows.indptr, rows.shape[1]])}
@@ -50,6 +52,10 @@ def encode(value: Any) -> Any:
     raise ValueError(f"A {type(value).__name__} cannot be saved; a term may keep numbers, strings, lists and arrays.")
 
 
+def _doubles(values: np.ndarray) -> dict[str, Any]:
+    return {"$doubles": [base64.b64encode(values.astype("<f8").tobytes()).decode(), list(values.shape)]}
+
+
 def decode(value: Any) -> Any:
     """The inverse of `encode`."""
     if isinstance(value, list):
@@ -58,6 +64,9 @@ def decode(value: Any) -> Any:
         return value
     if "$array" in value:
         return np.array(value["$array"], {"float": float, "int": np.int64}[value["dtype"]]).reshape(value["shape"])
+    if "$doubles" in value:
+        text, shape = value["$doubles"]
+        return np.frombuffer(base64.b64decode(text), "<f8").astype(float).reshape(shape)
     if "$map" in value:
         main, left, right = decode(value["$map"])
         right = left if right is None else right

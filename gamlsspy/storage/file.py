@@ -41,8 +41,8 @@ def unsealed(document: dict[str, Any], key: str = "model") -> Any:
                 "save it again: files of this age do not survive that, and new ones do"
             )
         return decode(document[key])
-    content = decode(in_order(document[key], iter(document["key_order"])))
-    if document["checksum"] != checksum(encode(content)):
+    content = decode(written := in_order(document[key], iter(document["key_order"])))
+    if document["checksum"] != checksum(written) and document["checksum"] != checksum(encode(content)):
         raise ValueError("its contents do not match its checksum")
     return content
 

@@ -38,11 +38,16 @@ class ScoreTests:
         #: f'' / f in the first parameter's predictor: the score for a variance of that predictor (Cox 1983).
         self.mixing = self.scores[0] ** 2 - curvature
 
-        self.columns = [sample.columns(name) for name in sample.estimated]
-        pairs = list(zip(self.columns, self.scores))
+        (first, _, self.levels), *others = map(sample.columns, sample.estimated)
+        self.columns = [first, *(np.vstack([own.dense, own.levels.toarray()]) for own in others)]
+        pairs, u = list(zip(self.columns, self.scores)), self.scores[0][1:]
+        # The levels of a large factor never meet in a row, so the other scores are first regressed on each of them.
+        self.sizes = self.levels @ (u * u).mean(axis=0) + np.finfo(float).tiny
+        between = np.hstack([self.levels @ (x * (u * v[1:]).mean(axis=0)).T for x, v in pairs])
+        self.on_levels = between / self.sizes[:, None]
         information = np.block([[x * (u[1:] * v[1:]).mean(axis=0) @ w.T for w, v in pairs] for x, u in pairs])
         scale = np.sqrt(np.outer(information.diagonal(), information.diagonal())) + np.finfo(float).tiny
-        self.inverse = np.linalg.pinv(information / scale, _RANK, hermitian=True) / scale
+        self.inverse = np.linalg.pinv((information - between.T @ self.on_levels) / scale, _RANK, hermitian=True) / scale
 
     def _derivatives(self, observations: Observations, rows: np.ndarray) -> np.ndarray:
         """The score of each estimated parameter's predictor, then the curvature of the first."""
@@ -55,12 +60,16 @@ class ScoreTests:
     def _p_value(self, g: np.ndarray, least_variance: float = 0.0) -> tuple[float, float]:
         """The standardised sum of g and its two-sided p-value, from a distribution with its first three moments."""
         pairs, fitted = list(zip(self.columns, self.scores)), self.sample.fitted
-        slopes = self.inverse @ np.concatenate([x @ (g[1:] * u[1:]).mean(axis=0) for x, u in pairs])
+        by_level = self.levels @ (g[1:] * self.scores[0][1:]).mean(axis=0)
+        products = np.concatenate([x @ (g[1:] * u[1:]).mean(axis=0) for x, u in pairs])
+        slopes = self.inverse @ (products - by_level @ self.on_levels)
         parts = np.split(slopes, np.cumsum([len(x) for x in self.columns])[:-1])
         left = g - sum(slope @ x * u for slope, (x, u) in zip(parts, pairs))
+        left -= (by_level / self.sizes - self.on_levels @ slopes) @ self.levels * self.scores[0]
         # Fitted predictors lie nearer to their rows than true ones, which biases the sum (Dean and Lawless 1989).
         first, predictor = self.columns[0], fitted.predictors[name := self.sample.estimated[0]]
-        errors = np.vecdot(first.T @ self.inverse[: len(first), : len(first)], first.T)
+        within = np.pad(first.T, [(0, 0), (0, len(slopes) - len(first))]) - self.levels.T @ self.on_levels
+        errors = np.vecdot(within @ self.inverse, within) + (1 / self.sizes) @ self.levels
         spent = fitted.df_by_parameter[name] - sum(fitted.facts.penalties[name][t.label].edf for t in predictor.randoms)
         errors *= spent / predictor.width * len(self.sample.rows) / fitted.nobs
         total = left[0].sum() + (left[1:] * self.mixing[1:]).mean(axis=0) @ errors / 2

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import sparse, special, stats
 from scipy.linalg import orth
 
 from ...prediction import grid
@@ -68,14 +68,22 @@ def _alternatives(sample: Sample, has_detail: bool) -> Iterator[tuple[str, np.nd
 
 def along_covariates(sample: Sample, values: np.ndarray, parameter: str, has_detail: bool) -> Pattern:
     """F tests of whether normal `values` follow a covariate, beyond the unpenalised columns of a parameter."""
-    columns = sample.columns(parameter)[: len(sample.fitted.predictors[parameter].whitening.centre)]
-    known, tests = _basis(columns), []
-    left = values - known @ (known.T @ values)
+    columns, places, levels = sample.columns(parameter)
+    levels = sparse.diags_array(levels.sum(axis=1) ** -0.5) @ levels  # orthonormal
+    known, tests = _basis(columns[places < len(sample.fitted.predictors[parameter].whitening.centre)]), []
+    if levels.shape[0]:
+        vectors, lengths, _ = np.linalg.svd(known - levels.T @ (levels @ known), full_matrices=False)
+        known = vectors[:, lengths > _RANK]
+
+    def residuals(x: np.ndarray) -> np.ndarray:
+        return x - known @ (known.T @ x) - levels.T @ (levels @ x)
+
+    left = residuals(values)
     for name, alternative in _alternatives(sample, has_detail):
-        extra = alternative - known @ (known.T @ alternative)
+        extra = residuals(alternative)
         sizes, directions = np.linalg.eigh(extra.T @ extra)
         real = sizes > _RANK * len(values)
-        df, residual_df = real.sum(), len(values) - known.shape[1] - real.sum()
+        df, residual_df = real.sum(), len(values) - known.shape[1] - levels.shape[0] - real.sum()
         if df and residual_df > 0:
             gain = np.sum((left @ extra @ directions[:, real]) ** 2 / sizes[real])
             statistic = gain / df / ((left @ left - gain) / residual_df)
@@ -95,17 +103,20 @@ def concurvity(sample: Sample) -> tuple[float, str, str]:
     for name, predictor in fitted.predictors.items():
         if not predictor.penalised_curves:
             continue
-        columns, natural, design = sample.columns(name), fitted.natural(name), predictor.design
+        (columns, places, _), design = sample.columns(name), predictor.design
+        values = sample.cases.values([name])[name].take(sample.rows)
+        effects = predictor.fixed_terms(values, fitted.coefs[fitted.columns[name]])
         variables = {term.label: set(term.variables) for term in design.terms}
         variables |= {call.label: set(call.variables) for call in design.specials}
         smooths = {smooth.label for smooth, _ in predictor.penalised_curves if smooth.term.picture() != "coefficients"}
         bases: dict[tuple[str, ...], np.ndarray] = {}
-        for label, own in predictor.term_columns.items():
+        for label in predictor.term_columns:
             others = tuple(sorted(other for other in smooths if variables[other].isdisjoint(variables[label])))
-            effect = natural[own] @ columns[own]
+            effect = effects[label]
             if others and np.ptp(effect) > 0:
                 if others not in bases:
-                    bases[others] = _basis(np.vstack([columns[predictor.term_columns[other]] for other in others]))
+                    own = np.concatenate([predictor.term_columns[other] for other in others])
+                    bases[others] = _basis(columns[places.searchsorted(own)])
                 basis, effect = bases[others], effect - effect.mean()
                 if (df := len(effect) - basis.shape[1]) >= basis.shape[1]:  # on fewer rows, the share is mostly noise
                     left = effect - basis @ (basis.T @ effect)

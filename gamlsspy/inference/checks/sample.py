@@ -7,12 +7,14 @@ from the effects' distribution given the data are both (Waagepetersen 2006), and
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ...linalg import symmetric_root
 from ...model import FittedModel, GroupEffects, LinkedEffects, working_problem
+from ...model.large_factor import large_factor
 from ...prediction.censored import log_likelihoods, quantile_residuals, ranked_at_bounds
 from ...prediction.data import PredictionData
 from ...prediction.grid import SEED
@@ -28,6 +30,14 @@ _MOST_LEVERAGE = 0.9
 _SWEEPS = 30
 #: The best length of such a step in one dimension, in standard deviations (Gelman, Roberts and Gilks 1996).
 _STEP = 2.4
+
+
+class SplitColumns(NamedTuple):
+    """Columns, one a row: those at some `places` written out, and the indicators of any large factor's `levels`."""
+
+    dense: np.ndarray
+    places: np.ndarray
+    levels: sparse.csr_array
 
 
 @dataclass(frozen=True)
@@ -90,9 +100,25 @@ class Sample:
         """The parameters that have coefficients. Another is fixed, or known from an offset."""
         return [name for name, predictor in self.fitted.predictors.items() if predictor.width]
 
-    def columns(self, name: str) -> np.ndarray:
-        """A parameter's natural columns on the `rows`, one row a column."""
-        return self.fitted.predictors[name].natural_columns(self.cases.values([name])[name].take(self.rows))
+    def columns(self, name: str) -> SplitColumns:
+        """A parameter's natural columns on the `rows`."""
+        predictor, values = self.fitted.predictors[name], self.cases.values([name])[name].take(self.rows)
+        count, places = len(self.rows), np.arange(len(predictor.means))
+        if (position := large_factor(values)) is None:
+            return SplitColumns(predictor.natural_columns(values), places, sparse.csr_array((0, count)))
+        term = values.ordinary.terms[position]
+        assert term.table is not None
+        levels, places = sparse.csr_array(term.table[term.codes].T), np.delete(places, term.columns)
+        chosen = 1.0 * np.equal.outer(places, np.arange(len(predictor.means)))
+        return SplitColumns(predictor.stored_columns(values).times(chosen), places, levels[levels.sum(axis=1) > 0])
+
+
+def dense_width(cases: PredictionData) -> int:
+    """The number of coefficients, without those of a large factor in the first parameter that has any."""
+    for values in cases.values([name for name, own in cases.fitted.predictors.items() if own.width][:1]).values():
+        if (position := large_factor(values)) is not None:
+            return len(cases.fitted.coefs) - len(values.ordinary.terms[position].source)
+    return len(cases.fitted.coefs)
 
 
 def _picked(cases: PredictionData, rng: np.random.Generator) -> np.ndarray:
@@ -102,7 +128,7 @@ def _picked(cases: PredictionData, rng: np.random.Generator) -> np.ndarray:
     if observations.sampling:
         counts = rng.random(len(counts)) * counts.max() < counts
     ends = np.cumsum(counts.astype(np.int64))
-    most = min(MOST_ROWS, _MOST_CELLS // max(len(cases.fitted.coefs), 1))
+    most = min(MOST_ROWS, _MOST_CELLS // max(dense_width(cases), 1))
     chosen = np.arange(ends[-1]) if ends[-1] <= most else np.sort(rng.choice(ends[-1], most, replace=False))
     return ends.searchsorted(chosen, "right")
 

@@ -20,7 +20,7 @@ from ...prediction.censored import quantile_residuals
 from ...prediction.random_effects import every_effect
 from .counts import ScoreTests
 from .patterns import FITTED, along_covariates, concurvity, smallest_of
-from .sample import Sample
+from .sample import Sample, dense_width
 from .serial import lag_one_test
 
 #: The fewest values on which the tests of skewness and kurtosis hold their level (Anscombe and Glynn 1983).
@@ -63,8 +63,8 @@ class Checks(pd.DataFrame):
 def check(fitted: FittedModel, time: Any = None, groups: Any = None, alpha: float = 0.05, rng: Any = None) -> Checks:
     """See `GAMLSSResults.check`."""
     fitted.critical(alpha)
-    check_dense(*fitted.covariance.shape)
     sample = Sample.of(fitted, rng)
+    check_dense(width := dense_width(sample.cases), width)
     if len(sample.z) < _LEAST:
         cause = ", once the rows are thinned by their sampling weights" * fitted.data_facts.sampling
         raise ValueError(f"check() needs {_LEAST} observations, and has {len(sample.z)}{cause}. Try plot_worm().")
