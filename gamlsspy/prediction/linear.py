@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +96,9 @@ def _beside_a_large_factor(
     fitted: FittedModel, names: list[str], blocks: Iterator[dict[str, DesignValues]]
 ) -> Iterator[np.ndarray]:
     """The same on each block of rows, from a compact covariance. Such a model has no random effects."""
-    own, pairs = [fitted.predictors[name] for name in names], list(zip(*np.tril_indices(len(names))))
+    own = [fitted.predictors[name] for name in names]
+    # The wider of a pair is multiplied first, so that the product has few columns.
+    pairs = list(combinations_with_replacement(sorted(range(len(own)), key=lambda k: -own[k].width), 2))
     covariance, where = fitted.covariance, [fitted.columns[name] for name in names]
     middles = [in_basis(own[k].to_natural, covariance[where[k], where[m]], own[m].to_natural) for k, m in pairs]
     for block in blocks:
