@@ -12,7 +12,7 @@ from ..model import FittedModel
 from ..prediction.censored import log_likelihoods, shares_under
 from ..prediction.data import PredictionData, by_label
 from ..prediction.integrals import expected_value
-from ..prediction.interpolants import on_rows
+from ..prediction.interpolants import crps, on_rows
 from ..prediction.quantiles import quantiles as row_quantiles
 
 
@@ -116,7 +116,7 @@ def score(
                 "r2": 1 - mean(error**2) / total,
                 "bias": mean(error),
                 "rmse": float(np.sqrt(mean(error**2))),
-                "crps": mean(distribution.crps(y)),
+                "crps": mean(crps(distribution, y)),
                 "pinball": float(np.mean([mean(gap * (p - (gap < 0))) for p, gap in gaps])),
             }
         # The two tails at y serve every level, and cost less than quantiles.

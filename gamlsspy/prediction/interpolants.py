@@ -10,11 +10,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from ..families import Distribution, Family, IntegratedDistribution
 from ..families.averaging.integrated import FullyIntegrated
+from ..families.numerics.axis import Axis
 from ..linalg.sparse_grid import interpolate
 from ..model.asymmetry import is_pure
+from ..threads import ROW_BLOCK, slices
 
 Function = Callable[[Distribution], Any]
 #: The errors allowed in a function's values, (values, rows), on these rows.
@@ -27,8 +30,10 @@ _TOLERANCE = 1e-4
 _PLAIN_TOLERANCE = 1e-8
 #: A grid may take this share of the work that it would save, and up to this many nodes.
 _SHARE, _MOST_NODES = 0.25, 3000
-#: In d variables it takes about this many times d^2 nodes, and is not tried with fewer; within these bounds.
-_NODES, _LEAST_NODES = 8, (100, 500)
+#: The calls that build one cost as much as this many rows, however few their nodes.
+_LEAST_WORK = 100
+#: In d variables it takes about `_NODES` d^2 nodes. It is not tried with fewer, unless it may have `_ENOUGH_NODES`.
+_NODES, _ENOUGH_NODES = 8, 500
 #: Slopes and bands take a function at about this many points beside each row.
 _POINTS_FOR_SLOPES = 16
 #: A grid is checked on this many rows besides the extreme ones. The errors of several terms may add up there.
@@ -38,6 +43,9 @@ _FLAT = 0.05
 #: For slopes, each number's range is widened by this much, or by this share if it has units. That is far beyond the
 #: steps of a difference, and far above the noise of the averages.
 _MARGIN = 0.02
+#: The standard responses for the CRPS, in the arcsinh of their sds from the middle. A spline through them errs by
+#: about 1e-4, and few responses lie beyond their 14 sds.
+_RESPONSES = 0.15 * np.arange(-22, 23)
 
 
 def is_averaged(distribution: Distribution) -> bool:
@@ -54,11 +62,9 @@ def interpolant(
 ) -> Function:
     """A quicker function for these distributions and any between them, or else `function` itself.
 
-    It must treat all rows alike, and give (..., rows) values in the response's units. Differences of the result are
-    good only if it was made for `slopes`. Unless the function `is_dear` itself, only averages are worth interpolating.
+    It must be smooth, treat all rows alike, and give (..., rows) values in the response's units. Differences of the
+    result are good only if it was made for `slopes`. Only averages are interpolated, unless the function `is_dear`.
     """
-    if distribution.family.kind != "continuous":
-        return function
     if not (is_averaged(distribution) or (is_dear and type(distribution) is Distribution)):
         return function
     return on_grid(function, _in_response_units, distribution, others, slopes)
@@ -69,9 +75,42 @@ def on_rows(function: Function, distribution: Distribution, is_dear: bool = Fals
     return interpolant(function, distribution, is_dear=is_dear)(distribution)
 
 
+@np.errstate(all="ignore")
+def crps(distribution: Distribution, y: np.ndarray) -> np.ndarray:
+    """Each row's CRPS. For continuous averages, it is read from a spline through its log at some standard responses."""
+    family = distribution.family
+    if family.kind != "continuous" or not is_averaged(distribution):
+        return distribution.crps(y)
+    axis = Axis(family.support.low, family.support.high)
+
+    def frame(own: Distribution) -> tuple[np.ndarray, np.ndarray]:
+        low, high = map(axis.forward, _bulk(own))
+        return (low + high) / 2, (high - low) / 2
+
+    def exact(own: Distribution) -> np.ndarray:
+        centre, half = frame(own)
+        return np.log(own.crps(axis.inverse(centre + half * np.sinh(_RESPONSES)[:, None])))
+
+    quick = on_grid(exact, lambda _, values: _TOLERANCE + 0 * values, distribution, (), False, 1 / len(_RESPONSES))
+    if quick is exact:
+        return distribution.crps(y)
+    centre, half = frame(distribution)
+    places, found = np.arcsinh((axis.forward(y) - centre) / half), np.empty(len(y))
+    weights = CubicSpline(_RESPONSES, np.eye(len(_RESPONSES)), extrapolate=False)
+    for rows in slices(0, len(y), ROW_BLOCK):
+        found[rows] = np.exp(np.vecdot(weights(places[rows]), quick(distribution.take(rows)).T))
+    if (beyond := np.isnan(found)).any():
+        found[beyond] = distribution.take(beyond).crps(y[beyond])
+    return found
+
+
+def _bulk(distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
+    """About one sd on each side of the middle, without any averaging."""
+    return Distribution(distribution.family, distribution.params).interval(0.68)
+
+
 def _in_response_units(distribution: Distribution, values: np.ndarray) -> np.ndarray:
-    low, high = Distribution(distribution.family, distribution.params).interval(0.68)
-    support = distribution.family.support
+    support, (low, high) = distribution.family.support, _bulk(distribution)
     distance = np.minimum(np.abs(values - (low + high) / 2), np.abs(values))
     room = np.minimum(np.abs(values - support.low), np.abs(support.high - values))
     tolerance = _TOLERANCE if isinstance(distribution, IntegratedDistribution) else _PLAIN_TOLERANCE
@@ -79,10 +118,12 @@ def _in_response_units(distribution: Distribution, values: np.ndarray) -> np.nda
 
 
 def most_nodes(distribution: Distribution, slopes: bool, saved: float = 1.0) -> int:
-    """The nodes that a grid may have, if each row saves the work of so many; 0 if no grid is that small."""
+    """The nodes that a grid may have, if each row saves the work of so many; 0 if none is worth starting."""
     rows = next(iter(distribution.params.values())).size
-    most = min(int(_SHARE * rows * saved * (_POINTS_FOR_SLOPES if slopes else 1)), _MOST_NODES)
-    return 0 if most < _LEAST_NODES[0] or distribution.family.row_data else most
+    work = _SHARE * rows * (_POINTS_FOR_SLOPES if slopes else 1)
+    if work * max(saved, 1.0) < _LEAST_WORK or distribution.family.row_data:
+        return 0
+    return min(int(work * saved), _MOST_NODES)
 
 
 def telling_rows(distribution: Distribution) -> np.ndarray:
@@ -111,7 +152,7 @@ def on_grid(
     # A grid needs a variable, even if the rows are all alike.
     low, high = _widened(family, low, high) if slopes or (low == high).all() else (low, high)
     varies, centre, half, shape = high > low, (low + high) / 2, (high - low) / 2, ()
-    if not varies.any() or most < min(_NODES * varies.sum() ** 2, _LEAST_NODES[1]):
+    if not varies.any() or most < min(_NODES * varies.sum() ** 2, _ENOUGH_NODES):
         return function
 
     def exact(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

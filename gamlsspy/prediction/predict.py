@@ -101,7 +101,7 @@ class Prediction:
     se_mean: np.ndarray
     row_labels: pd.Index
     _interval: Callable[[float], tuple[np.ndarray, np.ndarray]]
-    _response: Callable[[], Distribution] | None = None
+    _response: Callable[[float], np.ndarray] | None = None
 
     @property
     def predicted(self) -> np.ndarray:
@@ -141,12 +141,11 @@ class Prediction:
         >>> fit.get_prediction({"income": [1000]}).conf_int().round(-1)
         array([[630., 660.]])
         """
-        ends = self._interval(alpha)
-        if obs and self._response is None:
+        if not obs:
+            return np.column_stack(self._interval(alpha))
+        if self._response is None:
             raise ValueError("An interval for a new response needs get_prediction() without which= or type=.")
-        if obs and self._response:
-            ends = tuple(quantiles(self._response(), np.array([[alpha / 2], [1 - alpha / 2]])))
-        return np.column_stack(ends)
+        return self._response(alpha).T
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The predictions, with their standard errors and intervals, under statsmodels' headings.
@@ -205,9 +204,11 @@ def get_prediction(
             centre, spread, df = moment(corrected(cases))
             return interval_within(centre, fitted.critical(alpha, df) * spread, low, high)
 
-        def response() -> Distribution:
+        def response(alpha: float) -> np.ndarray:
+            fitted.critical(alpha)  # refuses a bad one
             average = cases.predictive_at if has_covariance(fitted) else cases.distribution_at
-            return average(cases.etas(family.parameter_names), cases.variances)
+            distribution = average(cases.etas(family.parameter_names), cases.variances)
+            return quantiles(distribution, np.array([[alpha / 2], [1 - alpha / 2]]))
 
         return Prediction(value, se, cases.index, bounded, response if which == "mean" else None)
 

@@ -48,6 +48,8 @@ def quantiles(distribution: Distribution, p: Any) -> np.ndarray:
     """Every row's quantile at a probability, or at a column of them."""
     if solve := _tabulated(p, distribution):
         return whole_counts(distribution.family, solve(p, distribution))
+    if distribution.family.kind != "continuous":
+        return distribution.ppf(p)
     return on_rows(lambda own: own.ppf(p), distribution)
 
 
@@ -58,7 +60,7 @@ def quantile_function(p: Any, distribution: Distribution, others: Iterable[Distr
     """
     exact = partial(smooth_quantile, p)
     solve = _tabulated(p, distribution, others, slopes=True) or smooth_quantile
-    quick = interpolant(exact, distribution, others, slopes=True)
+    quick = interpolant(exact, distribution, others, slopes=True) if distribution.family.kind == "continuous" else exact
 
     def function(distribution: Distribution, which: np.ndarray | None = None) -> np.ndarray:
         if quick is exact:

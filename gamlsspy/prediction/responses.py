@@ -107,6 +107,8 @@ def expected_shortfall(cases: PredictionData, level: Any, tail: str) -> pd.DataF
     levels = _points(level, "level")
 
     def beyond(distribution: Distribution, p: np.ndarray) -> np.ndarray:
+        if distribution.family.kind != "continuous":  # it has a kink wherever the quantile meets an atom
+            return distribution.expected_shortfall(p, tail)
         return on_rows(lambda own: own.expected_shortfall(p, tail), distribution, is_dear=True)
 
     return _table(cases, beyond, levels, "level")
