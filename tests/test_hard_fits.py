@@ -218,3 +218,11 @@ def test_a_ridge_stops_where_predictions_can_follow():
             "y ~ offset(x / 1000)", family="NBF", data={"x": x, "y": y}, start_from={"sigma": 1e-290, "nu": 225}
         )
     assert -2 * results.get_distribution().logpdf(y).sum() == pytest.approx(results.global_deviance)
+
+
+def test_a_skewness_without_a_log_link_reaches_its_limit():
+    y = np.random.default_rng(0).exponential(size=300)
+    with pytest.warns(LimitWarning, match="nu goes to infinity"):
+        results = gamlss("y ~ 1", family="SN1", data={"y": y})
+    assert results.converged
+    assert results.llf == pytest.approx(stats.halfnorm.logpdf(y, *stats.halfnorm.fit(y)).sum(), abs=1e-3)

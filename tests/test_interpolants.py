@@ -1,19 +1,22 @@
 """Questions about many averaged rows, which are interpolated, against closed forms and the same rows taken singly."""
 
+from operator import methodcaller
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import gamlsspy as gl
-from gamlsspy.families import IntegratedDistribution
+from gamlsspy.families import Distribution, IntegratedDistribution
 from gamlsspy.families.averaging import averaged_quantiles
 from gamlsspy.linalg.sparse_grid import interpolate
 from gamlsspy.prediction import interpolants
 from gamlsspy.prediction.integrals import expected_value
-from gamlsspy.prediction.quantiles import quantiles
+from gamlsspy.prediction.quantiles import quantiles, smooth_quantile
 
 ROWS = 2100
 
@@ -65,3 +68,38 @@ def test_effects_and_bands_are_those_of_the_rows_taken_singly(data, monkeypatch)
     columns = ["estimate", "std_error"]
     assert_allclose(quick[columns], fit.marginal_effects("x", which=90)[columns], rtol=5e-4)
     assert_allclose(bands[:60], fit.centile_bands(data[:60], cent=[3, 97]), rtol=3e-4)
+
+
+def _poisson_lognormal_cdf(y, mu, variance):
+    nodes, weights = np.polynomial.hermite_e.hermegauss(100)
+    return stats.poisson.cdf(y[..., None], mu[:, None] * np.exp(variance**0.5 * nodes)) @ weights / weights.sum()
+
+
+@pytest.mark.parametrize("variance", [0.004, 0.1])
+def test_quantiles_of_averaged_counts_are_where_the_cdf_crosses(variance, monkeypatch):
+    mu, p = np.geomspace(0.3, 60, ROWS), np.array([[0.02], [0.25], [0.5], [0.9], [0.996]])
+    mu[5], searched = np.nan, []
+    monkeypatch.setattr(
+        "gamlsspy.prediction.quantiles.smooth_quantile",
+        lambda p, rows: searched.append(p.size) or smooth_quantile(p, rows),
+    )
+    found = quantiles(IntegratedDistribution("PO", {"mu": mu}, {"mu": variance}), p)
+    assert sum(searched) < found.size / 2 and np.isnan(found[:, 5]).all()
+    under, up_to = (stats.norm.ppf(_poisson_lognormal_cdf(found[:, ::9] - k, mu[::9], variance)) for k in (1, 0))
+    assert (under < stats.norm.ppf(p) + 1e-3).all() and (up_to > stats.norm.ppf(p) - 1e-3).all()
+
+
+def test_the_shortfall_of_a_plain_gamma_keeps_eight_digits():
+    mu, shape = np.geomspace(1, 50, ROWS), np.linspace(1, 9, ROWS)
+    rows, exact = Distribution("GA", {"mu": mu, "sigma": shape**-0.5}), methodcaller("expected_shortfall", 0.9)
+    quick = interpolants.interpolant(exact, rows, is_dear=True)
+    assert quick is not exact
+    assert_allclose(quick(rows), mu * stats.gamma.sf(stats.gamma.ppf(0.9, shape), shape + 1) / 0.1, rtol=4e-8)
+
+
+def test_the_crps_of_averages_is_that_of_the_rows_taken_singly():
+    rows = IntegratedDistribution("GA", {"mu": np.geomspace(1, 20, ROWS), "sigma": 0.5}, {"mu": 0.1})
+    y = np.append(1e9, rows.rvs(rng=0)[1:])
+    found, exact = interpolants.crps(rows, y)[::30], rows.take(slice(None, None, 30)).crps(y[::30])
+    assert (found != exact).any()
+    assert_allclose(found, exact, rtol=3e-4)

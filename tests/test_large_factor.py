@@ -95,3 +95,23 @@ def test_with_a_scale_and_a_curve_nothing_is_written_out_in_full(monkeypatch, tm
     curved = gl.gamlss("y ~ factor(g) + s(x, k=5)", data=data)
     curved.save(tmp_path / "model.json")
     assert_allclose(*(own.get_prediction(new).conf_int() for own in (curved, gl.load(tmp_path / "model.json"))))
+
+
+@pytest.mark.parametrize(("formula", "family"), [("y ~ factor(g) + x", "NBI"), ("y ~ factor(g) + s(x, k=5) + w", "PO")])
+def test_checks_are_those_of_the_dense_solution(formula, family, monkeypatch):
+    data = DATA.assign(y=np.random.default_rng(0).negative_binomial(2, 0.4, ROWS))
+
+    def checks():
+        fit = gl.gamlss(formula, data=data, family=family, c_crit=1e-8)
+        return fit.check(rng=0).iloc[:, :2], fit.q_stats("region").loc["df"]
+
+    ours = checks()
+    monkeypatch.setattr(large_factor, "LEAST_LEVELS", 1000)
+    for own, dense in zip(ours, checks()):
+        assert_allclose(own, dense, rtol=2e-3, atol=1e-4)
+
+
+def test_harmonising_removes_a_level_with_its_own_slopes():
+    fit = gl.gamlss("z ~ factor(site) * w + x + factor(g)", data=DATA)
+    average = np.mean([fit.predict(DATA.assign(site=site)) for site in range(12)], axis=0)
+    assert_allclose(fit.harmonise(DATA, "site"), DATA.z - fit.predict() + average, atol=1e-8)

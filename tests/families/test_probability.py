@@ -119,3 +119,20 @@ def test_many_rows_with_one_shape_get_the_values_and_derivatives_of_few(name):
     many, few = (derivatives(both, family.parameter_names, y=rows, **params) for rows in (y, y[:100]))
     for ours, direct, tolerance in zip(many, few, (1e-11, 1e-8, 1e-4)):
         assert_allclose(ours[..., :100], direct, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("level", [0.01, 0.9, 1 - 1e-9])
+def test_the_shortfalls_of_many_counts_are_their_sums(level):
+    mu, k = np.linspace(0.2, 30, 300), np.arange(400.0)[:, None]
+    y, mass = stats.poisson.ppf(level, mu), stats.poisson.pmf(k, mu)
+    upper, lower = (families.PO().expected_shortfall(level, tail, mu=mu) for tail in ("upper", "lower"))
+    assert_allclose(upper, y + ((k - y).clip(0) * mass).sum(axis=0) / (1 - level), rtol=1e-8)
+    assert_allclose(lower, y - ((y - k).clip(0) * mass).sum(axis=0) / level, rtol=1e-8)
+
+
+@pytest.mark.parametrize("y", [1e8, 1e14, 1e60])
+def test_a_box_cox_tail_beside_its_cut(y):
+    with mp.workdps(80):
+        z = (1 - mp.mpf(y) ** -0.5) / 0.25
+        expected = float(mp.log(1 - mp.ncdf(z) / mp.ncdf(4)))
+    assert families.BCCG().logsf(y, mu=1, sigma=0.5, nu=-0.5) == pytest.approx(expected, abs=1e-10)

@@ -118,7 +118,14 @@ def questions() -> list[Row]:
     title = f"BCCGo with random effects in mu and sigma, 20,000 rows ({took:.1f} s): {{}} over that fit"
     asked = {name: getattr(fit, name) for name in ("marginal_effects", "centiles", "centile_bands", "evaluate", "r2")}
     asked["get_prediction"] = lambda: fit.get_prediction().summary_frame()
-    return [(title.format(name), seconds(work, 1) / took, 5) for name, work in asked.items()]
+    asked["evaluate for new sites"] = lambda: fit.evaluate(random="marginal")
+    found = [(title.format(name), seconds(work, 1) / took, 5) for name, work in asked.items()]
+    data["y"] = gamlsspy.families.NBI().rvs(rng=rng, mu=mu, sigma=sigma)
+    model = GAMLSS("y ~ age + (1 | g)", data, family="NBI", sigma_formula="~ age + (1 | g)")
+    fit, took = model.fit(), seconds(model.fit, 3)
+    title = f"NBI with the same terms ({took:.1f} s): {{}} over that fit"
+    names = ("marginal_effects", "centiles", "centile_bands", "expected_shortfall")
+    return found + [(title.format(name), seconds(getattr(fit, name), 1) / took, 5) for name in names]
 
 
 def million() -> list[Row]:
