@@ -31,7 +31,8 @@ def expected_value(distribution: Distribution) -> np.ndarray:
 
 def moment_function(function: Function, distribution: Distribution) -> Function:
     """The `interpolant` of a mean or a spread, for slopes. One that is trimmed takes many quantiles, and so is dear."""
-    is_trimmed = type(distribution) is Distribution and np.isinf(distribution.take(slice(1)).var()).any()
+    first = distribution.take(slice(1))
+    is_trimmed = np.isinf(first.mean() if function is expected_value else first.var()).any()
     return interpolant(function, distribution, slopes=True, is_dear=bool(is_trimmed))
 
 

@@ -30,8 +30,8 @@ _TOLERANCE = 1e-4
 _PLAIN_TOLERANCE = 1e-8
 #: A grid may take this share of the work that it would save, and up to this many nodes.
 _SHARE, _MOST_NODES = 0.25, 3000
-#: The calls that build one cost as much as this many rows, however few their nodes.
-_LEAST_WORK = 100
+#: The calls that build one cost as much as this many dear rows, or this many averages of a closed form.
+_LEAST_WORK, _MANY_ROWS = 100, 2000
 #: In d variables it takes about `_NODES` d^2 nodes. It is not tried with fewer, unless it may have `_ENOUGH_NODES`.
 _NODES, _ENOUGH_NODES = 8, 500
 #: Slopes and bands take a function at about this many points beside each row.
@@ -63,9 +63,11 @@ def interpolant(
     """A quicker function for these distributions and any between them, or else `function` itself.
 
     It must be smooth, treat all rows alike, and give (..., rows) values in the response's units. Differences of the
-    result are good only if it was made for `slopes`. Only averages are interpolated, unless the function `is_dear`.
+    result are good only if it was made for `slopes`. Unless the function `is_dear`, only many averages get a grid.
     """
     if not (is_averaged(distribution) or (is_dear and type(distribution) is Distribution)):
+        return function
+    if not is_dear and next(iter(distribution.params.values())).size < _MANY_ROWS:
         return function
     return on_grid(function, _in_response_units, distribution, others, slopes)
 

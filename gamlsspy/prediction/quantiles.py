@@ -12,7 +12,7 @@ from scipy import special
 
 from ..families import Distribution, Family, IntegratedDistribution
 from ..families.numerics.discrete import first_true
-from .interpolants import Function, interpolant, is_averaged, most_nodes, on_grid, on_rows, telling_rows
+from .interpolants import Function, interpolant, is_averaged, most_nodes, on_grid, telling_rows
 
 Solver = Callable[[Any, Distribution], np.ndarray]
 
@@ -48,9 +48,7 @@ def quantiles(distribution: Distribution, p: Any) -> np.ndarray:
     """Every row's quantile at a probability, or at a column of them."""
     if solve := _tabulated(p, distribution):
         return whole_counts(distribution.family, solve(p, distribution))
-    if distribution.family.kind != "continuous":
-        return distribution.ppf(p)
-    return on_rows(lambda own: own.ppf(p), distribution)
+    return _interpolated(methodcaller("ppf", p), distribution)(distribution)
 
 
 def quantile_function(p: Any, distribution: Distribution, others: Iterable[Distribution] = ()) -> Callable[..., Any]:
@@ -60,7 +58,7 @@ def quantile_function(p: Any, distribution: Distribution, others: Iterable[Distr
     """
     exact = partial(smooth_quantile, p)
     solve = _tabulated(p, distribution, others, slopes=True) or smooth_quantile
-    quick = interpolant(exact, distribution, others, slopes=True) if distribution.family.kind == "continuous" else exact
+    quick = _interpolated(exact, distribution, others, slopes=True)
 
     def function(distribution: Distribution, which: np.ndarray | None = None) -> np.ndarray:
         if quick is exact:
@@ -68,6 +66,14 @@ def quantile_function(p: Any, distribution: Distribution, others: Iterable[Distr
         return quick(distribution) if which is None else quick(distribution)[which, np.arange(len(which))]
 
     return function
+
+
+def _interpolated(
+    function: Function, distribution: Distribution, others: Iterable[Distribution] = (), slopes: bool = False
+) -> Function:
+    """The `interpolant` of quantiles that are both dear and smooth."""
+    is_worth_it = distribution.family.kind == "continuous" and is_averaged(distribution)
+    return interpolant(function, distribution, others, slopes, is_dear=True) if is_worth_it else function
 
 
 @np.errstate(all="ignore")
@@ -111,7 +117,7 @@ def _tabulated(
 def _table(p: Any, distribution: Distribution, others: Iterable[Distribution], slopes: bool) -> _Table | None:
     """None unless a table saves time, and gives the telling rows their own cdf."""
     saved = _SEARCH * np.size(p)
-    # Even a narrow range of counts takes about as many rungs as one doubling.
+    # A table spans at least a factor of e, and so has 1 / _RUNG rungs or more.
     if not most_nodes(distribution, slopes, saved * _RUNG) or not len(rows := telling_rows(distribution)):
         return None
     low, some = distribution.family.support.low, distribution.take(rows)

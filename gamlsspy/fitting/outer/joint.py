@@ -40,7 +40,7 @@ def climb(criterion: Criterion, point: Point, control: Control, origin: np.ndarr
         judge, restrained = model, criterion.restrained(model, model.layout.owner)
     else:
         # Steps with RS's weights stride over the cusps. Only the secant curvature can settle into one.
-        if criterion.is_fixed:  # no smoothing is chosen from the curvature, so any that climbs well will do
+        if criterion.is_fixed:  # where smoothing is chosen on the way, the outer product saves little
             point = likelihood.evaluate(point.coefs, likelihood.free, "outer")
             model, is_settled = newton.climb(criterion, point, report, tol.COARSE, "outer", tol.SAME_MAXIMUM)
         else:
