@@ -47,6 +47,8 @@ def test_estimates_errors_and_influence_are_statsmodels():
         (["y ~ factor(g) + x + (1 | site)"], {"family": "PO"}),
         (["y ~ factor(g %% 120) + factor(g) + factor(b) + x"], {"family": "NBI"}),
         (["z ~ factor(b %% 110) + factor(g) + pb(x)", "~ x"], {"family": "NO", "cov_type": "HC1"}),
+        (["z ~ factor(g) + s(x, k=5) + w"], {}),
+        (["z ~ factor(g) + factor(b) + s(x, k=5)", "~ x"], {}),
         (["z ~ factor(g) + x"], {"correlation": "corAR1(form = ~1 | site)"}),
         (["z ~ factor(g) + x", "~ x + factor(g)"], {"family": "NO", "cov_type": "HC3"}),
     ],

@@ -114,7 +114,7 @@ def test_damaged_and_newer_files(chart, tmp_path):
     for bad, cause in [
         (text[:-500], "damaged"),
         (text.replace('"nobs": 900', '"nobs": 901'), "checksum"),
-        (text.replace('"version": 3', '"version": 99'), "newer"),
+        (text.replace('"version": 4', '"version": 99'), "newer"),
         (text.replace('"nobs": 900', '"nobs": 900, "more": 1'), "added or removed"),
         ("[1, 2]", "not a saved"),
         ("[" * 100_000, "damaged"),
@@ -175,10 +175,13 @@ def test_version_2_opens(kind):
     assert f"{results.aic:.2f}"[:-1] in str(results.summary())
 
 
-@pytest.mark.parametrize("kind", ["chart", "correlated", "structured"])
-def test_version_3_opens(kind):
-    """Likewise. Only the chart was saved with its levels."""
-    results, rows = load(SAVED / f"version-3-{kind}.json"), pd.read_csv(SAVED / "version-3.csv")
+@pytest.mark.parametrize(
+    ("version", "kind"), [(3, "chart"), (3, "correlated"), (3, "structured"), (3, "large-factor"), (4, "large-factor")]
+)
+def test_later_versions_open(version, kind):
+    """Likewise, and with whole numbers respelled as jq does. Only the chart was saved with its levels."""
+    text = re.sub(r"(?<=\d)\.0(?=[,\]])", "", (SAVED / f"version-{version}-{kind}.json").read_text())
+    results, rows = load(io.StringIO(text)), pd.read_csv(SAVED / "version-3.csv")
     found = results.centiles(rows, cent=[90], random=kind == "chart" or "marginal")
     assert_allclose(found.iloc[:, 0], rows[kind], rtol=1e-9)
     assert f"{results.aic:.2f}"[:-1] in str(results.summary())

@@ -89,13 +89,17 @@ def noise_and_root(covariance: SelectedInverse) -> tuple[LinearMap, np.ndarray]:
     return LinearMap(noise), covariance.root
 
 
-def row_variances(columns: Factored, weights: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """x'(X'WX + S)^-1 x on each row. S is diagonal, and its `precision` lies on the last columns alone."""
-    information = cross_products(columns.pieces[:-1], columns.factors[-1], weights)
-    penalty = Penalty(columns.inverse.transposed_times(precision) + _TRACE * information.diagonal())
-    if (factor := factorise(information, penalty)) is None:
+def side_by_side(pieces: Sequence[Columns]) -> Mapped:
+    return Mapped(list(pieces), LinearMap(sparse.eye_array(sum(piece.width for piece in pieces), format="csr")))
+
+
+def row_variances(pieces: Sequence[Columns], weights: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """x'(X'WX + S)^-1 x on each row, for pieces of which the last is a factor. S has the diagonal `precision`."""
+    *others, levels = pieces
+    assert isinstance(levels, Coded)
+    information = cross_products(others, levels, weights)
+    if (factor := factorise(information, Penalty(precision + _TRACE * information.diagonal()))) is None:
         return np.full(len(weights), np.nan)
     noise, root = noise_and_root(factor.inverse())
-    pieces = Mapped(columns.pieces, LinearMap(sparse.eye_array(columns.width, format="csr")))
-    blocks = (as_matrix(pieces, rows) for rows in slices(0, len(weights), ROW_BLOCK))
+    blocks = (as_matrix(side_by_side(pieces), rows) for rows in slices(0, len(weights), ROW_BLOCK))
     return np.concatenate([row_forms(x, LinearMap(noise, root, root), x) for x in blocks])

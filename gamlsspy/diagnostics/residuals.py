@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import special, stats
 
 from ..design import Coded, Columns, Factored, gram, product
+from ..design.factored import side_by_side
 from ..model import FittedModel
 from ..model.rows import effective_size
 from ..prediction.censored import quantile_residuals, ranked_at_bounds
@@ -216,11 +217,11 @@ def z_statistics(z: np.ndarray, weights: np.ndarray) -> list[float]:
 
 def _explained(indicators: Coded, columns: Columns, weights: np.ndarray) -> np.ndarray:
     """The weighted sum of squares of each indicator's regression on some columns. A large factor is taken out first."""
-    others = columns.others if isinstance(columns, Factored) else columns
+    others = side_by_side(columns.pieces[:-1]) if isinstance(columns, Factored) else columns
     totals, information, found = product(indicators, others, weights), gram(others, weights), 0.0
     if isinstance(columns, Factored):
-        roots = np.sqrt(columns.indicators.transposed_times(weights)) + np.finfo(float).tiny
-        own, between = (product(columns.indicators, x, weights) / roots[:, None] for x in (indicators, others))
+        roots = np.sqrt((levels := columns.factors[-1]).transposed_times(weights)) + np.finfo(float).tiny
+        own, between = (product(levels, x, weights) / roots[:, None] for x in (indicators, others))
         totals, information, found = totals - own.T @ between, information - between.T @ between, (own**2).sum(axis=0)
     return found + (totals @ np.linalg.pinv(information, hermitian=True) * totals).sum(axis=1)
 

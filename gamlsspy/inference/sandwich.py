@@ -100,8 +100,9 @@ def leverages(likelihood: Likelihood, coefs: np.ndarray, thetas: Thetas) -> dict
             (columns,) = predictor.fixed
             information = _row_information(likelihood, coefs, k)
             weights = information * (1 if frequencies is None else frequencies)
-            if isinstance(columns, Factored):
-                found[k] = information * row_variances(columns, weights, penalty[own])
+            if isinstance(columns, Factored):  # its penalised columns are the same in the pieces
+                precision = columns.inverse.transposed_times(penalty[own])
+                found[k] = information * row_variances(columns.pieces, weights, precision)
                 continue
             inner = np.diag(penalty[own]) + gram(columns, weights)
             scale = np.sqrt(np.outer(inner.diagonal(), inner.diagonal())) + np.finfo(float).tiny

@@ -18,12 +18,13 @@ from ..linalg import LinearMap
 _EXACT = 2**53
 
 
-def encode(value: Any) -> Any:
+def encode(value: Any, packs: bool = True) -> Any:
     """Plain data, in which an array is {"$array": values, "shape": shape, "dtype": "float" or "int"}.
 
     A `LinearMap` is {"$map": [main, left, right]}, with a null right if it is the left. A sparse main is {"$sparse":
     [entries, their columns, where each row starts, width]}. The other two are the bulk of a large model, and digits are
-    slow to write, so each is {"$doubles": [base64 of its little-endian floats, shape]}.
+    slow to write, so each is {"$doubles": [base64 of its little-endian floats, shape]}. Unless it `packs`, as
+    for the checksum of a version 3 file, they are arrays.
     """
     if isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
         flat, is_float = value.ravel() + 0, value.dtype.kind == "f"  # adding 0 drops the sign of -0.0
@@ -32,17 +33,19 @@ def encode(value: Any) -> Any:
         return {"$array": values, "shape": list(value.shape), "dtype": "float" if is_float else "int"}
     if isinstance(value, LinearMap):
         sides = value.left, None if value.right is value.left else value.right
-        return {"$map": [encode(value.main), *(None if side is None else _doubles(side) for side in sides)]}
+        return {
+            "$map": [encode(value.main, packs), *(_doubles(x) if packs and x is not None else encode(x) for x in sides)]
+        }
     if sparse.issparse(value):
         rows = sparse.csr_array(value)
         return {"$sparse": encode([rows.data, rows.indices, rows.indptr, rows.shape[1]])}
     if isinstance(value, np.ndarray | np.generic):
         return encode(value.tolist())
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        items = {key: encode(item) for key, item in value.items()}
+        items = {key: encode(item, packs) for key, item in value.items()}
         return {"$dict": list(map(list, items.items()))} if any(key.startswith("$") for key in items) else items
     if isinstance(value, list | tuple):
-        return [encode(item) for item in value]
+        return [encode(item, packs) for item in value]
     if isinstance(value, float) and (not np.isfinite(value) or value.is_integer()):
         return {"$number": str(value)}
     if isinstance(value, int) and abs(value) >= _EXACT:

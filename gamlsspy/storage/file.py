@@ -18,7 +18,7 @@ from .migrations import MIGRATIONS, with_model_covariance
 from .reading import NotSupplied, read_model
 from .writing import write_model
 
-FORMAT, FORMAT_VERSION = "gamlsspy-model", 3
+FORMAT, FORMAT_VERSION = "gamlsspy-model", 4
 
 
 def checksum(content: Any) -> str:
@@ -41,8 +41,8 @@ def unsealed(document: dict[str, Any], key: str = "model") -> Any:
                 "save it again: files of this age do not survive that, and new ones do"
             )
         return decode(document[key])
-    content = decode(written := in_order(document[key], iter(document["key_order"])))
-    if document["checksum"] != checksum(written) and document["checksum"] != checksum(encode(content)):
+    content = decode(in_order(document[key], iter(document["key_order"])))
+    if document["checksum"] != checksum(encode(content, packs=document["version"] > 3)):
         raise ValueError("its contents do not match its checksum")
     return content
 

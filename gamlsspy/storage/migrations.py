@@ -206,5 +206,5 @@ def with_model_covariance(fitted: FittedModel) -> FittedModel:
     return replace(fitted, covariance_choice=replace(choice, model_based=inverse * np.outer(scale, scale)))
 
 
-#: By the version that each starts from.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _from_1_to_2, 2: _from_2_to_3}
+#: By the version that each starts from. Versions 3 and 4 differ only in how `codec` spells a large matrix.
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _from_1_to_2, 2: _from_2_to_3, 3: dict}

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...design import gram
+from ...design.factored import row_variances
 from ...likelihood import Likelihood
 from ...priors.precision import HOLDING
 from .. import tolerances as tol
@@ -35,7 +36,9 @@ class CoxReid:
     def __init__(self, likelihood: Likelihood, k: int, others: list[int], is_whole: bool) -> None:
         self.likelihood, self.k, self.others = likelihood, k, others
         self.first = 0 if is_whole else likelihood.predictors[k].blocks[0].columns.width
-        self.slope = np.zeros(likelihood.layout.fixed)
+        #: An eliminated factor is a block of levels, but its coefficients are ordinary ones.
+        self._has_levels = is_whole and not likelihood.layout.randoms
+        self.slope = np.zeros(likelihood.layout.fixed if likelihood.layout.randoms else likelihood.layout.size)
         self._last: tuple[np.ndarray, float] | None = None
         self._typical: tuple[np.ndarray, float, np.ndarray] | None = None
 
@@ -49,6 +52,7 @@ class CoxReid:
         for where, _ in model.penalty.lassos:
             precision[where] = HOLDING
         df = np.maximum(1 - precision[own] * variances[own], 0.0)[self.first :].sum()
+        df += sum(levels.size for levels in likelihood.predictors[self.k].randoms.values()) * self._has_levels
         if self._last:  # it moves the estimates so little that a value from nearby is as good
             change = abs(df - self._last[1]) + df * model.length(model.coefs - self._last[0])
             if change**2 < tol.COARSE * model.total_weight:
@@ -70,7 +74,7 @@ class CoxReid:
         for m in self.others:
             likelihood.add_score(slope, likelihood.layout, m, slice(None), -rates[m] / 2 * leverages)
         if np.isfinite(slope).all():
-            self.slope, self._last = slope[: likelihood.layout.fixed], (model.coefs, df)
+            self.slope, self._last = slope[: len(self.slope)], (model.coefs, df)
         return self.slope
 
     def _typical_row(self, etas: list[np.ndarray], slack: float) -> tuple[np.ndarray, float, np.ndarray]:
@@ -82,6 +86,9 @@ class CoxReid:
 
     def _leverages(self, weights: np.ndarray, precision: np.ndarray) -> np.ndarray:
         (columns,) = self.likelihood.predictors[self.k].fixed
+        if self._has_levels and len(pieces := [part.columns for part in self.likelihood.layout.parts[self.k]]) > 1:
+            precision = np.pad(precision, (0, sum(piece.width for piece in pieces[1:])))
+            return weights * row_variances(pieces, weights, precision)
         lower, failed = lapack.dpotrf(gram(columns, weights) + np.diag(precision), lower=True)
         root = lapack.dtrtri(lower, lower=True)[0][self.first :] * (np.nan if failed else 1.0)
         halves = (columns.times(root, rows) for rows in self.likelihood.row_blocks)
