@@ -83,7 +83,7 @@ class Program:
         private -= {arg.id for node in nodes if node.op and not _makes_new(node.op) for arg in node.args}
 
         free: list[int] = []
-        self._steps: list[tuple[Callable[..., Any], int, int, list[int]]] = []
+        self._steps: list[tuple[Callable[..., Any], int, list[int]]] = []
         for node in nodes:
             if node.op is None:
                 continue
@@ -99,16 +99,17 @@ class Program:
                 free.append(len(given) + len(self._spare))
                 self._spare.append(None)
             slots[node.id] = free.pop()
-            self._steps.append((function, slots[node.id], len(sources), sources))
+            self._steps.append((function, slots[node.id], sources))
         self._outputs = [slots[node.id] for node in outputs]
 
     def run(self, given: Sequence[Any]) -> list[Any]:
         values = [*given, *self._spare]
-        for function, target, count, sources in self._steps:
-            if count == 2:
-                values[target] = function(values[sources[0]], values[sources[1]])
-            elif count == 1:
-                values[target] = function(values[sources[0]])
-            else:
-                values[target] = function(*[values[slot] for slot in sources])
+        for function, target, sources in self._steps:
+            match sources:
+                case first, second:
+                    values[target] = function(values[first], values[second])
+                case (first,):
+                    values[target] = function(values[first])
+                case _:
+                    values[target] = function(*[values[slot] for slot in sources])
         return [values[slot] for slot in self._outputs]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement, pairwise
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -70,11 +70,10 @@ def as_matrix(columns: Columns, rows: slice = EVERY_ROW) -> Any:
 
 def cross_products(others: Sequence[Columns], indicators: Coded, weights: np.ndarray | None = None) -> BlockMatrix:
     """X'WX for some sets of columns side by side, and then a factor's indicators."""
-    ends = np.cumsum([0, *(piece.width for piece in others), indicators.size]).tolist()
-    found = BlockMatrix.zeros(ends[-2], 1, indicators.size)
-    parts = [(piece, slice(*span)) for piece, span in zip([*others, indicators], pairwise(ends))]
+    whole = side_by_side([*others, indicators])
+    found = BlockMatrix.zeros(whole.width - indicators.size, 1, indicators.size)
     every = np.ones(len(indicators.codes)) if weights is None else weights
-    for (a, down), (b, across) in combinations_with_replacement(parts, 2):
+    for (a, down), (b, across) in combinations_with_replacement(zip(whole.pieces, whole.spans), 2):
         known = a.unit_gram if a is b and weights is None else None
         found.add(down, across, cross(a, b, every, EVERY_ROW, a is b) if known is None else known)
     return found
@@ -101,5 +100,6 @@ def row_variances(pieces: Sequence[Columns], weights: np.ndarray, precision: np.
     if (factor := factorise(information, Penalty(precision + _TRACE * information.diagonal()))) is None:
         return np.full(len(weights), np.nan)
     noise, root = noise_and_root(factor.inverse())
-    blocks = (as_matrix(side_by_side(pieces), rows) for rows in slices(0, len(weights), ROW_BLOCK))
+    whole = side_by_side(pieces)
+    blocks = (as_matrix(whole, rows) for rows in slices(0, len(weights), ROW_BLOCK))
     return np.concatenate([row_forms(x, LinearMap(noise, root, root), x) for x in blocks])

@@ -64,9 +64,9 @@ def _rank(columns: Columns) -> int:
 
 def _dense_product(a: Columns, b: Columns, weight: np.ndarray, rows: slice) -> np.ndarray:
     left, right = a.dense(rows), b.dense(rows)
-    if len(weight) <= ROW_BLOCK:
-        return _weighted_product(left, right, weight, a is b)
     step = THREAD_BLOCK if _is_thin(left, a is b) else ROW_BLOCK  # those need no copy of the columns
+    if len(weight) <= step:
+        return _weighted_product(left, right, weight, a is b)
     blocks = (slice(start, start + step) for start in range(0, len(weight), step))
     return sum((_weighted_product(left[:, r], right[:, r], weight[r], a is b) for r in blocks), np.zeros(()))
 
@@ -85,7 +85,7 @@ def _weighted_product(left: np.ndarray, right: np.ndarray, weight: np.ndarray, s
             else:
                 found[i] = dots(right, column * weight)
         return found
-    if same and len(left) >= _MANY_COLUMNS and np.minimum.reduce(weight, initial=0.0) >= 0:
+    if same and len(left) >= _MANY_COLUMNS and weight.min(initial=0.0) >= 0:
         scaled = left * np.sqrt(weight)
         return scaled @ scaled.T
     return (left * weight) @ right.T if len(left) <= len(right) else left @ (right * weight).T

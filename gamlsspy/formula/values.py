@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..distinct import distinct_rows
 from .errors import brief, listing
 from .text import MISSING_MARKS, explain_text, near_matches, parse_label
 
@@ -21,6 +22,8 @@ _PUNCTUATION = {ord(c): rank for rank, c in enumerate("\t\n\r _-,;:!?.'\"()[]{}@
 _PRIMARY = _PUNCTUATION | dict.fromkeys(range(0x300, 0x370)) | str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l"})
 #: Up to this many labels are coded sooner by a dict than by pandas, whose start is slow.
 _FEW_ROWS = 300
+#: Whole numbers within a range of this many are coded sooner by a table than by hashing.
+_NARROW = 300
 #: Every level has usually been seen after this many rows a level, which spares looking at the rest.
 _EARLY = 50
 
@@ -175,10 +178,9 @@ def as_factor(value: Any) -> Factor:
         return value
     if not isinstance(value, np.ndarray) or value.ndim != 1:
         raise ValueError("a factor needs one column of the data")
-    if value.dtype.kind in "iu" and len(value) and int(value.max()) - int(low := value.min()) < _FEW_ROWS:
-        shifted = np.subtract(value, low, dtype=np.intp, casting="unsafe")  # counting is quicker than hashing
-        is_used = np.bincount(shifted) > 0
-        return Factor((is_used.cumsum() - 1).take(shifted), [int(low) + i for i in is_used.nonzero()[0].tolist()])
+    if value.dtype.kind in "iu" and len(value) and int(value.max()) - int(low := value.min()) < _NARROW:
+        examples, codes = distinct_rows([np.subtract(value, low, dtype=np.intp, casting="unsafe")])
+        return Factor(codes, value[examples].tolist())
     codes, items = factorize(value)
     distinct = np.array(items, value.dtype)
     if distinct.dtype == np.float64 and (np.abs(distinct) < 2**53).all() and (distinct == np.rint(distinct)).all():

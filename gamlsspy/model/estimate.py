@@ -39,7 +39,7 @@ def estimate(training: TrainingData, control: Control, start: Mapping[int, Any] 
     if control.method != "rs":
         check_identifiable(training)
     trial = best_structure(training, control, start)
-    if control.method != "rs" and trial.likelihood.smoothed:
+    if control.method != "rs":
         trial = with_enough_functions(training, control, trial)
     return fitted_from(training, trial, control)
 

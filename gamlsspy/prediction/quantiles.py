@@ -12,6 +12,7 @@ from scipy import special
 
 from ..families import Distribution, Family, IntegratedDistribution
 from ..families.numerics.discrete import first_true
+from ..threads import ROW_BLOCK, slices
 from .interpolants import Function, interpolant, is_averaged, most_nodes, on_grid, telling_rows
 
 Solver = Callable[[Any, Distribution], np.ndarray]
@@ -27,8 +28,6 @@ _REACH = 1.5
 _TOLERANCE, _CHECKED = 1e-4, 1e-3
 #: A search for one quantile takes the cdf about this many times.
 _SEARCH = 4
-#: Rows at a time, whose tables stay in the processor's cache.
-_BLOCK = 8192
 
 
 def smooth_quantile(p: Any, distribution: Distribution) -> np.ndarray:
@@ -107,7 +106,7 @@ def _tabulated(
         found[..., left] = smooth_quantile(p[..., left], distribution.take(left))
         for size, table in tables.items():
             rows = np.flatnonzero(sizes == size)
-            for block in (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)):
+            for block in (rows[own] for own in slices(0, len(rows), ROW_BLOCK)):
                 found[..., block] = table.solve(p[..., block], distribution.take(block))
         return found
 

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import special
 
 from ...autodiff import Program
-from ...likelihood import Likelihood, eta_bounds
+from ...design import LinearPredictor
+from ...likelihood import Likelihood, Observations, eta_bounds
 from ...likelihood.derivatives import Derivatives, derive
 
 #: Expectations over the response are taken at these normal scores, with these weights. That is exact for a normal one.
@@ -48,13 +49,13 @@ def expected_information(likelihood: Likelihood, etas: np.ndarray) -> tuple[np.n
     scores, bends = np.full((count, len(rows), len(_SCORES)), np.nan), np.zeros((count, count, len(rows), len(_SCORES)))
     with suppress(ValueError):
         y = family.ppf(np.tile(_LEVELS, is_valid.sum()), **values, **data)
-        program, pairs = _second_order(derive(family, ()))
-        found = np.empty((count + len(pairs), len(y)))
-        for target, own in zip(found, program.run([y, *(np.full(len(y), v) for v in data.values()), *columns])):
-            target[:] = own
-        found = np.where(np.isfinite(found), found, 0.0).reshape(len(found), -1, len(_SCORES))
+        observations = Observations(y, {name: np.full(len(y), value) for name, value in data.items()})
+        nodes = Likelihood(family, observations, [LinearPredictor(offset=own) for own in columns])
+        every = tuple(range(count))
+        found = np.nan_to_num(nodes.by_row(np.zeros(0), every, "exact")[1:], posinf=0.0, neginf=0.0)
+        found = found.reshape(len(found), -1, len(_SCORES))
         scores[:, is_valid] = found[:count]
-        for (k, m), bend in zip(pairs, found[count:]):
+        for (k, m), bend in zip(nodes.program(every, "exact").pairs, found[count:]):
             bends[k, m, is_valid] = bends[m, k, is_valid] = bend
     information, slopes = scores**2 @ _SHARES, (scores[:, None] * (scores[:, None] * scores - 2 * bends)) @ _SHARES
     return information.T.reshape(etas.shape), np.moveaxis(slopes, 2, 0).reshape(*etas.shape, count)
@@ -78,13 +79,6 @@ def stated_information(likelihood: Likelihood, etas: list[Any], k: int, data: Ma
 
 
 @lru_cache(maxsize=256)
-def _second_order(derivatives: Derivatives) -> tuple[Program, list[tuple[int, int]]]:
-    """From the data and predictors to the scores, and then to minus the second derivatives in these pairs."""
-    exact = derivatives.curvatures["exact"]
-    return Program([*derivatives.scores, *exact.values()], [*derivatives.data.values(), *derivatives.etas]), [*exact]
-
-
-@lru_cache(maxsize=256)
 def _stated(derivatives: Derivatives, k: int) -> Program:
-    """From the same to the information in one predictor."""
+    """From the data and predictors to the information in one predictor."""
     return Program([derivatives.curvatures["scoring"][k, k]], [*derivatives.data.values(), *derivatives.etas])
