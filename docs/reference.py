@@ -33,7 +33,14 @@ TOPICS = {
     "files": "Saved and published models",
 }
 #: Members that only the package calls, though their names have no underscore because other modules need them.
-INTERNAL = {"GAMLSS.behind", "GAMLSS.sample", "GAMLSSResults.initialize", "FormulaError.at", "Family.log_excess"}
+INTERNAL = {
+    "GAMLSS.behind",
+    "GAMLSS.sample",
+    "GAMLSSResults.initialize",
+    "FormulaError.at",
+    "Family.log_excess",
+    "Distribution.log_excess",
+}
 
 
 def is_ours(thing):

@@ -15,8 +15,9 @@ from gamlsspy.families import Distribution, IntegratedDistribution
 from gamlsspy.families.averaging import averaged_quantiles
 from gamlsspy.linalg.sparse_grid import interpolate
 from gamlsspy.prediction import interpolants
-from gamlsspy.prediction.integrals import expected_value
-from gamlsspy.prediction.quantiles import quantiles, smooth_quantile
+from gamlsspy.prediction.count_quantiles import smooth_quantile
+from gamlsspy.prediction.integrals import crps, expected_value
+from gamlsspy.prediction.quantiles import quantiles
 
 ROWS = 2100
 
@@ -80,7 +81,7 @@ def test_quantiles_of_averaged_counts_are_where_the_cdf_crosses(variance, monkey
     mu, p = np.geomspace(0.3, 60, ROWS), np.array([[0.02], [0.25], [0.5], [0.9], [0.996]])
     mu[5], searched = np.nan, []
     monkeypatch.setattr(
-        "gamlsspy.prediction.quantiles.smooth_quantile",
+        "gamlsspy.prediction.count_quantiles.smooth_quantile",
         lambda p, rows: searched.append(p.size) or smooth_quantile(p, rows),
     )
     found = quantiles(IntegratedDistribution("PO", {"mu": mu}, {"mu": variance}), p)
@@ -100,6 +101,6 @@ def test_the_shortfall_of_a_plain_gamma_keeps_eight_digits():
 def test_the_crps_of_averages_is_that_of_the_rows_taken_singly():
     rows = IntegratedDistribution("GA", {"mu": np.geomspace(1, 20, ROWS), "sigma": 0.5}, {"mu": 0.1})
     y = np.append(1e9, rows.rvs(rng=0)[1:])
-    found, exact = interpolants.crps(rows, y)[::30], rows.take(slice(None, None, 30)).crps(y[::30])
+    found, exact = crps(rows, y)[::30], rows.take(slice(None, None, 30)).crps(y[::30])
     assert (found != exact).any()
     assert_allclose(found, exact, rtol=3e-4)

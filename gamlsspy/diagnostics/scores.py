@@ -11,8 +11,8 @@ import pandas as pd
 from ..model import FittedModel
 from ..prediction.censored import log_likelihoods, shares_under
 from ..prediction.data import PredictionData, by_label
-from ..prediction.integrals import expected_value
-from ..prediction.interpolants import crps, on_rows
+from ..prediction.integrals import crps, expected_value
+from ..prediction.interpolants import on_rows
 from ..prediction.quantiles import quantiles as row_quantiles
 
 

@@ -1,7 +1,7 @@
 """A family with its parameters bound."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from .core.base import Family
 from .expectation import expectation
 from .ranges import REAL
 from .scoring import crps_of_rows
-from .types import Array, Pair
+from .types import Array, Columns, Pair
 
 
 class Distribution:
@@ -35,9 +35,13 @@ class Distribution:
     def __init__(self, family: str | Family | type[Family], params: Mapping[str, Any]) -> None:
         self.family = get_family(family)
         self.params = {name: values.copy() for name, values in self.family.validate(params).items()}
-        # What answers each method, and its arguments. A subclass may put something else in the family's place.
+        # What answers each method. A subclass may put something else in the family's place.
         self._functions = self.family
-        self._columns = self.params
+
+    @cached_property
+    def _columns(self) -> Columns:
+        """The arguments of the functions."""
+        return self.params
 
     def __repr__(self) -> str:
         shape = np.broadcast_shapes(*(values.shape for values in self.params.values()))
@@ -507,3 +511,7 @@ class Distribution:
         array([0.771, 0.472])
         """
         return evaluate(partial(crps_of_rows, self._functions), {"y": as_numbers("y", y), **self._columns})
+
+    def log_excess(self, y: Array, upper: bool) -> Array:
+        functions = self._functions
+        return evaluate(lambda y, **row: functions.log_excess(y, upper, row), {"y": y, **self._columns})

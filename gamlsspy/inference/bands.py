@@ -11,9 +11,9 @@ from ..design import Coded
 from ..distinct import distinct_rows
 from ..model import FittedModel
 from ..prediction.charts import centiles
+from ..prediction.count_quantiles import smooth_quantile, whole_counts
 from ..prediction.data import PredictionData
 from ..prediction.linear import fixed_loadings, in_blocks
-from ..prediction.quantiles import smooth_quantile, whole_counts
 from ..prediction.uncertainty import slope_step
 from . import profile
 from .curves import check_points

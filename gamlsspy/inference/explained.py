@@ -10,11 +10,10 @@ import pandas as pd
 from ..families import Distribution, Truncated
 from ..model import FittedModel
 from ..prediction.data import PredictionData
-from ..prediction.integrals import expected_value, moment_function
+from ..prediction.integrals import expected_value, moment_function, spread_of
 from ..prediction.interpolants import on_rows
 from ..prediction.linear import group_rows, linear_predictor
 from ..prediction.uncertainty import slope_step
-from .quantities import spread_of
 
 #: The variance of the latent error behind a binary or ordered response, by link.
 _LATENT = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}

@@ -16,10 +16,9 @@ from ..model.correlation import require_independence
 from ..model.estimate import scores_by_row
 from ..model.specification import main_parameter
 from ..prediction.data import PredictionData
-from ..prediction.integrals import expected_value
+from ..prediction.integrals import expected_value, spread_of
 from ..prediction.interpolants import on_rows
 from ..prediction.linear import eta_covariance
-from .quantities import spread_of
 from .sandwich import coefficient_loadings, inverse_information, leverages, row_scores
 
 #: The most numbers in the table of changes, 2 GB.

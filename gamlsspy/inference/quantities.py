@@ -12,14 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..families import Distribution, Family
-from ..families.numerics.crps import LEVEL_WEIGHTS
+from ..prediction.count_quantiles import smooth_quantile
 from ..prediction.data import PredictionData
-from ..prediction.integrals import expected_value, moment_function, trimmed_quantiles
-from ..prediction.interpolants import on_rows
-from ..prediction.quantiles import quantile_function, smooth_quantile
-
-#: A tail is remote if trimming ten times as much of it moves the variance by less than this share.
-_STABLE = 0.05
+from ..prediction.integrals import expected_value, moment_function, spread_of
+from ..prediction.quantiles import quantile_function
 
 
 @dataclass(frozen=True)
@@ -101,22 +97,3 @@ class Quantity:
             value = self.function(rows.distribution_at(etas, variances))
         value = np.square(value) if self.squared else value
         return rows.column(np.log(value) if self.logged else np.asarray(value, dtype=float))
-
-
-def _variance(distribution: Distribution) -> np.ndarray:
-    """As `expected_value` does for the mean, this leaves out an infinite tail that is too remote to be seen."""
-    variance = np.array(distribution.var())
-    if (rows := np.isinf(variance) & (distribution.family.kind == "continuous")).any():
-        wide, narrow = on_rows(_trimmed_sds, distribution.take(rows), is_dear=True) ** 2
-        variance[rows] = np.where(np.abs(wide - narrow) < _STABLE * narrow, wide, np.inf)
-    return variance
-
-
-def _trimmed_sds(distribution: Distribution) -> np.ndarray:
-    y = trimmed_quantiles(distribution)
-    return np.sqrt(LEVEL_WEIGHTS @ (y - (LEVEL_WEIGHTS @ y)[:, None]) ** 2)
-
-
-def spread_of(distribution: Distribution) -> np.ndarray:
-    """The standard deviation, without any infinite tail that is too remote to be seen."""
-    return np.sqrt(_variance(distribution))

@@ -55,6 +55,10 @@ def _lower(degrees: Degrees) -> set[Degrees]:
     return {_step(degrees, j, -1) for j, degree in enumerate(degrees) if degree}
 
 
+def _higher(terms: set[Degrees]) -> set[Degrees]:
+    return {_step(own, j, 1) for own in terms for j in range(len(own))}
+
+
 def _in_order(terms: Iterable[Degrees]) -> list[Degrees]:
     return sorted(terms, key=lambda own: (sum(own), own))
 
@@ -80,7 +84,10 @@ def interpolate(
     """
     degrees: dict[Degrees, int] = {}
     wanted: set[Degrees] = set()
-    coefs, fresh, least = np.zeros((1, 0)), [(0,) * variables], np.array(np.inf)
+    coefs, least = np.zeros((1, 0)), np.array(np.inf)
+    # A slope can vanish at the centre by symmetry, so the first terms are all those up to the second degree.
+    first = _higher({(0,) * variables})
+    fresh = _in_order({(0,) * variables} | first | _higher(first))
     while fresh:
         if len(degrees) + len(fresh) > most or np.max(fresh, initial=0) > _MOST_DEGREE:
             return None
@@ -93,11 +100,9 @@ def interpolate(
         added = np.linalg.solve(terms[known:].T, (values - coefs @ terms[:known]).T).T
         coefs = np.hstack([coefs, added]) if known else added
         least = np.minimum(least, allowed.min(axis=-1, keepdims=True))
-        # A slope can vanish at the centre by symmetry, so the first terms are always followed up.
         sizes = np.abs(added / least).max(axis=0)
-        wanted |= {own for own, size in zip(fresh, sizes) if size > 1 or sum(own) < 2}
-        higher = {_step(own, j, 1) for own in wanted for j in range(variables)} - degrees.keys()
-        fresh = _in_order(own for own in higher if _lower(own) <= degrees.keys())
+        wanted |= {own for own, size in zip(fresh, sizes) if size > 1}
+        fresh = _in_order(own for own in _higher(wanted) - degrees.keys() if _lower(own) <= degrees.keys())
     sizes = np.abs(coefs / least).max(axis=0)
     needed = {own for own, size in zip(degrees, sizes) if size > _NEGLIGIBLE or sum(own) <= 2}
     for own in reversed(_in_order(degrees)):

@@ -138,10 +138,17 @@ class PredictionData:
 
     # The distribution.
 
-    def distribution_at(self, etas: dict[str, Any], variances: dict[Any, np.ndarray] | None = None) -> Distribution:
-        """Each row's distribution, were these its linear predictors. Several sets of them give the rows repeated."""
+    def distribution_at(
+        self, etas: dict[str, Any], variances: dict[Any, np.ndarray] | None = None, at: np.ndarray | None = None
+    ) -> Distribution:
+        """Each row's distribution, were these its linear predictors. Several sets of them give the rows repeated.
+
+        The predictors and variances may be those of only the rows `at` some positions.
+        """
         params, variances = self.valid_parameters(etas), self.variances if variances is None else variances
-        shape = np.broadcast(np.empty(len(self.index)), *params.values()).shape
+        if at is not None:
+            params |= {name: self.column(values)[at] for name, values in self.row_data.items()}
+        shape = np.broadcast(np.empty(len(self.index if at is None else at)), *params.values()).shape
         params = {name: _flat(value, shape) for name, value in params.items()}
         variances = {name: _flat(np.nan_to_num(v), shape) for name, v in variances.items() if (np.abs(v) > 0).any()}
         if isinstance(self.family, MeanOf):

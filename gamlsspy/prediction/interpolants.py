@@ -7,17 +7,15 @@ and the variances and correlations of those, and the answer is a smooth function
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from ..families import Distribution, Family, IntegratedDistribution
 from ..families.averaging.integrated import FullyIntegrated
-from ..families.numerics.axis import Axis
 from ..linalg.sparse_grid import interpolate
 from ..model.asymmetry import is_pure
-from ..threads import ROW_BLOCK, slices
 
 Function = Callable[[Distribution], Any]
 #: The errors allowed in a function's values, (values, rows), on these rows.
@@ -32,10 +30,12 @@ _PLAIN_TOLERANCE = 1e-8
 _SHARE, _MOST_NODES = 0.25, 3000
 #: The calls that build one cost as much as this many dear rows, or this many averages of a closed form.
 _LEAST_WORK, _MANY_ROWS = 100, 2000
-#: In d variables it takes about `_NODES` d^2 nodes. It is not tried with fewer, unless it may have `_ENOUGH_NODES`.
-_NODES, _ENOUGH_NODES = 8, 500
+#: They also cost about as much as a closed form at this many nodes of the averages, or 50 ms.
+_MANY_NODES = 200_000
+#: In d variables it takes `_NODES` d^2 nodes or more. It is not tried with fewer, unless it may have `_ENOUGH_NODES`.
+_NODES, _ENOUGH_NODES = 4, 500
 #: Slopes and bands take a function at about this many points beside each row.
-_POINTS_FOR_SLOPES = 16
+POINTS_FOR_SLOPES = 16
 #: A grid is checked on this many rows besides the extreme ones. The errors of several terms may add up there.
 _CHECKS, _ADDED_UP = 16, 4
 #: A direction in which the rows vary by under this share of the widest says nothing of how the spread grows.
@@ -43,14 +43,20 @@ _FLAT = 0.05
 #: For slopes, each number's range is widened by this much, or by this share if it has units. That is far beyond the
 #: steps of a difference, and far above the noise of the averages.
 _MARGIN = 0.02
-#: The standard responses for the CRPS, in the arcsinh of their sds from the middle. A spline through them errs by
-#: about 1e-4, and few responses lie beyond their 14 sds.
-_RESPONSES = 0.15 * np.arange(-22, 23)
+
+
+def count_rows(distribution: Distribution) -> int:
+    return next(iter(distribution.params.values())).size
 
 
 def is_averaged(distribution: Distribution) -> bool:
     """Whether each row is a numerical average."""
     return isinstance(distribution, IntegratedDistribution) and not distribution.has_closed_form
+
+
+def is_slow(distribution: Distribution, values: int) -> bool:
+    """Whether so many averages of a closed form, such as a cdf, take longer on these rows than building a grid."""
+    return isinstance(distribution, IntegratedDistribution) and values * distribution.nodes > _MANY_NODES
 
 
 def interpolant(
@@ -59,78 +65,60 @@ def interpolant(
     others: Iterable[Distribution] = (),
     slopes: bool = False,
     is_dear: bool = False,
+    error: float = 0.0,
 ) -> Function:
     """A quicker function for these distributions and any between them, or else `function` itself.
 
     It must be smooth, treat all rows alike, and give (..., rows) values in the response's units. Differences of the
     result are good only if it was made for `slopes`. Unless the function `is_dear`, only many averages get a grid.
+    A function with an `error` of its own, in sds, is not followed more closely than that.
     """
-    if not (is_averaged(distribution) or (is_dear and type(distribution) is Distribution)):
+    if not is_dear and (not is_averaged(distribution) or count_rows(distribution) < _MANY_ROWS):
         return function
-    if not is_dear and next(iter(distribution.params.values())).size < _MANY_ROWS:
-        return function
-    return on_grid(function, _in_response_units, distribution, others, slopes)
+    return on_grid(function, partial(_in_response_units, error), distribution, others, slopes)
 
 
-def on_rows(function: Function, distribution: Distribution, is_dear: bool = False) -> np.ndarray:
+def on_rows(function: Function, distribution: Distribution, is_dear: bool = False, error: float = 0.0) -> np.ndarray:
     """``function(distribution)``, by way of its `interpolant`."""
-    return interpolant(function, distribution, is_dear=is_dear)(distribution)
+    return interpolant(function, distribution, is_dear=is_dear, error=error)(distribution)
 
 
-@np.errstate(all="ignore")
-def crps(distribution: Distribution, y: np.ndarray) -> np.ndarray:
-    """Each row's CRPS. For continuous averages, it is read from a spline through its log at some standard responses."""
-    family = distribution.family
-    if family.kind != "continuous" or not is_averaged(distribution):
-        return distribution.crps(y)
-    axis = Axis(family.support.low, family.support.high)
-
-    def frame(own: Distribution) -> tuple[np.ndarray, np.ndarray]:
-        low, high = map(axis.forward, _bulk(own))
-        return (low + high) / 2, (high - low) / 2
-
-    def exact(own: Distribution) -> np.ndarray:
-        centre, half = frame(own)
-        return np.log(own.crps(axis.inverse(centre + half * np.sinh(_RESPONSES)[:, None])))
-
-    quick = on_grid(exact, lambda _, values: _TOLERANCE + 0 * values, distribution, (), False, 1 / len(_RESPONSES))
-    if quick is exact:
-        return distribution.crps(y)
-    centre, half = frame(distribution)
-    places, found = np.arcsinh((axis.forward(y) - centre) / half), np.empty(len(y))
-    weights = CubicSpline(_RESPONSES, np.eye(len(_RESPONSES)), extrapolate=False)
-    for rows in slices(0, len(y), ROW_BLOCK):
-        found[rows] = np.exp(np.vecdot(weights(places[rows]), quick(distribution.take(rows)).T))
-    if (beyond := np.isnan(found)).any():
-        found[beyond] = distribution.take(beyond).crps(y[beyond])
-    return found
+def tolerance_of(distribution: Distribution) -> float:
+    """The error that an interpolant aims at."""
+    return _TOLERANCE if isinstance(distribution, IntegratedDistribution) else _PLAIN_TOLERANCE
 
 
-def _bulk(distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
-    """About one sd on each side of the middle, without any averaging."""
-    return Distribution(distribution.family, distribution.params).interval(0.68)
+def absolute(distribution: Distribution, values: np.ndarray) -> np.ndarray:
+    """The `Allowance` for logs and z-scores."""
+    return np.full(values.shape, tolerance_of(distribution))
 
 
-def _in_response_units(distribution: Distribution, values: np.ndarray) -> np.ndarray:
-    support, (low, high) = distribution.family.support, _bulk(distribution)
+def _in_response_units(least: float, distribution: Distribution, values: np.ndarray) -> np.ndarray:
+    # The bulk is about one sd on each side of the middle, without any averaging.
+    support, (low, high) = (
+        distribution.family.support,
+        Distribution(distribution.family, distribution.params).interval(0.68),
+    )
     distance = np.minimum(np.abs(values - (low + high) / 2), np.abs(values))
     room = np.minimum(np.abs(values - support.low), np.abs(support.high - values))
-    tolerance = _TOLERANCE if isinstance(distribution, IntegratedDistribution) else _PLAIN_TOLERANCE
-    return tolerance * np.minimum(np.maximum((high - low) / 2, distance), room)
+    return max(tolerance_of(distribution), least) * np.minimum(np.maximum((high - low) / 2, distance), room)
 
 
 def most_nodes(distribution: Distribution, slopes: bool, saved: float = 1.0) -> int:
     """The nodes that a grid may have, if each row saves the work of so many; 0 if none is worth starting."""
-    rows = next(iter(distribution.params.values())).size
-    work = _SHARE * rows * (_POINTS_FOR_SLOPES if slopes else 1)
-    if work * max(saved, 1.0) < _LEAST_WORK or distribution.family.row_data:
+    work = _SHARE * count_rows(distribution) * (POINTS_FOR_SLOPES if slopes else 1)
+    # Its rows must be told by their `_numbers` alone.
+    is_told = type(distribution) in (Distribution, IntegratedDistribution) and not distribution.family.row_data
+    if work * max(saved, 1.0) < _LEAST_WORK or not is_told:
         return 0
     return min(int(work * saved), _MOST_NODES)
 
 
 def telling_rows(distribution: Distribution) -> np.ndarray:
     """The positions of the complete rows on which to check an interpolant: the extreme ones, and some others."""
-    numbers = _numbers(distribution)[1]
+    numbers = np.vstack(
+        [_numbers(distribution)[1], *(distribution.params[name] for name in distribution.family.row_data)]
+    )
     if not len(complete := np.flatnonzero(np.isfinite(numbers).all(axis=0))):
         return complete
     evenly, numbers = np.linspace(0, len(complete) - 1, _CHECKS).astype(int), numbers[:, complete]
@@ -141,8 +129,8 @@ def on_grid(
     function: Function,
     allowance: Allowance,
     distribution: Distribution,
-    others: Iterable[Distribution],
-    slopes: bool,
+    others: Iterable[Distribution] = (),
+    slopes: bool = False,
     saved: float = 1.0,
 ) -> Function:
     """An `interpolant` of any smooth function. `saved` is as in `most_nodes`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from ..likelihood import Observations
 from ..model import FittedModel
 from ..model.specification import main_parameter
 from .data import PredictionData
-from .interpolants import on_rows
+from .integrals import shortfalls
+from .interpolants import absolute, count_rows, is_slow, on_grid
 from .uncertainty import corrected, delta_method
 
 #: Each kind of curve, as a function of a distribution and a column of times.
@@ -28,6 +30,8 @@ CURVES: dict[str, Callable[[Distribution, np.ndarray], np.ndarray]] = {
 _TIMES = 100
 #: The curve of a population is averaged over at most this many rows.
 _AVERAGED_ROWS = 1000
+#: What a row saves, in nodes of a grid. The grid's corners put the times far out in a tail, where averages are dear.
+_SAVED = 0.25
 #: A table of curves may hold this many numbers, which take 800 MB.
 MAX_CELLS = 100_000_000
 
@@ -58,7 +62,26 @@ def _table(cases: PredictionData, function: Any, points: np.ndarray, name: str) 
 
 def curves(cases: PredictionData, kind: str, times: Any = None) -> pd.DataFrame:
     """One of `CURVES` for each row, with a column for each time."""
-    return _table(cases, CURVES[kind], read_times(cases.fitted, times), "time")
+    return _table(cases, partial(_interpolated_curve, kind), read_times(cases.fitted, times), "time")
+
+
+@np.errstate(all="ignore")
+def _interpolated_curve(kind: str, distribution: Distribution, times: np.ndarray) -> np.ndarray:
+    """The curves of slow rows come from the log of the hazard or cumulative hazard, which is nearly linear in them."""
+    function, support = CURVES["hazard" if kind == "hazard" else "cumulative_hazard"], distribution.family.support
+    inside = support.contains(times[:, 0]) & (times[:, 0] < support.high)
+
+    def exact(own: Distribution) -> np.ndarray:
+        return np.log(function(own, times[inside]))
+
+    if (
+        not is_slow(distribution, inside.sum())
+        or (quick := on_grid(exact, absolute, distribution, saved=_SAVED)) is exact
+    ):
+        return CURVES[kind](distribution, times)
+    found = np.empty((len(times), count_rows(distribution)))
+    found[inside], found[~inside] = np.exp(quick(distribution)), function(distribution, times[~inside])
+    return np.exp(-found) if kind == "survival" else found
 
 
 @np.errstate(all="ignore")
@@ -104,14 +127,7 @@ def kaplan_meier(observations: Observations) -> tuple[np.ndarray, np.ndarray] | 
 
 def expected_shortfall(cases: PredictionData, level: Any, tail: str) -> pd.DataFrame:
     """The mean of each row's outcomes beyond its quantile, with a column for each level."""
-    levels = _points(level, "level")
-
-    def beyond(distribution: Distribution, p: np.ndarray) -> np.ndarray:
-        if distribution.family.kind != "continuous":  # it has a kink wherever the quantile meets an atom
-            return distribution.expected_shortfall(p, tail)
-        return on_rows(lambda own: own.expected_shortfall(p, tail), distribution, is_dear=True)
-
-    return _table(cases, beyond, levels, "level")
+    return _table(cases, partial(shortfalls, tail=tail), _points(level, "level"), "level")
 
 
 def untruncated(fitted: FittedModel) -> FittedModel:

@@ -48,11 +48,12 @@ def row_slopes(
     """The slopes for every delta method: of a `function` of the rows' predictors and variances, which has this `value`.
 
     Those in each estimated predictor among the `names` are by name. Those along each independent error of the random
-    effects' variances are (errors, rows), and count only if the function `integrates` over the effects of new levels.
+    effects' variances are (..., errors, rows), and count only if the function `integrates` over new levels' effects.
     """
     etas = {name: rows.column(eta) for name, eta in rows.etas(names).items()}
     slopes = {}
-    along = np.zeros((max((len(group.prior_slopes) for group in rows.fitted.groups), default=0), len(rows.index)))
+    errors = max((len(group.prior_slopes) for group in rows.fitted.groups), default=0)
+    along = np.zeros((*np.shape(value)[:-1], errors, len(rows.index)))
     for name, own in rows.values(names).items():
         step = slope_step(rows.fitted, name)
         up, down = (function(etas | {name: etas[name] + shift}) for shift in (step, -step))
@@ -62,7 +63,7 @@ def row_slopes(
             if moves.any():
                 change = _STEP * (variances[name] + np.abs(moves).max(axis=0))
                 moved = function(etas, variances | {name: variances[name] + change})
-                along[: len(moves)] += np.where(change > 0, (moved - value) / change, 0.0) * moves
+                along[..., : len(moves), :] += np.where(change > 0, (moved - value) / change, 0)[..., None, :] * moves
     return slopes, along
 
 
@@ -83,10 +84,10 @@ def delta_method(
 
     by_name, along = row_slopes(rows, at, value := at(None), names)
     covariance = eta_covariance(rows.fitted, values)
-    slopes = np.where(covariance.diagonal(axis1=1, axis2=2).T == 0, 0.0, list(by_name.values()))
-    parts = np.einsum("kn,nkm,mn->nk", slopes, covariance, slopes)
-    variance = parts.sum(axis=1) + (along**2).sum(axis=0)
-    df = combined_df(rows.fitted, parts / variance[:, None], eta_df(rows.fitted, values, covariance))
+    slopes = np.where(covariance.diagonal(axis1=1, axis2=2) == 0, 0.0, np.stack(list(by_name.values()), axis=-1))
+    parts = slopes * np.einsum("nkm,...nm->...nk", covariance, slopes)
+    variance = parts.sum(axis=-1) + (along**2).sum(axis=-2)
+    df = combined_df(rows.fitted, parts / variance[..., None], eta_df(rows.fitted, values, covariance))
     return value, np.sqrt(np.abs(variance)), df
 
 

@@ -14,8 +14,9 @@ from ..core.arguments import evaluate
 from ..core.base import Family
 from ..derived.mixtures import mixture_of
 from ..derived.wrapper import Wrapper
+from ..numerics import stepping
 from ..numerics.axis import Axis
-from ..numerics.gaussian import RULES
+from ..numerics.gaussian import RULES, first_sizes
 from ..numerics.rows import take
 from ..special.tails import from_smaller, score_of_tails
 from ..types import Array, Columns, Pair
@@ -107,6 +108,11 @@ class Averaged(SolvedByScores):
                 columns[slope_name(follower, leader)] = slopes[..., k] * sd[..., k] / unit[..., m]
             correlation = correlation - slopes[..., None] * correlation[..., None, m, :]
         return columns
+
+    def nodes(self, columns: Columns) -> float:
+        """The nodes of the first rules that are tried, on all the rows together."""
+        sharpness = [np.where(columns[_spread(name)] > 0, columns[_sharpness(name)], -1.0) for name in self.integrated]
+        return float(np.sum(prod(first_sizes(own) for own in sharpness)))
 
     def validate(self, params: Mapping[str, Any]) -> Columns:
         return dict(params)
@@ -211,15 +217,22 @@ class Averaged(SolvedByScores):
             levels.append(probe.rules(Integrand(flat(self._tails), 2)))
         return columns | dict(zip(map(_rule, names), np.max(levels, axis=0)))
 
-    def scorer(self, y: Array, columns: Columns) -> Callable[..., Array] | None:
-        """The z-score of the cdf, by one grid that resolves it at y in each of these rows; None if no grid does."""
-        tails = Integrand(flat(self._tails), 2)
-        levels = self._uncertain(columns | {"y": y}).rules(tails).max(axis=1, keepdims=True)
+    def common_rules(self, y: Array, columns: Columns) -> Array | None:
+        """One grid that resolves the cdf at y in each of these rows; None if no grid does."""
+        levels = self._uncertain(columns | {"y": y}).rules(Integrand(flat(self._tails), 2)).max(axis=1)
+        return levels if levels.max() < len(RULES) else None
 
-        def score(**row: Array) -> Array:
-            return score_of_tails(*self._uncertain(row).log_averages_by(tails, levels.repeat(row["y"].size, axis=1)))
+    def scores_by(self, rules: Array, columns: Columns) -> Array:
+        """The z-score of the cdf at the column y, by `common_rules`."""
+        return score_of_tails(*self._uncertain(columns).averages_by(self._tails, 2, rules, logs=True))
 
-        return score if levels.max() < len(RULES) else None
+    def cdf_by(self, rules: Array, size: int, columns: Columns) -> Array:
+        """The cdf at so many of the least counts, (counts, rows), by `common_rules`."""
+
+        def table(row: Columns) -> Array:
+            return stepping.cdf_table(self.family.steps(**self._given(row)), self.support.low, size)
+
+        return self._uncertain(columns).averages_by(table, size, rules, logs=False)
 
     def log_tails_anywhere(self, y: Array, **params: Array) -> Pair:
         y = np.floor(y) if self.kind == "discrete" else y

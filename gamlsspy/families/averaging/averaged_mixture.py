@@ -59,6 +59,10 @@ class AveragedMixture(SolvedByScores, Mixture):
         found[:, known] = rows.log_averages(Integrand(self.log_shares, count))
         return self.share_values(list(np.exp(found).reshape(count, *shape)))
 
+    def nodes(self, columns: Columns) -> float:
+        """As `Averaged.nodes`."""
+        return sum(component.nodes(own) for component, own in self.parts(columns))
+
     def validate(self, params: Mapping[str, Any]) -> Columns:
         return dict(params)
 

@@ -1,6 +1,7 @@
 """The distribution of a response whose linear predictors are themselves normal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..distribution import Distribution
 from ..numerics.axis import Axis
 from ..ranges import NON_NEGATIVE
 from ..scoring import crps_of_rows
-from ..types import Array, Pair
+from ..types import Array, Columns, Pair
 from .averaged import Averaged
 from .averaged_mixture import averaged
 from .predictors import NormalPredictor
@@ -69,8 +70,11 @@ class IntegratedDistribution(Distribution):
         arrays = np.broadcast_arrays(*self.params.values(), *self.variances.values())
         self.params = {name: values.copy() for name, values in zip(self.params, arrays)}
         self._functions = self._averaged = averaged(self.family, tuple(self.variances))
+
+    @cached_property
+    def _columns(self) -> Columns:
         with np.errstate(all="ignore"):
-            self._columns = self._averaged.columns(self.params, self.variances | self.covariances, self._keeps_all)
+            return self._averaged.columns(self.params, self.variances | self.covariances, self._keeps_all)
 
     def crps(self, y: Any) -> Array:
         def of_rows(y: Array, **columns: Array) -> Array:
@@ -116,19 +120,32 @@ class IntegratedDistribution(Distribution):
         return Distribution(self.family, params)
 
     @np.errstate(all="ignore")
-    def scorer(self, y: Array) -> Callable[..., Array] | None:
-        """For `scores_by`, one grid of the predictors that resolves the cdf at y in all rows; None if there is none.
+    def common_rules(self, y: Array) -> Array | None:
+        """One grid of the predictors that resolves the cdf at y in all rows, for others like them; or else None.
 
         An average by it is smooth in the parameters, and a far tail is rough but costs no more.
         """
         y, *values = (own.ravel() for own in np.broadcast_arrays(y, *self._columns.values()))
         if not isinstance(self._averaged, Averaged):
             return None
-        return self._averaged.scorer(y, dict(zip(self._columns, values)))
+        return self._averaged.common_rules(y, dict(zip(self._columns, values)))
 
-    def scores_by(self, scorer: Callable[..., Array], y: Array) -> Array:
-        """The z-scores of the cdf at y, by the `scorer` of some rows like these."""
-        return evaluate(scorer, {"y": y, **self._columns})
+    def scores_by(self, rules: Array, y: Array) -> Array:
+        """The z-scores of the cdf at y, by `common_rules`."""
+        family = self._averaged
+        assert isinstance(family, Averaged)
+        return evaluate(lambda **row: family.scores_by(rules, row), {"y": y, **self._columns})
+
+    @np.errstate(all="ignore")
+    def cdf_by(self, rules: Array, size: int) -> Array:
+        """The cdf at so many of the least counts, (counts, rows), by `common_rules`."""
+        assert isinstance(self._averaged, Averaged)
+        return self._averaged.cdf_by(rules, size, self._columns)
+
+    @property
+    def nodes(self) -> float:
+        """About how many values of a function its average takes, on all the rows together."""
+        return self._averaged.nodes(self._columns)
 
     @property
     def has_closed_form(self) -> bool:

@@ -166,13 +166,15 @@ class Uncertain:
         found, levels = self._by_rules(integrand, most=RULES[-1].nodes.size)
         return np.where(np.isnan(found[0]), len(RULES), levels)
 
-    def log_averages_by(self, integrand: Integrand, levels: Array) -> Array:
-        """`log_averages` by these `rules`, with no check."""
-        result = np.empty((integrand.count, levels.shape[1]))
-        for rules, rows in grids(levels):
-            values = integrand(self._on_grid([rule.nodes for rule in rules], rows))
-            weights = reduce(np.multiply.outer, [rule.weights for rule in rules]).reshape(-1, 1)
-            result[:, rows] = special.logsumexp(values.reshape(integrand.count, -1, rows.size), 1, weights)
+    def averages_by(self, function: Callable[[Columns], Array], count: int, levels: Array, logs: bool) -> Array:
+        """The averages of a function's `count` values, which may be `logs`, by the same `rules` in every row."""
+        size = len(next(iter(self.columns.values())))
+        result = np.empty((count, size))
+        for rules, rows in grids(levels[:, None].repeat(size, axis=1)):
+            values = flat(function)(self._on_grid([rule.nodes for rule in rules], rows))
+            weights = reduce(np.multiply.outer, [rule.weights for rule in rules]).ravel()
+            values = values.reshape(count, -1, rows.size)
+            result[:, rows] = special.logsumexp(values, 1, weights[:, None]) if logs else weights @ values
         return result
 
     def log_mixture(self, log_f: Callable[[Columns], Array], y: Array, levels: Array) -> Array:

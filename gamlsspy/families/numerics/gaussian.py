@@ -82,6 +82,11 @@ _TOLERANCE = 1e-3
 _MAX_HALVINGS = 40
 
 
+def first_sizes(sharpness: Array) -> Array:
+    """The number of nodes in the first rule that is tried at each sharpness."""
+    return np.minimum(_SIZES[np.searchsorted(_SHARPEST, sharpness)], _MOST_NODES)
+
+
 def _scaled(log_values: Array, axis: int = -1) -> tuple[Array, Array]:
     """The values over the largest along an axis, and the log of that one. NaN counts as zero."""
     log_values = np.fmax(log_values, -np.inf)

@@ -105,6 +105,16 @@ def cdf(
     return found
 
 
+def cdf_table(steps: Steps, low: float, size: int) -> Array:
+    """The cdf at so many counts from ``low`` up, (counts, rows); NaN in the rows where the recurrence is lost."""
+    table = np.empty((size, steps.first.size))
+    table[0], mass = steps.first, np.where((steps.second > _LEAST) | (steps.first > 0.5), steps.second, np.nan)
+    for k in range(1, size):
+        np.add(table[k - 1], mass, out=table[k])
+        steps.advance(low + k, mass, steps.state)
+    return table
+
+
 def quantile(
     steps_of: Callable[..., Steps], below: Array, guess: Array, low: float, tail_cost: float, params: Columns
 ) -> Array:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,14 @@ import pandas as pd
 from scipy import special
 
 from ...families import Distribution
+from ...families.means import is_rate
 from ...formula import ExtrapolationWarning, warn
 from ...model import FittedModel
 from .. import grid
 from ..censored import at_bounds, shares_under
+from ..count_quantiles import whole_counts
 from ..data import PredictionData
-from ..quantiles import quantiles
+from ..quantiles import quantile_function, quantiles
 from ..series.given import rows_given
 from ..simulation import check_draws
 from ..uncertainty import corrected, delta_method, interval_within
@@ -105,29 +106,33 @@ def centile_bands(
         raise ValueError("This model was published without a covariance, so it has no bands.")
 
     def table(centre: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> pd.DataFrame:
-        value = centre if corrected(cases) is cases else quantiles(cases.distribution, probabilities)
+        value = (
+            centre if corrected(cases) is cases and not family.atoms else quantiles(cases.distribution, probabilities)
+        )
         return band_table(value, lower, upper, cases.index, labels)
 
     cases.values(family.parameter_names)  # with any warning of extrapolation
-    if family.kind == "continuous" and method == "delta":
-        found = [delta_method(corrected(cases), partial(Distribution.ppf, q=p), True) for p in probabilities[:, 0]]
-        centre, reach = np.array([(own, fitted.critical(alpha, df) * se) for own, se, df in found]).swapaxes(0, 1)
-        return table(centre, *interval_within(centre, reach, family.support.low, family.support.high))
-    if family.kind != "mixed" and method != "delta":
+    if method == "delta" and family.kind != "mixed":
+        rows, slack = corrected(cases), 0.5 * (family.kind == "discrete")
+        centre, se, df = delta_method(rows, quantile_function(probabilities, rows.distribution))
+        top = family.top(rows.distribution.params) + slack
+        ends = interval_within(centre, fitted.critical(alpha, df) * se, family.support.low - slack, top)
+        return table(*whole_counts(family, np.array([centre, *ends])))
+    if method != "delta" and not is_rate(family):
         region, parts = Region(corrected(cases)), min(len(labels), 1 + len(labels) * len(cases.index) // _CELLS)
-        centre, *ends = np.concatenate([region.band(p, alpha) for p in np.array_split(probabilities, parts)], axis=1)
+        centre, lower, upper = np.hstack([region.band(p, alpha) for p in np.array_split(probabilities, parts)])
         # Exact extremes are in the order of their centiles. This removes what the search leaves of the opposite.
         order = np.argsort(probabilities[:, 0])
-        ends[0][order[::-1]] = np.minimum.accumulate(ends[0][order[::-1]])
-        ends[1][order] = np.maximum.accumulate(ends[1][order])
-        return table(centre, *ends)
-    # A quantile that sits on an atom has no slope to follow.
+        lower[order[::-1]] = np.minimum.accumulate(lower[order[::-1]])
+        upper[order] = np.maximum.accumulate(upper[order])
+        return table(centre, lower, upper)
+    # A quantile that sits on an atom has no standard error, and every value of a rate is one.
     seed = np.random.default_rng(rng).integers(2**63)
 
     def draws(block: np.ndarray, part: PredictionData) -> Distribution:
         region = Region(corrected(part))
-        noise = np.random.default_rng(seed).standard_normal((n_sim, 1, region.size))
-        return region.distribution(np.broadcast_to(noise, (n_sim, len(block), region.size)))
+        noise = np.random.default_rng(seed).standard_normal((n_sim, region.size))
+        return region.distribution(noise.T[:, :, None].repeat(len(block), axis=2))
 
     return centile_spread(cases, cent, draws, n_sim, alpha)
 
