@@ -143,3 +143,19 @@ def test_profile_of_a_mixed_model_integrates_the_effects_out():
     reach = np.sqrt(12 * np.expm1(CUT / 12)) * means.bse["mu.x"]
     found = gamlss("y ~ x + (1 | g)", data=data).conf_int(cols="mu.x", method="profile")
     assert_allclose(found.iloc[0], means.params["mu.x"] + reach * np.array([-1, 1]), rtol=1e-3)
+
+
+def test_a_band_reaches_an_atom_that_its_slope_does_not_show():
+    """The amounts are narrow, so the centile hardly falls as zeros grow commoner, until it drops to 0."""
+    y = np.append(np.zeros(25), stats.gamma.ppf(np.arange(0.5, 75) / 75, 2500) / 2500)
+    bands = gamlss("y ~ 1", family="ZAGA", data={"y": y}).centile_bands(ONE, [14, 20, 30, 38]).iloc[0]
+    zeros = stats.binomtest(25, 100).proportion_ci(method="wilson")  # 0.175 to 0.343
+    assert [end == 0 for end in bands["lower"]] == [p < zeros.high for p in (0.14, 0.2, 0.3, 0.38)]
+    assert [end == 0 for end in bands["upper"]] == [p < zeros.low for p in (0.14, 0.2, 0.3, 0.38)]
+
+
+def test_the_delta_band_of_a_large_count_is_that_of_its_mean():
+    y = stats.poisson.ppf(np.arange(0.5, 20) / 20, 10_000)
+    bands = gamlss("y ~ 1", family="PO", data={"y": y}).centile_bands(ONE, 90, method="delta").iloc[0]
+    means = y.mean() * np.exp(stats.t.ppf([0.5, 0.025, 0.975], 19) / np.sqrt(y.sum()))
+    assert_allclose(bands, stats.poisson.ppf(0.9, means), atol=1)
