@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .algebra import Terms, expand, factors, label
 from .errors import MAX_CELLS
@@ -118,7 +119,7 @@ class Design:
         columns, names = reader.places.labels(places), columns_of([reader.places.node], self._recipe)
         return dict(zip(names if len(names) == len(columns) else [f"x{i + 1}" for i in range(len(columns))], columns))
 
-    def balanced_rows(self, label: str) -> np.ndarray:
+    def balanced_rows(self, label: str) -> sparse.coo_array:
         """The combinations of the columns' coefficients that are an ordinary term's type 3 hypothesis."""
         return balanced_rows(self._layout, self._shapes, label)
 

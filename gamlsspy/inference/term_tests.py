@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
-from ..linalg import Penalty
+from ..linalg import LinearMap, Penalty
+from ..linalg.forms import NO_VARIANCE, inverse_form
+from ..linalg.linear_map import in_basis
 from ..model import FittedModel, SmoothTerm
 from ..prediction.terms.smooths import get_smooth, pieces
 from ..terms.base import CONSTANT
@@ -21,8 +25,6 @@ CHOSEN_LAMBDA = {"ML": 0.5, "REML": 0.5, "GAIC": 1.0, "GCV": 1.0}
 ESTIMATED_WEIGHTS = 4.0
 #: A term that keeps less than this share of every direction has been shrunk away, and what is left is rounding.
 SHRUNK_AWAY = 0.02
-#: A combination with under this share of the greatest variance only repeats the others.
-NO_VARIANCE = 1e-14
 
 
 def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[float, float]:
@@ -39,13 +41,11 @@ def term_test(fitted: FittedModel, which: str, columns: np.ndarray) -> tuple[flo
     if not len(columns):
         return np.nan, 0
     mapping, roots = predictor.to_natural[columns], np.sqrt(lambdas[columns])
-    if not roots.any():  # the same hypothesis, in better-conditioned coordinates
+    if not (roots.any() or isinstance(mapping, LinearMap)):  # the same hypothesis, in better-conditioned coordinates
         mapping = np.linalg.qr((mapping / np.linalg.norm(mapping, axis=1)[:, None]).T)[0].T
     # A curve's reference distribution allows for the choice of smoothing, so its covariance must not do so again.
-    covariance = mapping @ (fitted.given_smoothing if roots.any() else fitted.covariance)[where, where] @ mapping.T
-    sd = np.sqrt(np.abs(covariance.diagonal()))
-    scaled = mapping @ fitted.coefs[where] / sd
-    statistic = float(scaled @ np.linalg.pinv(covariance / np.outer(sd, sd), rcond=1e-14, hermitian=True) @ scaled)
+    covariance = (fitted.given_smoothing if roots.any() else fitted.covariance)[where, where]
+    statistic = inverse_form(in_basis(mapping, covariance, mapping), mapping @ fitted.coefs[where])[0]
     own = [smooth for smooth, curve in predictor.curves if np.isin(curve.columns, columns).any()]
     if roots.any() or any(smooth.term.search_space() or smooth.term.lasso() is not None for smooth in own):
         statistic /= _small_sample_factor(fitted, which)
@@ -116,7 +116,17 @@ def _small_sample_factor(fitted: FittedModel, which: str) -> float:
     return factor * rows / max(rows - spent, 1.0) if has_scale and not allowed_for else factor
 
 
-def joint_df(fitted: FittedModel, working: np.ndarray) -> float:
+def on_coefs(fitted: FittedModel, which: str, columns: np.ndarray) -> Any:
+    """The coefficients of some of a parameter's natural columns, as combinations of all `coefs`."""
+    rows, where = fitted.predictors[which].to_natural[columns], fitted.columns[which]
+    if isinstance(rows, LinearMap):
+        return rows @ LinearMap(sparse.eye_array(rows.shape[1], len(fitted.coefs), k=where.start, format="csr"))
+    found = np.zeros((len(rows), len(fitted.coefs)))
+    found[:, where] = rows
+    return found
+
+
+def joint_df(fitted: FittedModel, working: Any) -> float:
     """The denominator degrees of freedom for an F test of several combinations of `coefs`.
 
     Those of uncorrelated combinations are pooled so that the statistic has the right mean, as lmerTest pools them.
@@ -141,9 +151,7 @@ def smooth_table(fitted: FittedModel) -> pd.DataFrame:
                 flat = [i for i, name in enumerate(curve.names) if name.endswith(CONSTANT) and not smooth.is_varying]
                 statistic, df = term_test(fitted, which, tested := np.delete(curve.columns, flat))
                 if fitted.marginal and df:
-                    working = np.zeros((len(tested), len(fitted.coefs)))
-                    working[:, fitted.columns[which]] = predictor.to_natural[tested]
-                    denominator = joint_df(fitted, working)
+                    denominator = joint_df(fitted, on_coefs(fitted, which, tested))
                 statistic = statistic / df if df else np.nan
             p = special.fdtrc(df, denominator, statistic)
             chosen = fit.sd, fit.powers, fit.periods, bool(fit.grown)

@@ -11,19 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from patsy import DesignInfo, PatsyError
+from scipy import sparse
 from statsmodels.stats.contrast import ContrastResults, MultiCompResult, WaldTestResults, t_test_multi
 
 from ..formula import warn
+from ..linalg.forms import inverse_form
+from ..linalg.linear_map import as_rows, in_basis
 from ..model import FittedModel
 from ..model.span import NotEstimableWarning
 from ..model.specification import main_parameter
 from ..prediction.terms.contributions import ratio_name
-from .term_tests import joint_df, term_test
+from .term_tests import joint_df, on_coefs, term_test
 
 #: The most entries in a matrix of pairwise contrasts: 400 MB, which is a factor of about 450 levels.
 MAX_CONTRAST_CELLS = 50_000_000
-#: A direction with under this share of the greatest variance is rounding: its hypothesis repeats the others.
-_RANK = 1e-14
 #: The terms of a relation between columns cancel if they leave under this share of their sizes.
 _CANCELLED = 1e-7
 
@@ -87,22 +88,22 @@ class Hypothesis(NamedTuple):
     working: np.ndarray
 
 
-def broken_relations(fitted: FittedModel, matrix: np.ndarray) -> np.ndarray:
+def broken_relations(fitted: FittedModel, matrix: sparse.csr_array) -> np.ndarray:
     """How far each row of `matrix`, which combines `params`, moves along each relation among aliased columns.
 
     A row of zeros does not depend on which of those columns were dropped, so it is estimable.
     """
-    found, start = [np.zeros((len(matrix), 0))], 0
+    found, start = [np.zeros((matrix.shape[0], 0))], 0
     for name, predictor in fitted.predictors.items():
         reported = list(predictor.reported.values())
         own, start = matrix[:, start : start + len(reported)], start + len(reported)
         if name not in fitted.span.relations:  # there are none, or an old file does not say what they are
-            found.append(own[:, ~predictor.to_reported.any(axis=1)])
+            found.append(own[:, ~predictor.to_reported.any(axis=1)].toarray())
         elif predictor.aliased:
             # The relations of reported columns come first. A curve's redundant columns are in no table.
             relations = fitted.span.relations[name][reported, : len(predictor.aliased)]
-            sizes, moves = np.abs(own).max(axis=1, keepdims=True, initial=0.0), own @ relations
-            found.append(np.where(np.abs(moves) <= sizes + _CANCELLED * np.abs(own) @ np.abs(relations), 0.0, moves))
+            sizes, moves = abs(own).max(axis=1).toarray().reshape(-1, 1), own @ relations
+            found.append(np.where(np.abs(moves) <= sizes + _CANCELLED * abs(own) @ np.abs(relations), 0.0, moves))
     return np.hstack(found)
 
 
@@ -126,7 +127,7 @@ def hypothesis(
     effect = matrix @ fitted.params.fillna(0).to_numpy()
     if not fitted.estimable.all():
         single = (np.count_nonzero(matrix, axis=1) == 1) & working.any(axis=1) & (not strict)
-        if (lost := ~single & broken_relations(fitted, matrix).any(axis=1)).any():
+        if (lost := ~single & broken_relations(fitted, sparse.csr_array(matrix)).any(axis=1)).any():
             warn(
                 f"{lost.sum():,} of {len(lost):,} contrasts are not estimable, and get NaN. They depend on "
                 f"{', '.join(fitted.names[~fitted.estimable][:3])}, which the data cannot tell from other columns.",
@@ -218,23 +219,31 @@ def wald_test(
     require_regular(fitted)
     fitted = fitted.corrected if cov_p is None and invcov is None and use_f is not False else fitted
     effect, null, covariance, working = hypothesis(fitted, r_matrix, cov_p)
-    statistic, rank = np.nan, len(effect)
-    if not np.isnan(effect).any():
-        sd = np.sqrt(covariance.diagonal())
-        values, vectors = np.linalg.eigh(covariance / np.outer(sd, sd))
-        real = values > _RANK * values[-1]
-        statistic, rank = (
-            float(np.sum((((effect - null) / sd) @ vectors[:, real]) ** 2 / values[real])),
-            int(real.sum()),
-        )
+    statistic, rank = inverse_form(covariance, effect - null)
     if invcov is not None:
         statistic = float((effect - null) @ invcov @ (effect - null))
     shaped = statistic if scalar else np.array([[statistic]])
     return _wald_result(fitted, shaped, df_constraints or rank, working, use_f)
 
 
+def zero_test(fitted: FittedModel, matrix: Any) -> ContrastResults:
+    """The `wald_test` that some estimable combinations of `params` are zero. They may be a `LinearMap`."""
+    require_regular(fitted)
+    fitted, working = fitted.corrected, matrix @ fitted.to_reported
+    statistic, rank = inverse_form(in_basis(working, fitted.covariance, working), working @ fitted.coefs)
+    return _wald_result(fitted, statistic, rank, working)
+
+
+def whole_term_test(fitted: FittedModel, name: str, label: str) -> tuple[ContrastResults, float] | None:
+    """The test of a whole term and its degrees of freedom; None if the term has none."""
+    predictor = fitted.predictors[name]
+    is_smooth = any(smooth.label == label for smooth in predictor.smooths)  # its test has its own allowance
+    statistic, df = term_test(fitted if is_smooth else fitted.corrected, name, columns := predictor.term_columns[label])
+    return (_wald_result(fitted, statistic, df, on_coefs(fitted, name, columns)), df) if df else None
+
+
 def _wald_result(
-    fitted: FittedModel, statistic: Any, df: float, working: np.ndarray, use_f: bool | None = None
+    fitted: FittedModel, statistic: Any, df: float, working: Any, use_f: bool | None = None
 ) -> ContrastResults:
     if fitted.use_t if use_f is None else use_f:
         return ContrastResults(F=statistic / df, df_denom=joint_df(fitted, working), df_num=df)
@@ -252,19 +261,14 @@ def wald_test_terms(
     require_regular(fitted)
     tests = {}
     for name, predictor in fitted.predictors.items():
-        for label, columns in predictor.term_columns.items():
-            is_smooth = any(smooth.label == label for smooth in predictor.smooths)  # its test has its own allowance
-            statistic, df = term_test(fitted if is_smooth else fitted.corrected, name, columns)
-            if df > skip_single:
-                working = np.zeros((len(columns), len(fitted.coefs)))
-                working[:, fitted.columns[name]] = predictor.to_natural[columns]
-                tests[f"{name}.{label}"] = _wald_result(fitted, statistic, df, working), df
-    names, identity = fitted.names, np.eye(len(fitted.params))
-    combined = [
-        (text, identity[names.str.contains(text, regex=False) & fitted.estimable]) for text in combine_terms or ()
-    ]
-    for label, constraint in [*combined, *(extra_constraints or ())]:
-        test = wald_test(fitted, constraint)
+        for label in predictor.term_columns:
+            if (found := whole_term_test(fitted, name, label)) and found[1] > skip_single:
+                tests[f"{name}.{label}"] = found
+    others = []
+    for text in combine_terms or ():
+        chosen = fitted.names.str.contains(text, regex=False) & fitted.estimable
+        others.append((text, zero_test(fitted, as_rows(sparse.eye_array(len(chosen), format="csr")[chosen]))))
+    for label, test in [*others, *((label, wald_test(fitted, own)) for label, own in extra_constraints or ())]:
         tests[label] = test, test.df_num if fitted.use_t else test.df_denom
     table = pd.DataFrame(
         [(float(test.statistic), float(test.pvalue), df) for test, df in tests.values()],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -205,6 +205,19 @@ def along_diagonal(blocks: Iterable[Any]) -> LinearMap:
     mains, lefts, rights = zip(*map(parts_of, blocks))
     main = mains[0] if len(mains) == 1 else sparse.csr_array(sparse.block_diag(mains))
     return LinearMap(main, block_diag(*lefts), block_diag(*rights))
+
+
+def as_rows(matrix: Any) -> Any:
+    """Sparse combinations as an array if they are few, and otherwise as a map."""
+    return matrix.toarray() if matrix.shape[0] <= _SMALL else LinearMap.of(matrix)
+
+
+def stacked(blocks: Sequence[Any]) -> Any:
+    """The rows of some arrays or maps, one block under another."""
+    if not any(isinstance(block, LinearMap) for block in blocks):
+        return np.concatenate(blocks)
+    mains, lefts, rights = zip(*map(parts_of, blocks))
+    return LinearMap(sparse.vstack(mains, "csr"), block_diag(*lefts), np.hstack(rights))
 
 
 def parts_of(matrix: Any) -> tuple[Any, np.ndarray, np.ndarray]:
