@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any
@@ -15,11 +15,13 @@ from ..linalg import BlockMatrix, LinearMap, Penalty, SelectedInverse, factorise
 from ..linalg.linear_map import joined, multiply, parts_of, row_forms
 from ..threads import ROW_BLOCK, slices
 from .columns import EVERY_ROW, Banded, Coded, Columns
-from .composite import Mapped, Repeated
-from .products import cross
+from .composite import Mapped, Repeated, Span, part_of
+from .products import cross, gram
 
 #: This share of the diagonal, which is rounding, keeps cross-products invertible where weights have all but vanished.
 _TRACE = 1e-14
+#: This share does so where the columns are collinear as well.
+_RIDGE = 1e-11
 
 
 @dataclass
@@ -77,6 +79,21 @@ def cross_products(others: Sequence[Columns], indicators: Coded, weights: np.nda
         known = a.unit_gram if a is b and weights is None else None
         found.add(down, across, cross(a, b, every, EVERY_ROW, a is b) if known is None else known)
     return found
+
+
+def gram_solver(columns: Columns, weights: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The product with the inverse of X'WX, to ten digits. X is a predictor's columns, or its unpenalised ones."""
+    whole = columns.whole if isinstance(columns, Span) else columns
+    if isinstance(whole, Factored):
+        width = whole.others.width
+        first, (*others, levels) = part_of(whole.others, slice(0, width + columns.width - whole.width)), whole.factors
+        matrix = cross_products([first, *others], levels, weights)
+        back = whole.inverse[: columns.width][:, np.r_[: first.width, width : whole.width]]
+    else:
+        matrix, back = BlockMatrix.of(gram(columns, weights)), sparse.eye_array(columns.width)
+    factor = factorise(matrix, Penalty(np.where(matrix.diagonal() > 0, _RIDGE * matrix.diagonal(), 1.0)))
+    assert factor is not None
+    return lambda values: back @ factor.solve(back.T @ values)
 
 
 def noise_and_root(covariance: SelectedInverse) -> tuple[LinearMap, np.ndarray]:

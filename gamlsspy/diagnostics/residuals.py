@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from ..design import Coded, Columns, Factored, gram, product
-from ..design.factored import side_by_side
+from ..design import Coded, product
+from ..design.factored import gram_solver
 from ..model import FittedModel
 from ..model.rows import effective_size
 from ..prediction.censored import quantile_residuals, ranked_at_bounds
@@ -215,17 +215,6 @@ def z_statistics(z: np.ndarray, weights: np.ndarray) -> list[float]:
     return [np.sqrt(n) * mean, spread, skew, tails, skew**2 + tails**2]
 
 
-def _explained(indicators: Coded, columns: Columns, weights: np.ndarray) -> np.ndarray:
-    """The weighted sum of squares of each indicator's regression on some columns. A large factor is taken out first."""
-    others = side_by_side(columns.pieces[:-1]) if isinstance(columns, Factored) else columns
-    totals, information, found = product(indicators, others, weights), gram(others, weights), 0.0
-    if isinstance(columns, Factored):
-        roots = np.sqrt((levels := columns.factors[-1]).transposed_times(weights)) + np.finfo(float).tiny
-        own, between = (product(levels, x, weights) / roots[:, None] for x in (indicators, others))
-        totals, information, found = totals - own.T @ between, information - between.T @ between, (own**2).sum(axis=0)
-    return found + (totals @ np.linalg.pinv(information, hermitian=True) * totals).sum(axis=1)
-
-
 def _spent(fitted: FittedModel, name: str, parts: list[np.ndarray], xvar: Any) -> float:
     """The degrees of freedom that a parameter spends on differences between these sets of rows.
 
@@ -242,6 +231,8 @@ def _spent(fitted: FittedModel, name: str, parts: list[np.ndarray], xvar: Any) -
         for code, rows in enumerate(parts):
             codes[rows] = code
         (stored,), weights = columns.fixed, 1.0 * counts
-        reach = round((_explained(Coded(codes, len(parts)), stored, weights) / list(map(len, parts))).sum())
+        totals = product(stored, Coded(codes, len(parts)), weights)
+        explained = np.vecdot(totals, gram_solver(stored, weights)(totals), axis=0)  # of each set's indicator
+        reach = round((explained / list(map(len, parts))).sum())
     own = [term.label for term in predictor.randoms if isinstance(xvar, str) and term.group == xvar]
     return min(fitted.df_by_parameter[name], reach + sum(fitted.facts.penalties[name][label].edf for label in own))

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..design import Columns, gram
+from ..design import Columns
+from ..design.factored import gram_solver
 from ..formula import ExtrapolationWarning, Sheet, warn
 from ..threads import ROW_BLOCK
 from .design_values import DesignValues
@@ -131,15 +132,15 @@ def _blocks(values: DesignValues) -> Iterator[slice]:
 def _relations(predictor: Predictor, training: TrainingData) -> np.ndarray:
     """Regress each aliased column on the kept unpenalised ones, and scale by how closely that holds."""
     values, aliased = training.values(predictor), _aliased(predictor)
-    columns, chosen = predictor.stored_columns(values), np.eye(len(predictor.means))[aliased]
+    columns, chosen = predictor.stored_columns(values), 1.0 * np.equal.outer(aliased, range(len(predictor.means)))
     kept = predictor.to_natural[:, : predictor.whitening.matrix.shape[1]]
     relations = chosen.T
     working = predictor.linear(values).blocks[0].columns
     assert isinstance(working, Columns)
-    inner = gram(working, np.ones(len(values)))
+    solve = gram_solver(working, np.ones(len(values)))
     for _ in range(2):  # a second round clears what rounding left
         products = sum(columns.transposed_times(columns.times(relations.T, rows).T, rows) for rows in _blocks(values))
-        relations = relations - kept @ np.linalg.solve(inner, kept.T @ products)
+        relations = relations - kept @ solve(kept.T @ products)
     extremes = [
         (np.abs(columns.times(relations.T, rows)).max(axis=1), x.max(axis=1), -x.min(axis=1))
         for rows in _blocks(values)
