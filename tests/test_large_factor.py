@@ -5,10 +5,13 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import sparse
 from statsmodels.genmod.families import Poisson
+from statsmodels.tools.numdiff import approx_fprime
 
 import gamlsspy as gl
-from gamlsspy.linalg import linear_map
+from gamlsspy.inference import level_averages
+from gamlsspy.linalg import forms, linear_map
 from gamlsspy.model import large_factor
 
 ROWS = 1500
@@ -110,6 +113,11 @@ def test_more_levels_than_a_dense_matrix_could_have():
     assert_allclose(fit.bse[1:], np.sqrt(1 / totals[1:] + 1 / totals[0]), rtol=1e-4)
     assert_allclose(fit.get_influence().hat_matrix_diag, 1 / 3, rtol=1e-5)
     assert_allclose(fit.get_distribution(data[:5], uncertainty=True).variances["mu"], 1 / totals[:5], rtol=1e-4)
+    logs = np.log(totals)
+    statistic = totals @ (logs - np.average(logs, weights=totals)) ** 2
+    assert fit.anova().statistic.item() == pytest.approx(statistic / (levels - 1), rel=1e-4)
+    means = fit.marginal_means("g")
+    assert_allclose(means[["estimate", "std_error"]], np.column_stack([totals, np.sqrt(totals)]) / 3, rtol=1e-4)
     with pytest.raises(ValueError, match="full matrix"):
         fit.cov_params()
 
@@ -142,6 +150,46 @@ def test_checks_are_those_of_the_dense_solution(formula, family, monkeypatch):
     monkeypatch.setattr(large_factor, "LEAST_LEVELS", 1000)
     for own, dense in zip(ours, checks()):
         assert_allclose(own, dense, rtol=2e-3, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::gamlsspy.AliasedWarning", "ignore::gamlsspy.NotEstimableWarning")
+def test_tests_of_terms_are_those_of_least_squares(monkeypatch):
+    data = DATA.assign(g=np.arange(ROWS) % 300, region=np.arange(ROWS) % 3)
+    whole, fit = smf.ols("z ~ C(g) + x", data).fit(), gl.gamlss("z ~ factor(region) + factor(g) + x", data=data)
+    expected = whole.compare_f_test(smf.ols("z ~ C(region) + x", data).fit())
+    monkeypatch.setattr(linear_map, "MAX_DENSE", 250)
+    for table in (fit.anova(2), fit.anova(3)):
+        assert_allclose(table.loc["mu.factor(g)", ["statistic", "p_value", "df"]].astype(float), expected, rtol=1e-5)
+        assert table.statistic["mu.x"] == pytest.approx(whole.tvalues["x"] ** 2, rel=1e-5)
+    assert fit.wald_test_terms().table.statistic["mu.factor(g)"] == pytest.approx(expected[0], rel=1e-5)
+
+
+def test_a_form_with_some_levels_and_a_complement_are_those_of_dense_algebra():
+    rng = np.random.default_rng(0)
+    root, values = rng.normal(size=(30, 4)), rng.normal(size=30)
+    covariance = linear_map.LinearMap(sparse.diags_array(np.append([0, 0], rng.random(28))), root, root)
+    assert forms.inverse_form(covariance, values) == pytest.approx((values @ np.linalg.solve(covariance, values), 30))
+    assert forms.inverse_form(root @ root.T, root @ values[:4]) == pytest.approx((values[:4] @ values[:4], 4))
+    rows = np.asarray(forms.complement(root[:, [0, 1, 1, 2]], 1e-7))
+    assert_allclose(rows.T @ rows, np.eye(30) - root[:, :3] @ np.linalg.pinv(root[:, :3]), atol=1e-12)
+
+
+def test_effects_at_many_levels_are_those_of_a_closed_form(monkeypatch):
+    monkeypatch.setattr(level_averages, "LEAST_WORK", 0)
+    monkeypatch.setattr(level_averages.Population, "averages", None)
+    data = DATA.assign(g=DATA.g % 152, half=DATA.h % 2, t=np.exp(DATA.z / 8))
+    fit = gl.gamlss("t ~ factor(g) + x + offset(w / 9)", "~ factor(g)", data=data, family="GA")
+
+    def contrasts(params):  # of the mean, which is mu
+        mu = params[0] + np.append(0, params[1:152])
+        rest = np.bincount(data.half, np.exp(params[152] * data.x + data.w / 9)) / np.bincount(data.half)
+        means = np.outer(np.exp(mu), rest)
+        return (means[1:] - means[0]).ravel()
+
+    table, params = fit.marginal_effects("g", by="half"), fit.params.to_numpy()
+    slopes = approx_fprime(params, contrasts, centered=True)
+    assert_allclose(table.estimate, contrasts(params), atol=1e-8)
+    assert_allclose(table.std_error**2, np.vecdot(slopes @ fit.cov_params().to_numpy(), slopes), rtol=1e-5)
 
 
 def test_harmonising_removes_a_level_with_its_own_slopes():

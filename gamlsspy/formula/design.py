@@ -96,6 +96,10 @@ class Design:
     def variables(self) -> tuple[str, ...]:
         return tuple(self._all.columns)
 
+    @property
+    def offset_variables(self) -> tuple[str, ...]:
+        return columns_of(self._terms.offsets, self._recipe)
+
     @cached_property
     def quantities(self) -> tuple[str, ...]:
         """The columns that the terms measure. Offsets and the labels of random levels can be anything."""

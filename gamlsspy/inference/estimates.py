@@ -13,6 +13,7 @@ from scipy import sparse, special
 
 from ..design import Coded
 from ..linalg import symmetric_root
+from ..linalg.linear_map import multiply, row_forms, stacked
 from ..model import DesignValues, FittedModel, LinkedEffects
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
@@ -28,24 +29,24 @@ _DRAWS = 20_000
 class Estimates:
     """Some m numbers, and how they move with the fit's errors.
 
-    `on_coefs` is (m, p), for the coefficients. `others` is sparse, for independent standard normal errors: those of
-    the random effects' variances, and those of the known levels' effects.
+    `on_coefs` is (m, p), for the coefficients, and may be a `LinearMap`. `others` is sparse, for independent standard
+    normal errors: those of the random effects' variances, and those of the known levels' effects.
     """
 
     fitted: FittedModel
     value: np.ndarray
-    on_coefs: np.ndarray
+    on_coefs: Any
     others: sparse.csr_array
 
     @classmethod
     def joined(cls, parts: Sequence[Estimates]) -> Estimates:
-        value, on_coefs = np.concatenate([p.value for p in parts]), np.concatenate([p.on_coefs for p in parts])
+        value, on_coefs = np.concatenate([p.value for p in parts]), stacked([p.on_coefs for p in parts])
         return cls(parts[0].fitted, value, on_coefs, sparse.vstack([p.others for p in parts], format="csr"))
 
     def combined(self, matrix: Any) -> Estimates:
         """A matrix times these. A NaN spoils only the sums that it enters."""
         matrix = sparse.csr_array(matrix)
-        return Estimates(self.fitted, matrix @ self.value, matrix @ self.on_coefs, matrix @ self.others)
+        return Estimates(self.fitted, matrix @ self.value, multiply(matrix, self.on_coefs), matrix @ self.others)
 
     def __add__(self, other: Estimates) -> Estimates:
         return Estimates(
@@ -66,7 +67,7 @@ class Estimates:
     @np.errstate(all="ignore")
     def errors(self) -> tuple[np.ndarray, Any]:
         """The standard errors and their degrees of freedom."""
-        part = np.abs(((self.on_coefs @ self.fitted.covariance) * self.on_coefs).sum(axis=1))
+        part = np.abs(row_forms(self.on_coefs, self.fitted.covariance, self.on_coefs))
         is_known = np.isfinite(self.value) & (not self.fitted.irregularity)
         variance = np.where(is_known, part + self.others.power(2).sum(axis=1), np.nan)
         df = self.fitted.df_of(self.on_coefs)
@@ -106,15 +107,23 @@ class Estimates:
 
 
 @np.errstate(all="ignore")
-def summed(rows: PredictionData, quantity: Quantity, sums: Coded) -> Estimates:
-    """Weighted sums of the quantity. `sums` gives the one that each row is in, and its weight there."""
-    fitted, names = rows.fitted, quantity.needs(rows.family)
+def row_values(rows: PredictionData, quantity: Quantity) -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]:
+    """The quantity on each row, and its `row_slopes`."""
+    names = quantity.needs(rows.family)
     value = quantity.at(rows, {name: rows.column(eta) for name, eta in rows.etas(names).items()})
-    slopes, along = row_slopes(rows, partial(quantity.at, rows), value, names, quantity.function is not None)
+    return value, *row_slopes(rows, partial(quantity.at, rows), value, names, quantity.function is not None)
+
+
+@np.errstate(all="ignore")
+def summed(
+    rows: PredictionData, sums: Coded, value: np.ndarray, slopes: dict[str, np.ndarray], along: np.ndarray
+) -> Estimates:
+    """Weighted sums of some `row_values`. `sums` gives the one that each row is in, and its weight there."""
+    fitted = rows.fitted
     on_coefs = np.zeros((sums.size, len(fitted.coefs)))
     others = sparse.csr_array(sums.transposed_times(along.T) if along.any() else (sums.size, 0))
     others.resize((sums.size, _places(fitted)[-1]))
-    for name, own in rows.values(names).items():
+    for name, own in rows.values(slopes).items():
         moving = replace(sums, multiplier=sums.scaled(slopes[name]))
         moving = moving if own.complete is None else moving.take(own.complete)
         on_coefs += summed_loadings(fitted, name, own, moving)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,11 @@ class Margins:
     def __init__(self, names: list[str], estimates: Estimates, method: str) -> None:
         self.names, self._estimates, self._method = names, estimates, method
         self.margeff, self.margeff_se, self.tvalues, self.pvalues = estimates.table(0.05).to_numpy().T[:4]
-        self.margeff_cov = estimates.covariance
+
+    @cached_property
+    def margeff_cov(self) -> np.ndarray:
+        """The effects' covariance."""
+        return self._estimates.covariance
 
     def conf_int(self, alpha: float = 0.05) -> np.ndarray:
         """Each effect's confidence interval.

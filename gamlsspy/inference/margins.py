@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import permutations
@@ -17,6 +17,7 @@ from ..prediction import grid
 from .classes import class_values
 from .contrasts import Comparison
 from .estimates import Estimates
+from .level_averages import level_averages
 from .population import MAX_SETTINGS, Population, as_names, check_covariates, check_movable, labelled, measured
 from .quantities import Quantity
 
@@ -74,12 +75,10 @@ def effects(
     everyone = population.crossed(settings)
     if newdata is not None or given:
         everyone.warn_of_rows(quantity)
-    found = [
-        (name, *pair) for name in names for pair in _effects_of(everyone, quantity, name, chosen.get(name), method)
-    ]
-    labels = pd.DataFrame([row[:2] for row in found], columns=["term", "contrast"])
+    texts, found = zip(*(_effects_of(everyone, quantity, name, chosen.get(name), method) for name in names))
+    labels = pd.DataFrame([(name, text) for name, own in zip(names, texts) for text in own], None, ["term", "contrast"])
     groups = everyone.groups.rename(columns=lambda name: f"{name}_" if name in labels.columns else name)
-    return labels.merge(groups, how="cross"), Estimates.joined([row[2] for row in found]), quantity
+    return labels.merge(groups, how="cross"), Estimates.joined(found), quantity
 
 
 def held_at(population: Population, at: Any) -> dict[str, Any]:
@@ -92,22 +91,20 @@ def held_at(population: Population, at: Any) -> dict[str, Any]:
 
 def _effects_of(
     population: Population, quantity: Quantity, name: str, values: Any, method: str
-) -> Iterator[tuple[str, Estimates]]:
+) -> tuple[list[str], Estimates]:
     """A covariate's slope, or its contrasts with the first of its `values`, in each group."""
     if values is None and population.is_factor(name):
         values = population.levels(name)
     elif values is None and (classes := class_values(population, name)):
         values = classes if len(classes) <= _FEW else [classes[len(classes) // 4], classes[3 * len(classes) // 4]]
     if values is None:
-        yield f"{method[:2]}/{method[2:]}", _slope(population, quantity, name, METHODS[method][1])
-        return
+        return [f"{method[:2]}/{method[2:]}"], _slope(population, quantity, name, METHODS[method][1])
     if np.ndim(values) != 1 or len(values) < 2:
         raise ValueError(f"A contrast of {name} needs two or more of its values, not {values!r}.")
     settings, count = population.settings({name: values}), len(population.groups)
-    means, texts = population.averages(quantity, settings, caution=False), [_text(value) for value in values]
-    for i in range(1, len(texts)):
-        contrast = sparse.eye_array(count, len(means.value), k=i * count) - sparse.eye_array(count, len(means.value))
-        yield f"{texts[i]} - {texts[0]}", means.combined(contrast)
+    means, (first, *texts) = level_averages(population, quantity, settings, caution=False), map(_text, values)
+    later, each = np.arange(count, len(means.value)), sparse.eye_array(len(means.value), format="csr")
+    return [f"{text} - {first}" for text in texts], means.combined(each[later] - each[later % count])
 
 
 def _text(value: Any) -> str:
@@ -175,7 +172,7 @@ def marginal_means(
     within = {name: values for name, values in at.items() if name not in by}
     levels = {name: at[name] if name in at else _few_levels(population, name) for name in by}
     settings = population.settings(within | levels)
-    means = _balanced_means(population, quantity, settings) if equal else population.averages(quantity, settings)
+    means = (_balanced_means if equal else level_averages)(population, quantity, settings)
     table = MarginalMeans(labelled(settings, means.levels(alpha, quantity), quantity))
     labels = [", ".join(map(_text, row)) for row in settings[by].to_numpy(object)]
     count = len(population.settings(levels))
@@ -198,7 +195,7 @@ def _balanced_means(population: Population, quantity: Quantity, settings: pd.Dat
     )
     even = replace(population, data=data, weights=np.full(len(data), 1 / len(data)), codes=np.zeros(len(data), int))
     if not population.fitted.span.relations or len(data) * len(settings) > _MAX_CELLS:
-        return even.averages(quantity, settings)
+        return level_averages(even, quantity, settings)
     cells = even.crossed(settings)
     exists = _exist(cells, quantity)
     exists |= np.bincount(cells.codes, exists)[cells.codes] == 0  # a mean of no cells is NaN, with its warning

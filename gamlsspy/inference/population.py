@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from math import prod
@@ -21,7 +21,7 @@ from ..model.span import NotEstimableWarning
 from ..prediction import grid
 from ..prediction.data import PredictionData
 from ..prediction.levels import levels_of
-from .estimates import Estimates, summed
+from .estimates import Estimates, row_values, summed
 from .quantities import Quantity
 
 #: Predictions are made for about this many rows at a time. It is even, to keep the two ends of a difference together.
@@ -154,13 +154,16 @@ class Population:
         labels = settings.merge(self.groups, how="cross")
         return replace(self, data=data, weights=np.tile(base.weights, count), codes=codes, groups=labels)
 
+    def blocks(self, factors: Any = 1.0) -> Iterator[tuple[pd.DataFrame, Coded]]:
+        """Blocks of the rows, each with its part of the sums that make an `average`."""
+        sums = Coded(self.codes, len(self.groups), self.weights * factors)
+        for own in np.split(np.arange(len(self.data)), range(_BLOCK, len(self.data), _BLOCK)):
+            yield self.data.take(own), sums.take(own)
+
     def average(self, quantity: Quantity, factors: Any = 1.0, caution: bool = False) -> Estimates:
         """Each group's weighted mean of the quantity, times one of `factors` on each row."""
-        count = len(self.data)
-        sums = Coded(self.codes, len(self.groups), self.weights * factors)
-        blocks = np.split(np.arange(count), range(_BLOCK, count, _BLOCK))
-        views = ((self.rows(self.data.take(own), caution), sums.take(own)) for own in blocks)
-        return reduce(add, (summed(rows, quantity.quick_on(rows), own) for rows, own in views))
+        views = ((self.rows(data, caution), sums) for data, sums in self.blocks(factors))
+        return reduce(add, (summed(rows, sums, *row_values(rows, quantity.quick_on(rows))) for rows, sums in views))
 
     def averages(self, quantity: Quantity, settings: pd.DataFrame, caution: bool = True) -> Estimates:
         """The `average` with the rows at each of these settings: all groups for the first, and so on."""
