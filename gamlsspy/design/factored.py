@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from ..linalg import BlockMatrix, LinearMap, Penalty, SelectedInverse, factorise
+from ..linalg.cholesky import factorise_gram
 from ..linalg.linear_map import joined, multiply, parts_of, row_forms
 from ..threads import ROW_BLOCK, slices
 from .columns import EVERY_ROW, Banded, Coded, Columns
@@ -20,8 +21,6 @@ from .products import cross, gram
 
 #: This share of the diagonal, which is rounding, keeps cross-products invertible where weights have all but vanished.
 _TRACE = 1e-14
-#: This share does so where the columns are collinear as well.
-_RIDGE = 1e-11
 
 
 @dataclass
@@ -91,8 +90,7 @@ def gram_solver(columns: Columns, weights: np.ndarray) -> Callable[[np.ndarray],
         back = whole.inverse[: columns.width][:, np.r_[: first.width, width : whole.width]]
     else:
         matrix, back = BlockMatrix.of(gram(columns, weights)), sparse.eye_array(columns.width)
-    factor = factorise(matrix, Penalty(np.where(matrix.diagonal() > 0, _RIDGE * matrix.diagonal(), 1.0)))
-    assert factor is not None
+    factor = factorise_gram(matrix)
     return lambda values: back @ factor.solve(back.T @ values)
 
 

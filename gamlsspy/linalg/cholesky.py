@@ -14,6 +14,9 @@ from .inverse import SelectedInverse
 from .linked import LinkedFactor, factor_linked
 from .matrix import BlockMatrix, Penalty
 
+#: This share of the diagonal is over the rounding of cross-products, so it keeps collinear columns' invertible.
+_RIDGE = 1e-11
+
 
 @dataclass
 class Elimination:
@@ -138,3 +141,10 @@ def factorise(matrix: BlockMatrix, penalty: Penalty) -> Cholesky | None:
     # The transpose is the same matrix in LAPACK's order. The factor takes its place, so `schur` is then gone.
     root, failed = lapack.dpotrf(reduced.schur.T, 1, 1, 1)  # lower, clean, overwrite
     return None if failed or not math.isfinite(np.add.reduce(root.diagonal())) else Cholesky(reduced, root)
+
+
+def factorise_gram(matrix: BlockMatrix) -> Cholesky:
+    """Factorise finite cross-products for least squares, even if their columns are collinear or zero."""
+    factor = factorise(matrix, Penalty(np.where(matrix.diagonal() > 0, _RIDGE * matrix.diagonal(), 1.0)))
+    assert factor is not None
+    return factor

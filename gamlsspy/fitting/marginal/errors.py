@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ...design import Key, Thetas
+from ...linalg import BlockMatrix
+from ...linalg.cholesky import factorise_gram
 from ...linalg.whitening import TOLERANCE
 from ...priors import SHAPE
 from .surface import MarginalPoint
@@ -98,7 +100,8 @@ def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
         own, between = problem.with_fixed({(key[0], key[0]): np.ones(problem.count)}, only=key[0])
         free = (own.diagonal() > 0) & (penalty == 0)
         between = between[problem.layout.places([key])][:, :, free]
-        explained = np.einsum("lap,lap->a", between @ np.linalg.pinv(own[np.ix_(free, free)], hermitian=True), between)
+        solved = factorise_gram(BlockMatrix.of(own[np.ix_(free, free)])).solve(between.reshape(-1, between.shape[2]).T)
+        explained = np.einsum("lap,lap->a", solved.T.reshape(between.shape), between)
         total = problem.count if levels.effects is None else (levels.effects**2).sum(axis=1)
         if (explained > (1 - TOLERANCE) * total).any():
             found.append(key)

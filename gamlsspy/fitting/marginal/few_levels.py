@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ...design import Key, Thetas
 from ...linalg import matrix_power, symmetric_root
@@ -24,6 +25,8 @@ _OFF_ZERO = 0.01
 _LEAST_LEFT = 1e-3
 #: A step towards REML that adds under this share to every coefficient's variance is not taken.
 _IMMATERIAL = 0.005
+#: Along a direction in which it adds under this share, it adds only rounding.
+_ROUNDING = 1e-12
 #: Under this many degrees of freedom, they are taken at variances that are this many standard errors higher. On four
 #: very unequal levels, 0 lets a 5% test reject 8 or 9% of the time; `validation.small_samples higher` has the others.
 _AMPLE_DF, _HIGHER = 30, 3.0
@@ -43,9 +46,12 @@ def few_levels(top: MarginalPoint, covariance: np.ndarray, observed: Thetas) -> 
     if not (surface.variances.size and len(own) and np.isfinite(covariance).all()):
         return None, np.zeros((0, *covariance.shape))
 
-    # The rest is in coordinates in which those coefficients have unit covariance.
+    # The rest is in coordinates in which those coefficients have unit covariance. Any will do, unless REML has
+    # integrated out only some of the coefficients. The symmetric root keeps each coordinate nearest to its own.
+    is_fitted = owner[own] != (surface.restriction.parameter if surface.restriction else -1)
+    lower, failed = lapack.dpotrf(among := covariance[np.ix_(own, own)], lower=True)
     root = np.zeros((len(covariance), len(own)))
-    root[own] = symmetric_root(covariance[np.ix_(own, own)])
+    root[own] = symmetric_root(among) if failed or is_fitted.any() != is_fitted.all() else lower
     is_ample = min(map(problem.level_count, problem.places)) > len(own) / _IMMATERIAL
     if is_ample or top.integral.peak.correlations or surface.variances.held_scale:
         slopes = -root.T @ information_slopes(top, observed) @ root
@@ -53,15 +59,22 @@ def few_levels(top: MarginalPoint, covariance: np.ndarray, observed: Thetas) -> 
     else:
         slopes, score, changes = _expected(top, root)
 
-    is_fitted = owner[own] != (surface.restriction.parameter if surface.restriction else -1)
     step = (score + slopes.diagonal(axis1=1, axis2=2) @ is_fitted / 2) * is_fitted.any()
-    growth = matrix_power(np.tensordot(step, slopes, 1), 1.0)  # without its negative part
-    if changes is not None and np.linalg.eigvalsh((slopes @ slopes).sum(axis=0))[-1] > 2 / _AMPLE_DF:
+    growth, stacked = np.nan_to_num(np.tensordot(step, slopes, 1)), slopes.reshape(-1, len(own))
+    if changes is not None and _exceeds(stacked.T @ stacked, 2 / _AMPLE_DF):
         slopes = _at_greater_variances(top, root, changes, slopes)
-    if np.linalg.eigvalsh(growth)[-1] < _IMMATERIAL:
+    if not _exceeds(growth, _IMMATERIAL):
         return None, root @ slopes @ root.T
-    wider = root @ matrix_power(np.eye(len(own)) + growth, 0.5)
-    return root @ growth @ root.T, wider @ slopes @ wider.T
+    values, vectors = np.linalg.eigh(growth)
+    values, vectors = values[values > _ROUNDING], vectors[:, values > _ROUNDING]  # without its negative part
+    turned = root @ vectors
+    wider = root + turned * (np.sqrt(1 + values) - 1) @ vectors.T
+    return turned * values @ turned.T, wider @ slopes @ wider.T
+
+
+def _exceeds(matrix: np.ndarray, limit: float) -> bool:
+    """Whether a symmetric matrix has an eigenvalue over the limit."""
+    return lapack.dpotrf(limit * np.eye(len(matrix)) - matrix)[1] != 0
 
 
 def _at_greater_variances(top: MarginalPoint, root: np.ndarray, changes: np.ndarray, slopes: np.ndarray) -> np.ndarray:
