@@ -17,7 +17,7 @@ from .api.gamlss import GAMLSS
 from .families import Distribution, get_family
 from .formula import as_frame, parse_formula, quote
 from .prediction.integrals import expected_value
-from .prediction.interpolants import on_rows
+from .prediction.interpolants import crps, on_rows
 
 __all__ = ["GAMLSSRegressor", "crps_score", "log_score"]
 
@@ -377,4 +377,4 @@ def crps_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> flo
     >>> round(crps_score(estimator, X, y), 1)
     -51.1
     """
-    return -float(np.average(_distribution(estimator, X).crps(_numbers(y)), weights=sample_weight))
+    return -float(np.average(crps(_distribution(estimator, X), _numbers(y)), weights=sample_weight))

@@ -6,6 +6,7 @@ import io
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -176,6 +177,14 @@ def test_the_regressor_is_the_model(sites):
     assert log_score(model, X, y) == pytest.approx(truth.logpdf(y).mean(), rel=1e-5) and crps_score(model, X, y) < 0
     with pytest.raises(ValueError, match="right side"):
         clone(model).set_params(formula="y ~ sex").fit(X, y)
+
+
+def test_the_crps_of_many_averaged_rows_is_that_of_each():
+    rng, g = np.random.default_rng(0), np.arange(4000) % 20
+    X = pd.DataFrame({"x": rng.random(4000), "g": g})
+    y = rng.gamma(9, np.exp(X.x + np.sin(g) / 4))
+    model, new = GAMLSSRegressor("~ x + (1 | g)", family="GA").fit(X[:400], y[:400]), X.assign(g=-1)
+    assert crps_score(model, new, y) == pytest.approx(-model.predict_distribution(new).crps(y).mean(), rel=1e-4)
 
 
 def test_a_search_by_log_score_finds_the_spread(engel):
