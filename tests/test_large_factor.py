@@ -162,6 +162,9 @@ def test_tests_of_terms_are_those_of_least_squares(monkeypatch):
         assert_allclose(table.loc["mu.factor(g)", ["statistic", "p_value", "df"]].astype(float), expected, rtol=1e-5)
         assert table.statistic["mu.x"] == pytest.approx(whole.tvalues["x"] ** 2, rel=1e-5)
     assert fit.wald_test_terms().table.statistic["mu.factor(g)"] == pytest.approx(expected[0], rel=1e-5)
+    effects = fit.marginal_effects(["g", "x"])  # no level lies in every region
+    assert effects[["estimate", "std_error"]][:-1].isna().all(axis=None)
+    assert_allclose(effects[["estimate", "statistic"]].iloc[-1], [whole.params["x"], fit.tvalues["mu.x"]], rtol=1e-5)
 
 
 def test_a_form_with_some_levels_and_a_complement_are_those_of_dense_algebra():

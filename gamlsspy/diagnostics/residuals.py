@@ -232,7 +232,7 @@ def _spent(fitted: FittedModel, name: str, parts: list[np.ndarray], xvar: Any) -
             codes[rows] = code
         (stored,), weights = columns.fixed, 1.0 * counts
         totals = product(stored, Coded(codes, len(parts)), weights)
-        explained = np.vecdot(totals, gram_solver(stored, weights)(totals), axis=0)  # of each set's indicator
+        explained = (totals * gram_solver(stored, weights)(totals)).sum(axis=0)  # of each set's indicator
         reach = round((explained / list(map(len, parts))).sum())
     own = [term.label for term in predictor.randoms if isinstance(xvar, str) and term.group == xvar]
     return min(fitted.df_by_parameter[name], reach + sum(fitted.facts.penalties[name][label].edf for label in own))

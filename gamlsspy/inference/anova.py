@@ -11,7 +11,7 @@ from statsmodels.stats.contrast import ContrastResults
 
 from ..formula import TermInfo, warn
 from ..linalg.forms import complement
-from ..linalg.linear_map import as_rows, row_forms
+from ..linalg.linear_map import as_rows, multiply, row_forms
 from ..model import FittedModel
 from ..model.span import NotEstimableWarning
 from .wald import broken_relations, require_regular, whole_term_test, zero_test
@@ -89,12 +89,12 @@ def _type_2(fitted: FittedModel, name: str, term: TermInfo) -> Any:
     both = dropping([*columns, *predictor.term_columns[term.label]])
     if not (columns and len(larger := dropping(columns))):
         return both
-    larger, both = (_standardised(fitted, np.asarray(rows)) for rows in (larger, both))
+    larger, both = (_standardised(fitted, rows) for rows in (larger, both))
     covariance = larger @ fitted.to_reported @ fitted.covariance @ (both @ fitted.to_reported).T
-    return np.linalg.qr(covariance.T, "complete")[0].T[len(larger) :] @ both
+    return np.linalg.qr(np.asarray(covariance).T, "complete")[0].T[len(larger) :] @ both
 
 
-def _standardised(fitted: FittedModel, matrix: np.ndarray) -> np.ndarray:
+def _standardised(fitted: FittedModel, matrix: Any) -> Any:
     """Rows scaled to a standard error of 1, so that the covariates' units do not matter."""
     working = matrix @ fitted.to_reported
-    return matrix / np.sqrt(row_forms(working, fitted.covariance, working))[:, None]
+    return multiply(sparse.diags_array(row_forms(working, fitted.covariance, working) ** -0.5), matrix)

@@ -106,29 +106,26 @@ class Estimates:
         return min(float(2 * special.ndtr(-np.quantile(largest, 1 - alpha))), alpha)
 
 
+def summed(rows: PredictionData, quantity: Quantity, sums: Coded) -> Estimates:
+    """Weighted sums of the quantity. `sums` gives the one that each row is in, and its weight there."""
+    return summed_with_slopes(rows, quantity, sums)[0]
+
+
 @np.errstate(all="ignore")
-def row_values(rows: PredictionData, quantity: Quantity) -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]:
-    """The quantity on each row, and its `row_slopes`."""
-    names = quantity.needs(rows.family)
+def summed_with_slopes(rows: PredictionData, quantity: Quantity, sums: Coded) -> tuple[Estimates, dict[str, Any]]:
+    """The same, and each row's slope in each estimated predictor."""
+    fitted, names = rows.fitted, quantity.needs(rows.family)
     value = quantity.at(rows, {name: rows.column(eta) for name, eta in rows.etas(names).items()})
-    return value, *row_slopes(rows, partial(quantity.at, rows), value, names, quantity.function is not None)
-
-
-@np.errstate(all="ignore")
-def summed(
-    rows: PredictionData, sums: Coded, value: np.ndarray, slopes: dict[str, np.ndarray], along: np.ndarray
-) -> Estimates:
-    """Weighted sums of some `row_values`. `sums` gives the one that each row is in, and its weight there."""
-    fitted = rows.fitted
+    slopes, along = row_slopes(rows, partial(quantity.at, rows), value, names, quantity.function is not None)
     on_coefs = np.zeros((sums.size, len(fitted.coefs)))
     others = sparse.csr_array(sums.transposed_times(along.T) if along.any() else (sums.size, 0))
     others.resize((sums.size, _places(fitted)[-1]))
-    for name, own in rows.values(slopes).items():
+    for name, own in rows.values(names).items():
         moving = replace(sums, multiplier=sums.scaled(slopes[name]))
         moving = moving if own.complete is None else moving.take(own.complete)
         on_coefs += summed_loadings(fitted, name, own, moving)
         others += _level_errors(fitted, name, own, moving)
-    return Estimates(fitted, sums.transposed_times(value), on_coefs, others)
+    return Estimates(fitted, sums.transposed_times(value), on_coefs, others), slopes
 
 
 def _places(fitted: FittedModel) -> list[int]:

@@ -22,7 +22,7 @@ from ..linalg.sparse_grid import Polynomial, interpolate
 from ..model import RandomTerm
 from ..prediction.data import PredictionData
 from ..prediction.uncertainty import slope_step
-from .estimates import Estimates, row_values, summed
+from .estimates import Estimates, summed_with_slopes
 from .population import Population
 from .quantities import Quantity
 from .term_tests import on_coefs
@@ -62,27 +62,28 @@ def _only_shift(population: Population, columns: set[str]) -> bool:
     apart = {*fitted.family.data_columns.values(), *filter(population.counts_trials, columns)}
     for predictor in fitted.predictors.values():
         design = predictor.design
-        apart.update(design.offset_variables)
-        calls = [(call, isinstance(term, RandomTerm)) for call, term in zip(design.specials, predictor.terms)]
-        for term, is_random in [*calls, *((term, False) for term in design.terms)]:
-            if is_random or not columns.issuperset(term.variables):
-                apart.update(term.variables)
+        read = [set(term.variables) for term in design.terms] + [set(call.variables) for call in design.specials]
+        random = [own.variables for own, term in zip(design.specials, predictor.terms) if isinstance(term, RandomTerm)]
+        apart.update(design.offset_variables, *random, *(own for own in read if not own <= columns))
     return columns.isdisjoint(apart)
 
 
 def _interpolated(base: Population, quantity: Quantity, settings: pd.DataFrame, caution: bool) -> Estimates | None:
-    """None unless the averages are smooth and finite. They are not, if a row is estimable at only some levels."""
+    """None if the averages are not smooth and finite, and so have to be worked out one by one."""
     fitted = base.fitted
     one = replace(base, data=base.data[:1], weights=base.weights[:1], codes=base.codes[:1]).crossed(settings)
     probe = one.rows(one.data, caution)
     values = probe.values(quantity.needs(fitted.family))
-    shifts = np.array([eta - eta[0] for eta in probe.etas(values).values()])
-    if not (values and np.isfinite(shifts).all()):
+    if not values:
         return None
-    averages, parts = _Averages(base.crossed(settings[:1]), quantity, list(values), caution), []
-    distinct, codes = np.unique(shifts, axis=1, return_inverse=True)
+    etas = np.array(list(probe.etas(values).values()))
+    if not (is_known := np.isfinite(etas).all(axis=0)).all():
+        return _never_estimable(base, quantity, settings, is_known)
+    averages = _Averages(base.crossed(settings[:1]), quantity, list(values), caution, int(_SHARE * len(settings)))
+    parts = []
+    distinct, codes = np.unique(etas - etas[:, :1], axis=1, return_inverse=True)
     for levels, weights, terms in averages.pieces(distinct, np.arange(distinct.shape[1])):
-        if averages.count > _SHARE * len(settings) or not np.isfinite(terms).all():
+        if averages.left < 0 or not np.isfinite(terms).all():
             return None
         parts.append((levels, *averages.combined(weights, terms)))
     levels, estimates, rates = zip(*parts)
@@ -98,6 +99,23 @@ def _interpolated(base: Population, quantity: Quantity, settings: pd.DataFrame, 
         natural = multiply(sparse.diags_array(rate) @ changes, joined(as_matrix(predictor.stored_columns(own))))
         loadings = loadings + natural @ joined(on_coefs(fitted, name, np.arange(len(predictor.means))))
     return replace(found, on_coefs=joined(loadings))
+
+
+def _never_estimable(
+    base: Population, quantity: Quantity, settings: pd.DataFrame, known: np.ndarray
+) -> Estimates | None:
+    """NaN at every level if none serves all the rows, as when a covariate is constant within the levels; else None.
+
+    The first row is estimable at the `known` levels. Those are alike, so a row that fails at one of them fails at all.
+    """
+    if len(base.groups) > 1 or not known.any():
+        return None
+    there = base.crossed(settings[known][:1])
+    if all(own.complete is None for own in there.rows(there.data).values(quantity.needs(base.fitted.family)).values()):
+        return None
+    lost, count = there.average(quantity), len(settings)
+    loadings, others = (sparse.csr_array((count, own.shape[1])) for own in (lost.on_coefs, lost.others))
+    return Estimates(base.fitted, np.full(count, np.nan), LinearMap(loadings), others)
 
 
 class _Shifted(PredictionData):
@@ -117,12 +135,12 @@ class _Averages:
     """A population's averages as a function of the shifts of some predictors.
 
     Each group has a row of numbers: its average, its `Estimates.others`, and its changes over one step of each shift
-    and of each coefficient. So all are in the units of the quantity.
+    and of each coefficient. So all are in the units of the quantity. `left` counts down the shifts that may be tried.
     """
 
-    def __init__(self, population: Population, quantity: Quantity, names: list[str], caution: bool) -> None:
+    def __init__(self, population: Population, quantity: Quantity, names: list[str], caution: bool, left: int) -> None:
         fitted, self.quantity, self.names = population.fitted, quantity, names
-        self.fitted, self.size, self.count = fitted, len(population.groups), 0
+        self.fitted, self.size, self.left = fitted, len(population.groups), left
         self.blocks = [
             (_Shifted(fitted, data, population.random, population.bd, caution), sums)
             for data, sums in population.blocks()
@@ -157,7 +175,7 @@ class _Averages:
             return found.reshape(-1, x.shape[1]), allowed.reshape(-1, x.shape[1])
 
         with np.errstate(all="ignore"):
-            polynomial = interpolate(numbers, int(varies.sum()), len(levels) // 2)
+            polynomial = interpolate(numbers, int(varies.sum()), min(len(levels) // 2, self.left))
         if polynomial:
             count = len(polynomial.degrees)
             weights = Polynomial(polynomial.degrees, np.eye(count))((own - centre)[varies] / half[varies])
@@ -170,12 +188,11 @@ class _Averages:
 
     def _at(self, shifts: np.ndarray, quick: list[Quantity]) -> np.ndarray:
         total: Any = 0.0
-        self.count += 1
+        self.left -= 1
         for (rows, sums), quantity in zip(self.blocks, quick):
             rows.shifts = dict(zip(self.names, shifts))
-            value, slopes, along = row_values(rows, quantity)
-            found, rates = summed(rows, sums, value, slopes, along), map(sums.transposed_times, slopes.values())
-            changes = np.column_stack([*rates, found.on_coefs]) * self.steps
+            found, slopes = summed_with_slopes(rows, quantity, sums)
+            changes = np.column_stack([*map(sums.transposed_times, slopes.values()), found.on_coefs]) * self.steps
             total += np.column_stack([found.value, found.others.toarray(), changes])
         return total
 

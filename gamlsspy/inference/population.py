@@ -21,7 +21,7 @@ from ..model.span import NotEstimableWarning
 from ..prediction import grid
 from ..prediction.data import PredictionData
 from ..prediction.levels import levels_of
-from .estimates import Estimates, row_values, summed
+from .estimates import Estimates, summed
 from .quantities import Quantity
 
 #: Predictions are made for about this many rows at a time. It is even, to keep the two ends of a difference together.
@@ -163,7 +163,7 @@ class Population:
     def average(self, quantity: Quantity, factors: Any = 1.0, caution: bool = False) -> Estimates:
         """Each group's weighted mean of the quantity, times one of `factors` on each row."""
         views = ((self.rows(data, caution), sums) for data, sums in self.blocks(factors))
-        return reduce(add, (summed(rows, sums, *row_values(rows, quantity.quick_on(rows))) for rows, sums in views))
+        return reduce(add, (summed(rows, quantity.quick_on(rows), sums) for rows, sums in views))
 
     def averages(self, quantity: Quantity, settings: pd.DataFrame, caution: bool = True) -> Estimates:
         """The `average` with the rows at each of these settings: all groups for the first, and so on."""
