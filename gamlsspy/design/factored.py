@@ -81,7 +81,7 @@ def cross_products(others: Sequence[Columns], indicators: Coded, weights: np.nda
 
 
 def gram_solver(columns: Columns, weights: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """The product with the inverse of X'WX, to ten digits. X is a predictor's columns, or its unpenalised ones."""
+    """The product with the inverse of X'WX, for least squares. X is a predictor's columns, or its unpenalised ones."""
     whole = columns.whole if isinstance(columns, Span) else columns
     if isinstance(whole, Factored):
         width = whole.others.width

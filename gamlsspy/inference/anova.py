@@ -18,6 +18,7 @@ from .wald import broken_relations, require_regular, whole_term_test, zero_test
 
 #: Combinations of rows of unit length that are shorter than this are zero but for rounding.
 _RANK = 1e-7
+_UNTESTED = np.nan, 0, np.nan, np.nan
 
 
 def anova(fitted: FittedModel, type: Any = 2) -> pd.DataFrame:
@@ -31,9 +32,7 @@ def anova(fitted: FittedModel, type: Any = 2) -> pd.DataFrame:
     for name, predictor in fitted.predictors.items():
         for term in (term for term in predictor.design.terms if term.factors):
             matrix = (_type_2 if kind == 2 else _type_3)(fitted, name, term)
-            rows[name, term.label] = (
-                _row(fitted, zero_test(fitted, matrix)) if len(matrix) else (np.nan, 0, np.nan, np.nan)
-            )
+            rows[name, term.label] = _row(fitted, zero_test(fitted, matrix)) if len(matrix) else _UNTESTED
         for smooth in predictor.smooths:
             if smooth.curves and (found := whole_term_test(fitted, name, smooth.label)):
                 rows[name, smooth.label] = _row(fitted, found[0])

@@ -14,8 +14,9 @@ from .inverse import SelectedInverse
 from .linked import LinkedFactor, factor_linked
 from .matrix import BlockMatrix, Penalty
 
-#: This share of the diagonal is over the rounding of cross-products, so it keeps collinear columns' invertible.
-_RIDGE = 1e-11
+#: The first of these shares of the diagonal that is over the rounding of cross-products keeps them invertible. The
+#: later ones are for products that were whitened after they were summed, and so lost digits.
+_RIDGES = (1e-11, 1e-8, 1e-5, 1e-2)
 
 
 @dataclass
@@ -145,6 +146,5 @@ def factorise(matrix: BlockMatrix, penalty: Penalty) -> Cholesky | None:
 
 def factorise_gram(matrix: BlockMatrix) -> Cholesky:
     """Factorise finite cross-products for least squares, even if their columns are collinear or zero."""
-    factor = factorise(matrix, Penalty(np.where(matrix.diagonal() > 0, _RIDGE * matrix.diagonal(), 1.0)))
-    assert factor is not None
-    return factor
+    ridges = (Penalty(np.where(matrix.diagonal() > 0, share * matrix.diagonal(), 1.0)) for share in _RIDGES)
+    return next(filter(None, (factorise(matrix, ridge) for ridge in ridges)))

@@ -100,7 +100,7 @@ def undetermined_terms(point: MarginalPoint, penalty: np.ndarray) -> list[Key]:
         own, between = problem.with_fixed({(key[0], key[0]): np.ones(problem.count)}, only=key[0])
         free = (own.diagonal() > 0) & (penalty == 0)
         between = between[problem.layout.places([key])][:, :, free]
-        solved = factorise_gram(BlockMatrix.of(own[np.ix_(free, free)])).solve(between.reshape(-1, between.shape[2]).T)
+        solved = factorise_gram(BlockMatrix.of(own[np.ix_(free, free)])).solve(np.concatenate(between).T)
         explained = np.einsum("lap,lap->a", solved.T.reshape(between.shape), between)
         total = problem.count if levels.effects is None else (levels.effects**2).sum(axis=1)
         if (explained > (1 - TOLERANCE) * total).any():
