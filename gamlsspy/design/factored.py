@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any
@@ -12,11 +12,12 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from ..linalg import BlockMatrix, LinearMap, Penalty, SelectedInverse, factorise
+from ..linalg.cholesky import factorise_gram
 from ..linalg.linear_map import joined, multiply, parts_of, row_forms
 from ..threads import ROW_BLOCK, slices
 from .columns import EVERY_ROW, Banded, Coded, Columns
-from .composite import Mapped, Repeated
-from .products import cross
+from .composite import Mapped, Repeated, Span, part_of
+from .products import cross, gram
 
 #: This share of the diagonal, which is rounding, keeps cross-products invertible where weights have all but vanished.
 _TRACE = 1e-14
@@ -77,6 +78,20 @@ def cross_products(others: Sequence[Columns], indicators: Coded, weights: np.nda
         known = a.unit_gram if a is b and weights is None else None
         found.add(down, across, cross(a, b, every, EVERY_ROW, a is b) if known is None else known)
     return found
+
+
+def gram_solver(columns: Columns, weights: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The product with the inverse of X'WX, for least squares. X is a predictor's columns, or its unpenalised ones."""
+    whole = columns.whole if isinstance(columns, Span) else columns
+    if isinstance(whole, Factored):
+        width = whole.others.width
+        first, (*others, levels) = part_of(whole.others, slice(0, width + columns.width - whole.width)), whole.factors
+        matrix = cross_products([first, *others], levels, weights)
+        back = whole.inverse[: columns.width][:, np.r_[: first.width, width : whole.width]]
+    else:
+        matrix, back = BlockMatrix.of(gram(columns, weights)), sparse.eye_array(columns.width)
+    factor = factorise_gram(matrix)
+    return lambda values: back @ factor.solve(back.T @ values)
 
 
 def noise_and_root(covariance: SelectedInverse) -> tuple[LinearMap, np.ndarray]:

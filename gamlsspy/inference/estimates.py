@@ -13,6 +13,7 @@ from scipy import sparse, special
 
 from ..design import Coded
 from ..linalg import symmetric_root
+from ..linalg.linear_map import multiply, row_forms, stacked
 from ..model import DesignValues, FittedModel, LinkedEffects
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value
@@ -28,24 +29,24 @@ _DRAWS = 20_000
 class Estimates:
     """Some m numbers, and how they move with the fit's errors.
 
-    `on_coefs` is (m, p), for the coefficients. `others` is sparse, for independent standard normal errors: those of
-    the random effects' variances, and those of the known levels' effects.
+    `on_coefs` is (m, p), for the coefficients, and may be a `LinearMap`. `others` is sparse, for independent standard
+    normal errors: those of the random effects' variances, and those of the known levels' effects.
     """
 
     fitted: FittedModel
     value: np.ndarray
-    on_coefs: np.ndarray
+    on_coefs: Any
     others: sparse.csr_array
 
     @classmethod
     def joined(cls, parts: Sequence[Estimates]) -> Estimates:
-        value, on_coefs = np.concatenate([p.value for p in parts]), np.concatenate([p.on_coefs for p in parts])
+        value, on_coefs = np.concatenate([p.value for p in parts]), stacked([p.on_coefs for p in parts])
         return cls(parts[0].fitted, value, on_coefs, sparse.vstack([p.others for p in parts], format="csr"))
 
     def combined(self, matrix: Any) -> Estimates:
         """A matrix times these. A NaN spoils only the sums that it enters."""
         matrix = sparse.csr_array(matrix)
-        return Estimates(self.fitted, matrix @ self.value, matrix @ self.on_coefs, matrix @ self.others)
+        return Estimates(self.fitted, matrix @ self.value, multiply(matrix, self.on_coefs), matrix @ self.others)
 
     def __add__(self, other: Estimates) -> Estimates:
         return Estimates(
@@ -66,7 +67,7 @@ class Estimates:
     @np.errstate(all="ignore")
     def errors(self) -> tuple[np.ndarray, Any]:
         """The standard errors and their degrees of freedom."""
-        part = np.abs(((self.on_coefs @ self.fitted.covariance) * self.on_coefs).sum(axis=1))
+        part = np.abs(row_forms(self.on_coefs, self.fitted.covariance, self.on_coefs))
         is_known = np.isfinite(self.value) & (not self.fitted.irregularity)
         variance = np.where(is_known, part + self.others.power(2).sum(axis=1), np.nan)
         df = self.fitted.df_of(self.on_coefs)
@@ -105,9 +106,14 @@ class Estimates:
         return min(float(2 * special.ndtr(-np.quantile(largest, 1 - alpha))), alpha)
 
 
-@np.errstate(all="ignore")
 def summed(rows: PredictionData, quantity: Quantity, sums: Coded) -> Estimates:
     """Weighted sums of the quantity. `sums` gives the one that each row is in, and its weight there."""
+    return summed_with_slopes(rows, quantity, sums)[0]
+
+
+@np.errstate(all="ignore")
+def summed_with_slopes(rows: PredictionData, quantity: Quantity, sums: Coded) -> tuple[Estimates, dict[str, Any]]:
+    """The same, and each row's slope in each estimated predictor."""
     fitted, names = rows.fitted, quantity.needs(rows.family)
     value = quantity.at(rows, {name: rows.column(eta) for name, eta in rows.etas(names).items()})
     slopes, along = row_slopes(rows, partial(quantity.at, rows), value, names, quantity.function is not None)
@@ -119,7 +125,7 @@ def summed(rows: PredictionData, quantity: Quantity, sums: Coded) -> Estimates:
         moving = moving if own.complete is None else moving.take(own.complete)
         on_coefs += summed_loadings(fitted, name, own, moving)
         others += _level_errors(fitted, name, own, moving)
-    return Estimates(fitted, sums.transposed_times(value), on_coefs, others)
+    return Estimates(fitted, sums.transposed_times(value), on_coefs, others), slopes
 
 
 def _places(fitted: FittedModel) -> list[int]:

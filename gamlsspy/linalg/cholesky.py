@@ -14,6 +14,10 @@ from .inverse import SelectedInverse
 from .linked import LinkedFactor, factor_linked
 from .matrix import BlockMatrix, Penalty
 
+#: The first of these shares of the diagonal that is over the rounding of cross-products keeps them invertible. The
+#: later ones are for products that were whitened after they were summed, and so lost digits.
+_RIDGES = (1e-11, 1e-8, 1e-5, 1e-2)
+
 
 @dataclass
 class Elimination:
@@ -138,3 +142,9 @@ def factorise(matrix: BlockMatrix, penalty: Penalty) -> Cholesky | None:
     # The transpose is the same matrix in LAPACK's order. The factor takes its place, so `schur` is then gone.
     root, failed = lapack.dpotrf(reduced.schur.T, 1, 1, 1)  # lower, clean, overwrite
     return None if failed or not math.isfinite(np.add.reduce(root.diagonal())) else Cholesky(reduced, root)
+
+
+def factorise_gram(matrix: BlockMatrix) -> Cholesky:
+    """Factorise finite cross-products for least squares, even if their columns are collinear or zero."""
+    ridges = (Penalty(np.where(matrix.diagonal() > 0, share * matrix.diagonal(), 1.0)) for share in _RIDGES)
+    return next(filter(None, (factorise(matrix, ridge) for ridge in ridges)))
