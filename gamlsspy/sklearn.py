@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 from .api.gamlss import GAMLSS
 from .families import Distribution, get_family
 from .formula import as_frame, parse_formula, quote
-from .prediction.integrals import expected_value
-from .prediction.interpolants import crps, on_rows
+from .prediction.integrals import crps, expected_value
+from .prediction.interpolants import on_rows
 
 __all__ = ["GAMLSSRegressor", "crps_score", "log_score"]
 

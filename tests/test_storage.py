@@ -113,9 +113,9 @@ def test_damaged_and_newer_files(chart, tmp_path):
     text = path.read_text()
     for bad, cause in [
         (text[:-500], "damaged"),
-        (text.replace('"nobs":900', '"nobs":901'), "checksum"),
+        (text.replace('"nobs": 900', '"nobs": 901'), "checksum"),
         (text.replace('"version": 4', '"version": 99'), "newer"),
-        (text.replace('"nobs":900', '"nobs":900, "more": 1'), "added or removed"),
+        (text.replace('"nobs": 900', '"nobs": 900, "more": 1'), "added or removed"),
         ("[1, 2]", "not a saved"),
         ("[" * 100_000, "damaged"),
     ]:

@@ -123,3 +123,19 @@ def test_a_weight_of_zero_removes_its_row(cells):
 def test_refusals(cells, left, family, weights, message):
     with pytest.raises(ValueError, match=message):
         gamlss(f"{left} ~ x", family=family, data=cells, var_weights=weights)
+
+
+def test_centiles_of_a_rate_have_the_effects_and_bands_of_its_count():
+    rng = np.random.default_rng(0)
+    x, exposure = rng.random(300), rng.uniform(1, 30, 300)
+    data = pd.DataFrame({"x": x, "w": exposure, "count": rng.poisson(exposure * np.exp(x))})
+    rates = gamlss("rate ~ x", family="PO", data=data.assign(rate=data["count"] / exposure), var_weights="w")
+    counts = gamlss("count ~ x + offset(log(w))", family="PO", data=data)
+    for method in ("region", "profile"):
+        found, expected = (fit.centile_bands(data[:3], [10, 90], method=method) for fit in (rates, counts))
+        assert_allclose(found.mul(exposure[:3], axis=0), expected)
+    # Effects are for one unit of exposure, whose 90th centile is about mu + 1.28 sqrt(mu).
+    mu, slope = rates.fitted("mu"), rates.params["mu.x"]
+    effect = rates.marginal_effects("x", which="P90").iloc[0]
+    assert_allclose(effect["estimate"], slope * np.mean(mu + 0.64 * np.sqrt(mu)), rtol=0.02)
+    assert_allclose(effect["estimate"] / effect["std_error"], rates.tvalues["mu.x"], rtol=0.1)

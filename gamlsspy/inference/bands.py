@@ -57,10 +57,10 @@ def centile_bands(
     ends = np.full((2, *value.shape), np.nan)
     if len(known := np.flatnonzero(~np.isnan(value[0]))):
         ends[:, :, known] = _profiled(rows.take(known), probabilities[:, 0], alpha)
-    ends = np.clip(whole_counts(fitted.family, ends), fitted.family.support.low, fitted.family.support.high)
+    ends = np.clip(whole_counts(rows.distribution, ends), fitted.family.support.low, fitted.family.support.high)
     if (on_atom := np.isin(value, fitted.family.atoms)).any():  # there is no slope for a search to follow
-        drawn = centiles.centile_bands(fitted, newdata, cent, alpha, random=random, bd=bd, **draws)
-        ends = np.where(on_atom, [drawn["lower"].T, drawn["upper"].T], ends)
+        region = centiles.centile_bands(fitted, newdata, cent, alpha, random=random, bd=bd)
+        ends = np.where(on_atom, [region["lower"].T, region["upper"].T], ends)
     return centiles.band_table(value, np.minimum(ends[0], value), np.maximum(ends[1], value), rows.index, labels)
 
 

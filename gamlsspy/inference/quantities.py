@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..families import Distribution, Family
+from ..families.means import is_rate
 from ..prediction.count_quantiles import smooth_quantile
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value, moment_function, spread_of
@@ -67,7 +68,7 @@ class Quantity:
     def centile(cls, family: Family, percent: float) -> Quantity:
         if not 0 < percent < 100:
             raise ValueError(f"A centile lies between 0 and 100, so it cannot be {percent:g}.")
-        slack = 0.5 * (family.kind == "discrete")
+        slack = np.inf if is_rate(family) else 0.5 * (family.kind == "discrete")
         function = partial(smooth_quantile, percent / 100)
         ends = family.support.low - slack, family.support.high + slack
         return cls(f"P{percent:g}", None, function, *ends, is_smooth=True, p=percent / 100)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..families import Distribution, Family, IntegratedDistribution
+from ..families import Distribution, IntegratedDistribution
+from ..families.means import Rates
 from ..families.numerics.discrete import first_true
 from ..threads import ROW_BLOCK, slices
 from .interpolants import (
@@ -39,14 +40,19 @@ _SURE = 7.0
 
 def smooth_quantile(p: Any, distribution: Distribution) -> np.ndarray:
     """A count's quantile moves in steps, which have no slope, so each count is spread over the unit around it."""
+    if isinstance(distribution, Rates):
+        return smooth_quantile(p, distribution.counts) / distribution.exposure
     y = distribution.ppf(p)
     if distribution.family.kind != "discrete":
         return y
     return y + 0.5 - (distribution.cdf(y) - p) / distribution.pdf(y)
 
 
-def whole_counts(family: Family, values: np.ndarray) -> np.ndarray:
+def whole_counts(distribution: Distribution, values: np.ndarray) -> np.ndarray:
     """The quantiles that `smooth_quantile` stood for."""
+    if isinstance(distribution, Rates):
+        return whole_counts(distribution.counts, values * distribution.exposure) / distribution.exposure
+    family = distribution.family
     return np.maximum(np.ceil(values - 0.5), family.support.low) + 0.0 if family.kind == "discrete" else values
 
 

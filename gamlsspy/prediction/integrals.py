@@ -102,7 +102,7 @@ def _whole_shortfalls(distribution: Distribution, p: np.ndarray, tail: str) -> n
         return distribution.expected_shortfall(p, tail)
     # It has a kink wherever the quantile meets an atom, but the excess over a given response has none.
     y, upper = quantiles(distribution, p), tail == "upper"
-    excess = np.exp(AtResponses(partial(Distribution.log_excess, upper=upper), absolute)(distribution, y))
+    excess = np.exp(AtResponses(lambda own, y: own.log_excess(y, upper), absolute)(distribution, y))
     return y + excess / (1 - p if upper else -p)
 
 

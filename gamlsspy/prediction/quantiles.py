@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from operator import methodcaller
+from operator import attrgetter, methodcaller
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from ..families import Distribution
+from ..families.means import Rates
 from ..families.numerics.axis import Axis
 from .count_quantiles import Solver, smooth_quantile, tabulated, whole_counts
 from .interpolants import Function, absolute, interpolant, is_averaged, most_nodes, on_grid, telling_rows, tolerance_of
@@ -31,8 +32,10 @@ _NEVER = 40.0
 
 def quantiles(distribution: Distribution, p: Any) -> np.ndarray:
     """Every row's quantile at a probability, or at a column of them."""
+    if isinstance(distribution, Rates):
+        return quantiles(distribution.counts, p) / distribution.exposure
     if solve := tabulated(p, distribution) or _beside_atoms(p, distribution):
-        return whole_counts(distribution.family, solve(p, distribution))
+        return whole_counts(distribution, solve(p, distribution))
     return _interpolated(methodcaller("ppf", p), distribution)(distribution)
 
 
@@ -41,6 +44,9 @@ def quantile_function(p: Any, distribution: Distribution, others: Iterable[Distr
 
     It takes a distribution and, if each of its rows needs just one of a column `p`, the positions of those.
     """
+    if isinstance(distribution, Rates):
+        of_counts = quantile_function(p, distribution.counts, map(attrgetter("counts"), others))
+        return lambda rates, which=None: of_counts(rates.counts, which) / rates.exposure
     exact = partial(smooth_quantile, p)
     solve = tabulated(p, distribution, others, True) or _beside_atoms(p, distribution, others, True) or smooth_quantile
     quick = _interpolated(exact, distribution, others, slopes=True)

@@ -45,7 +45,7 @@ def encode(value: Any, packs: bool = True) -> Any:
         items = {key: encode(item, packs) for key, item in value.items()}
         return {"$dict": list(map(list, items.items()))} if any(key.startswith("$") for key in items) else items
     if isinstance(value, list | tuple):
-        return [item if type(item) is str else encode(item, packs) for item in value]
+        return [encode(item, packs) for item in value]
     if isinstance(value, float) and (not np.isfinite(value) or value.is_integer()):
         return {"$number": str(value)}
     if isinstance(value, int) and abs(value) >= _EXACT:

@@ -21,19 +21,15 @@ from .writing import write_model
 FORMAT, FORMAT_VERSION = "gamlsspy-model", 4
 
 
-_compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-
-
 def checksum(content: Any) -> str:
-    """That of plain data, or of the compact JSON of it."""
-    return hashlib.sha256((content if isinstance(content, str) else _compact(content)).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(content, separators=(",", ":"), allow_nan=False).encode()).hexdigest()
 
 
 def sealed(content: Any, kind: str = FORMAT, key: str = "model") -> str:
     """One line of JSON: plain data under `key`, in an envelope that says what it is and shows any damage."""
-    text = _compact(content := encode(content))  # writing the digits takes most of the time, so it is done once
-    head = json.dumps({"format": kind, "version": FORMAT_VERSION, "checksum": checksum(text)}).removesuffix("}")
-    return f'{head}, "{key}": {text}, "key_order": {_compact(list(key_orders(content)))}}}\n'
+    content = encode(content)
+    envelope = {"format": kind, "version": FORMAT_VERSION, "checksum": checksum(content)}
+    return json.dumps(envelope | {key: content, "key_order": list(key_orders(content))}, allow_nan=False) + "\n"
 
 
 def unsealed(document: dict[str, Any], key: str = "model") -> Any:

@@ -54,7 +54,7 @@ def pack_column(column: pd.Series) -> dict[str, Any]:
     if isinstance(dtype, np.dtype) and dtype.kind in "biufMm":
         values = column.to_numpy().astype(float if dtype.kind == "f" else np.int64)
         return {"kind": "array", "dtype": dtype.name, "zone": None, "values": values}
-    return {"kind": "cells", "values": [cell if type(cell) is str else _pack_cell(cell) for cell in column.tolist()]}
+    return {"kind": "cells", "values": [_pack_cell(cell) for cell in column.tolist()]}
 
 
 def unpack_column(saved: dict[str, Any]) -> pd.Series:

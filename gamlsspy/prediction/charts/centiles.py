@@ -11,7 +11,6 @@ import pandas as pd
 from scipy import special
 
 from ...families import Distribution
-from ...families.means import is_rate
 from ...formula import ExtrapolationWarning, warn
 from ...model import FittedModel
 from .. import grid
@@ -117,8 +116,8 @@ def centile_bands(
         centre, se, df = delta_method(rows, quantile_function(probabilities, rows.distribution))
         top = family.top(rows.distribution.params) + slack
         ends = interval_within(centre, fitted.critical(alpha, df) * se, family.support.low - slack, top)
-        return table(*whole_counts(family, np.array([centre, *ends])))
-    if method != "delta" and not is_rate(family):
+        return table(*whole_counts(rows.distribution, np.array([centre, *ends])))
+    if method != "delta":
         region, parts = Region(corrected(cases)), min(len(labels), 1 + len(labels) * len(cases.index) // _CELLS)
         centre, lower, upper = np.hstack([region.band(p, alpha) for p in np.array_split(probabilities, parts)])
         # Exact extremes are in the order of their centiles. This removes what the search leaves of the opposite.
@@ -126,7 +125,7 @@ def centile_bands(
         lower[order[::-1]] = np.minimum.accumulate(lower[order[::-1]])
         upper[order] = np.maximum.accumulate(upper[order])
         return table(centre, lower, upper)
-    # A quantile that sits on an atom has no standard error, and every value of a rate is one.
+    # A quantile that sits on an atom has no standard error.
     seed = np.random.default_rng(rng).integers(2**63)
 
     def draws(block: np.ndarray, part: PredictionData) -> Distribution:

@@ -15,6 +15,7 @@ import numpy as np
 from scipy import special
 
 from ...families import Distribution, Family
+from ...families.means import is_rate
 from ...linalg import symmetric_root
 from ...model.asymmetry import is_pure
 from ..count_quantiles import whole_counts
@@ -143,13 +144,13 @@ class Region:
         if self.towards_limit.any():  # the region stops at the limit, so the extreme may lie along that edge
             aim(self._along_limits(slopes), self.towards_limit.any(axis=0))
         # A quantile's slope does not tell of an atom, which it reaches or leaves soonest along the cdf's slope there.
-        for edge in _edges(family):
+        for edge in () if is_rate(family) else _edges(family):
             score = partial(_score, y=np.array([[edge]]))
             fall = -slopes_of(score, own := score(rows.distribution))
             aim(fall, np.abs(own - special.ndtri(p)) < _IN_REACH * np.abs(radius) * np.linalg.norm(fall, axis=0))
         curved = np.abs(ends - value - radius * se) > _CURVED * np.abs(radius) * se
-        if family.kind == "discrete":
-            curved &= whole_counts(family, ends) != whole_counts(family, value + _IN_REACH * (ends - value))
+        whole = partial(whole_counts, rows.distribution)
+        curved &= whole(value + _IN_REACH * (ends - value)) != whole(ends)
         for _ in range(_SEARCHES if self.size > 1 else 0):
             if curved.any():
                 there = [quantiles(point[:, curved] + _STEP * step, curved) for step in steps]
@@ -157,7 +158,7 @@ class Region:
         # Where the region leaves a parameter's range, only the standard error is left to go by.
         by_error = interval_within(value, radius[1] * se, family.support.low, family.support.high)
         lower, upper = np.where(np.isnan(ends), by_error, ends)
-        return whole_counts(family, np.array([value, np.minimum(lower, value), np.maximum(upper, value)]))
+        return whole(np.array([value, np.minimum(lower, value), np.maximum(upper, value)]))
 
     def _along_limits(self, slopes: np.ndarray) -> np.ndarray:
         """The part of some directions that leaves the predictors that are near a limit where they are."""
