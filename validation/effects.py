@@ -39,6 +39,16 @@ def bct(rng):
     yield from bands(results, family.ppf(0.99, mu=np.exp(0.8), **shape), 99, ("delta", "region"))
 
 
+def amounts(rng):
+    """60 gamma amounts, of which about 45% are zero."""
+    x, family = rng.random(60), families.ZAGA()
+    y = family.rvs(rng=rng, mu=np.exp(x), sigma=0.8, nu=special.expit(x - 0.7))
+    results = gamlss("y ~ x", "~ 1", "~ x", family=family, data={"x": x, "y": y})
+    for cent in (60, 99):
+        truth = family.ppf(cent / 100, mu=np.exp(0.8), sigma=0.8, nu=special.expit(0.1))
+        yield from bands(results, truth, cent, ("delta", "region"))
+
+
 def sites(rng):
     """A normal response at 10 sites of 10 rows, and a new site."""
     x, site = rng.random(100), np.arange(100) // 10
@@ -76,7 +86,7 @@ def growth(rng):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     samples = int(sys.argv[1]) if len(sys.argv) > 1 else 300
-    for case in (gev, bct, sites, counts, growth):
+    for case in (gev, bct, amounts, sites, counts, growth):
         if case.__name__ in sys.argv[2:] or len(sys.argv) < 3:
             found = defaultdict(list)
             for seed in range(samples):

@@ -116,16 +116,30 @@ def questions() -> list[Row]:
     model = GAMLSS("y ~ age + (1 | g)", data, family="BCCGo", sigma_formula="~ age + (1 | g)")
     fit, took = model.fit(), seconds(model.fit, 3)
     title = f"BCCGo with random effects in mu and sigma, 20,000 rows ({took:.1f} s): {{}} over that fit"
-    asked = {name: getattr(fit, name) for name in ("marginal_effects", "centiles", "centile_bands", "evaluate", "r2")}
+    names = ("marginal_effects", "centiles", "centile_bands", "expected_shortfall", "evaluate", "r2")
+    asked = {name: getattr(fit, name) for name in names}
     asked["get_prediction"] = lambda: fit.get_prediction().summary_frame()
     asked["evaluate for new sites"] = lambda: fit.evaluate(random="marginal")
+    asked["evaluate with uncertainty"] = lambda: fit.evaluate(uncertainty=True)
     found = [(title.format(name), seconds(work, 1) / took, 5) for name, work in asked.items()]
     data["y"] = gamlsspy.families.NBI().rvs(rng=rng, mu=mu, sigma=sigma)
     model = GAMLSS("y ~ age + (1 | g)", data, family="NBI", sigma_formula="~ age + (1 | g)")
     fit, took = model.fit(), seconds(model.fit, 3)
     title = f"NBI with the same terms ({took:.1f} s): {{}} over that fit"
-    names = ("marginal_effects", "centiles", "centile_bands", "expected_shortfall")
-    return found + [(title.format(name), seconds(getattr(fit, name), 1) / took, 5) for name in names]
+    asked = {name: getattr(fit, name) for name in names[:-1]}
+    asked["expected_shortfall for new sites"] = lambda: fit.expected_shortfall(random="marginal")
+    asked["evaluate for new sites"] = lambda: fit.evaluate(random="marginal")
+    found += [(title.format(name), seconds(work, 1) / took, 5) for name, work in asked.items()]
+    data = {"age": age, "g": rng.integers(2500, size=rows), "y": data["y"]}
+
+    def fit_factor() -> gamlsspy.GAMLSSResults:
+        return GAMLSS("y ~ age + factor(g)", data, family="PO").fit()
+
+    fit, took = fit_factor(), seconds(fit_factor, 3)
+    title = f"PO with a fixed factor of 2,500 levels, 20,000 rows ({took:.2f} s): {{}} over that fit"
+    return found + [
+        (title.format(name), seconds(getattr(fit, name), 1) / took, 5) for name in ("anova", "marginal_effects")
+    ]
 
 
 def million() -> list[Row]:
