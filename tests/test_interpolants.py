@@ -126,6 +126,7 @@ def test_quantiles_and_shortfalls_beside_an_atom_are_those_of_the_amounts(monkey
     mu, zero, p = np.geomspace(1, 20, ROWS), np.linspace(0.1, 0.9, ROWS), np.array([[0.3], [0.6], [0.95]])
     rows = IntegratedDistribution("ZAGA", {"mu": mu, "sigma": 0.5, "nu": zero}, {"mu": 0.1})
     sizes = _sizes_of_calls(monkeypatch, "ppf")
+    monkeypatch.setattr(interpolants, "_MANY_NODES", 0)
     y = quantiles(rows, p)
     assert sum(sizes) < y.size / 2 and ((y == 0) == (p <= zero)).all()
     y, means, zero = y[:, ::20], mu[::20, None] * np.exp(0.1**0.5 * NODES), zero[::20]

@@ -73,8 +73,10 @@ def moment_function(function: Function, distribution: Distribution) -> Function:
 
 def crps(distribution: Distribution, y: np.ndarray) -> np.ndarray:
     """Each row's CRPS."""
-    quick = AtResponses(lambda own, y: own.crps(y), lambda own, score: absolute(own, score) * score)
-    return quick(distribution, y) if is_averaged(distribution) else distribution.crps(y)
+    # Beside atoms a ladder often fails, which only slow rows can afford.
+    if not is_averaged(distribution) or (distribution.family.kind == "mixed" and not is_slow(distribution, 1)):
+        return distribution.crps(y)
+    return AtResponses(lambda own, y: own.crps(y), lambda own, score: absolute(own, score) * score)(distribution, y)
 
 
 @np.errstate(all="ignore")

@@ -58,10 +58,15 @@ class Ladder:
     def __call__(self, distribution: Distribution, t: np.ndarray) -> np.ndarray:
         """The values at places (..., rows); NaN beyond the rungs."""
         found, inside = np.full(t.shape, np.nan), (t >= self.rungs[0]) & (t <= self.rungs[-1])
-        needed = np.flatnonzero(inside.reshape(-1, t.shape[-1]).any(axis=0))
+        needed = np.flatnonzero(_on_any(inside))
         for rows in (needed[own] for own in slices(0, len(needed), ROW_BLOCK)):
             found[..., rows] = self.between(self.values(distribution.take(rows)), np.arange(len(rows)), t[..., rows])
         return np.where(inside, found, np.nan)
+
+
+def _on_any(cells: np.ndarray) -> np.ndarray:
+    """Whether each row has any of these cells, (..., rows)."""
+    return cells.any(axis=tuple(range(cells.ndim - 1)))
 
 
 def count_classes(distribution: Distribution) -> Function:
@@ -135,16 +140,16 @@ class AtResponses:
         """Its values at responses (..., rows), interpolated if that saves time."""
         family, found = distribution.family, np.full(y.shape, np.nan)
         if family.kind != "discrete":
-            found = self._checked(self._along_scores, distribution, y)
+            rows = _on_any(~np.isin(y, family.atoms))
+            found[..., rows] = self._checked(self._along_scores, distribution.take(rows), y[..., rows])
         elif is_averaged(distribution):
             classes = count_classes(distribution)(distribution)
             for rows in (classes == size for size in np.unique(classes)):
                 found[..., rows] = self._checked(self._along_counts, distribution.take(rows), y[..., rows])
         for atom in family.atoms:
-            if (rows := (y == atom).reshape(-1, y.shape[-1]).any(axis=0)).any():
-                quick = on_grid(
-                    partial(self.exact, y=np.float64(atom)), self.allowance, some := distribution.take(rows)
-                )
+            if (rows := _on_any(y == atom)).any():
+                some = distribution.take(rows)
+                quick = on_grid(partial(self.exact, y=np.float64(atom)), self.allowance, some)
                 found[..., rows] = np.where(y[..., rows] == atom, quick(some), found[..., rows])
         if (left := np.isnan(found)).any():
             found[left] = self.exact(distribution.take(np.nonzero(left)[-1]), y[left])

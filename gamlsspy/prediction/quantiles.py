@@ -14,15 +14,18 @@ from ..families import Distribution
 from ..families.means import Rates
 from ..families.numerics.axis import Axis
 from .count_quantiles import Solver, smooth_quantile, tabulated, whole_counts
-from .interpolants import Function, absolute, interpolant, is_averaged, most_nodes, on_grid, telling_rows, tolerance_of
-from .ladders import (
-    CHECKED,
-    end_masses,
-    inner_cdf,
-    inner_score,
-    score_ladder,
-    score_rungs,
+from .interpolants import (
+    Function,
+    absolute,
+    interpolant,
+    is_averaged,
+    is_slow,
+    most_nodes,
+    on_grid,
+    telling_rows,
+    tolerance_of,
 )
+from .ladders import CHECKED, end_masses, inner_cdf, inner_score, score_ladder, score_rungs
 
 #: About the error in a z-score between the rungs of a ladder.
 _LADDER = 1e-6
@@ -72,7 +75,7 @@ def _beside_atoms(
     p: Any, distribution: Distribution, others: Iterable[Distribution] = (), slopes: bool = False
 ) -> Solver | None:
     """A quantile has a kink where it reaches an atom, so it is read from a ladder of those between the atoms."""
-    is_dear = (family := distribution.family).kind == "mixed" and (slopes or is_averaged(distribution))
+    is_dear = (family := distribution.family).kind == "mixed" and (slopes or is_slow(distribution, np.size(p)))
     if not is_dear or not most_nodes(distribution, slopes, np.size(p)):
         return None
     axis, others = Axis(family.support.low, family.support.high), list(others)
