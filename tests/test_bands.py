@@ -145,10 +145,14 @@ def test_profile_of_a_mixed_model_integrates_the_effects_out():
     assert_allclose(found.iloc[0], means.params["mu.x"] + reach * np.array([-1, 1]), rtol=1e-3)
 
 
-def test_a_band_reaches_an_atom_that_its_slope_does_not_show():
+@pytest.mark.parametrize(
+    ("family", "amounts", "method"),
+    [("ZAGA", stats.gamma(2500, scale=1 / 2500), "region"), ("ZIP", stats.poisson(20), "delta")],
+)
+def test_a_band_reaches_an_atom_that_its_slope_does_not_show(family, amounts, method):
     """The amounts are narrow, so the centile hardly falls as zeros grow commoner, until it drops to 0."""
-    y = np.append(np.zeros(25), stats.gamma.ppf(np.arange(0.5, 75) / 75, 2500) / 2500)
-    bands = gamlss("y ~ 1", family="ZAGA", data={"y": y}).centile_bands(ONE, [14, 20, 30, 38]).iloc[0]
+    y = np.append(np.zeros(25), amounts.ppf(np.arange(0.5, 75) / 75))
+    bands = gamlss("y ~ 1", family=family, data={"y": y}).centile_bands(ONE, [14, 20, 30, 38], method=method).iloc[0]
     zeros = stats.binomtest(25, 100).proportion_ci(method="wilson")  # 0.175 to 0.343
     assert [end == 0 for end in bands["lower"]] == [p < zeros.high for p in (0.14, 0.2, 0.3, 0.38)]
     assert [end == 0 for end in bands["upper"]] == [p < zeros.low for p in (0.14, 0.2, 0.3, 0.38)]

@@ -15,7 +15,6 @@ from ...formula import ExtrapolationWarning, warn
 from ...model import FittedModel
 from .. import grid
 from ..censored import at_bounds, shares_under
-from ..count_quantiles import whole_counts
 from ..data import PredictionData
 from ..quantiles import quantile_function, quantiles
 from ..series.given import rows_given
@@ -105,19 +104,18 @@ def centile_bands(
         raise ValueError("This model was published without a covariance, so it has no bands.")
 
     def table(centre: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> pd.DataFrame:
-        value = (
-            centre if corrected(cases) is cases and not family.atoms else quantiles(cases.distribution, probabilities)
-        )
+        is_estimate = corrected(cases) is cases and not family.atoms
+        value = centre if is_estimate else quantiles(cases.distribution, probabilities)
         return band_table(value, lower, upper, cases.index, labels)
 
     cases.values(family.parameter_names)  # with any warning of extrapolation
-    if method == "delta" and family.kind != "mixed":
-        rows, slack = corrected(cases), 0.5 * (family.kind == "discrete")
+    if method == "delta" and family.kind == "continuous":
+        rows = corrected(cases)
         centre, se, df = delta_method(rows, quantile_function(probabilities, rows.distribution))
-        top = family.top(rows.distribution.params) + slack
-        ends = interval_within(centre, fitted.critical(alpha, df) * se, family.support.low - slack, top)
-        return table(*whole_counts(rows.distribution, np.array([centre, *ends])))
-    if method != "delta":
+        reach = fitted.critical(alpha, df) * se
+        return table(centre, *interval_within(centre, reach, family.support.low, family.support.high))
+    # A count's centile can leap over rare counts, as from an inflated zero, and no standard error tells of that.
+    if method != "delta" or family.kind == "discrete":
         region, parts = Region(corrected(cases)), min(len(labels), 1 + len(labels) * len(cases.index) // _CELLS)
         centre, lower, upper = np.hstack([region.band(p, alpha) for p in np.array_split(probabilities, parts)])
         # Exact extremes are in the order of their centiles. This removes what the search leaves of the opposite.
