@@ -157,11 +157,14 @@ def test_tests_of_terms_are_those_of_least_squares(monkeypatch):
     data = DATA.assign(g=np.arange(ROWS) % 300, region=np.arange(ROWS) % 3)
     whole, fit = smf.ols("z ~ C(g) + x", data).fit(), gl.gamlss("z ~ factor(region) + factor(g) + x", data=data)
     expected = whole.compare_f_test(smf.ols("z ~ C(region) + x", data).fit())
+    assert np.isnan(fit.get_margeff().margeff_cov.diagonal()[:-1]).all()  # only the effect of x is estimable
     monkeypatch.setattr(linear_map, "MAX_DENSE", 250)
     for table in (fit.anova(2), fit.anova(3)):
         assert_allclose(table.loc["mu.factor(g)", ["statistic", "p_value", "df"]].astype(float), expected, rtol=1e-5)
         assert table.statistic["mu.x"] == pytest.approx(whole.tvalues["x"] ** 2, rel=1e-5)
     assert fit.wald_test_terms().table.statistic["mu.factor(g)"] == pytest.approx(expected[0], rel=1e-5)
+    with pytest.raises(ValueError, match="no estimated coefficient"):
+        fit.wald_test_terms(combine_terms=["age"])
     effects = fit.marginal_effects(["g", "x"])  # no level lies in every region
     assert effects[["estimate", "std_error"]][:-1].isna().all(axis=None)
     assert_allclose(effects[["estimate", "statistic"]].iloc[-1], [whole.params["x"], fit.tvalues["mu.x"]], rtol=1e-5)

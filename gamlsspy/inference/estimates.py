@@ -62,7 +62,8 @@ class Estimates:
 
     @property
     def covariance(self) -> np.ndarray:
-        return self.on_coefs @ self.fitted.covariance @ self.on_coefs.T + (self.others @ self.others.T).toarray()
+        found = self.on_coefs @ self.fitted.covariance @ self.on_coefs.T + (self.others @ self.others.T).toarray()
+        return np.where(np.isnan(self.value + self.value[:, None]), np.nan, found)
 
     @np.errstate(all="ignore")
     def errors(self) -> tuple[np.ndarray, Any]:

@@ -267,6 +267,8 @@ def wald_test_terms(
     others = []
     for text in combine_terms or ():
         chosen = fitted.names.str.contains(text, regex=False) & fitted.estimable
+        if not chosen.any():
+            raise ValueError(f"combine_terms has {text!r}, which is in the name of no estimated coefficient.")
         others.append((text, zero_test(fitted, as_rows(sparse.eye_array(len(chosen), format="csr")[chosen]))))
     for label, test in [*others, *((label, wald_test(fitted, own)) for label, own in extra_constraints or ())]:
         tests[label] = test, test.df_num if fitted.use_t else test.df_denom
