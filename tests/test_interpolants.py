@@ -169,6 +169,12 @@ def test_a_remote_tail_leaves_a_shortfall_finite_and_a_near_one_does_not():
     assert found[4] == np.inf
 
 
+def test_a_finite_shortfall_keeps_its_heavy_tail_far_from_zero():
+    rows = Distribution("GEV", {"mu": 1e6, "sigma": 1, "nu": np.array([0.9, 1.3])})
+    expected = (special.gammainc(0.1, -np.log(0.975)) * special.gamma(0.1) / 0.025 - 1) / 0.9
+    assert_allclose(shortfalls(rows, np.array([[0.975]]), "upper")[0] - 1e6, [expected, np.inf], rtol=1e-6)
+
+
 def test_survival_at_a_new_site_is_the_average_over_the_frailty(monkeypatch):
     rng, g, times = np.random.default_rng(2), np.arange(ROWS) % 30, np.linspace(0, 6, 13)
     x = rng.random(ROWS)

@@ -513,5 +513,6 @@ class Distribution:
         return evaluate(partial(crps_of_rows, self._functions), {"y": as_numbers("y", y), **self._columns})
 
     def log_excess(self, y: Array, upper: bool) -> Array:
+        """log E max(Y - y, 0) if `upper`, and otherwise log E max(y - Y, 0)."""
         functions = self._functions
         return evaluate(lambda y, **row: functions.log_excess(y, upper, row), {"y": y, **self._columns})

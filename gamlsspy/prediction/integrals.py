@@ -86,9 +86,9 @@ def shortfalls(distribution: Distribution, p: np.ndarray, tail: str) -> np.ndarr
     found = np.full((len(p), count_rows(distribution)), np.nan)
     may_be_remote = tail == "upper" and distribution.family.kind != "discrete"
     if may_be_remote and (infinite := on_rows(methodcaller("mean"), distribution) == np.inf).any():
-        wide, narrow = on_rows(partial(_trimmed_shortfalls, p), distribution, is_dear=True, error=TRIM)
+        y, wide, narrow = on_rows(partial(_trimmed_shortfalls, p), distribution, is_dear=True, error=TRIM)
         # The exact integral is slow beside such a tail, so it is left to the rows on which trimming shows.
-        is_stable = np.abs(wide - narrow) < np.where(infinite, _STABLE, _UNSEEN) * np.abs(narrow)
+        is_stable = np.abs(wide - narrow) < np.where(infinite, _STABLE * np.abs(narrow), _UNSEEN * (narrow - y))
         found = np.where(is_stable, wide, np.where(infinite, np.inf, np.nan))
     if (rows := np.isnan(found).any(axis=0)).any():
         found[:, rows] = _whole_shortfalls(distribution.take(rows), p, tail)
@@ -109,11 +109,11 @@ def _whole_shortfalls(distribution: Distribution, p: np.ndarray, tail: str) -> n
 
 
 def _trimmed_shortfalls(p: np.ndarray, distribution: Distribution) -> np.ndarray:
-    """The upper shortfalls, with each of the `_TRIMS` of the tail's own probability moved in to its quantile."""
+    """The quantiles; and the upper shortfalls with each of the `_TRIMS` of the tail's own probability moved in."""
     y = distribution.ppf(p)
     above, (levels, position) = distribution.sf(y) if distribution.family.atoms else 1 - p, _TRIMMED_LEVELS
     beyond = distribution.isf(levels[:, None, None] * above)[position.reshape(len(_TRIMS), -1)]
-    return y + np.tensordot(LEVEL_WEIGHTS, beyond - y, (0, 1)) * above / (1 - p)
+    return np.array([y, *(y + np.tensordot(LEVEL_WEIGHTS, beyond - y, (0, 1)) * above / (1 - p))])
 
 
 def _trimmed_quantiles(distribution: Distribution) -> np.ndarray:

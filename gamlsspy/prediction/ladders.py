@@ -66,7 +66,7 @@ class Ladder:
 
 def _on_any(cells: np.ndarray) -> np.ndarray:
     """Whether each row has any of these cells, (..., rows)."""
-    return cells.any(axis=tuple(range(cells.ndim - 1)))
+    return np.asarray(cells.any(axis=tuple(range(cells.ndim - 1))))
 
 
 def count_classes(distribution: Distribution) -> Function:
