@@ -16,7 +16,6 @@ import pandas as pd
 from scipy import sparse
 
 from ..design import as_matrix
-from ..families.means import one_observation
 from ..linalg import LinearMap
 from ..linalg.linear_map import joined, multiply
 from ..linalg.sparse_grid import Polynomial, interpolate
@@ -48,7 +47,7 @@ def level_averages(
 ) -> Estimates:
     """`Population.averages`, for settings that may be the many levels of a factor."""
     fitted, columns = population.fitted, settings.columns.tolist()
-    has_kinks = quantity.p and one_observation(fitted.family).kind == "discrete"
+    has_kinks = quantity.p and fitted.family.kind != "continuous"
     if len(settings) >= LEAST_SETTINGS and not has_kinks and _only_shift(population, set(columns)):
         base = population.without(columns)
         is_worth_it = len(settings) * (len(base.data) + len(fitted.coefs)) >= LEAST_WORK

@@ -75,8 +75,10 @@ def _beside_atoms(
     p: Any, distribution: Distribution, others: Iterable[Distribution] = (), slopes: bool = False
 ) -> Solver | None:
     """A quantile has a kink where it reaches an atom, so it is read from a ladder of those between the atoms."""
-    is_dear = (family := distribution.family).kind == "mixed" and (slopes or is_slow(distribution, np.size(p)))
-    if not is_dear or not most_nodes(distribution, slopes, np.size(p)):
+    if (family := distribution.family).kind != "mixed" or not most_nodes(distribution, slopes, np.size(p)):
+        return None
+    # One plain quantile costs less than reading it from a ladder, and a few quick averages less than building one.
+    if not ((is_averaged(distribution) or np.size(p) > 1) if slopes else is_slow(distribution, np.size(p))):
         return None
     axis, others = Axis(family.support.low, family.support.high), list(others)
     tolerance, masses = max(tolerance_of(distribution), _LADDER), end_masses(distribution)
