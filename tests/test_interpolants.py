@@ -126,6 +126,7 @@ def test_quantiles_and_shortfalls_beside_an_atom_are_those_of_the_amounts(monkey
     mu, zero, p = np.geomspace(1, 20, ROWS), np.linspace(0.1, 0.9, ROWS), np.array([[0.3], [0.6], [0.95]])
     rows = IntegratedDistribution("ZAGA", {"mu": mu, "sigma": 0.5, "nu": zero}, {"mu": 0.1})
     sizes = _sizes_of_calls(monkeypatch, "ppf")
+    monkeypatch.setattr(interpolants, "_MANY_NODES", 0)
     y = quantiles(rows, p)
     assert sum(sizes) < y.size / 2 and ((y == 0) == (p <= zero)).all()
     y, means, zero = y[:, ::20], mu[::20, None] * np.exp(0.1**0.5 * NODES), zero[::20]
@@ -166,6 +167,12 @@ def test_a_remote_tail_leaves_a_shortfall_finite_and_a_near_one_does_not():
         assert_allclose(found[k], tail[0] / 0.1, rtol=1e-5)
     assert_allclose(found[2:4], gl.families.BCCG().expected_shortfall(0.9, mu=20, sigma=0.2, nu=nu[2:4]), rtol=1e-6)
     assert found[4] == np.inf
+
+
+def test_a_finite_shortfall_keeps_its_heavy_tail_far_from_zero():
+    rows = Distribution("GEV", {"mu": 1e6, "sigma": 1, "nu": np.array([0.9, 1.3])})
+    expected = (special.gammainc(0.1, -np.log(0.975)) * special.gamma(0.1) / 0.025 - 1) / 0.9
+    assert_allclose(shortfalls(rows, np.array([[0.975]]), "upper")[0] - 1e6, [expected, np.inf], rtol=1e-6)
 
 
 def test_survival_at_a_new_site_is_the_average_over_the_frailty(monkeypatch):

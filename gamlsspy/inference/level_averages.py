@@ -47,7 +47,7 @@ def level_averages(
 ) -> Estimates:
     """`Population.averages`, for settings that may be the many levels of a factor."""
     fitted, columns = population.fitted, settings.columns.tolist()
-    has_kinks = quantity.p and fitted.family.kind == "discrete"
+    has_kinks = quantity.p and fitted.family.kind != "continuous"
     if len(settings) >= LEAST_SETTINGS and not has_kinks and _only_shift(population, set(columns)):
         base = population.without(columns)
         is_worth_it = len(settings) * (len(base.data) + len(fitted.coefs)) >= LEAST_WORK
