@@ -167,6 +167,7 @@ def test_a_remote_tail_leaves_a_shortfall_finite_and_a_near_one_does_not():
         assert_allclose(found[k], tail[0] / 0.1, rtol=1e-5)
     assert_allclose(found[2:4], gl.families.BCCG().expected_shortfall(0.9, mu=20, sigma=0.2, nu=nu[2:4]), rtol=1e-6)
     assert found[4] == np.inf
+    assert shortfalls(Distribution("GEV", {"mu": [1e6], "sigma": 1, "nu": 1.05}), np.array([[0.9]]), "upper") == np.inf
 
 
 def test_a_finite_shortfall_keeps_its_heavy_tail_far_from_zero():

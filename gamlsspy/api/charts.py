@@ -104,9 +104,9 @@ class ChartMethods(ResultsBase):
             The number of trials, for a binomial family when `newdata` lacks the response.
         method : {"region", "delta", "profile"}
             By default a band is the range of the centile over the parameters' confidence region, which leans as the
-            likelihood does. "delta" goes by the standard error alone. Both use `n_sim` draws from that region for a
-            family with atoms, and "delta" does for counts. "profile" searches the likelihood itself for each end,
-            which is slower and needs the training rows.
+            likelihood does. "delta" goes by the standard error alone, but is the default method for counts, and takes
+            `n_sim` draws from that region for a family with atoms. "profile" searches the likelihood itself for each
+            end, which is slower and needs the training rows.
         simultaneous : bool
             Widen the bands so that each centile's band holds on all the rows at once.
         n_sim : int

@@ -170,6 +170,8 @@ class ResponseMethods(ResultsBase):
     ) -> pd.DataFrame:
         """The mean of each row's outcomes beyond one of its quantiles.
 
+        A tail that is too remote to be seen, as in a Box-Cox family with a negative nu, does not make it infinite.
+
         Parameters
         ----------
         newdata : DataFrame or dict, optional

@@ -16,6 +16,7 @@ from ..threads import ROW_BLOCK, slices
 from .interpolants import (
     POINTS_FOR_SLOPES,
     Function,
+    as_on_grid,
     is_averaged,
     is_slow,
     most_nodes,
@@ -96,7 +97,7 @@ def _table(p: Any, distribution: Distribution, others: Iterable[Distribution], s
     has_grid = most_nodes(distribution, slopes, searched * RUNG)
     if not (has_grid or is_slow(distribution, _CDF * searched * (POINTS_FOR_SLOPES if slopes else 1))):
         return None
-    family, some = distribution.family, distribution.take(telling_rows(distribution))
+    family, some = distribution.family, as_on_grid(distribution.take(telling_rows(distribution)))
     assert isinstance(some, IntegratedDistribution)
     low, top = family.support.low, family.top(some.params)
     y, furthest = np.minimum(some.ppf(np.reshape(p, (-1, 1))), top - 1), np.abs(special.ndtri(p)).max() + 1

@@ -88,7 +88,7 @@ def shortfalls(distribution: Distribution, p: np.ndarray, tail: str) -> np.ndarr
     if may_be_remote and (infinite := on_rows(methodcaller("mean"), distribution) == np.inf).any():
         y, wide, narrow = on_rows(partial(_trimmed_shortfalls, p), distribution, is_dear=True, error=TRIM)
         # The exact integral is slow beside such a tail, so it is left to the rows on which trimming shows.
-        is_stable = np.abs(wide - narrow) < np.where(infinite, _STABLE * np.abs(narrow), _UNSEEN * (narrow - y))
+        is_stable = np.abs(wide - narrow) < np.where(infinite, _STABLE, _UNSEEN) * (narrow - y)
         found = np.where(is_stable, wide, np.where(infinite, np.inf, np.nan))
     if (rows := np.isnan(found).any(axis=0)).any():
         found[:, rows] = _whole_shortfalls(distribution.take(rows), p, tail)
@@ -98,9 +98,8 @@ def shortfalls(distribution: Distribution, p: np.ndarray, tail: str) -> np.ndarr
 def _whole_shortfalls(distribution: Distribution, p: np.ndarray, tail: str) -> np.ndarray:
     if distribution.family.kind == "continuous":
         return on_rows(methodcaller("expected_shortfall", p, tail), distribution, is_dear=True)
-    if not most_nodes(distribution, False) or (
-        distribution.family.kind == "discrete" and not is_slow(distribution, len(p))
-    ):
+    is_quick = distribution.family.kind == "discrete" and not is_slow(distribution, len(p))
+    if is_quick or not most_nodes(distribution, False):
         return distribution.expected_shortfall(p, tail)
     # It has a kink wherever the quantile meets an atom, but the excess over a given response has none.
     y, upper = quantiles(distribution, p), tail == "upper"

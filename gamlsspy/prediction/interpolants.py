@@ -125,6 +125,13 @@ def telling_rows(distribution: Distribution) -> np.ndarray:
     return complete[np.unique([*evenly, *numbers.argmin(axis=1), *numbers.argmax(axis=1)])]
 
 
+def as_on_grid(distribution: Distribution) -> Distribution:
+    """Averaged rows as a grid sees them, with even their negligible variances. A check must allow for those."""
+    if not isinstance(distribution, IntegratedDistribution):
+        return distribution
+    return FullyIntegrated(distribution.family, distribution.params, distribution.variances | distribution.covariances)
+
+
 def on_grid(
     function: Function,
     allowance: Allowance,

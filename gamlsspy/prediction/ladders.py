@@ -16,7 +16,7 @@ from scipy import special
 
 from ..families import Distribution
 from ..threads import ROW_BLOCK, slices
-from .interpolants import Allowance, Function, is_averaged, most_nodes, on_grid, telling_rows
+from .interpolants import Allowance, Function, as_on_grid, is_averaged, most_nodes, on_grid, telling_rows
 
 #: Takes a distribution and responses `y` that broadcast against its rows.
 OfResponses = Callable[..., np.ndarray]
@@ -160,16 +160,18 @@ class AtResponses:
         saved = math.prod(y.shape[:-1])
         if most_nodes(distribution, False, saved) and (found := read(distribution, y, saved)) is not None:
             rows = telling_rows(distribution)
-            exact = self.exact(some := distribution.take(rows), y[..., rows])
+            exact = self.exact(some := as_on_grid(distribution.take(rows)), y[..., rows])
             if not (np.abs(found[..., rows] - exact) > CHECKED * self.allowance(some, exact)).any():
                 return found
         return np.full(y.shape, np.nan)
 
     def _along_scores(self, distribution: Distribution, y: np.ndarray, saved: int) -> np.ndarray | None:
-        p = distribution.cdf(np.where(np.isin(y, distribution.family.atoms), np.nan, y))
-        rungs = score_rungs(distribution, t := inner_score(p, end_masses(distribution)))
+        def places(own: Distribution) -> np.ndarray:
+            return inner_score(own.cdf(np.where(np.isin(y, own.family.atoms), np.nan, y)), end_masses(own))
+
+        rungs = score_rungs(distribution, places(distribution))
         ladder = score_ladder(self.exact, self.allowance, rungs, distribution, saved=saved)
-        return ladder(distribution, t) if ladder else None
+        return ladder(distribution, places(as_on_grid(distribution))) if ladder else None
 
     def _along_counts(self, distribution: Distribution, y: np.ndarray, saved: int) -> np.ndarray | None:
         low, some = distribution.family.support.low, distribution.take(telling_rows(distribution))

@@ -17,6 +17,7 @@ from .count_quantiles import Solver, smooth_quantile, tabulated, whole_counts
 from .interpolants import (
     Function,
     absolute,
+    as_on_grid,
     interpolant,
     is_averaged,
     is_slow,
@@ -105,7 +106,7 @@ def _beside_atoms(
             y[left] = distribution.take(np.nonzero(left)[-1]).ppf(np.broadcast_to(p, y.shape)[left])
         return y
 
-    some = distribution.take(rows := telling_rows(distribution))
+    some = as_on_grid(distribution.take(rows := telling_rows(distribution)))
     trials = inner_cdf((rungs[1:] + rungs[:-1]) / 2, masses[:, rows])
     misses = some.zscore(solve(trials, some)) - special.ndtri(trials)
     return solve if (np.abs(misses) < CHECKED * tolerance).all() else None
