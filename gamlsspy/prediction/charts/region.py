@@ -27,14 +27,14 @@ from ..uncertainty import combined_df, eta_df, interval_within
 
 #: Slopes are differences over this many standard errors.
 _STEP = 1e-3
-#: An end is sought again if it is this share of its distance from where a straight line puts it. A better direction
-#: would move it by about the square of that share.
+#: An end is sought again if it is this share of its distance from where a straight line puts it. Short of that,
+#: a better direction would move it by under 1%.
 _CURVED = 0.1
 #: Each search cuts the error several times over.
 _SEARCHES = 2
 #: A predictor with this standard error is near any limit that it has, and this much nearer is as good as there.
 _WEAK, _AT_LIMIT = 1.0, 3.0
-#: Another count or an atom is looked for if it is within this many times the move that is expected.
+#: An atom is looked for within this many times the region's radius; another count, within this many times that share.
 _IN_REACH = 2.0
 _SIDES = np.array([-1.0, 1.0])[:, None, None]
 
@@ -148,7 +148,9 @@ class Region:
             fall = -slopes_of(score, own := score(rows.distribution))
             aim(fall, np.abs(own - special.ndtri(p)) < _IN_REACH * np.abs(radius) * np.linalg.norm(fall, axis=0))
         bend, whole = np.abs((ends - value) / (radius * se) - 1), partial(whole_counts, rows.distribution)
-        curved = (bend > _CURVED) & (whole(ends + np.fmin(_IN_REACH * bend**2, 1) * (ends - value)) != whole(ends))
+        if (curved := bend > _CURVED).any() and family.kind == "discrete":  # most ends cannot reach another count
+            further = point[:, curved] * (1 + np.fmin(_IN_REACH * bend[curved], 1))
+            curved[curved] = whole(quantiles(further, curved)) != whole(ends[curved])
         for _ in range(_SEARCHES if self.size > 1 else 0):
             if curved.any():
                 there = [quantiles(point[:, curved] + _STEP * step, curved) for step in steps]
