@@ -169,9 +169,11 @@ class AtResponses:
         def places(own: Distribution) -> np.ndarray:
             return inner_score(own.cdf(np.where(np.isin(y, own.family.atoms), np.nan, y)), end_masses(own))
 
-        rungs = score_rungs(distribution, places(distribution))
+        rungs = score_rungs(distribution, t := places(distribution))
         ladder = score_ladder(self.exact, self.allowance, rungs, distribution, saved=saved)
-        return ladder(distribution, places(as_on_grid(distribution))) if ladder else None
+        if not ladder:
+            return None
+        return ladder(distribution, t if (whole := as_on_grid(distribution)) is distribution else places(whole))
 
     def _along_counts(self, distribution: Distribution, y: np.ndarray, saved: int) -> np.ndarray | None:
         low, some = distribution.family.support.low, distribution.take(telling_rows(distribution))

@@ -60,6 +60,11 @@ def _table(cases: PredictionData, function: Any, points: np.ndarray, name: str) 
     return pd.DataFrame(function(cases.distribution, points[:, None]).T, cases.index, pd.Index(points, name=name))
 
 
+def _hazard_behind(kind: str) -> Callable[[Distribution, np.ndarray], np.ndarray]:
+    """The curve itself or, for survival, the cumulative hazard."""
+    return CURVES["hazard" if kind == "hazard" else "cumulative_hazard"]
+
+
 def curves(cases: PredictionData, kind: str, times: Any = None) -> pd.DataFrame:
     """One of `CURVES` for each row, with a column for each time."""
     return _table(cases, partial(_interpolated_curve, kind), read_times(cases.fitted, times), "time")
@@ -68,7 +73,7 @@ def curves(cases: PredictionData, kind: str, times: Any = None) -> pd.DataFrame:
 @np.errstate(all="ignore")
 def _interpolated_curve(kind: str, distribution: Distribution, times: np.ndarray) -> np.ndarray:
     """The curves of slow rows come from the log of the hazard or cumulative hazard, which is nearly linear in them."""
-    function, support = CURVES["hazard" if kind == "hazard" else "cumulative_hazard"], distribution.family.support
+    function, support = _hazard_behind(kind), distribution.family.support
     inside = support.contains(times[:, 0]) & (times[:, 0] < support.high)
 
     def exact(own: Distribution) -> np.ndarray:
@@ -87,7 +92,7 @@ def _interpolated_curve(kind: str, distribution: Distribution, times: np.ndarray
 @np.errstate(all="ignore")
 def curve_bands(cases: PredictionData, kind: str, times: np.ndarray, alpha: float) -> np.ndarray:
     """The two ends of pointwise confidence bands, by time and row. They are symmetric in the log of a hazard."""
-    function = CURVES["hazard" if kind == "hazard" else "cumulative_hazard"]
+    function = _hazard_behind(kind)
     count = len(cases.index)
     pairs, at = cases.take(np.tile(np.arange(count), len(times))), np.repeat(times, count)
     centre, se, df = delta_method(corrected(pairs), lambda distribution: np.log(function(distribution, at)))

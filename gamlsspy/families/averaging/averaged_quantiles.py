@@ -8,9 +8,8 @@ from scipy import special
 from ..core.base import Family
 from ..numerics.axis import Axis
 from ..numerics.counting import Search
-from ..numerics.roots import solve_scores
+from ..numerics.roots import score_slope, solve_scores
 from ..numerics.rows import take
-from ..special.smooth import LOG_SQRT_2PI
 from ..special.tails import score_of_tails
 from ..types import Array, Columns, Pair
 
@@ -33,7 +32,7 @@ class SolvedByScores(Family):
     def _score_and_slope(self, y: Array, columns: Columns) -> Pair:
         lower, upper, density = self.tails_and_density(y, columns)
         score = score_of_tails(lower, upper)
-        return score, np.exp(density + 0.5 * score * score + LOG_SQRT_2PI)
+        return score, score_slope(score, density)
 
     def _solve(self, target: Array, start: Array, columns: Columns) -> Array:
         """The y, not at an atom, whose z-score is ``target``."""

@@ -11,6 +11,7 @@ from numpy.polynomial import hermite_e
 from scipy import special, stats
 
 from ..core.base import Family
+from ..core.completion import row_count
 from ..numerics.gaussian import REMOTE, RULES, by_rules, grids, log_average
 from ..numerics.rows import take
 from ..ranges import HUGE, TINY
@@ -168,8 +169,7 @@ class Uncertain:
 
     def averages_by(self, function: Callable[[Columns], Array], count: int, levels: Array, logs: bool) -> Array:
         """The averages of a function's `count` values, which may be `logs`, by the same `rules` in every row."""
-        size = len(next(iter(self.columns.values())))
-        result = np.empty((count, size))
+        result = np.empty((count, size := row_count(self.columns)))
         for rules, rows in grids(levels[:, None].repeat(size, axis=1)):
             values = flat(function)(self._on_grid([rule.nodes for rule in rules], rows))
             weights = reduce(np.multiply.outer, [rule.weights for rule in rules]).ravel()
@@ -222,7 +222,7 @@ class Uncertain:
         The first parameter is integrated innermost. It is usually the sharpest, and the others then see a smooth
         function.
         """
-        size = len(next(iter(self.columns.values())))
+        size = row_count(self.columns)
         result = np.empty((integrand.count, size))
         if not self.spreads:
             for begin in range(0, size, _POINTS):

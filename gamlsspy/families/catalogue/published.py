@@ -9,6 +9,7 @@ from ...autodiff import primitive
 from ..core.base import Parameter
 from ..core.completion import pooled_moments
 from ..kernels import Normal
+from ..numerics.roots import normal_quantile
 from ..numerics.rows import by_row
 from ..ranges import POSITIVE
 from ..special.smooth import LOG_SQRT_2PI, expm1_ratio, log1p_ratio
@@ -79,9 +80,7 @@ class LMS(BCCG):
         return Normal().log_tails(self._score(y, mu, sigma, nu, **extra)[0])
 
     def quantile(self, below: Array, above: Array, mu: Array, sigma: Array, nu: Array, **extra: Array) -> Array:
-        return self._centile(
-            np.where(below < above, special.ndtri(below), -special.ndtri(above)), mu, sigma, nu, **extra
-        )
+        return self._centile(normal_quantile(below, above), mu, sigma, nu, **extra)
 
     def moments(self, **params: Array) -> Pair:
         """By Gauss-Hermite quadrature with the 12 nodes that reach out to `_FURTHEST`."""

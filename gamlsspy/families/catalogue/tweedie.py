@@ -9,7 +9,7 @@ from ...autodiff import Differenced, primitive
 from ..core.base import Family, Parameter
 from ..core.starts import mean_sd, share
 from ..numerics import discrete
-from ..numerics.roots import solve_scores
+from ..numerics.roots import normal_quantile, score_slope, solve_scores
 from ..numerics.rows import take
 from ..ranges import HUGE, NON_NEGATIVE, TINY, Interval
 from ..special.panels import by_panels
@@ -18,8 +18,6 @@ from ..special.tails import from_tail, gamma_tails, score_of_tails
 from ..types import Array, Columns, Pair
 from .common import MEAN, positive, solved_for_shapes
 
-#: Newton's last step is taken from this far off in z-score, and ends within about the square of it.
-_NEAR = 1e-7
 _ON_A_LOG_SCALE = Differenced(lambda x, _: 1.0)
 
 
@@ -128,15 +126,14 @@ class TWEEDIE(Family):
 
     def searched_quantile(self, below: Array, above: Array, params: Columns) -> Array:
         """Newton's method in log y. The general search takes many densities to spare a tail, but here both are sums."""
-        target = np.where(below < above, special.ndtri(below), -special.ndtri(above))
 
         def score_and_slope(t: Array, rows: Array) -> Pair:
             y, own = np.exp(t), take(params, rows)
             score = score_of_tails(*self.log_tails_anywhere(y, **own))
-            return score, np.exp(self.log_density(y, **own) + t + 0.5 * score * score + LOG_SQRT_2PI)
+            return score, score_slope(score, self.log_density(y, **own) + t)
 
         start = np.log(np.clip(self.rough_quantile(above, True, params), TINY, HUGE))
-        return np.exp(solve_scores(score_and_slope, target, np.nan_to_num(start), _NEAR))
+        return np.exp(solve_scores(score_and_slope, normal_quantile(below, above), np.nan_to_num(start)))
 
     def rough_quantile(self, p: Array, upper: bool, params: Columns) -> Array:
         # The amounts that are not zero are taken to have a gamma distribution.

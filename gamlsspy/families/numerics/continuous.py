@@ -3,23 +3,19 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import special
 
 from ...distinct import distinct_rows
 from ..ranges import Interval
-from ..special.smooth import LOG_SQRT_2PI
 from ..special.tails import from_tail, score_of_tails
 from ..types import Array, Columns, Pair, RowFunction
 from .axis import Axis
 from .quadrature import clenshaw_curtis, log_gauss, log_integral
-from .roots import solve_scores
+from .roots import normal_quantile, score_slope, solve_scores
 from .rows import by_row, central_moments, in_blocks, once_per_distinct_row, take
 from .trapezia import moments_about
 
 _HORIZON = 230.0  # log(1e100): beyond this many scales a tail is taken to follow a power law
 _SEARCH_GRID = np.outer(2.0 ** np.arange(-20, 60), [1.0, -1.0]).ravel()
-#: Newton's last step is taken from this far off in z-score, and ends within about the square of it.
-_NEAR = 1e-7
 #: The order of the rule that integrates the density over a step, and the lengths in z-score that it is tried for.
 _SHORT_STEPS = {4: (0.0, 2e-3), 8: (2e-3, 0.1), 16: (0.1, 1.0)}
 #: On that rule's last terms, as a share of the tail. The error is as large only at a kink.
@@ -146,7 +142,7 @@ class Continuous:
         It is found by Newton's method. After a short step, the tail is the last one plus the density in between.
         """
         axis, (centre, scale) = self._axis, once_per_distinct_row(self._summit, params)
-        target = np.where(below < above, special.ndtri(below), -special.ndtri(above))
+        target = normal_quantile(below, above)
         log_f = by_row(self._on_axis, params)
         last, lower, upper, miss = np.full((4, target.size), np.nan)
 
@@ -164,10 +160,10 @@ class Continuous:
                 lower[some], upper[some] = log_tails(axis.inverse(t[~known]), **take(params, some))
             score = score_of_tails(lower[rows], upper[rows])
             last[rows], miss[rows] = t, np.abs(score - target[rows])
-            slope = scale[rows] * np.exp(log_f(t[:, None], rows)[:, 0] + 0.5 * score * score + LOG_SQRT_2PI)
+            slope = scale[rows] * score_slope(score, log_f(t[:, None], rows)[:, 0])
             return score, slope * np.cosh(v) if axis.unbounded else slope
 
-        v = solve_scores(score_and_slope, target, np.arcsinh(target) if axis.unbounded else target, _NEAR)
+        v = solve_scores(score_and_slope, target, np.arcsinh(target) if axis.unbounded else target)
         return axis.inverse(centre + scale * axis.stretch(v))
 
     def moments(self, params: Columns, transform: Callable[[Array], Array] = np.asarray) -> Pair:

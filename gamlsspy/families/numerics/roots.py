@@ -3,14 +3,28 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
+from ..special.smooth import LOG_SQRT_2PI
 from ..types import Array, Pair
 
 _MAX_STEPS = 200
+#: Newton's last step is taken from this far off in z-score, and ends within about the square of it.
+_NEAR = 1e-7
+
+
+def normal_quantile(below: Array, above: Array) -> Array:
+    """The normal score with these probabilities on each side, from the smaller of them."""
+    return np.where(below < above, special.ndtri(below), -special.ndtri(above))
+
+
+def score_slope(score: Array, log_density: Array) -> Array:
+    """The derivative of a normal score, which is the density over the normal one."""
+    return np.exp(log_density + 0.5 * score * score + LOG_SQRT_2PI)
 
 
 def solve_scores(
-    score_and_slope: Callable[[Array, Array], Pair], target: Array, start: Array, tolerance: Array
+    score_and_slope: Callable[[Array, Array], Pair], target: Array, start: Array, tolerance: Array = _NEAR
 ) -> Array:
     """The v at which an increasing score reaches ``target``, for a coordinate v whose natural unit is about 1.
 
