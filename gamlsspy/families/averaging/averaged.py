@@ -214,7 +214,7 @@ class Averaged(SolvedByScores):
         for p in probes:
             y = self.rough_quantile(np.full(size, p), False, columns)
             probe = self._uncertain(columns | {"y": np.floor(y) if self.kind == "discrete" else y})
-            levels.append(probe.rules(Integrand(flat(self._tails), 2)))
+            levels.append(probe.bulk_rules(Integrand(flat(self._tails), 2)))
         return columns | dict(zip(map(_rule, names), np.max(levels, axis=0)))
 
     def common_rules(self, y: Array, columns: Columns) -> Array | None:

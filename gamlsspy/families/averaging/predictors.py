@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import hermite_e
 from scipy import special, stats
 
 from ..core.base import Family
 from ..core.completion import row_count
-from ..numerics.gaussian import REMOTE, RULES, by_rules, grids, log_average
-from ..numerics.rows import take
+from ..numerics.gaussian import REMOTE, RULES, Rule, alike, bulk_rule, by_rules, gauss, grids, log_average
+from ..numerics.rows import in_blocks, take
 from ..ranges import HUGE, TINY
 from ..types import Array, Columns, Pair
 
@@ -23,11 +22,11 @@ _BLOCK = 2048
 _POINTS = 16384
 #: Three nodes can step over a sudden change, so they are not tried where a unitless predictor's sd is above this.
 _WIDE = 0.5
-#: A normal variable is beyond this with a probability under a millionth.
-_WEIGHTY = 5.0
-#: For correlated predictors: the largest rule that is tried on all at once; and otherwise Gauss's nodes for each of
-#: one, two, or more later predictors. Three nodes are exact to the fifth degree.
-_MOST_CORRELATED, _OUTER_NODES = 8, (11, 5, 3)
+#: For correlated predictors: the largest rule, and the largest grid, that are tried on all of them at once.
+_CORRELATED = {"most": 8, "most_points": 256}
+#: Otherwise a later predictor has three nodes if they resolve it. The rest have Gauss's rule of this size, as there are
+#: one, two, three or more. These give z-scores to 0.001 from fits of a few hundred rows.
+_GENTLE, _OUTER_NODES = 3, (11, 5, 4, 3)
 
 
 @dataclass(frozen=True)
@@ -115,6 +114,13 @@ def flat(function: Callable[[Columns], Any]) -> Callable[[Columns], Array]:
     return call
 
 
+def _bounded(rules: list[Rule]) -> list[Pair]:
+    """The nodes and weights for correlated predictors after the first. Those that need over three share a budget."""
+    rough = sum(rule.nodes.size > _GENTLE for rule in rules)
+    size = _OUTER_NODES[min(rough, len(_OUTER_NODES)) - 1]
+    return [gauss(size) if rule.nodes.size > _GENTLE else rule[:2] for rule in rules]
+
+
 @dataclass(frozen=True)
 class Uncertain:
     """Some rows' ``columns``, in which some parameters have normal predictors.
@@ -129,18 +135,23 @@ class Uncertain:
 
     def log_averages(self, integrand: Integrand) -> Array:
         """log E f for each function and row."""
-        is_rough = self._is_correlated and len(self.spreads) > 1
-        result = self._by_rules(integrand, **{"most": _MOST_CORRELATED} if is_rough else {})[0]
+        result = self._by_rules(integrand, **_CORRELATED if self._is_correlated else {})[0]
         if (rows := np.flatnonzero(np.isnan(result[0]))).size:
             left = self._take(rows, self.spreads)
             if len(self.spreads) == 1:  # whose rules need not be tried again
                 next(iter(left.spreads.values()))[1] = np.inf
-            result[:, rows] = left.with_outer_grid(integrand) if is_rough else left.nested(integrand)
+            result[:, rows] = left.with_outer_grid(integrand) if self._is_correlated else left.nested(integrand)
         return result
 
     @property
     def _is_correlated(self) -> bool:
-        return any(slope_name(a, b) in self.columns for a, b in combinations(self.family.parameter_names, 2))
+        pairs = combinations(self.family.parameter_names, 2)
+        return len(self.spreads) > 1 and any(slope_name(a, b) in self.columns for a, b in pairs)
+
+    def _later_levels(self, integrand: Integrand) -> Array:
+        """For each predictor after the first, tried alone: 0 if it is known, 1 if three nodes resolve it, or else 2."""
+        later = (self._take(slice(None), [name]) for name in list(self.spreads)[1:])
+        return np.minimum([own.rules(integrand, _GENTLE)[0] for own in later], 2)
 
     def with_outer_grid(self, integrand: Integrand) -> Array:
         """`log_averages` with only the first predictor integrated adaptively, so that the cost is bounded.
@@ -149,22 +160,25 @@ class Uncertain:
         five of them. The later ones act gently on a function that the first has smoothed.
         """
         first, *others = self.spreads
-        nodes, weights = hermite_e.hermegauss(_OUTER_NODES[min(len(others), len(_OUTER_NODES)) - 1])
-        points = np.array(list(product(nodes, repeat=len(others)))).T
-        log_weights = np.log(reduce(np.multiply.outer, [weights / weights.sum()] * len(others)).ravel())
-        size, found = self.spreads[first].shape[1], []
-        for block in np.array_split(np.arange(size), 1 + size * len(log_weights) // (_POINTS + len(log_weights))):
+
+        def average(points: Array, log_weights: Array, block: Array) -> Array:
             rows = np.repeat(block, len(log_weights))
             inner = self._take(rows, [first])
             for name, u in zip(others, np.tile(points, len(block))):
                 inner.columns.update(shifted(self.family, inner.columns, name, self.spreads[name][0, rows] * u))
             values = inner.log_averages(integrand).reshape(integrand.count, len(block), -1)
-            found.append(special.logsumexp(values + log_weights, axis=2))
-        return np.concatenate(found, axis=1)
+            return special.logsumexp(values + log_weights, axis=2).T
 
-    def rules(self, integrand: Integrand) -> Array:
+        result = np.empty((row_count(self.columns), integrand.count))
+        for rules, rows in alike(self._later_levels(integrand)):
+            nodes, weights = zip(*_bounded(rules))
+            points, log_weights = np.array(list(product(*nodes))).T, np.log(reduce(np.multiply.outer, weights).ravel())
+            result[rows] = in_blocks(partial(average, points, log_weights), log_weights.size, rows)
+        return result.T
+
+    def rules(self, integrand: Integrand, most: int = RULES[-1].nodes.size) -> Array:
         """For each predictor and row, the position of a rule that resolves the functions; beyond all if none does."""
-        found, levels = self._by_rules(integrand, most=RULES[-1].nodes.size)
+        found, levels = self._by_rules(integrand, most=most)
         return np.where(np.isnan(found[0]), len(RULES), levels)
 
     def averages_by(self, function: Callable[[Columns], Array], count: int, levels: Array, logs: bool) -> Array:
@@ -177,20 +191,31 @@ class Uncertain:
             result[:, rows] = special.logsumexp(values, 1, weights[:, None]) if logs else weights @ values
         return result
 
+    def bulk_rules(self, integrand: Integrand) -> Array:
+        """`rules` for `log_mixture`. Correlated predictors are tried one at a time, as in `with_outer_grid`."""
+        if not self._is_correlated:
+            return self.rules(integrand)
+        first = self._take(slice(None), list(self.spreads)[:1])
+        return np.vstack([first.rules(integrand), self._later_levels(integrand)])
+
     def log_mixture(self, log_f: Callable[[Columns], Array], y: Array, levels: Array) -> Array:
-        """log E f at a matrix of points ``y``, one row for each of ours, by these `rules` and with no check.
+        """log E f at a matrix of points ``y``, one row for each of ours, by these `bulk_rules` and with no check.
 
         It is a finite mixture, so it is smooth in y, but it is not accurate relative to a far tail.
         """
-        result = np.empty(y.shape)
-        for rules, rows in grids(levels, y.shape[1]):
-            near = [np.abs(rule.nodes) < _WEIGHTY for rule in rules]
-            columns = self._on_grid([rule.nodes[kept] for rule, kept in zip(rules, near)], rows)
-            weights = reduce(np.multiply.outer, [rule.weights[kept] for rule, kept in zip(rules, near)]).ravel()
-            points = np.ascontiguousarray(y[rows].T).reshape(-1, *(1,) * len(rules), rows.size)
+
+        def mixture(nodes: list[Array], weights: Array, rows: Array) -> Array:
+            columns = self._at(nodes, rows)
+            points = np.ascontiguousarray(y[rows].T).reshape(-1, *(1,) * len(nodes), rows.size)
             values = np.fmax(np.exp(log_f(columns | {"y": points})), 0.0)
             values = np.broadcast_to(values, np.broadcast(points, *columns.values()).shape)
-            result[rows] = np.einsum("k,ykr->ry", weights / weights.sum(), values.reshape(y.shape[1], -1, rows.size))
+            return np.einsum("k,ykr->ry", weights, values.reshape(y.shape[1], -1, rows.size))
+
+        result = np.empty(y.shape)
+        for rules, rows in alike(levels):
+            later = _bounded(rules[1:]) if self._is_correlated else [rule[:2] for rule in rules[1:]]
+            nodes, weights = bulk_rule([rules[0][:2], *later])
+            result[rows] = in_blocks(partial(mixture, nodes, weights), y.shape[1] * weights.size, rows)
         return np.log(result)
 
     def _take(self, rows: Array, names: Iterable[str]) -> "Uncertain":
@@ -199,11 +224,14 @@ class Uncertain:
 
     def _on_grid(self, nodes: list[Array], rows: Array) -> Columns:
         """The columns of some rows, which broadcast to (*nodes, rows)."""
+        return self._at(np.ix_(*nodes), rows)
+
+    def _at(self, nodes: Sequence[Array], rows: Array) -> Columns:
+        """The same, from nodes that broadcast against each other."""
         columns = take(self.columns, rows)
-        for k, (name, (sd, _)) in enumerate(self.spreads.items()):
-            if nodes[k].size > 1:
-                shift = nodes[k].reshape(-1, *(1,) * (len(nodes) - k)) * sd[rows]
-                columns |= shifted(self.family, columns, name, shift)
+        for u, (name, (sd, _)) in zip(nodes, self.spreads.items()):
+            if u.size > 1:
+                columns |= shifted(self.family, columns, name, u[..., None] * sd[rows])
         return columns
 
     def _by_rules(self, integrand: Integrand, **limit: int) -> Pair:

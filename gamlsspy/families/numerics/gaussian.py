@@ -5,6 +5,7 @@ One that has a step, a spike or a kink, or whose weight lies far out, is integra
 """
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from math import prod
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ GridFunction = Callable[[list[Array], Array], Array]
 
 #: A limit further off than this cuts under a thousandth of the tail beyond a z-score of 5.
 REMOTE = 6.5
+#: A normal variable is beyond this with a probability under a millionth.
+_WEIGHTY = 5.0
 
 
 class Rule(NamedTuple):
@@ -36,10 +39,15 @@ class Rule(NamedTuple):
     sharpest: float
 
 
+def gauss(size: int) -> Pair:
+    """The nodes and weights of Gauss's rule."""
+    nodes, weights = hermite_e.hermegauss(size)
+    return nodes, weights / weights.sum()
+
+
 def _hermite(size: int, limits: tuple[float, float], sharpest: float) -> Rule:
     """Gauss's rule, for a function that changes little. ``limits`` bound its last two Hermite coefficients."""
-    nodes, weights = hermite_e.hermegauss(size)
-    degrees, weights = np.array([size - 2, size - 1]), weights / weights.sum()
+    (nodes, weights), degrees = gauss(size), np.array([size - 2, size - 1])
     polynomials = hermite_e.hermevander(nodes, size - 1)[:, degrees] / np.sqrt(special.factorial(degrees))
     return Rule(nodes, weights, np.array([*(weights[:, None] * polynomials / limits).T, np.zeros(size)]), sharpest)
 
@@ -99,16 +107,34 @@ def _weighted(values: Array, weights: Array) -> Array:
     return np.einsum("...k,k->...", values, np.ascontiguousarray(weights))
 
 
-def grids(levels: Array, width: int = 1) -> Iterator[tuple[list[Rule], Array]]:
-    """Blocks of rows that have the same rules, given as positions in `RULES`: (variables, rows).
+def bulk_rule(rules: list[Pair]) -> tuple[list[Array], Array]:
+    """Fewer nodes than the grid of these nodes and weights, for the bulk of a distribution. The nodes broadcast.
 
-    Each node of a row's grid will be taken at ``width`` points.
+    Remote nodes are left out. The g variables that have three nodes share 2g in place of 3^g, at sqrt(g) each way along
+    each axis. That is exact to the third degree.
     """
+    gentle = [k for k, (u, _) in enumerate(rules) if u.size == 3]
+    nodes = list(np.ix_(*(u[np.abs(u) < _WEIGHTY] for u, _ in rules)))
+    weights = [w[np.abs(u) < _WEIGHTY] for u, w in rules]
+    for k, along in zip(gentle, np.sqrt(len(gentle)) * np.kron(np.eye(len(gentle)), [-1.0, 1.0])):
+        nodes[k] = along.reshape(-1, *(1,) * (len(rules) - 1 - gentle[0]))
+        weights[k] = np.ones(along.size if k == gentle[0] else 1)
+    joint = reduce(np.multiply.outer, weights).ravel()
+    return nodes, joint / joint.sum()
+
+
+def alike(levels: Array) -> Iterator[tuple[list[Rule], Array]]:
+    """The rows that have the same rules, given as positions in `RULES`: (variables, rows)."""
     keys = np.ravel_multi_index(tuple(levels), (len(RULES),) * len(levels))
     for key in set(keys.tolist()):
         rows = np.flatnonzero(keys == key)
-        rules = [RULES[level] for level in levels[:, rows[0]]]
-        step = max(_POINTS // (width * prod(rule.nodes.size for rule in rules)), 1)
+        yield [RULES[level] for level in levels[:, rows[0]]], rows
+
+
+def grids(levels: Array) -> Iterator[tuple[list[Rule], Array]]:
+    """The same in blocks."""
+    for rules, rows in alike(levels):
+        step = max(_POINTS // prod(rule.nodes.size for rule in rules), 1)
         for begin in range(0, rows.size, step):
             yield rules, rows[begin : begin + step]
 
@@ -127,17 +153,20 @@ def _on_grid(log_values: Array, rules: list[Rule]) -> Pair:
     return top + np.log(average), np.where(top == np.inf, 0.0, errors).max(axis=1)
 
 
-def by_rules(log_f: GridFunction, count: int, sharpness: Array, most: float = _MOST_NODES) -> Pair:
+def by_rules(
+    log_f: GridFunction, count: int, sharpness: Array, most: float = _MOST_NODES, most_points: int = _MOST_POINTS
+) -> Pair:
     """log E f(U) for ``count`` functions in each row, and the rules that resolve them.
 
     ``sharpness`` (variables, rows) is a guess at the reciprocal of the distance over which the functions change; it
-    only saves trying rules that would fail. Where no rules of at most ``most`` nodes do, the averages are NaN.
+    only saves trying rules that would fail. The averages are NaN where that needs a rule of over ``most`` nodes, or a
+    grid of over ``most_points``.
     """
     levels: Array = np.searchsorted(_SHARPEST, sharpness)
     result, pending = np.full((count, levels.shape[1]), np.nan), np.arange(levels.shape[1])
     while pending.size:
         sizes = _SIZES[levels[:, pending]]
-        pending = pending[(sizes.max(axis=0) <= most) & (sizes.prod(axis=0) <= _MOST_POINTS)]
+        pending = pending[(sizes.max(axis=0) <= most) & (sizes.prod(axis=0) <= most_points)]
         for rules, some in grids(levels[:, pending]):
             rows = pending[some]
             found, errors = _on_grid(log_f([rule.nodes for rule in rules], rows), rules)

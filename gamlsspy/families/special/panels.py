@@ -1,7 +1,8 @@
 """A dear function of one variable on many rows, from its values at a few hundred points.
 
 In a fit with constant shapes, a tail probability or a series is one smooth curve that every row samples. Short
-polynomials on equal panels reproduce it to rounding error, at a fraction of the cost.
+polynomials on equal panels reproduce it to rounding error, at a fraction of the cost. Shapes that take a few values, as
+at the levels of a factor or at the nodes of an average, give one such curve each.
 """
 
 import functools
@@ -10,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ...distinct import as_one
+from ...distinct import as_one, find_repeats
 from ..types import Array
 from .chebyshev import coefficients, points
 
@@ -45,17 +46,26 @@ _TO_PIECES, _ERRORS = _pieces()
 
 
 def by_panels(function: Callable[..., Array], core: float | None = None) -> Callable[..., Array]:
-    """Speed up ``function(x, *shapes)`` where the shapes are the same in all rows. Its absolute error stays near 1e-13.
+    """Speed up ``function(x, *shapes)`` where many rows have the same shapes. Its absolute error stays near 1e-13.
 
     A function that flattens beyond ``abs(x) = core`` gets panels that widen there: they are equal in arctan(x / core).
     """
 
+    def for_each_shape(*arguments: Array) -> Array:
+        x, *shapes = (own.ravel() for own in np.broadcast_arrays(*arguments))
+        if (kinds := find_repeats(shapes, x.size, x.size // _LEAST_ROWS)) is None:
+            return function(*arguments)
+        value, ends = np.empty(x.size), np.bincount(kinds.codes).cumsum()
+        for rows in np.split(np.argsort(kinds.codes.astype(np.min_scalar_type(len(ends))), kind="stable"), ends[:-1]):
+            value[rows] = call(x[rows], *(shape[rows[0]] for shape in shapes))
+        return value.reshape(np.broadcast(*arguments).shape)
+
     @functools.wraps(function)
     def call(x: Array, *shapes: Array) -> Array:
-        if np.size(x) < _LEAST_ROWS:
+        if np.size(x) < _LEAST_ROWS or np.broadcast(x, *shapes).shape != x.shape:
             return function(x, *shapes)
-        if any(np.ndim(as_one(shape)) for shape in shapes) or np.broadcast(x, *shapes).shape != x.shape:
-            return function(x, *shapes)
+        if any(np.ndim(as_one(shape)) for shape in shapes):
+            return for_each_shape(x, *shapes)
         shapes = tuple(map(as_one, shapes))
         if np.ndim(x) > 1:
             return call(x.ravel(), *shapes).reshape(x.shape)

@@ -16,8 +16,8 @@ _LOG_TINY = -600.0
 #: SciPy's incomplete gamma function stops its series too soon at shapes over about 1e5, from 4.5 standard
 #: deviations out. A continued fraction takes over well before that.
 _LARGE_SHAPE, _OUTER = 1e4, 4.0
-#: An error of the first many ulps is left. Up to the second, a correction to first order leaves none.
-_FEW_ULPS, _MANY_ULPS = 1e3, 1e8
+#: An error of the first many ulps is left. Up to the second, a correction to first order leaves less than that.
+_FEW_ULPS, _MANY_ULPS = 1e3, 5e9
 
 
 def from_tail(log_tail: Array, is_lower: Array) -> Pair:
@@ -169,7 +169,7 @@ def beta_upper(a: Array, b: Array, x: Array) -> Array:
     if (rows := np.flatnonzero(ulps > _FEW_ULPS)).size:
         a, b, x, rest = a[rows], b[rows], x[rows], rest[rows]
         density = np.exp((a - 1.0) * np.log(x) + (b - 1.0) * np.log1p(-x) - special.betaln(a, b))
-        tail[rows] += density * ((1.0 - rest) - x)
+        tail[rows] = np.maximum(tail[rows] + density * ((1.0 - rest) - x), 0.0)  # the tail underflows first
         if (exact := ulps[rows] > _MANY_ULPS).any():
             tail[rows[exact]] = special.betaincc(a[exact], b[exact], x[exact])
     return tail
