@@ -195,6 +195,19 @@ def test_the_centile_of_a_count_has_a_slope(counts):
     assert results.marginal_effects(which=90).estimate.item() == pytest.approx(expected, rel=0.02)
 
 
+@pytest.mark.parametrize(("family", "link", "cent"), [("PO", "log", 90), ("PO", "identity", 90), ("ZAGA", "log", 40)])
+def test_the_error_of_a_kinked_centiles_slope_is_its_spread_between_samples(family, link, cent):
+    rng, found = np.random.default_rng(0), []
+    x = rng.uniform(-2, 2, 400)
+    for _ in range(40):
+        mu, formula = np.exp(1.5 + 0.3 * x) if link == "log" else 4.6 + 2 * x, "y ~ x" + " | 1 | x" * (family == "ZAGA")
+        y = rng.poisson(mu) if family == "PO" else rng.gamma(3, mu / 3) * (rng.logistic(size=400) < 0.7 + x / 2)
+        results = gamlss(formula, family=getattr(families, family)(mu_link=link), data={"x": x, "y": y})
+        found.append(results.marginal_effects(which=cent).iloc[0][["estimate", "std_error"]])
+    estimates, errors = np.array(found, float).T
+    assert_allclose(errors, estimates.std(), rtol=0.45)
+
+
 def test_effects_on_a_censored_mixed_or_remote_mean():
     rng = np.random.default_rng(0)
     x = rng.random(400)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 from gamlsspy import families, gamlss
 from gamlsspy.families import IntegratedDistribution
@@ -76,6 +76,33 @@ def test_an_average_over_correlated_predictors():
     expected = stats.genextreme.sf(y, -0.1 - errors[2], 1 + errors[0], np.exp(errors[1])).mean(axis=1, keepdims=True)
     assert_allclose(averaged.sf(y), expected, rtol=5e-3)
     assert_allclose((y < averaged.rvs((40_000, 1), 0).T).mean(axis=1, keepdims=True), expected, atol=0.006)
+
+
+@pytest.mark.parametrize("size", [0.05, 0.3])
+def test_tails_and_crps_with_four_correlated_predictors(size):
+    names, sd = ["mu", "sigma", "nu", "tau"], size * np.array([0.5, 0.3, 1.0, 0.7])
+    covariance = np.outer(sd, sd) * (0.6 * np.eye(4) + 0.4 * np.outer([1, 1, -1, 1], [1, 1, -1, 1]))
+    variances = {
+        (a, b) if a != b else a: covariance[j, k] for k, b in enumerate(names) for j, a in enumerate(names[: k + 1])
+    }
+    averaged = IntegratedDistribution("JSUo", {"mu": [0.0], "sigma": 1.0, "nu": 0.3, "tau": 2.0}, variances)
+    nodes, weights = special.roots_hermitenorm(9)
+    index = np.indices((9,) * 4).reshape(4, -1)
+    errors, weights = np.linalg.cholesky(covariance) @ nodes[index], (weights / weights.sum())[index].prod(axis=0)
+
+    def cdf(y):
+        return (
+            special.ndtr(0.3 + errors[2] + 2 * np.exp(errors[3]) * np.arcsinh((y - errors[0]) / np.exp(errors[1])))
+            @ weights
+        )
+
+    for y in (-2.0, 0.1, 1.5):
+        assert_allclose(averaged.zscore(y), special.ndtri(cdf(y)), atol=1e-3)
+        below, above = (
+            integrate.quad(lambda t: cdf(t) ** 2, -np.inf, y),
+            integrate.quad(lambda t: (1 - cdf(t)) ** 2, y, np.inf),
+        )
+        assert_allclose(averaged.crps(y), below[0] + above[0], rtol=1e-3)
 
 
 def test_draws_and_scores_allow_for_estimation():

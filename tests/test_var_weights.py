@@ -138,4 +138,8 @@ def test_centiles_of_a_rate_have_the_effects_and_bands_of_its_count():
     mu, slope = rates.fitted("mu"), rates.params["mu.x"]
     effect = rates.marginal_effects("x", which="P90").iloc[0]
     assert_allclose(effect["estimate"], slope * np.mean(mu + 0.64 * np.sqrt(mu)), rtol=0.02)
-    assert_allclose(effect["estimate"] / effect["std_error"], rates.tvalues["mu.x"], rtol=0.1)
+    # Its error is the spread of that slope over plausible coefficients. The cdf at k falls at the rate of P(k).
+    a, b = rng.multivariate_normal(rates.params, rates.cov_params(), 1000).T[..., None]
+    k = stats.poisson.ppf(0.9, mu := np.exp(a + b * x))
+    slopes = b * (mu + (k - mu) * (stats.poisson.cdf(k, mu) - 0.9) / stats.poisson.pmf(k, mu))
+    assert_allclose(effect["std_error"], slopes.mean(axis=1).std(), rtol=0.1)

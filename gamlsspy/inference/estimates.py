@@ -117,7 +117,8 @@ def summed_with_slopes(rows: PredictionData, quantity: Quantity, sums: Coded) ->
     """The same, and each row's slope in each estimated predictor."""
     fitted, names = rows.fitted, quantity.needs(rows.family)
     value = quantity.at(rows, {name: rows.column(eta) for name, eta in rows.etas(names).items()})
-    slopes, along = row_slopes(rows, partial(quantity.at, rows), value, names, quantity.function is not None)
+    integrates = quantity.function is not None
+    slopes, along = row_slopes(rows, partial(quantity.at, rows), value, names, integrates, quantity.by_secants)
     on_coefs = np.zeros((sums.size, len(fitted.coefs)))
     others = sparse.csr_array(sums.transposed_times(along.T) if along.any() else (sums.size, 0))
     others.resize((sums.size, _places(fitted)[-1]))

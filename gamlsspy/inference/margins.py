@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..families.means import is_rate
 from ..model import FittedModel
 from ..prediction import grid
+from ..prediction.interpolants import telling_rows
 from .classes import class_values
 from .contrasts import Comparison
 from .estimates import Estimates
@@ -24,6 +26,9 @@ from .quantities import Quantity
 #: Slopes are central differences over this share of a covariate's standard deviation, and over a hundredth of that
 #: at the ends of its range, where they look only inwards.
 _STEP, _AT_AN_END = 1e-4, 0.01
+#: A centile's slope can be infinite where it leaves an atom, and the nearest row would then rule the average. So there
+#: the step is this share, which moves a smooth average by about 0.1%.
+_ACROSS_AN_ATOM = 0.09
 #: A number with up to this many values has a marginal mean at each, and one with up to this many classes a
 #: contrast for each.
 _FEW = 30
@@ -111,6 +116,18 @@ def _text(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
+def _leaves_atom(population: Population, quantity: Quantity) -> bool:
+    """Whether the quantity is a centile that lies on an atom in some of the rows, but not in all."""
+    if not quantity.p or not (family := population.fitted.family).atoms:
+        return False
+    rows = population.rows(population.data)
+    distribution = rows.distribution_at(rows.etas(family.parameter_names))
+    some = distribution.take(telling_rows(distribution))
+    ends = ((some.cdf(atom), some.pdf(atom)) for atom in family.atoms)
+    inside = ((up_to - mass < quantity.p) & (quantity.p <= up_to) for up_to, mass in ends)
+    return any(on.any() and not on.all() for on in inside)
+
+
 def _slope(population: Population, quantity: Quantity, name: str, relative: bool) -> Estimates:
     check_movable(population, name)
     x = grid.as_numbers(population.data[name])
@@ -120,7 +137,13 @@ def _slope(population: Population, quantity: Quantity, name: str, relative: bool
     spread = np.nanstd(seen) or (np.ptp(ranged) / 4 if ranged else np.abs(x).max() or 1.0)
     low, high = min(np.nanmin(seen), np.nanmin(x)), max(np.nanmax(seen), np.nanmax(x))
     # A positive covariate may enter by its logarithm, which bends on the scale of the value itself.
-    step = _STEP * np.where((low >= 0) & (x > 0), np.minimum(spread, 10 * x), spread)
+    step = np.where((low >= 0) & (x > 0), np.minimum(spread, 10 * x), spread)
+    family = population.fitted.family
+    has_steps = family.kind == "discrete" or is_rate(family)
+    leaves_atom = not has_steps and _leaves_atom(population, quantity)
+    step *= _ACROSS_AN_ATOM if leaves_atom else _STEP
+    if quantity.p and len(x) > 1 and (has_steps or leaves_atom):
+        quantity = replace(quantity, by_secants=True)
     down, up = (np.where((x - step < low) & (x + step <= high), 0.0, step), np.where(x + step > high, 0.0, step))
     down, up = (np.where(down * up == 0, _AT_AN_END * part, part) for part in (down, up))
     if low == high:

@@ -17,6 +17,7 @@ from ..prediction.count_quantiles import smooth_quantile
 from ..prediction.data import PredictionData
 from ..prediction.integrals import expected_value, moment_function, spread_of
 from ..prediction.quantiles import quantile_function
+from ..prediction.uncertainty import secant_step
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Quantity:
 
     `low` and `high` are the ends of its range. It is first `squared` and then `logged`, if those are set. The
     function `is_smooth` if it is in the response's units and known to vary smoothly with the parameters. A centile
-    has the probability `p`.
+    has the probability `p`. Its standard errors come from tangents, or else `by_secants`.
     """
 
     label: str
@@ -37,6 +38,7 @@ class Quantity:
     squared: bool = False
     is_smooth: bool = False
     p: float | None = None
+    by_secants: bool = False
 
     @classmethod
     def read(cls, family: Family, which: Any) -> Quantity:
@@ -77,9 +79,11 @@ class Quantity:
         """The same, interpolated near these rows if that saves time."""
         if not (self.function and self.is_smooth):
             return self
-        distribution = rows.distribution_at(rows.etas(rows.family.parameter_names))
+        distribution = rows.distribution_at(etas := rows.etas(rows.family.parameter_names))
         if self.p:
-            return replace(self, function=quantile_function(self.p, distribution))
+            steps = {name: secant_step(rows, etas, name) for name in rows.values(etas)} if self.by_secants else {}
+            ends = (etas | {name: etas[name] + sign * step} for name, step in steps.items() for sign in (-1, 1))
+            return replace(self, function=quantile_function(self.p, distribution, map(rows.distribution_at, ends)))
         return replace(self, function=moment_function(self.function, distribution))
 
     def log(self) -> Quantity:

@@ -21,6 +21,11 @@ from .linear import eta_covariance, fixed_loadings, in_blocks
 #: Slopes are central differences over this much of a predictor that is a pure number, and otherwise over this share of
 #: ten standard errors. They may be differenced again, so the step is long enough to keep ten digits.
 _STEP = 3e-4
+#: Across kinks, a slope is a secant over this many of the least standard error of a coefficient, but over no more than
+#: this of a pure number. With half as many, the standard error of a count's average effect is about twice as noisy.
+_SECANT, _LONGEST = 4.0, 0.25
+#: The same for a variance, as a share of it. That stays inside the margin of an interpolant.
+_VARIANCE_SECANT = 0.015
 
 
 def corrected(rows: PredictionData) -> PredictionData:
@@ -33,35 +38,59 @@ def corrected(rows: PredictionData) -> PredictionData:
     return other
 
 
+def _coef_variances(fitted: FittedModel, name: str) -> np.ndarray:
+    return fitted.covariance.diagonal()[fitted.columns[name]][: fitted.predictors[name].whitening.matrix.shape[1]]
+
+
 def slope_step(fitted: FittedModel, name: str) -> float:
     """The step over which a slope in a parameter's predictor is taken."""
-    own = fitted.covariance.diagonal()[fitted.columns[name]][: fitted.predictors[name].whitening.matrix.shape[1]]
+    own = _coef_variances(fitted, name)
     if is_pure(fitted.family, name) or not (own > 0).any():
         return _STEP
     return _STEP * float(np.sqrt(np.abs(own).min() * min(fitted.nobs or 100, 100)))  # columns have a mean square of 1
 
 
+def secant_step(rows: PredictionData, etas: dict[str, Any], name: str) -> float:
+    """A step as long as the predictor's errors are, short of any that would leave the parameter's range."""
+    least, own = slope_step(rows.fitted, name), _coef_variances(rows.fitted, name)
+    step = _SECANT * np.sqrt(own[own > 0].min()) if (own > 0).any() else least
+    step = min(step, _LONGEST) if is_pure(rows.fitted.family, name) else step
+
+    def invalid(shift: float) -> int:
+        return int(np.isnan(rows.valid_parameters(etas | {name: etas[name] + shift})[name]).sum())
+
+    while step > least and max(invalid(step), invalid(-step)) > invalid(0.0):
+        step /= 2
+    return max(step, least)
+
+
 @np.errstate(all="ignore")
 def row_slopes(
-    rows: PredictionData, function: Callable[..., Any], value: np.ndarray, names: Sequence[str], integrates: bool = True
+    rows: PredictionData,
+    function: Callable[..., Any],
+    value: np.ndarray,
+    names: Sequence[str],
+    integrates: bool = True,
+    by_secants: bool = False,
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The slopes for every delta method: of a `function` of the rows' predictors and variances, which has this `value`.
 
     Those in each estimated predictor among the `names` are by name. Those along each independent error of the random
     effects' variances are (..., errors, rows), and count only if the function `integrates` over new levels' effects.
+    They are taken `by_secants` if kinks make the tangents a poor guide to how it varies between samples.
     """
     etas = {name: rows.column(eta) for name, eta in rows.etas(names).items()}
     slopes = {}
     errors = max((len(group.prior_slopes) for group in rows.fitted.groups), default=0)
     along = np.zeros((*np.shape(value)[:-1], errors, len(rows.index)))
     for name, own in rows.values(names).items():
-        step = slope_step(rows.fitted, name)
+        step = secant_step(rows, etas, name) if by_secants else slope_step(rows.fitted, name)
         up, down = (function(etas | {name: etas[name] + shift}) for shift in (step, -step))
         slopes[name] = (up - down) / (2 * step)
         if integrates and name in rows.uncertain:
             moves, variances = np.nan_to_num(variance_slopes(rows.fitted, name, own)), rows.variances
             if moves.any():
-                change = _STEP * (variances[name] + np.abs(moves).max(axis=0))
+                change = (_VARIANCE_SECANT if by_secants else _STEP) * (variances[name] + np.abs(moves).max(axis=0))
                 moved = function(etas, variances | {name: variances[name] + change})
                 along[..., : len(moves), :] += np.where(change > 0, (moved - value) / change, 0)[..., None, :] * moves
     return slopes, along

@@ -189,6 +189,20 @@ def test_t_scores_and_truncation_on_many_rows(df):
     np.testing.assert_allclose(found, special.log_ndtr(scores), rtol=1e-12, atol=1e-13)
 
 
+@np.errstate(all="ignore")
+def test_a_nearly_normal_t_where_its_tail_underflows():
+    y = np.linspace(-39, -36, 301)
+    for df in (1e9, 3e9):
+        np.testing.assert_allclose(Student(df).log_cdf(y), special.log_ndtr(y) + y**4 / (4 * df), rtol=1e-8)
+
+
+@np.errstate(all="ignore")
+def test_many_rows_with_a_few_shapes():
+    rng = np.random.default_rng(0)
+    y, df = rng.standard_t(3, (3, 2000)), rng.choice([0.7, 5.0, 40.0, 300.0], 2000, p=[0.45, 0.45, 0.099, 0.001])
+    np.testing.assert_allclose(Student(df).log_cdf(y), stats.t.logcdf(y, df), rtol=1e-11, atol=1e-12)
+
+
 @pytest.mark.parametrize("sigma", [0.01, 0.5, 4.0])
 @pytest.mark.parametrize("y", [-1.0, 0.0, 1.9, 30.0])
 def test_gamma_crps_is_the_integral_that_defines_it(sigma, y):
