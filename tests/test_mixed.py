@@ -345,3 +345,18 @@ def test_a_correlation_of_one_is_certified_under_a_cusp(seed):
     results = gamlss("y ~ x + (x | g)", family="PE", data={"x": x, "g": g, "y": y}, nodes=1)
     covariance = results.cov_re("g").to_numpy()
     assert results.converged and covariance[0, 1] ** 2 == pytest.approx(covariance.diagonal().prod(), rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::gamlsspy.LimitWarning")  # the effects in sigma can stand in for the tails
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("family", ["JSU", "ST3"])
+def test_effects_in_mu_and_sigma_of_levels_that_mostly_have_one_row(family, seed):
+    """Such a level's effect in mu leaves no residual, so the joint likelihood grows without end as its sigma falls."""
+    rng = np.random.default_rng(seed)
+    g, x, (u, v) = rng.integers(150, size=200), rng.normal(size=200), rng.normal(size=(2, 150))
+    data = {"g": g, "x": x, "y": 0.3 * x + 0.4 * u[g] + 0.25 * np.exp(0.3 * v[g]) * rng.standard_t(4, 200)}
+    whole = gamlss("y ~ x + (1 | g)", sigma_formula="~ (1 | g)", family=family, data=data)
+    assert whole.converged
+    assert whole.coef()["x"] == pytest.approx(0.3, abs=0.1)
+    assert whole.bse.iloc[1] == pytest.approx(0.03, rel=0.4)
+    assert whole.variance_components().sd.iloc[0] == pytest.approx(0.4, rel=0.25)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...design import cross
+from ...design import Key, cross
 from ...likelihood import Likelihood
 from ...likelihood.third import is_quadratic
 from ...priors import CoefficientPrior, ExponentialSd, SkewNormal
@@ -22,6 +22,9 @@ from .variances import VarianceParameters, VariancePrior
 
 #: With this many effects besides the largest factor's, solving for all together costs more than the passes over rows.
 _MANY_EFFECTS = 100
+#: Where mu's effects fit this share of the levels exactly, their spreads can run to zero and take the others with them.
+#: With fewer, leaving terms out of the warm-up gained nothing in simulations.
+_EXACT_LEVELS = 0.2
 #: A spread that a term can stand in for is held at this share of the residuals' sd, and so takes a millionth of their
 #: variance. The likelihood is flat in it, so a prior holds it at no cost; its sd on the log scale is this share too.
 _HELD_SCALE = 1e-3
@@ -42,16 +45,31 @@ def applies(likelihood: Likelihood, control: Control) -> bool:
     return control.method != "rs" and estimated and is_integrable(likelihood)
 
 
+def _late(likelihood: Likelihood) -> list[Key]:
+    """The terms that the warm-up leaves out, since the joint likelihood would have no maximum with them.
+
+    They can fit every row; or they are in a scale or shape, beside effects in mu that fit many levels' rows exactly.
+    """
+    layout, late = likelihood.layout, []
+    for keys in layout.factors:
+        levels = likelihood.predictors[keys[0][0]].randoms[keys[0][1]]
+        in_mu = sum(layout.randoms[key].effects for key in keys if key[0] == 0)
+        sizes = np.bincount(levels.codes)
+        is_exact = np.mean(sizes[sizes > 0] <= in_mu) > _EXACT_LEVELS
+        late += [key for key in keys if layout.randoms[key].is_by_row or (is_exact and key[0] > 0)]
+    return late
+
+
 def warm_up(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
-    """The joint fit's warm-up, without terms that could fit every row. Large factors take turns, the rest held."""
-    likelihood, layout = tuner.likelihood, tuner.likelihood.layout
-    turns = [kept for keys in layout.factors if (kept := [key for key in keys if not layout.randoms[key].is_by_row])]
+    """The joint fit's warm-up, without the `_late` terms. Large factors take turns, the rest held."""
+    likelihood, layout, late = tuner.likelihood, tuner.likelihood.layout, _late(tuner.likelihood)
+    turns = [kept for keys in layout.factors if (kept := [key for key in keys if key not in late])]
     if layout.dense - layout.fixed < _MANY_EFFECTS or not turns:
         if turns == layout.factors:
             return cycles.warm_up(tuner, control, coefs, path)
         turns = [[key for keys in turns for key in keys]]
     coefs = coefs.copy()
-    for key in (key for key, own in layout.randoms.items() if own.is_by_row):  # held, they could leave no spread
+    for key in late:  # held, they could leave no spread
         coefs[layout.blocks[key][1]] = 0.0
     everything = np.arange(layout.size)
     for keys in turns:
@@ -76,7 +94,7 @@ def first_point(tuner: Tuner, coefs: np.ndarray, nodes: int | None = None, is_ro
     likelihood, problem = tuner.likelihood, EffectsProblem(tuner.likelihood)
     layout, coefs = problem.layout, coefs.copy()
     fixed, effects = coefs[: problem.fixed], coefs[problem.fixed :]
-    late = [key for key, precision in layout.randoms.items() if precision.is_by_row]  # the warm-up left them out
+    late = _late(likelihood)
     if held_scale := _held_scale(problem, coefs):
         fixed[held_scale[0]] = held_scale[1]
     scores, information = _by_effect(problem, coefs)
@@ -86,7 +104,8 @@ def first_point(tuner: Tuner, coefs: np.ndarray, nodes: int | None = None, is_ro
         tuner.thetas[key] = layout.randoms[key].constant(1 / variance)
     thetas = dict(tuner.completed(coefs))
     if is_rough:
-        if (scale := _scale_of_residuals(problem)) is not None and not late:  # it lacks the effects' df, up to half
+        by_row = any(own.is_by_row for own in layout.randoms.values())
+        if (scale := _scale_of_residuals(problem)) is not None and not by_row:  # it lacks the effects' df, up to half
             kept = information / (information + layout.penalty(thetas).diagonal)
             share = max(1 - kept[layout.owner == 0].sum() / likelihood.observations.total_weight, 0.5)
             fixed[likelihood.layout.columns[scale].start] -= np.log(share) / 2
