@@ -22,9 +22,6 @@ from .variances import VarianceParameters, VariancePrior
 
 #: With this many effects besides the largest factor's, solving for all together costs more than the passes over rows.
 _MANY_EFFECTS = 100
-#: Where mu's effects fit this share of the levels exactly, their spreads can run to zero and take the others with them.
-#: With fewer, leaving terms out of the warm-up gained nothing in simulations.
-_EXACT_LEVELS = 0.2
 #: A spread that a term can stand in for is held at this share of the residuals' sd, and so takes a millionth of their
 #: variance. The likelihood is flat in it, so a prior holds it at no cost; its sd on the log scale is this share too.
 _HELD_SCALE = 1e-3
@@ -46,18 +43,12 @@ def applies(likelihood: Likelihood, control: Control) -> bool:
 
 
 def _late(likelihood: Likelihood) -> list[Key]:
-    """The terms that the warm-up leaves out, since the joint likelihood would have no maximum with them.
+    """The terms that the warm-up leaves out, since the joint likelihood may have no maximum with them.
 
-    They can fit every row; or they are in a scale or shape, beside effects in mu that fit many levels' rows exactly.
+    They can fit every row; or they are in a scale or shape, which runs away where mu's effects fit a level's rows.
     """
-    layout, late = likelihood.layout, []
-    for keys in layout.factors:
-        levels = likelihood.predictors[keys[0][0]].randoms[keys[0][1]]
-        in_mu = sum(layout.randoms[key].effects for key in keys if key[0] == 0)
-        sizes = np.bincount(levels.codes)
-        is_exact = np.mean(sizes[sizes > 0] <= in_mu) > _EXACT_LEVELS
-        late += [key for key in keys if layout.randoms[key].is_by_row or (is_exact and key[0] > 0)]
-    return late
+    terms = likelihood.layout.randoms
+    return [key for key, own in terms.items() if own.is_by_row or (key[0] > 0 and any(k == 0 for k, _ in terms))]
 
 
 def warm_up(tuner: Tuner, control: Control, coefs: np.ndarray, path: Path) -> np.ndarray:
